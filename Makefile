@@ -1,0 +1,28 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test lint
+
+run: $(VENV)/.app
+	$(BIN)/kdviz app
+
+test: $(VENV)/.dev
+	$(BIN)/pytest
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "kdviz needs Python 3.11 or newer. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.app: pyproject.toml requirements.txt | $(BIN)/pip
+	$(BIN)/pip install -e .
+	touch $@
+
+$(VENV)/.dev: pyproject.toml requirements.txt | $(BIN)/pip
+	$(BIN)/pip install -e '.[dev]'
+	touch $@ $(VENV)/.app

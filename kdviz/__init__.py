@@ -1,0 +1,37 @@
+"""See what knowledge distillation taught a network.
+
+The names in `__all__` are the whole public interface. They load on first use, so that reading a
+study never imports PyTorch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kdviz.concepts import find_concepts
+    from kdviz.entropy.result import EntropyMap
+    from kdviz.entropy.solve import entropy_map
+    from kdviz.errors import KdvizError
+    from kdviz.study.results import open_study
+    from kdviz.training.recorder import Recorder
+
+__all__ = ["EntropyMap", "KdvizError", "Recorder", "entropy_map", "find_concepts", "open_study"]
+
+_HOMES = {
+    "EntropyMap": "entropy.result",
+    "KdvizError": "errors",
+    "Recorder": "training.recorder",
+    "entropy_map": "entropy.solve",
+    "find_concepts": "concepts",
+    "open_study": "study.results",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kdviz' has no attribute {name!r}")
+    return getattr(import_module(f"kdviz.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,81 @@
+"""A folder of photos in any known layout, as the photos that a study or a recipe asks for."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from kdviz.data.layouts import coco, cub, labelme, pets, plain, voc
+from kdviz.data.layouts.listing import Foreground, Listing, Request
+from kdviz.errors import KdvizError, some, suggest
+from kdviz.files import within
+from kdviz.tables import Table
+
+Layout = Literal["folder", "voc", "ilsvrc", "cub", "pets", "coco", "labelme"]
+
+# In the order in which they are tried on a folder: (recognises it, reads it).
+LAYOUTS: dict[Layout, tuple[Callable[[Path], bool], Callable[[Request], Listing]]] = {
+    "voc": (voc.is_voc, voc.read_voc),
+    "ilsvrc": (voc.is_ilsvrc, voc.read_ilsvrc),
+    "cub": (cub.is_cub, cub.read),
+    "pets": (pets.is_pets, pets.read),
+    "coco": (coco.is_coco, coco.read),
+    "labelme": (labelme.is_labelme, labelme.read),
+    "folder": (Path.is_dir, plain.read),
+}
+
+
+class ImagesSpec(Table):
+    """The `[images]` of a study."""
+
+    folder: str = Field(description="The photos, or a dataset's top folder")
+    layout: Layout | None = Field(None, description="How the folder is laid out")
+    split: str | None = Field(None, description="Only this list of the dataset")
+    labels: tuple[str, ...] | None = Field(None, description="Only photos of these classes")
+    foreground: Foreground | None = Field(None, description='"mask" or "box"')
+    crop: Annotated[float, Field(ge=1)] | None = Field(
+        None, description="Crop to this many times the object's box"
+    )
+    limit: Annotated[int, Field(ge=1)] | None = Field(
+        None, description="A fixed random sample of this many; remove to use all"
+    )
+
+
+def detect_layout(folder: Path) -> Layout:
+    if not folder.is_dir():
+        raise KdvizError(
+            f"There is no folder of images at {folder}. If it has moved, give its new place."
+        )
+    return next(name for name, (recognises, _) in LAYOUTS.items() if recognises(folder))
+
+
+def list_photos(spec: ImagesSpec, base: Path) -> Listing:
+    """`base` is the folder that `spec.folder` is relative to."""
+    folder = within(base, spec.folder)
+    detected = detect_layout(folder)
+    layout = spec.layout or detected
+    listing = LAYOUTS[layout][1](Request(folder, spec.split, spec.foreground, spec.labels))
+    photos = listing.photos
+    if not photos:
+        reason = some(listing.left_out, 2) or "Check the folder and its layout."
+        raise KdvizError(f"Found no photo in {folder}, read in the {layout} layout. {reason}")
+    if spec.labels:
+        known = sorted({photo.label for photo in photos if photo.label})
+        for label in spec.labels:
+            if label not in known:
+                raise KdvizError(f"No photo in {folder} is a {label!r}. {suggest(label, known)}")
+        photos = [photo for photo in photos if photo.label in spec.labels]
+    if spec.limit:
+        chosen = set(sorted((photo.name for photo in photos), key=lot)[: spec.limit])
+        photos = [photo for photo in photos if photo.name in chosen]
+    if spec.crop:
+        photos = [replace(p, crop=p.box.grown(spec.crop)) if p.box else p for p in photos]
+    return Listing(photos, listing.left_out)
+
+
+def lot(name: str) -> float:
+    """A number in [0, 1) drawn by name, so that a sample survives other photos coming and going."""
+    return int.from_bytes(sha256(name.encode(errors="replace")).digest()[:6]) / 2**48

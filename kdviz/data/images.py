@@ -1,0 +1,57 @@
+"""Image files as upright RGB pictures, and pictures as a network's input."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from kdviz.errors import KdvizError
+
+SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm"})
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+
+
+def decode(source: Path | BinaryIO) -> Image.Image:
+    """The file's first frame, turned upright, in the file's own mode."""
+    name = source if isinstance(source, Path) else getattr(source, "name", "the upload")
+    try:
+        with Image.open(source) as image:
+            return ImageOps.exif_transpose(image)
+    except FileNotFoundError:
+        raise KdvizError(f"There is no image at {name}. Check the path.") from None
+    except Image.DecompressionBombError:
+        raise KdvizError(f"The image {name} has too many pixels. Scale it down.") from None
+    except (OSError, SyntaxError, ValueError):
+        raise KdvizError(
+            f"Cannot read {name} as an image: it is damaged or another kind of file. "
+            "Save it again as JPEG or PNG."
+        ) from None
+
+
+def open_picture(source: Path | BinaryIO) -> Image.Image:
+    image = decode(source)
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip to white
+        image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+    return image.convert("RGBA" if image.mode == "P" else "RGB").convert("RGB")
+
+
+def square(picture: Image.Image, size: int) -> Image.Image:
+    """The whole picture squeezed to a square, so that the grid covers all of it."""
+    return picture.resize((size, size), Image.Resampling.BILINEAR)
+
+
+def normalise(
+    picture: Image.Image, size: int, mean: Sequence[float], std: Sequence[float]
+) -> NDArray[np.float32]:
+    """The network's input, C × size × size. One mean and std make it grey."""
+    small = square(picture.convert("L") if len(mean) == 1 else picture, size)
+    pixels = np.atleast_3d(np.asarray(small)) / 255
+    return np.ascontiguousarray(((pixels - mean) / std).transpose(2, 0, 1), dtype=np.float32)

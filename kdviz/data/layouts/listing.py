@@ -1,0 +1,56 @@
+"""What every dataset layout is asked for, and what it answers."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from kdviz.data.images import is_image
+from kdviz.data.photos import Photo
+
+Foreground = Literal["mask", "box"]
+
+
+@dataclass(frozen=True)
+class Request:
+    """`split` names one of the dataset's lists. With no `foreground`, a mask goes before a box."""
+
+    folder: Path
+    split: str | None = None
+    foreground: Foreground | None = None
+    labels: tuple[str, ...] | None = None
+
+
+@dataclass
+class Listing:
+    """The photos found, and a sentence for each entry that had to be left out."""
+
+    photos: list[Photo] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+
+    def add(self, photo: Photo) -> None:
+        if photo.path.is_file():
+            self.photos.append(photo)
+        else:
+            self.missing(photo.name)
+
+    def missing(self, name: str) -> None:
+        self.left_out.append(f"{name} is listed, but its photo is missing.")
+
+
+def visible(folder: Path, pattern: str = "*") -> list[Path]:
+    """The files at any depth, in order, without what macOS and notebooks leave behind."""
+    return sorted(
+        path
+        for path in folder.rglob(pattern)
+        if not any(p.startswith(".") or p == "__MACOSX" for p in path.relative_to(folder).parts)
+        and path.is_file()
+    )
+
+
+def images_by_stem(folder: Path) -> dict[str, Path]:
+    """The images below a folder by their path without its suffix, which annotations leave open."""
+    return {stem(path, folder): path for path in visible(folder) if is_image(path)}
+
+
+def stem(path: Path, folder: Path) -> str:
+    return path.relative_to(folder).with_suffix("").as_posix()

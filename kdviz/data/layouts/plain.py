@@ -1,0 +1,100 @@
+"""A plain folder of photos, with masks beside them and classes as subfolders or in `photos.csv`."""
+
+import csv
+import io
+import re
+from collections import Counter
+from pathlib import Path, PurePosixPath
+
+from kdviz.data.images import is_image
+from kdviz.data.layouts.listing import Listing, Request, stem, visible
+from kdviz.data.photos import Photo
+from kdviz.data.regions import MaskFile
+from kdviz.errors import KdvizError, some
+from kdviz.files import read_text
+
+TABLE = "photos.csv"
+MASK_FOLDERS = frozenset({"masks", "mask", "segmentations", "trimaps"})
+PHOTO_FOLDERS = frozenset({"images", "photos"})
+MASK_ENDING = re.compile(r"[._ -](mask|seg|trimap)$", re.IGNORECASE)
+
+
+def read(request: Request) -> Listing:
+    """The mask of `dog.jpg` is `dog_mask.png`, or `dog.png` in a `masks` folder."""
+    folder = request.folder
+    if request.split:
+        raise KdvizError("A plain folder has no splits. Name the split's own folder.")
+    if request.foreground == "box":
+        raise KdvizError(f"{folder} is a plain folder, which has masks and no boxes.")
+    files = [path for path in visible(folder) if is_image(path)]
+    identities = {_identity(stem(path, folder)) for path in files}
+    photos, masks = [], {}
+    for path in files:
+        name = stem(path, folder)
+        bare = _identity(MASK_ENDING.sub("", name))
+        in_mask_folder = MASK_FOLDERS.intersection(name.lower().split("/")[:-1])
+        if in_mask_folder or (MASK_ENDING.search(name) and bare in identities):
+            masks[bare] = path
+        else:
+            photos.append(path)
+    if folder.name.lower() in PHOTO_FOLDERS:  # `masks` may stand beside it, as well as inside
+        for beside in sorted(folder.resolve().parent.iterdir()):
+            if beside.name.lower() in MASK_FOLDERS:
+                for path in filter(is_image, visible(beside)):
+                    masks.setdefault(_identity(MASK_ENDING.sub("", stem(path, beside))), path)
+
+    table = _read_table(folder / TABLE) if (folder / TABLE).exists() else {}
+    stems = Counter(stem(path, folder) for path in photos)
+    listing = Listing()
+    for path in photos:
+        file, name = path.relative_to(folder).as_posix(), stem(path, folder)
+        row = table.pop(file.lower(), None) or table.pop(name.lower(), {})
+        mask = masks.get(_identity(name)) or masks.get(_identity(file))
+        classes = [part for part in name.split("/")[:-1] if part.lower() not in PHOTO_FOLDERS]
+        listing.photos.append(
+            Photo(
+                name if stems[name] == 1 else file,
+                path,
+                row.get("label", classes[-1] if classes else None) or None,
+                MaskFile(mask) if mask else None,
+                credit=" · ".join(filter(None, map(row.get, ("author", "licence", "source")))),
+            )
+        )
+    for row in table.values():
+        listing.missing(row["file"])
+    return listing
+
+
+def _identity(name: str) -> str:
+    """What a photo and its mask have in common."""
+    parts = PurePosixPath(name.lower()).parts
+    return "/".join(
+        [p for p in parts[:-1] if p not in MASK_FOLDERS | PHOTO_FOLDERS] + [*parts[-1:]]
+    )
+
+
+def _read_table(path: Path) -> dict[str, dict[str, str]]:
+    """The rows by their `file`, in lower case."""
+    text = read_text(path)
+    for delimiter in ",;\t":
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        try:
+            lines = [[cell.strip() for cell in line] for line in reader if "".join(line).strip()]
+        except csv.Error as error:
+            raise KdvizError(f"Cannot read line {reader.line_num} of {path}: {error}.") from None
+        for start, line in enumerate(lines):
+            header = [cell.lower().replace("license", "licence") for cell in line]
+            if "file" in header and len(header) > 1:
+                rows = [dict(zip(header, cells, strict=False)) for cells in lines[start + 1 :]]
+                return _by_file(rows, path)
+    raise KdvizError(f"{path} needs a header line with the columns file and label.")
+
+
+def _by_file(rows: list[dict[str, str]], path: Path) -> dict[str, dict[str, str]]:
+    table: dict[str, dict[str, str]] = {}
+    for row in rows:
+        if not row.get("file"):
+            raise KdvizError(f"A row of {path} names no file: {some(row.values())}.")
+        if table.setdefault(row["file"].replace("\\", "/").lower(), row) != row:
+            raise KdvizError(f"{path} has two different rows for {row['file']}. Keep one.")
+    return table

@@ -1,0 +1,136 @@
+"""The ways an annotation marks the object. Each draws itself as a mask of its photo's size."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from kdviz.data.boxes import Box
+from kdviz.data.images import decode
+from kdviz.errors import KdvizError
+
+Mask = NDArray[np.bool_]
+Size = tuple[int, int]
+VOC_VOID = 255
+
+
+class Region(Protocol):
+    def mask(self, size: Size) -> Mask:
+        """Height × width, true on the object, for a photo of `size` (width, height)."""
+        ...
+
+
+@dataclass(frozen=True)
+class Boxes:
+    boxes: tuple[Box, ...]
+
+    def mask(self, size: Size) -> Mask:
+        mask = np.zeros(size[::-1], dtype=bool)
+        for box in self.boxes:
+            left, top, right, bottom = box.pixels(size)
+            mask[top:bottom, left:right] = True
+        return mask
+
+
+@dataclass(frozen=True)
+class Polygons:
+    """Each polygon is x₀, y₀, x₁, y₁ and so on, in pixels."""
+
+    polygons: tuple[tuple[float, ...], ...]
+
+    def mask(self, size: Size) -> Mask:
+        canvas = Image.new("1", size)
+        for polygon in self.polygons:
+            ImageDraw.Draw(canvas).polygon(polygon, fill=1)
+        return np.asarray(canvas.convert("L")) > 0
+
+
+@dataclass(frozen=True)
+class CocoShapes:
+    """COCO `segmentation` values: polygons, or run lengths plain or compressed."""
+
+    segmentations: tuple[Any, ...]
+
+    def mask(self, size: Size) -> Mask:
+        from pycocotools import mask as coco
+
+        union = np.zeros(size[::-1], dtype=bool)
+        for shape in self.segmentations:
+            if isinstance(shape, list):
+                runs = coco.merge(coco.frPyObjects(shape, size[1], size[0]))
+            elif isinstance(shape["counts"], list):
+                runs = coco.frPyObjects(shape, *shape["size"])
+            else:
+                runs = shape
+            union |= fit(coco.decode(runs) > 0, size, "A COCO mask")
+        return union
+
+
+@dataclass(frozen=True)
+class MaskFile:
+    """An image of the object. `kind` is given where the dataset's layout settles it."""
+
+    path: Path
+    kind: Literal["trimap", "classes"] | None = None
+
+    def mask(self, size: Size) -> Mask:
+        return fit(self._read(), size, f"The mask {self.path}")
+
+    def _read(self) -> Mask:
+        image = decode(self.path)
+        if image.has_transparency_data and image.mode != "P":
+            alpha = np.asarray(image.convert("RGBA").getchannel("A"))
+            if alpha.min() < 128 <= alpha.max():  # a cut-out
+                return alpha >= 128
+        if image.mode == "P":
+            colours = np.asarray(image.convert("RGBA"))[..., :3]
+            if not _is_grey(colours) or colours.max() <= 3:
+                return self._from_labels(np.asarray(image))
+        if len(image.getbands()) > 1 or image.mode == "P":
+            colours = np.asarray(image.convert("RGBA"))[..., :3]
+            if not _is_grey(colours):
+                void = (colours == (224, 224, 192)).all(axis=-1)  # VOC's void, saved as RGB
+                return np.asarray((colours.max(axis=-1) >= 32) & ~void)
+            return self._from_grey(colours[..., 0])
+        return self._from_grey(np.asarray(image))
+
+    def _from_grey(self, values: NDArray[Any]) -> Mask:
+        levels = np.unique(values)
+        below_void = levels[levels != VOC_VOID]
+        top = below_void.max(initial=0)
+        if self.kind or (values.dtype.kind in "iu" and 0 < top < 64 and not _is_speckle(values)):
+            return self._from_labels(values)
+        return np.asarray((values > 0) & (values >= float(levels[-1]) / 2))
+
+    def _from_labels(self, labels: NDArray[Any]) -> Mask:
+        levels = set(np.unique(labels).tolist())
+        if self.kind == "trimap" or (self.kind is None and levels <= {1, 2, 3}):
+            return np.asarray(labels == 1)  # 2 is background and 3 the undecided border
+        if self.kind is None and levels <= {0, VOC_VOID}:
+            return np.asarray(labels == VOC_VOID)
+        return np.asarray((labels != 0) & (labels != VOC_VOID))
+
+
+def _is_grey(colours: NDArray[np.uint8]) -> bool:
+    return bool(np.ptp(colours, axis=-1).max() < 32)
+
+
+def _is_speckle(values: NDArray[Any]) -> bool:
+    """Whether the faint values are compression noise around a white object, not class numbers."""
+    return bool(((values > 0) & (values < 64)).sum() < (values == VOC_VOID).sum() / 10)
+
+
+def fit(mask: Mask, size: Size, name: str) -> Mask:
+    """The mask at its photo's size. Only a plain rescale, to within a pixel, is accepted."""
+    height, width = mask.shape
+    if (width, height) == size:
+        return mask
+    if abs(width * size[1] - height * size[0]) > max(width, height, *size):
+        raise KdvizError(
+            f"{name} is {width} × {height} but its photo is {size[0]} × {size[1]}, another shape. "
+            "Export the mask from the upright, uncropped photo."
+        )
+    return np.asarray(Image.fromarray(mask).convert("L").resize(size, Image.Resampling.BOX)) >= 128

@@ -1,0 +1,40 @@
+"""The one family of errors that a user can cause."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class KdvizError(Exception):
+    """A problem with the user's input. The message names the cause and the remedy."""
+
+
+def suggest(wrong: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known names nearest to a wrong one."""
+    names = list(known)
+    by_lower = {name.lower(): name for name in names}
+    near = [by_lower[n] for n in get_close_matches(wrong.lower(), by_lower, n=3, cutoff=0.5)]
+    if near:
+        return f"Did you mean {' or '.join(map(repr, near))}?"
+    return f"Choose from {some(names)}." if names else "There is none to choose from."
+
+
+def some(items: Iterable[object], most: int = 6) -> str:
+    """The first few items as a list in a sentence, with a count of the rest."""
+    words = [str(item) for item in items]
+    rest = f" and {len(words) - most} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest
+
+
+class NoMapError(KdvizError):
+    """A layer has no map of this image, though it may have one of others."""
+
+
+class ChoiceError(KdvizError):
+    """The input allows several readings. The user must give `setting` one of `options`."""
+
+    def __init__(self, question: str, setting: str, options: Iterable[str]) -> None:
+        self.question, self.setting, self.options = question, setting, list(options)
+        super().__init__(
+            f"{question} Choose with --{setting}, or `{setting}` in study.toml: "
+            f"{some(self.options, 12)}."
+        )

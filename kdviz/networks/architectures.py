@@ -1,0 +1,112 @@
+"""Building a network from its name."""
+
+import inspect
+import runpy
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from kdviz.errors import KdvizError, suggest
+from kdviz.networks import builtin
+from kdviz.networks.names import FROZEN, SMALL_RESNET, ModelName
+
+IMAGENET_CLASSES = 1000
+
+
+def build(
+    model: ModelName, classes: int | None = None, pretrained: bool = False, **options: Any
+) -> nn.Module:
+    """`options` go to timm's or torchvision's constructor. A factory is run without asking."""
+    if model.kind == "factory":
+        assert model.path
+        return _from_factory(model.path, model.name, classes)
+    if classes is not None:
+        options["num_classes"] = classes
+    if model.kind == "timm":
+        return _from_timm(model.name, pretrained, options)
+    if model.kind == "torchvision":
+        return _from_torchvision(model.name, pretrained, options)
+    if pretrained:
+        raise KdvizError(f"kdviz:{model.name} has no pretrained weights. Name a checkpoint.")
+    if model.name.startswith(FROZEN):
+        backbone = _from_timm(model.name.removeprefix(FROZEN), True, {"num_classes": 0})
+        width = getattr(backbone, "head_hidden_size", backbone.num_features)
+        assert isinstance(width, int)
+        return builtin.frozen_backbone(backbone, width, classes or IMAGENET_CLASSES)
+    if f"kdviz:{model.name}" == SMALL_RESNET:
+        return builtin.small_resnet(classes or IMAGENET_CLASSES)
+    raise KdvizError(f"kdviz builds {SMALL_RESNET} and kdviz:{FROZEN}NAME, not {model.name!r}.")
+
+
+def _from_timm(name: str, pretrained: bool, options: dict[str, Any]) -> nn.Module:
+    import timm
+
+    if not timm.is_model(name):
+        raise KdvizError(f"timm has no model {name!r}. {suggest(name, timm.list_models())}")
+    tagged = timm.list_pretrained(f"{name.partition('.')[0]}.*")
+    if "." in name and name not in tagged:
+        raise KdvizError(f"timm has no weights {name!r}. {suggest(name, tagged)}")
+    with _fetching(f"timm:{name}", pretrained):
+        network: nn.Module = timm.create_model(name, pretrained=pretrained, **options)
+    return network
+
+
+def _from_torchvision(name: str, pretrained: bool, options: dict[str, Any]) -> nn.Module:
+    from torchvision import models
+
+    known = models.list_models(models)
+    if name not in known:
+        raise KdvizError(f"torchvision has no classifier {name!r}. {suggest(name, known)}")
+    if name in ("googlenet", "inception_v3") and not pretrained:
+        options = {"init_weights": False, **options}
+    with _fetching(f"torchvision:{name}", pretrained):
+        network: nn.Module = models.get_model(
+            name, weights="DEFAULT" if pretrained else None, **options
+        )
+    return network
+
+
+@contextmanager
+def _fetching(name: str, pretrained: bool) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # each hub client has errors of its own
+        if not pretrained:
+            raise KdvizError(f"Cannot build {name}: {error}") from None
+        raise KdvizError(
+            f"Cannot download the pretrained weights of {name} ({type(error).__name__}). "
+            "They are fetched once and then kept: connect to the internet and try again."
+        ) from None
+
+
+def _from_factory(path: Path, function: str, classes: int | None) -> nn.Module:
+    """The file may import its neighbours. The function gets `num_classes` if it takes that."""
+    if not path.is_file():
+        raise KdvizError(f"There is no factory file at {path}. Check the path.")
+    sys.path.insert(0, folder := str(path.resolve().parent))
+    try:
+        defined = runpy.run_path(str(path), run_name="kdviz_factory")
+        if not callable(factory := defined.get(function)):
+            names = [name for name, value in defined.items() if callable(value)]
+            raise KdvizError(f"{path} defines no function {function!r}. {suggest(function, names)}")
+        count = inspect.signature(factory).parameters.get("num_classes")
+        if count and (classes or count.default is count.empty):
+            network = factory(num_classes=classes or IMAGENET_CLASSES)
+        else:
+            network = factory()
+    except KdvizError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise KdvizError(f"{path}:{function} failed: {type(error).__name__}: {error}") from None
+    finally:
+        sys.path.remove(folder)
+    if not isinstance(network, torch.nn.Module):
+        raise KdvizError(
+            f"{path}:{function} must return an nn.Module, not {type(network).__name__}."
+        )
+    return network

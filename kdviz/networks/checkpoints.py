@@ -1,0 +1,132 @@
+"""Reading the tensors of any trainer's checkpoint, without running code from it."""
+
+import pickle
+import re
+import warnings
+import zipfile
+from argparse import Namespace
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+from kdviz.errors import KdvizError, some, suggest
+from kdviz.networks.names import plain_key
+
+State = dict[str, torch.Tensor]
+
+DEEPEST_PART = 4
+NOT_WEIGHTS = re.compile(r"optim|sched|scaler|callbacks|loops|hyper_parameters|message_hub|rng")
+SETTINGS = ("args", "opt", "hyper_parameters", "config")
+
+
+@dataclass(frozen=True)
+class CheckpointFile:
+    """`tensors` has the file's nested keys joined by dots. `settings` are what the trainer noted."""
+
+    path: Path
+    tensors: State
+    settings: dict[str, Any]
+
+    def parts(self, wanted: str | None = None) -> dict[str, State]:
+        """Every group of tensors that could be a network, by the prefix that its keys share."""
+        groups: dict[str, State] = defaultdict(dict)
+        for key, tensor in self.tensors.items():
+            words = key.split(".")
+            for depth in range(min(len(words), DEEPEST_PART + 1)):
+                groups[".".join(words[:depth])][".".join(words[depth:])] = tensor
+        if wanted is None:
+            return dict(groups)
+        chosen = {
+            name: s
+            for name, s in groups.items()
+            if f".{plain_key(wanted).strip('.')}." in f".{name}."
+        }
+        if not chosen:
+            names = dict.fromkeys(name for name in groups if name and name.count(".") < 2)
+            raise KdvizError(f"{self.path} has no part {wanted!r}. {suggest(wanted, names)}")
+        return chosen
+
+
+def read_checkpoint(path: Path) -> CheckpointFile:
+    if not path.is_file():
+        raise KdvizError(f"There is no checkpoint at {path}. Check the path.")
+    objects: list[str] = []
+    try:
+        if path.suffix.lower() == ".safetensors":
+            content: object = load_file(path)
+        else:
+            content = _unpickle(path, objects)
+    except Exception as error:  # damaged bytes can fail anywhere in a reader
+        if isinstance(error, pickle.UnpicklingError):
+            objects[:] = re.findall(r"GLOBAL (\S+)", str(error)) or objects
+        if not objects:
+            raise KdvizError(
+                f"Cannot read {path} as a checkpoint: it is cut short, still being written, or "
+                "another kind of file. Copy or save it again."
+            ) from None
+        content = None
+    tensors = dict(_tensors(content, ""))
+    if not tensors:
+        held = f"only as part of Python objects ({some(objects, 3)})" if objects else "nowhere"
+        raise KdvizError(
+            f"{path} holds weights {held}, and kdviz runs no code from a checkpoint. Where the "
+            'model is defined, save it with: torch.save(model.state_dict(), "weights.pt")'
+        )
+    assert isinstance(content, Mapping)
+    settings = {key: value for key, value in content.items() if isinstance(value, str)}
+    for key in SETTINGS:
+        noted = vars(content[key]) if isinstance(content.get(key), Namespace) else content.get(key)
+        settings |= noted if isinstance(noted, dict) else {}
+    return CheckpointFile(path, tensors, settings)
+
+
+def _tensors(content: object, prefix: str) -> Iterator[tuple[str, torch.Tensor]]:
+    for key, value in content.items() if isinstance(content, Mapping) else ():
+        if isinstance(value, torch.Tensor) and isinstance(key, str):
+            yield plain_key(prefix + key), value
+        elif (
+            isinstance(key, str)
+            and not NOT_WEIGHTS.search(key)
+            and prefix.count(".") < DEEPEST_PART
+        ):
+            yield from _tensors(value, prefix if key == "state_dict" else f"{prefix}{key}.")
+
+
+def _unpickle(path: Path, objects: list[str]) -> object:
+    """PyTorch's restricted loader, with stand-ins for the objects that trainers put beside weights.
+
+    The names of those objects are left in `objects`.
+    """
+    zipped = zipfile.is_zipfile(path)
+    known = torch.serialization.get_safe_globals()
+    with (
+        warnings.catch_warnings(action="ignore"),
+        torch.serialization.safe_globals([item for item in _plain_data() if item not in known]),
+    ):
+        if zipped:
+            objects += sorted(torch.serialization.get_unsafe_globals_in_checkpoint(path))
+        with torch.serialization.safe_globals([(_StandIn, name) for name in objects]):
+            return torch.load(path, map_location="cpu", weights_only=True, mmap=zipped)
+
+
+class _StandIn:
+    """Takes any class's place. It yields the one type that the loader lets take items and state."""
+
+    def __new__(cls, *_: object, **__: object) -> Any:
+        return OrderedDict()
+
+
+def _plain_data() -> list[Any]:
+    """Namespace, and NumPy's scalars and arrays under their NumPy 1 and NumPy 2 names."""
+    makers = [np.float64(0).__reduce__()[0], np.empty(0).__reduce__()[0]]
+    named = [
+        (m, f"numpy.{core}.multiarray.{m.__name__}") for m in makers for core in ("core", "_core")
+    ]  # type: ignore[union-attr]
+    dtypes = {type(np.dtype(code)) for code in "?bhilqBHILQefdSU"}
+    return [Namespace, np.dtype, np.ndarray, *dtypes, *named]

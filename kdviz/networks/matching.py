@@ -1,0 +1,81 @@
+"""Finding, among a checkpoint's tensors, exactly those of one network."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import torch
+
+from kdviz.errors import ChoiceError, KdvizError
+from kdviz.networks.checkpoints import CheckpointFile, State
+from kdviz.networks.names import plain_key
+
+AVERAGED = re.compile(r"(^|[._])(ema|swa)([._]|$)")
+COUNTERS = ("num_batches_tracked", "n_averaged")  # no part of the function, and often left out
+
+
+def essential(state: Mapping[str, object]) -> State:
+    return {
+        plain_key(key): tensor
+        for key, tensor in state.items()
+        if isinstance(tensor, torch.Tensor) and not key.endswith(COUNTERS)
+    }
+
+
+def readings(file: CheckpointFile, part: str | None) -> Iterator[tuple[str, State]]:
+    """Each part as it is and, where OpenMMLab split it into backbone and head, joined again."""
+    for name, state in file.parts(part).items():
+        yield name, (state := essential(state))
+        if {"backbone", "head"} <= {key.partition(".")[0] for key in state}:
+            yield name, {re.sub(r"^(backbone|head)\.", "", k): t for k, t in state.items()}
+
+
+def choose_part(file: CheckpointFile, parts: list[str]) -> str:
+    """The only network of these. A moving average counts only when it is asked for."""
+    parts = [name for name in parts if not AVERAGED.search(name)] or parts
+    if len(parts) > 1:
+        raise ChoiceError(f"{file.path} holds {len(parts)} networks.", "part", parts)
+    return parts[0]
+
+
+def nearest(file: CheckpointFile, part: str | None, wanted: State) -> State:
+    """The part that has a network's keys or, failing that, the one that comes closest."""
+    candidates = list(readings(file, part))
+    exact = {name: state for name, state in candidates if state.keys() == wanted.keys()}
+    # Class counts aside, shapes tell two networks of one family apart.
+    alike = [
+        n for n, s in exact.items() if all(s[k].shape[1:] == t.shape[1:] for k, t in wanted.items())
+    ]
+    if exact:
+        return exact[choose_part(file, alike or list(exact)[:1])]
+    return max((s for _, s in candidates), key=lambda s: (len(s.keys() & wanted.keys()), len(s)))
+
+
+def class_count(found: State, wanted: State) -> int | None:
+    """The file's number of outputs, if that is all that sets it apart from the network."""
+    differing = [(found[k].shape, t.shape) for k, t in wanted.items() if k in found]
+    differing = [(ours, theirs) for ours, theirs in differing if ours != theirs]
+    counts = {ours[0] for ours, theirs in differing if ours and ours[1:] == theirs[1:]}
+    return counts.pop() if len(counts) == 1 else None
+
+
+def differences(found: State, wanted: State) -> list[str]:
+    def shape(tensor: torch.Tensor) -> str:
+        return " × ".join(map(str, tensor.shape)) or "a scalar"
+
+    return [
+        *(
+            f"{key} is {shape(found[key])} in the file and {shape(tensor)} in the network"
+            for key, tensor in wanted.items()
+            if key in found and found[key].shape != tensor.shape
+        ),
+        *(f"the file lacks {key} ({shape(t)})" for key, t in wanted.items() if key not in found),
+        *(f"the network lacks {key} ({shape(t)})" for key, t in found.items() if key not in wanted),
+    ]
+
+
+def mismatch(file: CheckpointFile, model: str, faults: list[str]) -> KdvizError:
+    more = f"; and {len(faults) - 3} more" if len(faults) > 3 else ""
+    return KdvizError(
+        f"{file.path} does not fit {model}: {'; '.join(faults[:3])}{more}. "
+        "Name the architecture that it was trained with."
+    )

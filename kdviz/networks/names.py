@@ -1,0 +1,69 @@
+"""The names of architectures and of their tensors. Parsing a name builds nothing and runs nothing."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from kdviz.errors import KdvizError
+from kdviz.files import relative, within
+
+SMALL_RESNET = "kdviz:small-resnet"
+FROZEN = "frozen/"
+WRAPPERS = ("module", "_orig_mod")  # DataParallel's and torch.compile's
+
+
+def plain_key(key: str) -> str:
+    """A tensor's name without the wrappers that training put around its modules."""
+    return ".".join(part for part in key.split(".") if part not in WRAPPERS)
+
+
+@dataclass(frozen=True)
+class ModelName:
+    """`kind` is timm, torchvision, kdviz, hf or factory. The last two have a `path`."""
+
+    kind: str
+    name: str
+    path: Path | None = None
+
+    @classmethod
+    def parse(cls, text: str, base: Path = Path()) -> Self:
+        file, _, function = text.rpartition(":")
+        if file.lower().endswith(".py") and function.isidentifier():
+            return cls("factory", function, within(base, file))
+        kind, _, name = text.partition(":")
+        if kind == "hf" and name:
+            return cls(kind, "", within(base, name))
+        if kind in ("timm", "torchvision", "kdviz") and name:
+            return cls(kind, name)
+        raise KdvizError(
+            f"{text!r} names no model. Write timm:NAME, torchvision:NAME, hf:FOLDER "
+            "or FILE.py:FUNCTION, such as timm:resnet18."
+        )
+
+    def __str__(self) -> str:
+        return self.spelt(None)
+
+    def spelt(self, base: Path | None) -> str:
+        """The name as a study in `base` writes it."""
+        if self.path is None:
+            return f"{self.kind}:{self.name}"
+        path = relative(self.path, base) if base else self.path
+        return f"hf:{path}" if self.kind == "hf" else f"{path}:{self.name}"
+
+    def require_allowed(self, allowed: Iterable["ModelName"]) -> None:
+        """A factory is code, so it runs only if the command line named or allowed it."""
+        if self.kind == "factory" and self.resolved() not in [name.resolved() for name in allowed]:
+            raise KdvizError(
+                f"{self} is Python code, which kdviz runs only when the command line says so. "
+                "If you trust it, add --allow-code to `kdviz measure STUDY` or `kdviz app STUDY`, "
+                "or name it: `kdviz app --factory FILE.py:FUNCTION`."
+            )
+
+    def resolved(self) -> Self:
+        return replace(self, path=self.path and self.path.resolve())
+
+    @property
+    def source(self) -> Path | None:
+        """The file that defines the architecture, where the name alone does not."""
+        return self.path / "config.json" if self.path and self.kind == "hf" else self.path
