@@ -1,0 +1,41 @@
+"""The `kdviz` command. Each command imports what it needs when it runs, so help is quick."""
+
+import sys
+from importlib.metadata import version as installed_version
+from typing import Annotated
+
+import typer
+
+from kdviz.cli import init, launch, single, studies, train
+from kdviz.cli.terminal import err
+from kdviz.errors import KdvizError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app.command("app")(launch.launch)
+app.command("map")(single.map_image)
+app.command()(single.layers)
+app.command()(init.init)
+app.command()(train.train)
+app.command()(studies.measure)
+app.command()(studies.report)
+
+
+@app.callback(invoke_without_command=True)
+def default(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """See what knowledge distillation taught a network. With no command, open the demo."""
+    if version:
+        print(f"kdviz {installed_version('kdviz')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        launch.launch()
+
+
+def main() -> None:
+    try:
+        app(prog_name="kdviz")
+    except KdvizError as error:
+        err.print(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,155 @@
+"""`kdviz init`."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from kdviz.cli.terminal import out
+from kdviz.errors import KdvizError, suggest
+from kdviz.networks.names import ModelName
+from kdviz.typed import parse_numbers
+
+SOURCE = "A checkpoint, a folder of epochs, or a pretrained model's name."
+
+
+def _source(help: str = SOURCE, metavar: str = "SOURCE") -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel="Networks")
+
+
+def _setting(metavar: str, help: str) -> Any:
+    panel = "Network settings: VALUE for all, or NAME=VALUE for one"
+    return typer.Option(metavar=metavar, help=help, rich_help_panel=panel)
+
+
+def _of_images(help: str, **limits: Any) -> Any:
+    return typer.Option(help=help, rich_help_panel="Images", **limits)
+
+
+Each = list[str] | None
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(help="The new study's folder.")],
+    images: Annotated[Path, _of_images("A folder of photos, or a dataset's top folder.")],
+    teacher: Annotated[str | None, _source()] = None,
+    student: Annotated[str | None, _source()] = None,
+    baseline: Annotated[str | None, _source()] = None,
+    network: Annotated[Each, _source("Any further network.", "NAME=SOURCE")] = None,
+    model: Annotated[Each, _setting("MODEL", "The architecture, if it is not recognised.")] = None,
+    part: Annotated[Each, _setting("PART", "Which network, of several in one file.")] = None,
+    layer: Annotated[Each, _setting("A,B", "By default, what feeds the classifier.")] = None,
+    size: Annotated[Each, _setting("N", "The input's side in pixels.")] = None,
+    mean: Annotated[Each, _setting("R,G,B", "The input's normalisation.")] = None,
+    std: Annotated[Each, _setting("R,G,B", "The input's normalisation.")] = None,
+    epochs: Annotated[
+        Each, _setting("0,5,10", "By default, up to ten that the runs share.")
+    ] = None,
+    layout: Annotated[
+        str | None, _of_images("folder, voc, ilsvrc, cub, pets, coco, labelme.")
+    ] = None,
+    split: Annotated[str | None, _of_images("One of the dataset's lists, such as val.")] = None,
+    labels: Annotated[str | None, _of_images("Only these classes, with commas between.")] = None,
+    foreground: Annotated[str | None, _of_images("mask or box, where there are both.")] = None,
+    crop: Annotated[float | None, _of_images("Crop to this many times the object's box.")] = None,
+    limit: Annotated[int, _of_images("Measure a sample of this many; 0 for all.", min=0)] = 50,
+) -> None:
+    """Write a study from checkpoints and images."""
+    from kdviz.data.dataset import detect_layout, list_photos
+    from kdviz.study import drafting
+    from kdviz.study.manifest import MANIFEST, Manifest, write_manifest
+
+    if (folder / MANIFEST).exists():
+        raise KdvizError(f"{folder} is a study already. Edit its {MANIFEST}, or name a new folder.")
+    sources = _sources(
+        {"teacher": teacher, "student": student, "baseline": baseline}, network or []
+    )
+    models, parts, layers, sizes, means, stds, wanted = (
+        _by_network(values or [], sources)
+        for values in (model, part, layer, size, mean, std, epochs)
+    )
+    photos = drafting.images_spec(
+        images,
+        folder,
+        layout=layout or detect_layout(images),
+        split=split,
+        labels=drafting.split_names(labels),
+        foreground=foreground,
+        crop=crop,
+        limit=limit,
+    )
+    listing = list_photos(photos, folder)
+    out.print(f"Images: {drafting.describe_listing(listing)} ({photos.layout} layout)")
+
+    from kdviz.networks.inspection import inspect_network
+
+    classes = drafting.all_labels(photos, folder)
+    found, specs = {}, {}
+    for name, source in sources.items():
+        named, checkpoints = drafting.split_source(source)
+        role = drafting.role_for(name)
+        try:
+            side = parse_numbers(sizes.get(name), int, "--size")
+            loaded, found[name] = inspect_network(
+                named or (ModelName.parse(models[name]) if name in models else None),
+                checkpoints,
+                role=role,
+                part=parts.get(name),
+                size=side[0] if side else None,
+                mean=parse_numbers(means.get(name), float, "--mean"),
+                std=parse_numbers(stds.get(name), float, "--std"),
+            )
+            chosen = drafting.split_names(layers.get(name))
+            at = parse_numbers(wanted.get(name), int, "--epochs") or ()
+            at = at if len(drafting.numbers(found[name].series)) > 1 else ()
+            specs[name] = drafting.network_spec(found[name], role, checkpoints, folder, chosen, at)
+        except KdvizError as error:
+            raise KdvizError(f"{name}: {error}") from None
+        out.print(f"{name}: {found[name].model}, {drafting.describe_series(found[name].series)}")
+        out.print(f"  Measured at {', '.join(specs[name].layers)}, on {found[name].size} px input.")
+        for line in [
+            drafting.first_prediction(loaded, found[name], listing, classes),
+            *found[name].notes,
+        ]:
+            out.print(f"  {line}")
+
+    manifest = Manifest(
+        title=folder.resolve().name,
+        b=0.2,
+        classes=drafting.guess_classes(classes, found.values()),
+        images=photos,
+        networks=drafting.with_epochs(specs, {name: one.series for name, one in found.items()}),
+    )
+    write_manifest(folder, manifest)
+    flag = " --allow-code" if any(one.model.kind == "factory" for one in found.values()) else ""
+    out.print(f"Wrote {folder / MANIFEST}. Next:")
+    for command in ("measure", "app"):
+        out.print(f"  kdviz {command} {shlex.quote(str(folder))}{flag}")
+
+
+def _sources(by_role: dict[str, str | None], further: list[str]) -> dict[str, str]:
+    sources = {role: source for role, source in by_role.items() if source}
+    for entry in further:
+        name, _, source = entry.partition("=")
+        if not (name and source) or name in sources:
+            raise KdvizError(f"--network takes NAME=SOURCE with a new name, not {entry!r}.")
+        sources[name] = source
+    if not sources:
+        raise KdvizError("Name at least one of --teacher, --student, --baseline and --network.")
+    return sources
+
+
+def _by_network(entries: list[str], names: dict[str, str]) -> dict[str, str]:
+    """`VALUE` holds for every network, and `NAME=VALUE` overrules it for one."""
+    everyone, own = {}, {}
+    for entry in entries:
+        name, equals, value = entry.partition("=")
+        if not equals or re.search(r"[/\\]", name):
+            everyone = dict.fromkeys(names, entry)
+        elif name in names:
+            own[name] = value
+        else:
+            raise KdvizError(f"{entry!r} names no network of this study. {suggest(name, names)}")
+    return everyone | own

@@ -1,0 +1,169 @@
+"""`kdviz map` and `kdviz layers`: one network, outside any study."""
+
+import json
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.table import Table
+
+from kdviz.cli.terminal import AsJson, Device, err, out, progress_bars
+from kdviz.errors import KdvizError
+from kdviz.files import replacing
+from kdviz.networks.names import ModelName
+from kdviz.typed import parse_numbers
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from kdviz.networks.inspection import Inspection
+
+Model = Annotated[
+    str | None,
+    typer.Option(
+        help="timm:NAME, torchvision:NAME, hf:FOLDER or FILE.py:FUNCTION. "
+        "By default, recognised from the weights."
+    ),
+]
+Weights = Annotated[Path | None, typer.Option(help="A checkpoint. By default, pretrained weights.")]
+Part = Annotated[str | None, typer.Option(help="Which network, of several in the checkpoint.")]
+Size = Annotated[int | None, typer.Option(help="The input's side in pixels.")]
+Channels = Annotated[str | None, typer.Option(metavar="R,G,B", help="The input's normalisation.")]
+
+
+def map_image(
+    image: Annotated[Path, typer.Argument(help="A photo.")],
+    model: Model = None,
+    weights: Weights = None,
+    part: Part = None,
+    layer: Annotated[
+        str | None, typer.Option(help="By default, the feature that feeds the classifier.")
+    ] = None,
+    size: Size = None,
+    mean: Channels = None,
+    std: Channels = None,
+    mask: Annotated[Path | None, typer.Option(help="The object's mask, to count concepts.")] = None,
+    b: Annotated[float, typer.Option("--b", min=0, help="The concept threshold in nats.")] = 0.2,
+    method: Annotated[str, typer.Option(help="fast or reference.")] = "fast",
+    seed: Annotated[int, typer.Option(help="The seed of the noise.")] = 0,
+    device: Device = None,
+    picture_file: Annotated[
+        Path | None, typer.Option("--out", metavar="PICTURE", help="Save the overlays here.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compute one photo's entropy map."""
+    from kdviz.concepts import find_concepts
+    from kdviz.data.images import is_image, open_picture
+    from kdviz.data.regions import MaskFile
+    from kdviz.figures.overlays import map_picture
+    from kdviz.grid import foreground_cells
+    from kdviz.study.report import without_nan
+
+    picture = open_picture(image)
+    foreground = foreground_cells(MaskFile(mask).mask(picture.size)) if mask else None
+    if picture_file and not is_image(picture_file):
+        raise KdvizError(f"--out {picture_file} must end in a picture's suffix, such as .png.")
+    if picture_file and picture_file.resolve() in (image.resolve(), mask and mask.resolve()):
+        raise KdvizError(f"--out {picture_file} would overwrite an input. Name another file.")
+
+    from kdviz.entropy.solve import entropy_map
+
+    network, found = _inspect(model, weights, part, size, mean, std)
+    layer = layer or found.default_layer
+    with progress_bars() as report:
+        result = entropy_map(
+            network,
+            found.input(picture),
+            layer,
+            method,
+            seed,
+            device=device,
+            progress=lambda fraction: report("Measuring", fraction, 1),
+        )
+    guess = found.predict(network, picture)
+    predicted = guess.name(found.classes)
+    concepts = None if foreground is None else find_concepts(result.entropy, foreground, b)
+    if not result.reached:
+        err.print(
+            "The map never reached the mean entropy of -2.8, so it does not compare with others."
+        )
+    if concepts and concepts.undefined:
+        err.print(f"{concepts.undefined} The counts are undefined.")
+
+    if as_json:
+        values = {
+            "entropy": result.entropy.round(5).tolist(),
+            "error": result.error,
+            "reached": result.reached,
+            "passes": result.passes,
+            "model": str(found.model),
+            "layer": layer,
+            "size": found.size,
+            "method": method,
+            "seed": seed,
+            "prediction": predicted,
+            "probability": guess.probability,
+        }
+        if concepts:
+            values |= {
+                "b": b,
+                "n_fg": concepts.n_fg,
+                "n_bg": concepts.n_bg,
+                "ratio": concepts.ratio,
+            }
+        print(json.dumps(without_nan(values)))
+    else:
+        out.print(
+            f"{found.model} at {layer}, {found.size} px: {predicted} ({guess.probability:.0%})"
+        )
+        out.print(f"Entropy in nats, give or take {result.error:.3f}. Low is information kept.")
+        for row in result.entropy:
+            out.print(" ".join(f"{value:.2f}" for value in row))
+        if concepts and not concepts.undefined:
+            share = "" if math.isnan(concepts.ratio) else f", lambda {concepts.ratio:.2f}"
+            out.print(
+                f"Concepts: N_fg {concepts.n_fg} on the object, N_bg {concepts.n_bg} off it{share}"
+            )
+    if picture_file:
+        with replacing(picture_file) as draft:
+            map_picture(picture, result.entropy, concepts).save(draft)
+
+
+def layers(
+    model: Model = None, weights: Weights = None, part: Part = None, size: Size = None
+) -> None:
+    """List a network's layers with their shapes."""
+    _, found = _inspect(model, weights, part, size, None, None, untrained=True)
+    table = Table("Layer", "Kind", f"Shape at {found.size} px", "", box=None)
+    table.columns[0].overflow = "fold"
+    for layer in found.layers:
+        remark = f"last of {layer.calls} calls" if layer.calls > 1 else ""
+        remark = "default" if layer.name == found.default_layer else remark
+        table.add_row(layer.name, layer.kind, " x ".join(map(str, layer.shape)), remark)
+    out.print(table, soft_wrap=False, width=out.width if out.is_terminal else 200)
+
+
+def _inspect(
+    model: str | None,
+    weights: Path | None,
+    part: str | None,
+    size: int | None,
+    mean: str | None,
+    std: str | None,
+    untrained: bool = False,
+) -> "tuple[nn.Module, Inspection]":
+    if not (model or weights):
+        raise KdvizError("Name a network with --model, such as timm:resnet18, or with --weights.")
+    from kdviz.networks.inspection import inspect_network
+
+    return inspect_network(
+        ModelName.parse(model) if model else None,
+        weights,
+        part=part,
+        size=size,
+        mean=parse_numbers(mean, float, "--mean"),
+        std=parse_numbers(std, float, "--std"),
+        pretrained=not untrained,
+    )

@@ -1,0 +1,51 @@
+"""What the commands share: common options, and progress on standard error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
+
+out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+err = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="A study's folder.")]
+Device = Annotated[
+    str | None, typer.Option(help="cpu, cuda, cuda:N or mps. By default, the best there is.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+AllowCode = Annotated[
+    bool,
+    typer.Option("--allow-code", help="Run the FILE.py:FUNCTION factories that a study names."),
+]
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, float, float], None]]:
+    """Yields a function of a stage, its work done and its work in all. A log gets every tenth."""
+    bars = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn("{task.percentage:3.0f}%"),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        console=err,
+        disable=not err.is_terminal,
+        speed_estimate_period=300,
+    )
+    tasks: dict[str, TaskID] = {}
+    logged: dict[str, int] = {}
+
+    def report(stage: str, done: float, total: float) -> None:
+        if stage not in tasks:
+            tasks[stage] = bars.add_task(stage, completed=int(done))
+        bars.update(tasks[stage], completed=done, total=total)
+        tenths = int(10 * done / total) if total else 10
+        if not err.is_terminal and tenths > logged.get(stage, 0):
+            logged[stage] = tenths
+            err.print(f"{stage}: {10 * tenths}%")
+
+    with bars:
+        yield report

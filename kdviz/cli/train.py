@@ -1,0 +1,34 @@
+"""`kdviz train`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kdviz.cli.terminal import Device, out, progress_bars
+from kdviz.files import within
+
+
+def train(
+    recipe: Annotated[Path, typer.Argument(help="A recipe's TOML file.")],
+    data: Annotated[
+        Path | None, typer.Option(help="The dataset's folder, in place of the recipe's.")
+    ] = None,
+    study: Annotated[
+        Path | None, typer.Option("--out", help="The new study. By default, the recipe's folder.")
+    ] = None,
+    device: Device = None,
+) -> None:
+    """Train a teacher, a student and a baseline into a study."""
+    from kdviz.networks.devices import choose_device
+    from kdviz.training import trainer
+    from kdviz.training.recipe import read_recipe
+
+    plan, base = read_recipe(recipe), recipe.parent
+    data, study = data or within(base, plan.data.folder), study or base
+    with progress_bars() as report:
+        accuracies = trainer.train(plan, base, data, study, choose_device(device), report)
+    for name, accuracy in accuracies.items():
+        out.print(f"{name:<9} {accuracy:.1%} of the held-out examples")
+    out.print(f"Next: kdviz measure {shlex.quote(str(study))}")

@@ -1,0 +1,104 @@
+"""Training curves as Plotly figures."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from kdviz.dynamics import peak
+from kdviz.figures.palette import ROLES
+from kdviz.grid import Floats
+
+SYMBOLS = {"student": "circle", "baseline": "square", "teacher": "diamond", "other": "triangle-up"}
+DASHES = ("solid", "dash", "dot", "dashdot")
+TEXT = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """One network's curves, for one photo or as a mean. All but the last two follow `epochs`."""
+
+    name: str
+    role: str
+    epochs: Sequence[int | None]
+    n_fg: Floats
+    rho: Floats
+    distance: Floats
+    all_epochs: Sequence[int | None]
+    all_distances: Floats
+
+
+def concepts_figure(lines: Sequence[Line], unit: str) -> go.Figure:
+    """N_fg against weight distance, with a star on each peak."""
+    figure = _frame("Weight distance", "N<sub>fg</sub>, concepts on the object")
+    for line in lines:
+        hover = f"{unit} %{{customdata}}<br>N<sub>fg</sub> %{{y:.1f}} at distance %{{x:.2f}}"
+        figure.add_scatter(
+            x=line.distance, y=line.n_fg, customdata=line.epochs, **_style(line, lines, hover)
+        )
+    for line in lines:
+        if np.isfinite(line.n_fg).all():
+            top = peak(line.n_fg)
+            figure.add_scatter(
+                x=[line.distance[top]],
+                y=[line.n_fg[top]],
+                mode="markers",
+                marker={
+                    "symbol": "star",
+                    "size": 24,
+                    "color": ROLES[line.role],
+                    "line": {"width": 1.5, "color": "white"},
+                },
+                name="peak",
+                showlegend=False,
+                cliponaxis=False,
+                hovertemplate=f"Peak, at {unit} {line.epochs[top]}<extra></extra>",
+            )
+    return figure
+
+
+def distance_figure(lines: Sequence[Line], unit: str) -> go.Figure:
+    figure = _frame(unit.capitalize(), "Weight distance")
+    for line in lines:
+        trace = _style(line, lines, f"{unit} %{{x}}<br>distance %{{y:.2f}}")
+        trace["marker"]["size"] = [9 * (epoch in line.epochs) for epoch in line.all_epochs]
+        figure.add_scatter(x=line.all_epochs, y=line.all_distances, **trace)
+    return figure
+
+
+def rho_figure(lines: Sequence[Line], unit: str) -> go.Figure:
+    figure = _frame(unit.capitalize(), "ρ, share of tried concepts still held")
+    for line in lines:
+        figure.add_scatter(
+            x=line.epochs, y=line.rho, **_style(line, lines, f"{unit} %{{x}}<br>ρ %{{y:.2f}}")
+        )
+    return figure.update_yaxes(range=[0, 1.04])
+
+
+def _style(line: Line, lines: Sequence[Line], hover: str) -> dict[str, Any]:
+    """Colour and symbol follow the role. Dashes tell networks of one role apart."""
+    nth = [other for other in lines if other.role == line.role].index(line)
+    return {
+        "name": html.escape(line.name, quote=False).replace("%", "&#37;").replace("$", "&#36;"),
+        "mode": "lines+markers",
+        "line": {"color": ROLES[line.role], "width": 3, "dash": DASHES[nth % len(DASHES)]},
+        "marker": {"symbol": SYMBOLS[line.role], "size": 9, "opacity": 1, "line": {"width": 0}},
+        "hovertemplate": hover,
+    }
+
+
+def _frame(x: str, y: str) -> go.Figure:
+    axis = {"tickfont": {"size": TEXT - 1}, "rangemode": "tozero"}
+    return go.Figure(
+        layout={
+            "height": 330,
+            "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
+            "showlegend": True,
+            "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "font": {"size": TEXT}},
+            "xaxis": {"title": {"text": x, "font": {"size": TEXT}}, **axis},
+            "yaxis": {"title": {"text": y, "font": {"size": TEXT}}, **axis},
+        }
+    )

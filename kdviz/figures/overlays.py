@@ -1,0 +1,49 @@
+"""A map over its photo, as a picture to save."""
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from kdviz.concepts import Concepts
+from kdviz.data.images import square
+from kdviz.figures.palette import BACKGROUND, DISCARDED, FOREGROUND, KEPT, heat, rgb
+from kdviz.grid import GRID, Floats, spread
+
+SIDE = 512
+MARGIN, CAPTION = 16, 72
+
+
+def heat_overlay(picture: Image.Image, entropy: Floats) -> Image.Image:
+    grey = square(picture, SIDE).convert("L").convert("RGB")
+    return Image.blend(grey, Image.fromarray(spread(heat(entropy), SIDE, SIDE)), 0.75)
+
+
+def concept_overlay(picture: Image.Image, concepts: Concepts) -> Image.Image:
+    """Concepts stay bright and framed while the rest is dimmed. The background's are hatched."""
+    pixels = np.asarray(square(picture, SIDE), dtype=float)
+    on, off = (spread(cells, SIDE, SIDE) for cells in (concepts.foreground, concepts.background))
+    rows, columns = np.indices((SIDE, SIDE))
+    cell = SIDE // GRID
+    frame = ((rows + 2) % cell < 4) | ((columns + 2) % cell < 4)
+    pixels[~(on | off)] *= 0.55
+    pixels[on & frame] = rgb(FOREGROUND)
+    pixels[off & (frame | ((rows + columns) % 11 < 2))] = rgb(BACKGROUND)
+    return Image.fromarray(pixels.astype(np.uint8))
+
+
+def map_picture(picture: Image.Image, entropy: Floats, concepts: Concepts | None) -> Image.Image:
+    """The photo, its heatmap with the scale and, where they are defined, its concepts."""
+    panels = [(square(picture, SIDE), "What the network saw"), (heat_overlay(picture, entropy), "")]
+    if concepts and not concepts.undefined:
+        counts = f"{concepts.n_fg} concepts on the object, {concepts.n_bg} off it (hatched)"
+        panels.append((concept_overlay(picture, concepts), counts))
+    step, below = SIDE + MARGIN, SIDE + 2 * MARGIN
+    sheet = Image.new("RGB", (len(panels) * step + MARGIN, step + CAPTION), "white")
+    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(19)
+    for place, (panel, caption) in enumerate(panels):
+        sheet.paste(panel, (MARGIN + place * step, MARGIN))
+        draw.text((MARGIN + place * step, below), caption, "black", font)
+    scale = heat(np.tile(np.linspace(KEPT, DISCARDED, SIDE), (14, 1)))
+    sheet.paste(Image.fromarray(scale), (MARGIN + step, below))
+    draw.text((MARGIN + step, below + 20), f"{KEPT} nats: information kept", "black", font)
+    draw.text((2 * step, below + 20), f"{DISCARDED}: discarded", "black", font, anchor="ra")
+    return sheet

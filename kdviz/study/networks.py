@@ -1,0 +1,91 @@
+"""A study's networks as they stand on disk: their checkpoints, and what identifies each."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from kdviz.errors import KdvizError, some
+from kdviz.files import within
+from kdviz.networks.epochs import Series, Unit, find_series
+from kdviz.networks.names import ModelName
+from kdviz.study.fingerprints import Fingerprints, key
+from kdviz.study.manifest import NetworkSpec
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """`weights` identifies the tensors. With no `path` they are pretrained or a factory's."""
+
+    epoch: int | None
+    path: Path | None
+    weights: str
+
+
+@dataclass(frozen=True)
+class Network:
+    """`series` is every checkpoint there is or was. `measured` are those the study wants maps of."""
+
+    name: str
+    spec: NetworkSpec
+    model: ModelName
+    architecture: str
+    series: tuple[Checkpoint, ...]
+    measured: tuple[Checkpoint, ...]
+    unit: Unit
+
+    def at(self, epoch: int | None) -> Checkpoint:
+        """The checkpoint nearest to an epoch. A teacher does not change while its student learns."""
+        if epoch is None or len(self.series) == 1 or not self.follows_training:
+            return self.measured[-1]
+        return min(self.series, key=lambda checkpoint: abs((checkpoint.epoch or 0) - epoch))
+
+    @property
+    def follows_training(self) -> bool:
+        return len(self.series) > 1 and (self.spec.role != "teacher" or len(self.measured) > 1)
+
+    def input_key(self, checkpoint: Checkpoint) -> str:
+        """Identifies the function from a picture to the network's outputs."""
+        spec = self.spec
+        return key(self.architecture, checkpoint.weights, spec.size, spec.mean, spec.std)
+
+
+def resolve(name: str, spec: NetworkSpec, folder: Path, prints: Fingerprints) -> Network:
+    model = ModelName.parse(spec.model, folder)
+    architecture = key(model.kind, model.name, model.source and prints.digest(model.source))
+    place = within(folder, spec.checkpoints) if spec.checkpoints else None
+    if place is None and model.kind == "hf":
+        place = model.path
+    if place is None:
+        pretrained = (Checkpoint(None, None, "pretrained"),)
+        return Network(name, spec, model, architecture, pretrained, pretrained, "epoch")
+
+    found = _series(place, prints)
+    digests = prints.digests(found.files.values())
+    series = tuple(
+        Checkpoint(epoch, path, weights_key(digest, spec.part))
+        for (epoch, path), digest in zip(found.files.items(), digests, strict=True)
+    )
+    measured = series[-1:] if spec.role == "teacher" else series
+    if spec.epochs:
+        if absent := [epoch for epoch in spec.epochs if epoch not in found.files]:
+            raise KdvizError(
+                f"networks.{name}.epochs lists {some(absent)}, but {place} has no such checkpoint. "
+                f"It has {some((e for e in found.files if e is not None), 12) or 'no numbered one'}."
+            )
+        measured = tuple(checkpoint for checkpoint in series if checkpoint.epoch in spec.epochs)
+    return Network(name, spec, model, architecture, series, measured, found.unit)
+
+
+def weights_key(digest: str, part: str | None) -> str:
+    return key(digest, part) if part else digest
+
+
+def _series(place: Path, prints: Fingerprints) -> Series:
+    """Checkpoints that are gone keep their places, unless another run has written over the rest."""
+    run = place.parent if "*" in place.name else place
+    seen = [path for path in prints.remembered() if path.is_relative_to(run)]
+    series = find_series(place, gone := [path for path in seen if not path.exists()])
+    gone = [path for path in series.files.values() if path in gone]
+    if gone and prints.were_replaced(path for path in series.files.values() if path not in gone):
+        prints.forget(gone)
+        return find_series(place)
+    return series

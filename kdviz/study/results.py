@@ -1,0 +1,78 @@
+"""`open_study`: a study's stored results, as arrays and tables for notebooks."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kdviz.errors import KdvizError, suggest
+from kdviz.grid import GRID, Cells, Floats
+from kdviz.study.curves import Curves, curves
+from kdviz.study.networks import Network
+from kdviz.study.report import report
+from kdviz.study.study import Study
+
+
+class Results:
+    """Reads what is stored and computes no map.
+
+    `layer` defaults to a network's first, and `b` to the study's.
+    """
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+
+    @property
+    def networks(self) -> list[str]:
+        return list(self._study.manifest.networks)
+
+    @property
+    def photos(self) -> list[str]:
+        return list(self._study.photos)
+
+    def epochs(self, network: str) -> list[int | None]:
+        """The measured epochs. A lone checkpoint with no number has None."""
+        return [checkpoint.epoch for checkpoint in self._study.network(network).measured]
+
+    def maps(self, network: str, layer: str | None = None) -> Floats:
+        """Photos × epochs × 16 × 16, in nats. A map that is not measured is NaN."""
+        study, (found, layer) = self._study, self._find(network, layer)
+        maps = np.full((len(study.photos), len(found.measured), GRID, GRID), np.nan)
+        for column, checkpoint in enumerate(found.measured):
+            stored = study.store.maps(study.source(found, checkpoint, layer))
+            for row, photo in enumerate(study.photos.values()):
+                if one := stored.get(study.image_key(photo)):
+                    maps[row, column] = one.entropy
+        return maps
+
+    def foreground(self, photo: str) -> Cells | None:
+        """16 × 16, true on the object, or None where none is marked."""
+        if photo not in self._study.photos:
+            raise KdvizError(f"The study has no photo {photo!r}. {suggest(photo, self.photos)}")
+        cells = self._study.foreground(self._study.photos[photo])
+        return None if cells is None else cells.copy()
+
+    def curves(self, network: str, layer: str | None = None, b: float | None = None) -> Curves:
+        """Counts, ρ and weight distance for every photo, those of no class included."""
+        study = self._study
+        return curves(study, *self._find(network, layer), self._b(b), study.listing.photos)
+
+    def findings(self, b: float | None = None) -> dict[str, Any]:
+        """What `kdviz report --json` prints. `networks` and `differences` are lists of rows."""
+        return report(self._study, self._b(b))
+
+    def _find(self, name: str, layer: str | None) -> tuple[Network, str]:
+        network = self._study.network(name)
+        known = [*network.spec.layers, *(self._study.layers(network) or ())]
+        if layer is not None and layer not in known:
+            raise KdvizError(f"{name} has no layer {layer!r}. {suggest(layer, known)}")
+        return network, layer or known[0]
+
+    def _b(self, b: float | None) -> float:
+        return self._study.manifest.b if b is None else b
+
+
+def open_study(folder: str | PathLike[str]) -> Results:
+    """Open the study in `folder`. This does not import PyTorch, and the checkpoints may be gone."""
+    return Results(Study(Path(folder)))

@@ -1,0 +1,125 @@
+"""Training examples in memory, and their augmented views."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+
+from kdviz.data.boxes import Box
+from kdviz.data.dataset import ImagesSpec, list_photos, lot
+from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, open_picture
+from kdviz.data.photos import Photo
+from kdviz.errors import KdvizError
+from kdviz.grid import Floats
+from kdviz.training.recipe import Augmentation, Data
+
+SURROUND = 1.5  # times the crop, kept so that a view can zoom out onto real background
+
+
+@dataclass(frozen=True)
+class Example:
+    """`pixels` is H × W × 3, scaled so that the crop is one input in size around `centre`."""
+
+    pixels: NDArray[np.uint8]
+    centre: tuple[float, float]
+    label: int
+
+
+def load_examples(data: Data, folder: Path) -> tuple[list[Example], list[Example]]:
+    """Training and held-out examples. All objects of one photo fall on the same side."""
+    spec = ImagesSpec(
+        folder=".", layout=data.layout, split=data.split, labels=data.classes, crop=data.crop
+    )
+    if data.layout in (None, "voc"):
+        spec = spec.changed(foreground="box")
+    sides: tuple[list[Example], list[Example]] = ([], [])
+    for photo in list_photos(spec, folder).photos:
+        sides[lot(photo.path.name) < data.held_out].append(_example(photo, data))
+    if len(sides[0]) < 2 or not sides[1]:
+        raise KdvizError(f"{folder} has too few photos to both train on and hold some out.")
+    return sides
+
+
+def _example(photo: Photo, data: Data) -> Example:
+    picture = open_picture(photo.path)
+    crop = Box(*(photo.crop or Box(0, 0, *picture.size)).pixels(picture.size))
+    x_scale, y_scale = data.size / (crop.right - crop.left), data.size / (crop.bottom - crop.top)
+    left, top, right, bottom = around = crop.grown(SURROUND).pixels(picture.size)
+    size = round((right - left) * x_scale), round((bottom - top) * y_scale)
+    return Example(
+        np.asarray(picture.resize(size, Image.Resampling.BILINEAR, box=around)),
+        ((crop.left - left) * x_scale + data.size / 2, (crop.top - top) * y_scale + data.size / 2),
+        data.classes.index(photo.label or ""),
+    )
+
+
+class Views:
+    """The examples as network input. A view follows from the seed, its number and its example.
+
+    So every network sees the same pictures, and the teacher's features are computed once a view.
+    """
+
+    def __init__(
+        self, examples: Sequence[Example], size: int, change: Augmentation | None, seed: int
+    ) -> None:
+        self.examples, self.size, self.change, self.seed = examples, size, change, seed
+        self.count = change.views if change else 1
+        self.labels = torch.tensor([example.label for example in examples])
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def batch(self, view: int, indices: torch.Tensor) -> torch.Tensor:
+        """N × 3 × size × size, normalised."""
+        pixels = torch.from_numpy(np.stack([self._draw(view, i) for i in indices.tolist()]))
+        scale = 1 / (255 * torch.tensor(IMAGENET_STD))
+        return (
+            pixels.float().sub_(255 * torch.tensor(IMAGENET_MEAN)).mul_(scale).permute(0, 3, 1, 2)
+        )
+
+    def _draw(self, view: int, index: int) -> NDArray[np.uint8]:
+        example, size, change = self.examples[index], self.size, self.change
+        random = np.random.default_rng([self.seed, view, index])
+        linear, centre = np.eye(2), np.array(example.centre)
+        if change:
+            linear = _pose(random, change)
+            centre += size * random.uniform(-change.shift, change.shift, 2)
+        offset = centre - 0.5 - linear @ np.full(2, (size - 1) / 2)
+        pixels = cv2.warpAffine(
+            example.pixels,
+            np.column_stack([linear, offset]),
+            (size, size),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REFLECT,
+        )
+        if change:
+            pixels = cv2.transform(pixels, _tint(random, change.colour))
+            if random.random() < change.erase:
+                height, width = random.integers(size // 6, size // 2, 2)
+                top, left = random.integers(size - height), random.integers(size - width)
+                pixels[top : top + height, left : left + width] = random.integers(64, 192, 3)
+        return np.asarray(pixels, dtype=np.uint8)
+
+
+def _pose(random: np.random.Generator, change: Augmentation) -> Floats:
+    """Zoom, stretch, turn and mirror, as a matrix from the view's pixels to the example's."""
+    zoom = math.exp(random.uniform(-change.zoom, change.zoom * 2 / 3))
+    stretch = math.exp(random.uniform(-change.zoom, change.zoom) / 3)
+    angle = math.radians(random.uniform(-change.degrees, change.degrees))
+    turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+    return np.asarray(turn * [zoom * stretch * random.choice([-1, 1]), zoom / stretch])
+
+
+def _tint(random: np.random.Generator, strength: float) -> Floats:
+    """Brightness, contrast, saturation and a colour cast, as one 3 × 4 matrix."""
+    brightness, contrast = 1 + random.uniform(-strength, strength, 2)
+    saturation = 1 + random.uniform(-2 * strength, strength)
+    cast = brightness * (1 + random.uniform(-strength, strength, (3, 1)) / 5)
+    mix = saturation * np.eye(3) + (1 - saturation) * np.array([0.299, 0.587, 0.114])
+    return np.asarray(cast * np.column_stack([contrast * mix, np.full(3, 115 * (1 - contrast))]))

@@ -1,0 +1,152 @@
+"""`Recorder`: a study from the user's own training loop."""
+
+from collections.abc import Collection, Sequence
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+import torch
+from safetensors.torch import load_file
+from torch import nn
+
+from kdviz.errors import KdvizError
+from kdviz.networks.epochs import find_series
+from kdviz.networks.inspection import Inspection, inspect_network
+from kdviz.networks.movement import snapshot
+from kdviz.networks.names import ModelName
+from kdviz.study import drafting
+from kdviz.study.manifest import MANIFEST, Manifest, read_manifest, write_manifest
+from kdviz.training.track import Track, save_weights
+
+EARLY_EPOCHS = (1, 2, 3, 5, 10, 15, 20, 30)
+LATER_EVERY = 20
+
+
+class Recorder:
+    """Records the initial weights, chosen epochs, and the exact weight distance of one network.
+
+    Make it before the first step, call `end_epoch` after each epoch, and `close` it at the end.
+
+    study: the study's folder, made if need be. Several networks can be recorded into one.
+    name: the network's name there. One that starts with teacher, student or baseline has that role.
+    model: the network itself, wrapped by DataParallel or `torch.compile` or not.
+    optimizer: if given, the distance is also summed over its steps.
+    architecture: timm:NAME, torchvision:NAME or FILE.py:FUNCTION. Recognised if left out.
+    keep: the epochs to save, besides the first and the last. By default 1, 2, 3, 5, 10, 15, 20, 30
+        and every 20th.
+    images: a folder of photos to measure, if the study has none yet.
+    layers, size, mean, std: as in study.toml.
+    """
+
+    def __init__(
+        self,
+        study: str | PathLike[str],
+        name: str,
+        model: nn.Module,
+        optimizer: torch.optim.Optimizer | None = None,
+        *,
+        architecture: str | None = None,
+        keep: Collection[int] | None = None,
+        images: str | PathLike[str] | None = None,
+        layers: Sequence[str] = (),
+        size: int | None = None,
+        mean: Sequence[float] | None = None,
+        std: Sequence[float] | None = None,
+    ) -> None:
+        folder = Path(study).expanduser().resolve()
+        if not name or name.startswith(".") or set(name) & set('/\\:*?"<>|'):
+            raise KdvizError(f"The name {name!r} cannot be a folder's. Choose a plainer one.")
+        checkpoints = folder / "weights" / name
+        manifest = read_manifest(folder) if (folder / MANIFEST).exists() else Manifest()
+        epoch = _resumed_epoch(checkpoints, model)
+        if epoch is None and name in manifest.networks and not _is_recorded(manifest, name):
+            raise KdvizError(f"{folder} already has a network {name!r}. Choose another name.")
+        if epoch is None:
+            found = _inspect(model, architecture, size, mean, std)
+            layers = [layers] if isinstance(layers, str) else layers
+            spec = drafting.network_spec(
+                found, drafting.role_for(name), checkpoints, folder, layers
+            )
+            manifest = manifest.changed(networks=manifest.networks | {name: spec})
+            if images is not None and manifest.images is None:
+                source = drafting.images_spec(Path(images).expanduser(), folder)
+                manifest = manifest.changed(
+                    images=source.changed(limit=drafting.USUAL_LIMIT),
+                    classes=manifest.classes
+                    or drafting.guess_classes(drafting.all_labels(source, folder), [found]),
+                )
+            write_manifest(folder, manifest)
+        self._keep = keep
+        self._track = Track(folder, checkpoints, model, half=False, epoch=epoch or 0)
+        self._accuracy: float | None = None
+        self._hook = optimizer and optimizer.register_step_post_hook(lambda *_: self._track.step())
+
+    def end_epoch(self, accuracy: float | None = None) -> None:
+        """`accuracy`, from 0 to 1, is stored with the epoch if that is kept."""
+        if accuracy is not None and not 0 <= accuracy <= 1:
+            raise KdvizError(f"The accuracy must be a fraction from 0 to 1, not {accuracy}.")
+        self._track.end_epoch()
+        self._accuracy = None if accuracy is None else float(accuracy)
+        epoch = self._track.epoch
+        usual = epoch in EARLY_EPOCHS or epoch % LATER_EVERY == 0
+        if usual if self._keep is None else epoch in self._keep:
+            self._track.keep(self._accuracy)
+
+    def close(self) -> None:
+        """Keep the last finished epoch, and let go of the optimizer."""
+        self._track.keep(self._accuracy)
+        if self._hook:
+            self._hook.remove()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _is_recorded(manifest: Manifest, name: str) -> bool:
+    return manifest.networks[name].checkpoints == f"weights/{name}"
+
+
+def _resumed_epoch(checkpoints: Path, model: nn.Module) -> int | None:
+    """The last recorded epoch, if the model holds just its weights. Another run is never overwritten."""
+    if not any(checkpoints.glob("*.safetensors")):
+        return None
+    epoch, path = [*find_series(checkpoints).files.items()][-1]
+    saved, state = load_file(path), model.state_dict()
+    if saved.keys() != state.keys() or not all(
+        torch.equal(saved[k], state[k].cpu()) for k in state
+    ):
+        raise KdvizError(
+            f"{checkpoints} holds another run. To continue it, load {path.name} into the model "
+            "first. To start afresh, choose another name or delete that folder."
+        )
+    return epoch
+
+
+def _inspect(
+    model: nn.Module,
+    architecture: str | None,
+    size: int | None,
+    mean: Sequence[float] | None,
+    std: Sequence[float] | None,
+) -> Inspection:
+    """Load the weights back as kdviz later will, so that a mistake shows before training does."""
+    with TemporaryDirectory() as scratch:
+        save_weights(model.state_dict(), path := Path(scratch, "model.safetensors"), half=False)
+        try:
+            loaded, found = inspect_network(
+                ModelName.parse(architecture) if architecture else None,
+                path,
+                size=size,
+                mean=None if mean is None else tuple(map(float, mean)),
+                std=None if std is None else tuple(map(float, std)),
+            )
+        except KdvizError as error:
+            reason = str(error).replace(str(path), "the model")
+            raise KdvizError(f"{reason} The Recorder takes this as `architecture`.") from None
+    if snapshot(loaded).keys() != snapshot(model).keys():
+        raise KdvizError("Give the Recorder the network itself, not a module that holds it.")
+    return found
