@@ -1,0 +1,73 @@
+"""Measuring a whole study from the app: start, progress and cancel."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from kdviz.study import measuring
+from kdviz.study.jobs import Job
+from kdviz.study.study import Study
+from kdviz.ui import notices, session
+
+
+@st.cache_resource(show_spinner=False)
+def _bulk_jobs() -> dict[Path, Job[measuring.Outcome]]:
+    """Held by the server, so that measuring goes on when the browser is closed."""
+    return {}
+
+
+def is_measuring(folder: Path) -> bool:
+    job = _bulk_jobs().get(folder)
+    return job is not None and job.active
+
+
+def start_measuring(folder: Path, refresh: bool = False) -> None:
+    if earlier := _bulk_jobs().get(folder):
+        earlier.cancel()
+    _bulk_jobs()[folder] = session.queue().submit(
+        lambda bench, progress: measuring.measure(
+            Study(folder), bench, lambda done, wanted: progress(done / max(wanted, 1)), refresh
+        ),
+        bulk=True,
+    )
+
+
+def measuring_progress(folder: Path, place: str) -> None:
+    @st.fragment(run_every=1)
+    def watch() -> None:
+        job = _bulk_jobs()[folder]
+        if not job.active:
+            st.rerun()
+        left = job.seconds_left if job.running else None
+        time = "" if left is None else f", about {_duration(left)} left"
+        st.progress(job.progress, f"Measuring: {job.progress:.0%}{time}")
+        st.button("Cancel", key=f"cancel {place}", on_click=job.cancel, icon=":material/stop:")
+
+    if is_measuring(folder):
+        watch()
+
+
+def offer_measuring(study: Study, todo: measuring.Plan) -> None:
+    """Buttons for what is missing or outdated, and what went wrong the last time."""
+    if is_measuring(study.folder):
+        return
+    if job := _bulk_jobs().get(study.folder):
+        for problem in [job.error] if job.error else job.result.problems if job.result else []:
+            notices.problem(problem)
+    if todo.missing or todo.unmoved:
+        label = f"Measure {len(todo.missing):,} maps" if todo.missing else "Measure weight distance"
+        st.button(label, type="primary", on_click=start_measuring, args=(study.folder,))
+    if todo.outdated:
+        offer_renewal(study)
+
+
+def offer_renewal(study: Study) -> None:
+    notices.note("Some maps were made by another version of the solver, and may differ slightly.")
+    if not is_measuring(study.folder):
+        st.button("Measure them again", on_click=start_measuring, args=(study.folder, True))
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(5, 5 * round(seconds / 5))} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,43 @@
+"""Compare: on this photo, or my own, the networks side by side."""
+
+import streamlit as st
+
+from kdviz.ui import notices, session
+from kdviz.ui.editor import show_editor
+from kdviz.ui.panels import show_panels
+from kdviz.ui.subjects import choose_subject
+from kdviz.ui.views import choose_views
+
+study = session.study()
+with st.sidebar:
+    subject = choose_subject(study)
+    editing = st.toggle("Mark the object", key="editing", persist_state="session")
+    views = choose_views(study) if study.networks else []
+
+notices.heading(
+    subject.name if subject else "Compare", "What does each network keep of this photo?"
+)
+for name, reason in study.unavailable.items():
+    notices.problem(f"{name}: {reason}")
+if not (subject and views):
+    notices.note("This needs a network and a photo. Add them on the Study page, or upload a photo.")
+    st.stop()
+
+if editing:
+    editor, panels = st.columns([1, 2.8], gap="medium")
+    with editor:
+        show_editor(subject)
+else:
+    panels = st.container()
+with panels:
+    show_panels(study, subject, views)
+
+st.caption(
+    "A cell that bears little noise before the layer's output moves has low entropy: its "
+    "information is kept. Every map has the same mean, so it shows **where** a layer keeps "
+    "information, not how much, and the counts measure contrast within one map."
+)
+if subject.label:
+    notices.aside(f"Class: {subject.label}")
+if subject.credit:
+    notices.aside(f"Photo: {subject.credit}")

@@ -1,0 +1,33 @@
+"""Study: load my checkpoints and images."""
+
+import streamlit as st
+
+from kdviz.ui import notices, session
+from kdviz.ui.overview import show_opener, show_overview
+from kdviz.ui.study_form import show_form
+
+OVERVIEW, EDIT, NEW, OPEN = "This study", "Edit", "New study", "Open another"
+
+if st.session_state.pop("just saved", False):
+    st.session_state["tab"] = OVERVIEW
+
+notices.heading("Study", "Load your own checkpoints and images.")
+tab = st.segmented_control(
+    "Section",
+    [OVERVIEW, EDIT, NEW, OPEN],
+    default=OVERVIEW,
+    required=True,
+    key="tab",
+    bind="query-params",
+    label_visibility="collapsed",
+)
+if tab == NEW:
+    show_form(None)
+elif tab == OPEN:
+    show_opener()
+elif tab == OVERVIEW:
+    show_overview(session.study())
+elif session.study().read_only:
+    notices.note("This study is read-only. Copy its folder to change it, or make a new study.")
+else:
+    show_form(session.folder())
