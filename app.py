@@ -14,7 +14,7 @@ PAGES = {
 
 
 def main() -> None:
-    st.set_page_config(page_icon=":material/grid_view:", layout="wide")
+    st.set_page_config(page_icon=ROOT / "assets" / "icon.svg", layout="wide")
     st.html(ROOT / "assets" / "app.css")
     st.logo(str(ROOT / "assets" / "logo.svg"), size="large")
     pages = [

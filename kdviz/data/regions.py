@@ -14,7 +14,9 @@ from kdviz.errors import KdvizError
 
 Mask = NDArray[np.bool_]
 Size = tuple[int, int]
-VOC_VOID = 255
+VOC_VOID, VOID_COLOUR = 255, (224, 224, 192)
+FAINT = 32  # of 255: no more than compression noise
+MOST_LABELS = 50  # the faintest level of CUB's soft masks is 51
 
 
 class Region(Protocol):
@@ -85,25 +87,24 @@ class MaskFile:
             alpha = np.asarray(image.convert("RGBA").getchannel("A"))
             if alpha.min() < 128 <= alpha.max():  # a cut-out
                 return alpha >= 128
-        if image.mode == "P":
-            colours = np.asarray(image.convert("RGBA"))[..., :3]
-            if not _is_grey(colours) or colours.max() <= 3:
-                return self._from_labels(np.asarray(image))
-        if len(image.getbands()) > 1 or image.mode == "P":
-            colours = np.asarray(image.convert("RGBA"))[..., :3]
-            if not _is_grey(colours):
-                void = (colours == (224, 224, 192)).all(axis=-1)  # VOC's void, saved as RGB
-                return np.asarray((colours.max(axis=-1) >= 32) & ~void)
+        if image.mode != "P" and len(image.getbands()) == 1:
+            return self._from_grey(np.asarray(image))
+        colours = np.asarray(image.convert("RGBA"))[..., :3]
+        grey = np.ptp(colours, axis=-1).max() < FAINT
+        if image.mode == "P" and not (grey and colours.any()):
+            return self._from_labels(np.asarray(image))
+        if grey:
             return self._from_grey(colours[..., 0])
-        return self._from_grey(np.asarray(image))
+        return np.asarray((colours.max(axis=-1) >= FAINT) & (colours != VOID_COLOUR).any(axis=-1))
 
     def _from_grey(self, values: NDArray[Any]) -> Mask:
-        levels = np.unique(values)
-        below_void = levels[levels != VOC_VOID]
-        top = below_void.max(initial=0)
-        if self.kind or (values.dtype.kind in "iu" and 0 < top < 64 and not _is_speckle(values)):
+        """Small whole numbers are labels. Anything else is a share, and half of white is object."""
+        labels = values[values != VOC_VOID]
+        if self.kind or (values.dtype.kind in "iu" and 0 < labels.max(initial=0) <= MOST_LABELS):
             return self._from_labels(values)
-        return np.asarray((values > 0) & (values >= float(levels[-1]) / 2))
+        brightest = float(values.max())
+        white = 255 if 128 <= brightest <= 255 else 1 if brightest <= 1 else brightest
+        return np.asarray(values >= white / 2)
 
     def _from_labels(self, labels: NDArray[Any]) -> Mask:
         levels = set(np.unique(labels).tolist())
@@ -112,15 +113,6 @@ class MaskFile:
         if self.kind is None and levels <= {0, VOC_VOID}:
             return np.asarray(labels == VOC_VOID)
         return np.asarray((labels != 0) & (labels != VOC_VOID))
-
-
-def _is_grey(colours: NDArray[np.uint8]) -> bool:
-    return bool(np.ptp(colours, axis=-1).max() < 32)
-
-
-def _is_speckle(values: NDArray[Any]) -> bool:
-    """Whether the faint values are compression noise around a white object, not class numbers."""
-    return bool(((values > 0) & (values < 64)).sum() < (values == VOC_VOID).sum() / 10)
 
 
 def fit(mask: Mask, size: Size, name: str) -> Mask:

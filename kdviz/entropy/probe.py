@@ -1,6 +1,6 @@
 """One layer of one network on one image, as the solvers see it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from itertools import chain
@@ -27,6 +27,7 @@ class Probe:
         self.layer, self.relu, self.image = layer, relu, image
         self.passes = 0.0
         self.random = torch.Generator(image.device).manual_seed(seed)
+        self.resampler = np.random.default_rng(seed)
         budget = CPU_PIXELS if image.device.type == "cpu" else GPU_PIXELS
         self.batch = max(2, min(96, budget // image[0].numel()))
         self.rows, self.columns = (
@@ -92,11 +93,14 @@ class Probe:
         self.passes += len(noise) / 2
         return torch.autograd.grad(change, noise, along, retain_graph=again)[0]
 
-    def distortions(self, sigma: float, count: int) -> Floats:
-        """‖f(x + noise) − f(x)‖² for `count` draws of noise of one size. Their mean is D."""
-        with torch.no_grad():
-            changes = (self.change(sigma * self.noise(n)) for n in portions(count, self.batch))
-            squares = torch.cat([change.square().sum(dim=1) for change in changes])
+    def changes(self, sigma: float, count: int) -> Iterator[torch.Tensor]:
+        """Batches of f(x + noise) − f(x), for `count` draws of noise of one size."""
+        for batch in portions(count, self.batch):
+            yield self.change(sigma * self.noise(batch)).detach()
+
+    def distortions(self, changes: Iterable[torch.Tensor]) -> Floats:
+        """The squared norm of each change. Their mean is D."""
+        squares = torch.cat([batch.square().sum(dim=1) for batch in changes])
         self.require_finite(squares)
         if squares.mean() <= (3e-7 * self.clean.norm()) ** 2:  # float32 rounding, no more
             raise self.unmoved()

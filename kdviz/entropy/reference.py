@@ -11,7 +11,8 @@ SAMPLES = 96
 
 def solve(probe: Probe, entropy_weight: float, progress: Progress) -> EntropyMap:
     schedule = Schedule(entropy_weight)
-    delta2 = by_track(probe.distortions(START, SAMPLES))[:, None, None]
+    start = probe.distortions(probe.changes(START, SAMPLES))
+    delta2 = by_track(start, probe.resampler)[:, None, None]
     while not schedule.done:
         sigma = schedule.sigma[0]
         batches = []
@@ -23,7 +24,7 @@ def solve(probe: Probe, entropy_weight: float, progress: Progress) -> EntropyMap
             batches.append(
                 probe.cells(probe.gradient(change, noise, 2 * change.detach()) * epsilon)
             )
-        by_sigma = by_track(np.concatenate(batches))  # the derivative of D by σ
+        by_sigma = by_track(np.concatenate(batches), probe.resampler)  # the derivative of D by σ
         schedule.step(by_sigma / (2 * sigma * delta2))
     tracks = entropy(schedule.nearest)
     return EntropyMap(

@@ -12,6 +12,7 @@ RATE = 1e-4
 BOOST_AFTER, BOOST = 60, 1.5
 LAST_STEP = 80
 TARGET = -2.8
+TRACKS = 33
 
 
 def entropy(sigma: Floats) -> Floats:
@@ -22,13 +23,13 @@ def entropy(sigma: Floats) -> Floats:
 class Schedule:
     """Descends D(σ)/δ² − κ · mean(H) until mean(H) reaches the target.
 
-    `sigma` is 3 × 16 × 16. Track 0 is the map and decides when to stop. The others follow it, each
-    driven by half of the samples, and their spread measures the sampling error.
+    `sigma` is tracks × 16 × 16. Track 0 is the map and decides when to stop. The others follow it on
+    resampled gradients, and their spread measures the sampling error.
     """
 
     def __init__(self, entropy_weight: float) -> None:
         self.entropy_weight = entropy_weight
-        self.sigma = np.full((3, GRID, GRID), START)
+        self.sigma = np.full((TRACKS, GRID, GRID), START)
         self.steps = 0
         self.reached = False
         self.nearest = self.sigma
@@ -59,14 +60,20 @@ def _mean_entropy(sigma: Floats) -> float:
     return float(entropy(sigma[0]).mean())
 
 
-def by_track(samples: Floats) -> Floats:
-    """Three means over the first axis: of all samples, of every other one, and of the rest."""
-    return np.stack([part.mean(axis=0) for part in (samples, samples[::2], samples[1::2])])
+def by_track(samples: Floats, random: np.random.Generator) -> Floats:
+    """The mean over the first axis and then, for each other track, a mean that might have been.
+
+    This is a wild bootstrap: each sample's deviation gets a random sign.
+    """
+    count, mean = len(samples), samples.mean(axis=0)
+    signs = random.choice([-1, 1], (TRACKS, count)) / math.sqrt(count * (count - 1))
+    signs[0] = 0
+    return np.asarray(mean + np.einsum("tn,n...->t...", signs, samples - mean))
 
 
 def sampling_error(tracks: Floats) -> float:
-    """The RMS error of the first of three maps: half the distance between the two halves' maps."""
-    return float((tracks[1] - tracks[2]).std() / 2)
+    """The RMS distance of the other tracks' maps from the first, each taken at the same mean."""
+    return math.sqrt((tracks[1:] - tracks[0]).var(axis=(1, 2)).mean())
 
 
 def rms(values: Floats) -> float:

@@ -20,7 +20,8 @@ from kdviz.networks.names import plain_key
 
 State = dict[str, torch.Tensor]
 
-DEEPEST_PART = 4
+TOP = "top"  # the part whose keys have no prefix
+DEEPEST_PART = 5
 NOT_WEIGHTS = re.compile(r"optim|sched|scaler|callbacks|loops|hyper_parameters|message_hub|rng")
 SETTINGS = ("args", "opt", "hyper_parameters", "config")
 
@@ -39,16 +40,14 @@ class CheckpointFile:
         for key, tensor in self.tensors.items():
             words = key.split(".")
             for depth in range(min(len(words), DEEPEST_PART + 1)):
-                groups[".".join(words[:depth])][".".join(words[depth:])] = tensor
+                name = ".".join(words[:depth]).removeprefix("state_dict.") or TOP
+                groups[name][".".join(words[depth:])] = tensor
         if wanted is None:
             return dict(groups)
-        chosen = {
-            name: s
-            for name, s in groups.items()
-            if f".{plain_key(wanted).strip('.')}." in f".{name}."
-        }
+        words_wanted = f".{plain_key(wanted).strip('.').removeprefix('state_dict.')}."
+        chosen = {name: state for name, state in groups.items() if words_wanted in f".{name}."}
         if not chosen:
-            names = dict.fromkeys(name for name in groups if name and name.count(".") < 2)
+            names = dict.fromkeys(name for name in groups if name.count(".") < 2)
             raise KdvizError(f"{self.path} has no part {wanted!r}. {suggest(wanted, names)}")
         return chosen
 
@@ -95,7 +94,7 @@ def _tensors(content: object, prefix: str) -> Iterator[tuple[str, torch.Tensor]]
             and not NOT_WEIGHTS.search(key)
             and prefix.count(".") < DEEPEST_PART
         ):
-            yield from _tensors(value, prefix if key == "state_dict" else f"{prefix}{key}.")
+            yield from _tensors(value, f"{prefix}{key}.")
 
 
 def _unpickle(path: Path, objects: list[str]) -> object:

@@ -108,7 +108,7 @@ def inspect_network(
 def _part_for(role: str, file: CheckpointFile) -> str | None:
     """The part named after the role, or for a student the only one beside a teacher."""
     for depth in range(3):
-        names = [name for name in file.parts() if name and name.count(".") == depth]
+        names = [name for name in file.parts() if name.count(".") == depth]
         named = {
             who: [n for n in names if re.search(pattern, n) and not AVERAGED.search(n)]
             for who, pattern in ALIASES.items()

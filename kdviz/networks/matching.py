@@ -10,6 +10,7 @@ from kdviz.networks.checkpoints import CheckpointFile, State
 from kdviz.networks.names import plain_key
 
 AVERAGED = re.compile(r"(^|[._])(ema|swa)([._]|$)")
+CARRIED = re.compile(r"(teacher\w*|(\w+_)?(ema|swa)(_\w+)?)\.")
 COUNTERS = ("num_batches_tracked", "n_averaged")  # no part of the function, and often left out
 
 
@@ -22,9 +23,13 @@ def essential(state: Mapping[str, object]) -> State:
 
 
 def readings(file: CheckpointFile, part: str | None) -> Iterator[tuple[str, State]]:
-    """Each part as it is and, where OpenMMLab split it into backbone and head, joined again."""
-    for name, state in file.parts(part).items():
-        yield name, (state := essential(state))
+    """Each part without a teacher or an average that it carries along, which are parts themselves.
+
+    Where OpenMMLab split a network into backbone and head, it also comes joined again.
+    """
+    for name, whole in file.parts(part).items():
+        state = {key: t for key, t in essential(whole).items() if not CARRIED.match(key)}
+        yield name, state
         if {"backbone", "head"} <= {key.partition(".")[0] for key in state}:
             yield name, {re.sub(r"^(backbone|head)\.", "", k): t for k, t in state.items()}
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from kdviz.data.boxes import Box
-from kdviz.data.dataset import ImagesSpec, list_photos, lot
+from kdviz.data.dataset import ImagesSpec, detect_layout, list_photos, lot
 from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, open_picture
 from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError
@@ -36,7 +36,7 @@ def load_examples(data: Data, folder: Path) -> tuple[list[Example], list[Example
     spec = ImagesSpec(
         folder=".", layout=data.layout, split=data.split, labels=data.classes, crop=data.crop
     )
-    if data.layout in (None, "voc"):
+    if (data.layout or detect_layout(folder)) == "voc":  # few of its photos have masks
         spec = spec.changed(foreground="box")
     sides: tuple[list[Example], list[Example]] = ([], [])
     for photo in list_photos(spec, folder).photos:

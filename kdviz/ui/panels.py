@@ -15,7 +15,7 @@ from kdviz.study.study import Study
 from kdviz.ui import components, notices, session, status
 from kdviz.ui.subjects import Measured, Subject, View
 
-POLL = 0.4  # seconds
+POLL = 0.6  # seconds
 
 
 def show_panels(study: Study, subject: Subject, views: list[View]) -> None:

@@ -21,7 +21,9 @@ def read(request: Request) -> Listing:
     trimaps = images_by_stem(annotations / "trimaps")
     listing = Listing()
     lines = rows(split_file(annotations, request.split or "list"), 1)
-    for name in dict.fromkeys(line.split()[0] for (line,) in lines):
+    listed = [line.split()[0] for (line,) in lines]
+    # The dataset's own list leaves out a few of its photos.
+    for name in dict.fromkeys(listed if request.split else [*listed, *photos]):
         if name not in photos:
             listing.missing(name)
             continue

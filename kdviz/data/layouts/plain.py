@@ -48,6 +48,9 @@ def read(request: Request) -> Listing:
     listing = Listing()
     for path in photos:
         file, name = path.relative_to(folder).as_posix(), stem(path, folder)
+        if masks and MASK_ENDING.search(name) and _identity(name) not in masks:
+            listing.left_out.append(f"{file} is named as a mask, but has no photo.")
+            continue
         row = table.pop(file.lower(), None) or table.pop(name.lower(), {})
         mask = masks.get(_identity(name)) or masks.get(_identity(file))
         classes = [part for part in name.split("/")[:-1] if part.lower() not in PHOTO_FOLDERS]

@@ -45,7 +45,7 @@ function counts({ on, off }) {
 
 function pending(panel, data) {
   const status = el("div", { class: "status", role: panel.failed ? "alert" : "status" }, panel.status);
-  if (!panel.failed) status.append(el("progress", panel.progress ? { value: panel.progress } : {}));
+  if (!panel.failed) status.append(el("progress", { value: panel.progress }));
   return el("div", { class: "pending" }, board(data.picture, data.photo), status);
 }
 

@@ -1,0 +1,53 @@
+"""The cases in `references/`: a network, a picture, and the published schedule's map of it."""
+
+import json
+import platform
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from kdviz.data.images import open_picture
+from kdviz.grid import Floats
+from kdviz.networks.inspection import inspect_network
+from kdviz.networks.names import ModelName
+
+REFERENCES = Path(__file__).with_name("references")
+
+
+@dataclass(frozen=True)
+class Case:
+    """Paths in `record` are relative to its file. `runs` marks a map made by kdviz's `reference`."""
+
+    path: Path
+    record: dict[str, Any]
+
+    @property
+    def entropy(self) -> Floats:
+        return np.array(self.record["entropy"])
+
+    def load(self) -> tuple[torch.nn.Module, torch.Tensor, str]:
+        """The first three arguments of `entropy_map`."""
+        weights = self.record.get("weights")
+        network, found = inspect_network(
+            ModelName.parse(self.record["model"]),
+            REFERENCES / weights if weights else None,
+            size=self.record["size"],
+        )
+        picture = open_picture(REFERENCES / self.record["image"])
+        return network, found.input(picture), self.record["layer"]
+
+
+def cases(words: list[str]) -> list[Case]:
+    """Those whose names hold one of the words, or all of them."""
+    paths = sorted(REFERENCES.glob("*.json"))
+    chosen = [path for path in paths if not words or any(word in path.stem for word in words)]
+    return [Case(path, json.loads(path.read_text(encoding="utf-8"))) for path in chosen]
+
+
+def hardware(device: torch.device) -> str:
+    cpu = f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
+    name = {"cuda": torch.cuda.get_device_name, "cpu": lambda: cpu}.get(device.type, device.__str__)()
+    return f"{name}, torch {torch.__version__}"

@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+from making import make_study
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path, monkeypatch):
+    """No test reads or writes the user's data folder."""
+    monkeypatch.setenv("KDVIZ_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("KDVIZ_LAUNCH", raising=False)
+
+
+@pytest.fixture
+def study(tmp_path):
+    """A study of three tiny networks and two photos, with nothing measured."""
+    return make_study(tmp_path / "study")
+
+
+@pytest.fixture
+def real_data():
+    if not os.environ.get("KDVIZ_TEST_DATA"):
+        pytest.skip("set KDVIZ_TEST_DATA to a folder of real datasets")
+    return Path(os.environ["KDVIZ_TEST_DATA"])

@@ -1,0 +1,233 @@
+"""Datasets in their own layouts."""
+
+import base64
+import json
+
+import numpy as np
+import pytest
+from making import left_half, make_photos, picture, save
+from pycocotools import mask as coco
+
+from kdviz import KdvizError
+from kdviz.data.dataset import ImagesSpec, detect_layout, list_photos
+from kdviz.grid import foreground_cells
+
+
+def listed(folder, **settings):
+    return list_photos(ImagesSpec(folder=".", **settings), folder)
+
+
+def by_name(folder, **settings):
+    return {photo.name: photo for photo in listed(folder, **settings).photos}
+
+
+def bounds(mask):
+    rows, columns = np.nonzero(mask)
+    return columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
+
+
+@pytest.mark.parametrize(
+    ("photo", "mask", "opened"),
+    [
+        ("dog.JPG", "dog_mask.png", "."),
+        ("dog.jpg", "Dog.mask.PNG", "."),
+        ("dog.jpg", "masks/dog.png", "."),
+        ("dog.jpg", "masks/dog.jpg.png", "."),
+        ("images/dog.jpg", "masks/dog.png", "."),
+        ("images/dog.jpg", "masks/dog_mask.png", "images"),
+        ("pets/dog.jpg", "masks/pets/dog.png", "."),
+    ],
+)
+def test_masks_beside_photos(tmp_path, photo, mask, opened):
+    save(picture(), tmp_path / photo)
+    save(left_half(), tmp_path / mask)
+    for junk in (".DS_Store", "Thumbs.db", "._dog.jpg", "__MACOSX/dog.jpg"):
+        save("junk", tmp_path / junk)
+    (found,) = listed(tmp_path / opened).photos
+    assert np.array_equal(found.mask(), left_half())
+    assert found.label == ("pets" if "pets" in photo else None)
+
+
+def test_a_photo_of_a_mask_is_a_photo(tmp_path):
+    save(picture(), tmp_path / "face_mask.jpg")
+    assert by_name(tmp_path)["face_mask"].mask() is None
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "file,label,author\none.png,bee,Zoë\ngone.png,ant,\n",
+        "\ufeffFile;Label;Author\r\n\r\none.png;bee;Zoë\r\ngone.png;ant;\r\n;;\r\n",
+        "My photos\nlabel\t file\tauthor\nbee \tONE\tZoë\nant\tgone\n",
+    ],
+)
+def test_a_table_gives_classes_and_credits(tmp_path, table):
+    make_photos(tmp_path)
+    (tmp_path / "photos.csv").write_bytes(table.encode())
+    listing = listed(tmp_path)
+    assert [(p.label, p.credit) for p in listing.photos] == [("bee", "Zoë"), (None, "")]
+    assert len(listing.left_out) == 1
+
+
+def test_a_sample_survives_more_photos(tmp_path):
+    make_photos(tmp_path, "abcdefgh")
+    before = set(by_name(tmp_path, limit=4))
+    make_photos(tmp_path, "z")
+    assert len(before) == 4 and len(before & set(by_name(tmp_path, limit=4))) >= 3
+
+
+def voc_xml(*objects):
+    def box(corners):
+        tags = zip(("xmin", "ymin", "xmax", "ymax"), corners, strict=True)
+        return f"<bndbox>{''.join(f'<{tag}>{value}</{tag}>' for tag, value in tags)}</bndbox>"
+
+    part = f"<part><name>head</name>{box((2, 2, 3, 3))}</part>"
+    items = (
+        f"<object>{part}<name>{name}</name><difficult>{hard}</difficult>{box(corners)}</object>"
+        for name, hard, corners in objects
+    )
+    return f"<annotation>{''.join(items)}</annotation>"
+
+
+@pytest.fixture
+def voc(tmp_path):
+    for name in "ab":
+        save(picture(), tmp_path / f"JPEGImages/{name}.jpg")
+    save(voc_xml(("dog", 0, (11, 5, 30.0, 24)), ("cat", 1, (1, 1, 9, 9))), tmp_path / "Annotations/a.xml")
+    save(voc_xml(("cat", 0, (1, 1, 9, 9)), ("dog", 0, (41, 1, 99, 9))), tmp_path / "Annotations/b.xml")
+    save("\ufeffa\r\ngone\r\n\r\n", tmp_path / "ImageSets/Main/val.txt")
+    save("a -1\nb  1\n", tmp_path / "ImageSets/Main/cat_val.txt")
+    return tmp_path
+
+
+def test_voc_boxes(voc):
+    photos = by_name(voc)
+    assert {name: p.label for name, p in photos.items()} == {"a": "dog", "b (1)": "cat", "b (2)": "dog"}
+    assert bounds(photos["a"].mask()) == (10, 4, 30, 24)
+    assert bounds(photos["b (2)"].mask()) == (40, 0, 64, 9)
+    assert by_name(voc, crop=1.2)["a"].picture().size == (24, 24)
+    assert list(by_name(voc, labels=["cat"])) == ["b (1)"]
+    assert list(by_name(voc, split="cat_val")) == ["b (1)", "b (2)"]
+
+
+def test_a_list_with_missing_photos_uses_the_rest(voc):
+    listing = listed(voc, split="VAL")
+    assert [photo.name for photo in listing.photos] == ["a"]
+    assert listing.left_out == ["gone is listed, but its photo is missing."]
+    with pytest.raises(KdvizError, match="no split 'vall'"):
+        listed(voc, split="vall")
+
+
+def test_voc_masks_go_before_boxes(voc):
+    classes = np.where(left_half(), 1, 0).astype(np.uint8)
+    classes[:, 32:34] = 255
+    save(classes, voc / "SegmentationClass/a.png")
+    assert np.array_equal(by_name(voc)["a"].mask(), left_half())
+    assert bounds(by_name(voc, foreground="box")["a"].mask()) == (10, 4, 30, 24)
+
+
+@pytest.mark.parametrize("xml", ["<annotation>", '<!DOCTYPE a [<!ENTITY e "x">]><a>&e;</a>', voc_xml(("cat", 0, "wxyz"))])
+def test_a_bad_annotation_is_left_out_by_name(voc, xml):
+    save(xml, voc / "Annotations/b.xml")
+    listing = listed(voc)
+    assert len(listing.photos) == 1 and "b.xml" in listing.left_out[0]
+
+
+def test_ilsvrc_det(tmp_path):
+    save(picture(), tmp_path / "Data/DET/train/n01/n01_7.JPEG")
+    save(voc_xml(("n01", 0, (0, 4, 29, 23))), tmp_path / "Annotations/DET/train/n01/n01_7.xml")
+    save("n01/n01_7 1\n", tmp_path / "ImageSets/DET/train.txt")
+    (photo,) = listed(tmp_path, split="train").photos
+    assert (detect_layout(tmp_path), photo.label) == ("ilsvrc", "n01")
+    assert bounds(photo.mask()) == (0, 4, 30, 24)
+
+
+def test_cub_boxes_then_segmentations(tmp_path):
+    cub = tmp_path / "CUB_200_2011"
+    for name, text in {
+        "images": "61 014.Indigo/x.jpg\n70 002.Laysan/y.jpg\n71 002.Laysan/gone.jpg\n",
+        "classes": "2 002.Laysan\n14 014.Indigo\n",
+        "image_class_labels": "70 2\n61 14\n71 2\n",
+        "bounding_boxes": "61 10.0 4.0 100.0 20.0\n70 1 1 5 5\n71 1 1 5 5\n",
+        "train_test_split": "61 0\n70 1\n71 1\n",
+    }.items():
+        save(text, cub / f"{name}.txt")
+    for file in ("014.Indigo/x.jpg", "002.Laysan/y.jpg"):
+        save(picture(), cub / "images" / file)
+    (photo,) = listed(cub, split="test").photos
+    assert (photo.label, bounds(photo.mask())) == ("014.Indigo", (10, 4, 64, 24))
+    assert len(listed(cub).left_out) == 1
+    save(np.where(left_half(), 204, 51).astype(np.uint8), tmp_path / "segmentations/014.Indigo/x.png")
+    assert np.array_equal(by_name(cub)["x"].mask(), left_half())
+
+
+def test_oxford_pets(tmp_path):
+    save(picture(), tmp_path / "images/shiba_inu_1.jpg")
+    trimap = np.where(left_half(), 1, 2).astype(np.uint8)
+    trimap[:, 32:36] = 3
+    save(trimap, tmp_path / "annotations/trimaps/shiba_inu_1.png")
+    save("#Image CLASS-ID\nshiba_inu_1 1 1 1\nshiba_inu_2 1 1 1\n", tmp_path / "annotations/list.txt")
+    listing = listed(tmp_path)
+    assert (listing.photos[0].label, len(listing.left_out)) == ("shiba_inu", 1)
+    assert np.array_equal(listing.photos[0].mask(), left_half())
+
+
+def test_coco_polygons_and_crowds(tmp_path):
+    save(picture(), tmp_path / "val2017/1.jpg")
+    packed = coco.encode(np.asfortranarray(left_half()[:, ::-1] & (np.arange(64) >= 60), np.uint8))
+    shapes = [
+        (1, [[16, 0, 32, 0, 32, 48, 16, 48]]),
+        (1, {"size": [48, 64], "counts": [0, 48 * 16, 48 * 48]}),
+        (9, {"size": [48, 64], "counts": packed["counts"].decode()}),
+    ]
+    dataset = {
+        "images": [{"id": 5, "file_name": "1.jpg"}, {"id": 6, "file_name": "gone.jpg"}],
+        "categories": [{"id": 1, "name": "person"}, {"id": 9, "name": "boat"}],
+        "annotations": [
+            {"image_id": 5, "category_id": c, "segmentation": s, "area": 9, "bbox": [2, 3, 4, 5]}
+            for c, s in shapes
+        ],
+    }
+    save(json.dumps(dataset), tmp_path / "annotations/instances_val2017.json")
+    photo = by_name(tmp_path)["1"]
+    assert photo.label == "person" and np.array_equal(photo.mask(), left_half())
+    assert bounds(by_name(tmp_path, labels=["boat"])["1"].mask()) == (60, 0, 64, 48)
+    assert bounds(by_name(tmp_path, foreground="box")["1"].mask()) == (2, 3, 6, 8)
+
+
+def test_labelme_shapes(tmp_path):
+    save(picture(), tmp_path / "photos/p.jpg")
+    patch = base64.b64encode(save(np.ones((3, 4), bool), tmp_path / ".patch.png").read_bytes()).decode()
+    shapes = [
+        {"label": "a", "points": [[20, 20], [2, 2]], "shape_type": "rectangle"},
+        {"label": "b", "points": [[40, 30], [45, 30]], "shape_type": "circle"},
+        {"label": "c", "points": [[50, 2], [60, 2], [60, 9]], "shape_type": "polygon"},
+        {"label": "d", "points": [[5, 40], [8, 42]], "shape_type": "mask", "mask": patch},
+        {"label": "e", "points": [[0, 47], [63, 47]], "shape_type": "line"},
+        {"label": "__ignore__", "points": [[0, 0], [63, 47]], "shape_type": "rectangle"},
+    ]
+    save(json.dumps({"shapes": shapes, "imagePath": "..\\photos\\p.jpg"}), tmp_path / "labels/p.json")
+    (photo,) = listed(tmp_path).photos
+    mask = photo.mask()
+    assert photo.label == "a"
+    assert mask[10, 10] and mask[34, 40] and mask[3, 58] and mask[40:43, 5:9].all()
+    assert not (mask[47].any() or mask[34, 44] or mask[8, 51])
+
+
+@pytest.mark.parametrize(
+    ("folder", "layout", "photos"),
+    [
+        ("VOC2007", "voc", 2250),
+        ("VOC2012", "voc", 8),
+        ("CUB_200_2011", "cub", 297),
+        ("oxford-iiit-pet", "pets", 77),
+        ("coco", "coco", 6),
+        ("labelme", "labelme", 3),
+    ],
+)
+def test_real_datasets(real_data, folder, layout, photos):
+    assert detect_layout(real_data / folder) == layout
+    found = listed(real_data / folder).photos
+    assert len(found) == photos
+    cells = [foreground_cells(photo.mask()).sum() for photo in found[:80]]
+    assert 0 < np.median(cells) < 256
