@@ -9,13 +9,15 @@ from kdviz.ui import notices, session, status
 PAGES = {
     "compare": ("Compare", ":material/view_column:"),
     "training": ("Training", ":material/timeline:"),
+    "findings": ("Findings", ":material/balance:"),
     "study": ("Study", ":material/folder_open:"),
 }
 
 
 def main() -> None:
     st.set_page_config(page_icon=ROOT / "assets" / "icon.svg", layout="wide")
-    st.html(ROOT / "assets" / "app.css")
+    for styles in ("app.css", "tables.css"):
+        st.html(ROOT / "assets" / styles)
     st.logo(str(ROOT / "assets" / "logo.svg"), size="large")
     pages = [
         st.Page(ROOT / "pages" / f"{path}.py", title=title, icon=icon)

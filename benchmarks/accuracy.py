@@ -2,7 +2,8 @@
 
     python benchmarks/accuracy.py [WORD ...] [--method fast] [--seeds 3] [--remake]
 
-It exits with 1 if any map misses its bound. `--remake` first computes anew the reference maps that
+It exits with 1 if any map misses its bound, or if the error that `fast` states for a case is not
+within a factor of 1.5 of the true one. `--remake` first computes anew the reference maps that
 kdviz made itself.
 """
 
@@ -18,6 +19,7 @@ from kdviz.entropy.schedule import rms
 from kdviz.networks.devices import choose_device
 
 BOUNDS = {"fast": 0.06, "reference": 0.03}  # nats RMS
+FACTOR = 1.5
 FIRST_SEED = 1  # the reference maps take theirs from 0 up in steps of 1,000
 
 
@@ -40,21 +42,23 @@ def main() -> int:
     options = parser.parse_args()
 
     print(hardware(choose_device()))
-    print("| Case | Mean error | Worst | Stated | Passes |\n|---|---|---|---|---|")
-    worst = 0.0
+    print("| Case | True error | Worst | Stated | Stated / true | Passes |\n" + "|---" * 6 + "|")
+    missed = False
     for case in cases(options.words):
         if options.remake and "runs" in case.record:
             remake(case)
-        subject = case.load()
-        maps = [kdviz.entropy_map(*subject, options.method, seed) for seed in range(FIRST_SEED, FIRST_SEED + options.seeds)]
-        errors = [rms(m.entropy - case.entropy) for m in maps]
-        worst = max(worst, *errors)
+        subject, seeds = case.load(), range(FIRST_SEED, FIRST_SEED + options.seeds)
+        maps = [kdviz.entropy_map(*subject, options.method, seed) for seed in seeds]
+        errors = np.array([rms(m.entropy - case.entropy) for m in maps])
+        true, stated = rms(errors), rms(np.array([m.error for m in maps]))
+        missed |= errors.max() > BOUNDS[options.method]
+        missed |= options.method == "fast" and not 1 / FACTOR <= stated / true <= FACTOR
         print(
-            f"| {case.path.stem} | {np.mean(errors):.3f} | {max(errors):.3f} "
-            f"| {np.mean([m.error for m in maps]):.3f} | {np.mean([m.passes for m in maps]):.0f} |",
+            f"| {case.path.stem} | {true:.3f} | {errors.max():.3f} | {stated:.3f} "
+            f"| {stated / true:.2f} | {np.mean([m.passes for m in maps]):.0f} |",
             flush=True,
         )
-    return int(worst > BOUNDS[options.method])
+    return int(missed)
 
 
 if __name__ == "__main__":

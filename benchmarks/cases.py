@@ -19,7 +19,7 @@ REFERENCES = Path(__file__).with_name("references")
 
 @dataclass(frozen=True)
 class Case:
-    """Paths in `record` are relative to its file. `runs` marks a map made by kdviz's `reference`."""
+    """Paths in `record` are relative to its file. `runs` marks a map that kdviz made."""
 
     path: Path
     record: dict[str, Any]
@@ -49,5 +49,7 @@ def cases(words: list[str]) -> list[Case]:
 
 def hardware(device: torch.device) -> str:
     cpu = f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
-    name = {"cuda": torch.cuda.get_device_name, "cpu": lambda: cpu}.get(device.type, device.__str__)()
+    name = {"cuda": torch.cuda.get_device_name, "cpu": lambda: cpu}.get(
+        device.type, device.__str__
+    )()
     return f"{name}, torch {torch.__version__}"

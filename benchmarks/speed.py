@@ -42,7 +42,9 @@ def main() -> int:
     network, image = network.to(device).requires_grad_(False), image.to(device)
     print(hardware(device))
     for batch in BATCHES:
-        print(f"bare pass, batch {batch}: {1000 * bare_pass(network, image, batch):.1f} ms an image")
+        print(
+            f"bare pass, batch {batch}: {1000 * bare_pass(network, image, batch):.1f} ms an image"
+        )
 
     def timed(method: str, seed: int) -> float:
         began = time.perf_counter()

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from kdviz.entropy.result import EntropyMap
     from kdviz.entropy.solve import entropy_map
     from kdviz.errors import KdvizError
-    from kdviz.study.results import open_study
+    from kdviz.findings.results import open_study
     from kdviz.training.recorder import Recorder
 
 __all__ = ["EntropyMap", "KdvizError", "Recorder", "entropy_map", "find_concepts", "open_study"]
@@ -23,7 +23,7 @@ _HOMES = {
     "Recorder": "training.recorder",
     "entropy_map": "entropy.solve",
     "find_concepts": "concepts",
-    "open_study": "study.results",
+    "open_study": "findings.results",
 }
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kdviz.errors import KdvizError
-from kdviz.grid import GRID, Cells
+from kdviz.grid import GRID, Cells, Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +52,25 @@ def why_undefined(foreground: Cells | None) -> str | None:
     return None
 
 
+def background_entropy(
+    entropy: Floats, background: Cells, axes: tuple[int, ...] = (-2, -1)
+) -> Floats:
+    """H̄: the background cells' mean entropy along `axes`, which stay. NaN if there are none."""
+    known = background & np.isfinite(entropy)
+    cells = known.sum(axis=axes, keepdims=True)
+    total = np.where(known, entropy, 0).sum(axis=axes, keepdims=True)
+    return np.where(cells > 0, total / np.maximum(cells, 1), np.nan)
+
+
+def is_concept(entropy: Floats, background_mean: Floats, b: float) -> Cells:
+    """Equation 3: H̄ − H_i > b."""
+    if not 0 <= b < math.inf:
+        raise KdvizError(f"b must be a number of nats from 0 up, not {b}.")
+    return background_mean - entropy > b
+
+
 def find_concepts(entropy: ArrayLike, foreground: ArrayLike, b: float = 0.2) -> Concepts:
-    """Equation 3: cell i is a concept when H̄ − H_i > b, with H̄ the background's mean entropy.
+    """Cell i is a concept when H̄ − H_i > b, with H̄ the background's mean entropy.
 
     `entropy` is 16 × 16 in nats, and `foreground` is 16 × 16 and true on the object.
     """
@@ -62,10 +79,10 @@ def find_concepts(entropy: ArrayLike, foreground: ArrayLike, b: float = 0.2) -> 
         raise KdvizError(
             f"The map and the foreground must both be 16 × 16, not {h.shape} and {on_object.shape}."
         )
-    if not (np.isfinite(h).all() and 0 <= b < math.inf):
-        raise KdvizError("The map must be finite, and b must be 0 or more.")
+    if not np.isfinite(h).all():
+        raise KdvizError("The map has values that are not finite.")
     if reason := why_undefined(on_object):
         return Concepts(np.zeros_like(on_object), np.zeros_like(on_object), math.nan, reason)
-    background_mean = float(h[~on_object].mean())
-    concept = background_mean - h > b
-    return Concepts(concept & on_object, concept & ~on_object, background_mean - b)
+    background_mean = background_entropy(h, ~on_object)
+    concept = is_concept(h, background_mean, b)
+    return Concepts(concept & on_object, concept & ~on_object, background_mean.item() - b)

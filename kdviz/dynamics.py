@@ -42,14 +42,14 @@ def peak(n_fg: ArrayLike) -> int:
     return int(np.argmax(n_fg))
 
 
-def d_mean(peak_distances: ArrayLike) -> float:
-    """The mean over images of the weight distance at m̂."""
-    return float(np.asarray(peak_distances).mean())
+def d_mean(peak_distances: ArrayLike) -> Floats:
+    """The mean over images, the first axis, of the weight distance at m̂."""
+    return np.asarray(np.asarray(peak_distances).mean(axis=0))
 
 
-def d_std(peak_distances: ArrayLike) -> float:
+def d_std(peak_distances: ArrayLike) -> Floats:
     """The paper's D_std, which despite its name is the variance of the weight distance at m̂."""
-    return float(np.asarray(peak_distances).var())
+    return np.asarray(np.asarray(peak_distances).var(axis=0))
 
 
 def rho(foreground_concepts: Cells) -> Floats:

@@ -44,3 +44,8 @@ def relative(path: Path, folder: Path) -> str:
 def within(folder: Path, spelling: str) -> Path:
     """The inverse of `relative`. It also takes absolute paths, `~` and Windows' backslashes."""
     return Path(os.path.normpath(folder.resolve() / Path(spelling.replace("\\", "/")).expanduser()))
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether it can name a folder on every system."""
+    return bool(name) and not name.startswith(".") and not set(name) & set('/\\:*?"<>|')

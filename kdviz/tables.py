@@ -41,20 +41,6 @@ class Table(BaseModel):
             stop = "" if text.endswith((".", "?")) else "."
             raise KdvizError(f"In {where}{key and f', at {key}'}: {text}{stop}") from None
 
-    @classmethod
-    def read(cls, path: Path, newest_format: int) -> Self:
-        try:
-            values = tomllib.loads(read_text(path))
-        except tomllib.TOMLDecodeError as error:
-            hint = " Write paths with forward slashes." if "\\" in read_text(path) else ""
-            raise KdvizError(f"{path} is not valid TOML: {error}.{hint}") from None
-        if isinstance(values.get("format"), int) and values["format"] > newest_format:
-            raise KdvizError(
-                f"{path} has format {values['format']}, and this kdviz reads up to "
-                f"{newest_format}. Upgrade kdviz."
-            )
-        return cls.checked(values, path)
-
     def changed(self, **values: Any) -> Self:
         """A checked copy with other values."""
         given = {key: getattr(self, key) for key in self.model_fields_set}
@@ -66,6 +52,20 @@ class Table(BaseModel):
         _merge(self, document)
         with replacing(path) as draft:
             draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+
+
+def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        hint = " Write paths with forward slashes." if "\\" in read_text(path) else ""
+        raise KdvizError(f"{path} is not valid TOML: {error}.{hint}") from None
+    if isinstance(values.get("format"), int) and values["format"] > newest_format:
+        raise KdvizError(
+            f"{path} has format {values['format']}, and this kdviz reads up to "
+            f"{newest_format}. Upgrade kdviz."
+        )
+    return values
 
 
 def _merge(source: Table | dict[str, Table], target: Any) -> None:

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from kdviz.ui import notices, session
+from kdviz.ui.checks import show_checks
 from kdviz.ui.editor import show_editor
 from kdviz.ui.panels import show_panels
 from kdviz.ui.subjects import choose_subject
@@ -32,12 +33,14 @@ else:
 with panels:
     show_panels(study, subject, views)
 
+shared = "the same bound on its layer" if study.manifest.method == "converged" else "the same mean"
 st.caption(
     "A cell that bears little noise before the layer's output moves has low entropy: its "
-    "information is kept. Every map has the same mean, so it shows **where** a layer keeps "
+    f"information is kept. Every map has {shared}, so it shows **where** a layer keeps "
     "information, not how much, and the counts measure contrast within one map."
 )
 if subject.label:
     notices.aside(f"Class: {subject.label}")
 if subject.credit:
     notices.aside(f"Photo: {subject.credit}")
+show_checks(subject, views, session.threshold(study))

@@ -23,7 +23,7 @@ with st.sidebar:
     )  # fmt: skip
     photo = choose_photo(study) if scope == "one photo" else None
     layer = st.selectbox("Layer", learners[0].spec.layers, key="curves", bind="query-params")
-    b = training.choose_threshold(study)
+    b = session.threshold_slider(study)
     if photo:
         st.image(
             StudyPhoto(study, photo).preview, width=180, alt="The photo that the curves are of"

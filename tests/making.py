@@ -65,7 +65,9 @@ def tiny(seed=0, classes=3):
 
 
 def picture(width=64, height=48, seed=0):
-    return Image.fromarray(np.random.default_rng(seed).integers(0, 256, (height, width, 3), np.uint8))
+    return Image.fromarray(
+        np.random.default_rng(seed).integers(0, 256, (height, width, 3), np.uint8)
+    )
 
 
 def left_half(width=64, height=48):
@@ -122,7 +124,11 @@ class Ran:
 def kdviz_command(*words):
     """Run the command line in this process. A traceback fails the test."""
     out, err = io.StringIO(), io.StringIO()
-    with patch.object(sys, "argv", ["kdviz", *map(str, words)]), redirect_stdout(out), redirect_stderr(err):
+    with (
+        patch.object(sys, "argv", ["kdviz", *map(str, words)]),
+        redirect_stdout(out),
+        redirect_stderr(err),
+    ):
         try:
             main()
         except SystemExit as stop:

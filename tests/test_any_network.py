@@ -51,7 +51,10 @@ def test_relu_is_the_same_as_measuring_a_relu():
 
 def test_of_a_module_called_twice_the_last_call_counts():
     shared = nn.Tanh()
-    twice, apart = nn.Sequential(shared, conv(), shared), nn.Sequential(nn.Tanh(), conv(), nn.Tanh())
+    twice, apart = (
+        nn.Sequential(shared, conv(), shared),
+        nn.Sequential(nn.Tanh(), conv(), nn.Tanh()),
+    )
     assert np.array_equal(entropy(twice, "0"), entropy(apart, "2"))
     assert survey(twice, IMAGE[None])[0][-1].calls == 2
 
@@ -108,7 +111,10 @@ def test_the_default_layer_feeds_the_classifier(name, layer):
     from kdviz.networks.inspection import inspect_network
     from kdviz.networks.names import ModelName
 
-    assert inspect_network(ModelName.parse(name), None, size=64, pretrained=False)[1].default_layer == layer
+    assert (
+        inspect_network(ModelName.parse(name), None, size=64, pretrained=False)[1].default_layer
+        == layer
+    )
 
 
 def test_a_misspelt_layer_gets_the_nearest_names():
@@ -150,7 +156,9 @@ def test_the_model_is_measured_in_eval_mode_and_left_as_it_was(fails):
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])
 def test_other_precisions_are_measured_in_float32(dtype):
     network = tiny().to(dtype)
-    assert np.array_equal(entropy(network, "feature"), entropy(deepcopy(network).float(), "feature"))
+    assert np.array_equal(
+        entropy(network, "feature"), entropy(deepcopy(network).float(), "feature")
+    )
     assert network.conv.weight.dtype == dtype
 
 
@@ -209,7 +217,9 @@ def test_no_float64_tensor_is_made_since_mps_has_none(method):
     assert torch.float32 in seen and torch.float64 not in seen
 
 
-@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu")])
+@pytest.mark.parametrize(
+    "mode", [torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu")]
+)
 def test_the_callers_mode_does_not_matter(mode):
     plain = entropy(tiny(), "feature")
     with mode():

@@ -76,7 +76,9 @@ FILES = {
     },
     "epoch=3-step=40.ckpt": {  # Lightning
         "state_dict": under("model.", STUDENT) | {"loss.weight": torch.ones(3)},
-        "hyper_parameters": AttributeDict(config=HistoryBuffer(), by=collections.defaultdict(list, a=[])),
+        "hyper_parameters": AttributeDict(
+            config=HistoryBuffer(), by=collections.defaultdict(list, a=[])
+        ),
     },
     "epoch_40": {  # mdistiller
         "model": under("module.student.", STUDENT) | under("module.teacher.", TEACHER),
@@ -134,7 +136,9 @@ def test_a_file_saved_on_cuda(tmp_path, factory):
 @pytest.mark.parametrize("function", [os.mkdir, os.makedirs, Path.mkdir])
 def test_a_checkpoint_never_runs_code(tmp_path, function, zipped):
     mark, path = tmp_path / "ran", tmp_path / "trap.pt"
-    torch.save({"model": STUDENT, "x": Trap(function, mark)}, path, _use_new_zipfile_serialization=zipped)
+    torch.save(
+        {"model": STUDENT, "x": Trap(function, mark)}, path, _use_new_zipfile_serialization=zipped
+    )
     try:
         assert read_checkpoint(path).tensors
     except KdvizError as error:
@@ -162,7 +166,10 @@ def test_a_damaged_file(tmp_path, name, damage):
     [
         (lambda s: s.pop("bn.running_mean"), r"the file lacks bn.running_mean \(6\)"),
         (lambda s: s.update(extra=torch.ones(2, 5)), r"the network lacks extra \(2 × 5\)"),
-        (lambda s: s.update({"conv.weight": torch.ones(6, 3, 3, 3)}), "6 × 3 × 3 × 3 in the file and 6 × 3 × 4 × 4"),
+        (
+            lambda s: s.update({"conv.weight": torch.ones(6, 3, 3, 3)}),
+            "6 × 3 × 3 × 3 in the file and 6 × 3 × 4 × 4",
+        ),
     ],
 )
 def test_loading_is_strict(tmp_path, factory, change, words):
@@ -183,7 +190,9 @@ def test_a_file_with_two_networks_asks_which(tmp_path, factory):
 
 @pytest.mark.parametrize("own", ["student.", "model."])
 def test_a_role_finds_its_part(tmp_path, factory, own):
-    path = save({"state_dict": under(own, STUDENT) | under("teacher.", TEACHER)}, tmp_path / "kd.ckpt")
+    path = save(
+        {"state_dict": under(own, STUDENT) | under("teacher.", TEACHER)}, tmp_path / "kd.ckpt"
+    )
     assert holds(inspect_network(factory, path, role="student")[0], STUDENT)
     assert holds(inspect_network(factory, path, role="teacher")[0], TEACHER)
 
@@ -202,7 +211,10 @@ def test_averaged_weights_can_be_asked_for(tmp_path, factory):
 
 
 def test_the_class_count_comes_from_the_file(tmp_path, factory):
-    assert inspect_network(factory, save(tiny(classes=7).state_dict(), tmp_path / "w.pt"))[1].outputs == 7
+    assert (
+        inspect_network(factory, save(tiny(classes=7).state_dict(), tmp_path / "w.pt"))[1].outputs
+        == 7
+    )
 
 
 CIFAR = """
@@ -245,7 +257,9 @@ def test_an_architecture_is_recognised_from_its_shapes(tmp_path):
 
 def test_mmpretrain_splits_a_resnet_into_backbone_and_head(tmp_path):
     state = torchvision.models.resnet18(num_classes=4).state_dict()
-    split = {("head." if key.startswith("fc") else "backbone.") + key: t for key, t in state.items()}
+    split = {
+        ("head." if key.startswith("fc") else "backbone.") + key: t for key, t in state.items()
+    }
     path = save({"state_dict": split, "meta": {"epoch": 1}}, tmp_path / "epoch_1.pth")
     network, found = inspect_network(None, path, size=32)
     assert str(found.model) == "torchvision:resnet18" and holds(network, state)
@@ -255,11 +269,17 @@ def test_shapes_that_fit_several_are_offered_unless_the_file_says(tmp_path):
     state = timm.create_model("tf_mobilenetv3_small_075", num_classes=2).state_dict()
     with pytest.raises(ChoiceError) as asked:
         inspect_network(None, save(state, tmp_path / "bare.pt"))
-    assert {"timm:mobilenetv3_small_075", "timm:tf_mobilenetv3_small_075"} <= set(asked.value.options)
+    assert {"timm:mobilenetv3_small_075", "timm:tf_mobilenetv3_small_075"} <= set(
+        asked.value.options
+    )
     args = Namespace(img_size=96, mean=[0.1, 0.2, 0.3], std=[1, 1, 1])
     said = {"arch": "tf_mobilenetv3_small_075", "state_dict": state, "args": args}
     _, found = inspect_network(None, save(said, tmp_path / "last.pth.tar"))
-    assert (str(found.model), found.size, found.mean) == (f"timm:{said['arch']}", 96, (0.1, 0.2, 0.3))
+    assert (str(found.model), found.size, found.mean) == (
+        f"timm:{said['arch']}",
+        96,
+        (0.1, 0.2, 0.3),
+    )
 
 
 def test_a_transformer_trained_at_another_size(tmp_path):
@@ -286,7 +306,11 @@ def test_a_hugging_face_trainers_folder(tmp_path):
         save(OPTIMISER, tmp_path / f"checkpoint-{step}" / "optimizer.pt")
     network, found = inspect_network(None, tmp_path)
     assert (list(found.series.files), found.series.unit) == ([500, 1000], "step")
-    assert (found.size, found.classes, found.default_layer) == (32, ["no", "yes"], "classifier:input")
+    assert (found.size, found.classes, found.default_layer) == (
+        32,
+        ["no", "yes"],
+        "classifier:input",
+    )
     assert holds(network, model.state_dict())
 
     transformers.ViTModel(config).save_pretrained(tmp_path / "headless")
@@ -299,11 +323,23 @@ def test_a_hugging_face_trainers_folder(tmp_path):
     [
         ("e2.pt e10.pt best.pt ._e3.pt notes.txt", {2: "e2.pt", 10: "e10.pt"}),
         ("model_0.pth model_1.pth checkpoint.pth", {1: "model_0.pth", 2: "model_1.pth"}),
-        ("checkpoint-0.pth.tar checkpoint-9.pth.tar last.pth.tar model_best.pth.tar", {1: "checkpoint-0.pth.tar", 10: "checkpoint-9.pth.tar"}),
-        ("epoch=0-step=5.ckpt epoch=0-step=5-v1.ckpt last.ckpt last-v1.ckpt", {1: "epoch=0-step=5-v1.ckpt"}),
+        (
+            "checkpoint-0.pth.tar checkpoint-9.pth.tar last.pth.tar model_best.pth.tar",
+            {1: "checkpoint-0.pth.tar", 10: "checkpoint-9.pth.tar"},
+        ),
+        (
+            "epoch=0-step=5.ckpt epoch=0-step=5-v1.ckpt last.ckpt last-v1.ckpt",
+            {1: "epoch=0-step=5-v1.ckpt"},
+        ),
         ("epoch=1-step=9.ckpt epoch=1-step=10.ckpt", {2: "epoch=1-step=10.ckpt"}),
-        ("epoch_40 student_40 epoch_120 student_120 best latest student_best", {40: "epoch_40", 120: "epoch_120"}),
-        ("ckpt_epoch_40.pth ckpt_epoch_80.pth resnet32_last.pth", {40: "ckpt_epoch_40.pth", 80: "ckpt_epoch_80.pth"}),
+        (
+            "epoch_40 student_40 epoch_120 student_120 best latest student_best",
+            {40: "epoch_40", 120: "epoch_120"},
+        ),
+        (
+            "ckpt_epoch_40.pth ckpt_epoch_80.pth resnet32_last.pth",
+            {40: "ckpt_epoch_40.pth", 80: "ckpt_epoch_80.pth"},
+        ),
         ("epoch_1.pth best_accuracy_top1_epoch_7.pth last_checkpoint", {1: "epoch_1.pth"}),
         ("0.pth.tar 2.pth.tar 15.pth.tar", {0: "0.pth.tar", 2: "2.pth.tar", 15: "15.pth.tar"}),
         ("resnet18_3.pt resnet18_12.pt", {3: "resnet18_3.pt", 12: "resnet18_12.pt"}),
@@ -311,7 +347,7 @@ def test_a_hugging_face_trainers_folder(tmp_path):
         ("best.pt last.pt", {None: "last.pt"}),
         ("logs/version_0/checkpoints/epoch=4-step=9.ckpt", {5: "epoch=4-step=9.ckpt"}),
     ],
-)  # fmt: skip
+)
 def test_epochs_from_names(tmp_path, names, expected):
     for name in names.split():
         save("", tmp_path / name)

@@ -73,7 +73,7 @@ def test_layers_lists_shapes_and_the_default(here):
         ("map photos/one.png", "--model"),
         ("layers --model gone.py:make", "no factory file"),
         ("measure nowhere", "not a study"),
-        ("report . --out x.docx", ".json or .txt"),
+        ("report . --out x.docx", "one of .html"),
         ("app nowhere", "not a study"),
         ("train gone.toml", "Cannot read gone.toml"),
         ("init . --images photos --student student", "a study already"),
@@ -101,7 +101,8 @@ def test_init_reaches_curves_with_each_networks_own_input(here):
     )
     ran = run(
         "init ../new --images classes --teacher big.py:big --student student --baseline baseline "
-        "--model net.py:make --size teacher=50 --mean student=0.5,0.5,0.5 --layer baseline=act,feature"
+        "--model net.py:make --size teacher=50 --mean student=0.5,0.5,0.5 "
+        "--layer baseline=act,feature"
     )
     assert ran.code == 0, ran.err
     assert "3 checkpoints, epochs 0 to 2" in ran.out and "Takes ant/ant for: " in ran.out
@@ -113,7 +114,7 @@ def test_init_reaches_curves_with_each_networks_own_input(here):
     assert manifest.classes == ("ant", "bee", "cow")
     assert "# " in (new / "study.toml").read_text("utf-8")
     measured(new)
-    assert kdviz.open_study(new).findings()["differences"][0]["rho"] is not None
+    assert kdviz.open_study(new).findings()["differences"][5]["difference"] is not None
 
 
 def test_init_finds_both_networks_in_one_lightning_run(here):
@@ -124,7 +125,9 @@ def test_init_finds_both_networks_in_one_lightning_run(here):
             for key, tensor in tiny(seed).state_dict().items()
         }
         save({"state_dict": both}, here / f"logs/checkpoints/epoch={epoch}-step={epoch + 5}.ckpt")
-    assert run("init new --images photos --teacher logs --student logs --model net.py:make").code == 0
+    assert (
+        run("init new --images photos --teacher logs --student logs --model net.py:make").code == 0
+    )
     measured("new")
     measured(".")
     ours, plain = kdviz.open_study("new"), kdviz.open_study(".")

@@ -49,7 +49,9 @@ def test_exif_rotation_is_undone_once(tmp_path, orientation, turn):
     exif = Image.Exif()
     exif[0x0112] = orientation
     picture().transpose(turn).save(tmp_path / "turned.png", exif=exif)
-    photo = Photo("p", tmp_path / "turned.png", region=MaskFile(save(left_half(), tmp_path / "m.png")))
+    photo = Photo(
+        "p", tmp_path / "turned.png", region=MaskFile(save(left_half(), tmp_path / "m.png"))
+    )
     assert np.array_equal(photo.picture(), picture())
     assert np.array_equal(photo.mask(), left_half())
 
@@ -71,7 +73,9 @@ def test_a_truncated_image(tmp_path):
 
 
 def levels(on, off, border=None, dtype=np.uint8):
-    return np.where(OBJECT, on, np.where(BORDER, off if border is None else border, off)).astype(dtype)
+    return np.where(OBJECT, on, np.where(BORDER, off if border is None else border, off)).astype(
+        dtype
+    )
 
 
 def paletted(indices, colours):
@@ -102,7 +106,9 @@ MASKS = {
     "voc-as-grey.png": levels(12, 0, 255),
     "white-first.png": paletted(levels(0, 1), {0: (255, 255, 255)}),
     "trimap.png": levels(1, 2, 3),
-    "trimap-in-colour.png": paletted(levels(1, 2, 3), {1: (255, 0, 0), 2: (0, 255, 0), 3: (0, 0, 255)}),
+    "trimap-in-colour.png": paletted(
+        levels(1, 2, 3), {1: (255, 0, 0), 2: (0, 255, 0), 3: (0, 0, 255)}
+    ),
     "half-size.png": OBJECT[::2, ::2],
 }
 
@@ -147,7 +153,9 @@ def test_grabcut_shrinks_a_box_to_the_object():
     rows, columns = np.indices((96, 96))
     disc = np.hypot(rows - 48, columns - 48) < 24
     noise = np.random.default_rng(0).integers(0, 30, (96, 96, 3))
-    photo = Image.fromarray((np.where(disc[..., None], (200, 40, 40), (30, 120, 30)) + noise).astype(np.uint8))
+    photo = Image.fromarray(
+        (np.where(disc[..., None], (200, 40, 40), (30, 120, 30)) + noise).astype(np.uint8)
+    )
     refined = editing.grabcut(photo, editing.from_box(Box(0.1, 0.1, 0.9, 0.9)))
     assert (foreground_cells(refined) != foreground_cells(disc)).sum() <= 4
     with pytest.raises(KdvizError, match="both object and background"):
@@ -162,5 +170,7 @@ def test_a_click_changes_one_cell_and_no_other():
 
 
 def test_real_exif_files_show_one_picture(real_data):
-    first, *others = (np.asarray(open_picture(p), float) for p in sorted((real_data / "exif").iterdir()))
+    first, *others = (
+        np.asarray(open_picture(p), float) for p in sorted((real_data / "exif").iterdir())
+    )
     assert all(np.abs(other - first).mean() < 8 for other in others)

@@ -93,8 +93,14 @@ def voc_xml(*objects):
 def voc(tmp_path):
     for name in "ab":
         save(picture(), tmp_path / f"JPEGImages/{name}.jpg")
-    save(voc_xml(("dog", 0, (11, 5, 30.0, 24)), ("cat", 1, (1, 1, 9, 9))), tmp_path / "Annotations/a.xml")
-    save(voc_xml(("cat", 0, (1, 1, 9, 9)), ("dog", 0, (41, 1, 99, 9))), tmp_path / "Annotations/b.xml")
+    save(
+        voc_xml(("dog", 0, (11, 5, 30.0, 24)), ("cat", 1, (1, 1, 9, 9))),
+        tmp_path / "Annotations/a.xml",
+    )
+    save(
+        voc_xml(("cat", 0, (1, 1, 9, 9)), ("dog", 0, (41, 1, 99, 9))),
+        tmp_path / "Annotations/b.xml",
+    )
     save("\ufeffa\r\ngone\r\n\r\n", tmp_path / "ImageSets/Main/val.txt")
     save("a -1\nb  1\n", tmp_path / "ImageSets/Main/cat_val.txt")
     return tmp_path
@@ -102,7 +108,11 @@ def voc(tmp_path):
 
 def test_voc_boxes(voc):
     photos = by_name(voc)
-    assert {name: p.label for name, p in photos.items()} == {"a": "dog", "b (1)": "cat", "b (2)": "dog"}
+    assert {name: p.label for name, p in photos.items()} == {
+        "a": "dog",
+        "b (1)": "cat",
+        "b (2)": "dog",
+    }
     assert bounds(photos["a"].mask()) == (10, 4, 30, 24)
     assert bounds(photos["b (2)"].mask()) == (40, 0, 64, 9)
     assert by_name(voc, crop=1.2)["a"].picture().size == (24, 24)
@@ -126,7 +136,9 @@ def test_voc_masks_go_before_boxes(voc):
     assert bounds(by_name(voc, foreground="box")["a"].mask()) == (10, 4, 30, 24)
 
 
-@pytest.mark.parametrize("xml", ["<annotation>", '<!DOCTYPE a [<!ENTITY e "x">]><a>&e;</a>', voc_xml(("cat", 0, "wxyz"))])
+@pytest.mark.parametrize(
+    "xml", ["<annotation>", '<!DOCTYPE a [<!ENTITY e "x">]><a>&e;</a>', voc_xml(("cat", 0, "wxyz"))]
+)
 def test_a_bad_annotation_is_left_out_by_name(voc, xml):
     save(xml, voc / "Annotations/b.xml")
     listing = listed(voc)
@@ -157,7 +169,9 @@ def test_cub_boxes_then_segmentations(tmp_path):
     (photo,) = listed(cub, split="test").photos
     assert (photo.label, bounds(photo.mask())) == ("014.Indigo", (10, 4, 64, 24))
     assert len(listed(cub).left_out) == 1
-    save(np.where(left_half(), 204, 51).astype(np.uint8), tmp_path / "segmentations/014.Indigo/x.png")
+    save(
+        np.where(left_half(), 204, 51).astype(np.uint8), tmp_path / "segmentations/014.Indigo/x.png"
+    )
     assert np.array_equal(by_name(cub)["x"].mask(), left_half())
 
 
@@ -166,7 +180,9 @@ def test_oxford_pets(tmp_path):
     trimap = np.where(left_half(), 1, 2).astype(np.uint8)
     trimap[:, 32:36] = 3
     save(trimap, tmp_path / "annotations/trimaps/shiba_inu_1.png")
-    save("#Image CLASS-ID\nshiba_inu_1 1 1 1\nshiba_inu_2 1 1 1\n", tmp_path / "annotations/list.txt")
+    save(
+        "#Image CLASS-ID\nshiba_inu_1 1 1 1\nshiba_inu_2 1 1 1\n", tmp_path / "annotations/list.txt"
+    )
     listing = listed(tmp_path)
     assert (listing.photos[0].label, len(listing.left_out)) == ("shiba_inu", 1)
     assert np.array_equal(listing.photos[0].mask(), left_half())
@@ -197,7 +213,9 @@ def test_coco_polygons_and_crowds(tmp_path):
 
 def test_labelme_shapes(tmp_path):
     save(picture(), tmp_path / "photos/p.jpg")
-    patch = base64.b64encode(save(np.ones((3, 4), bool), tmp_path / ".patch.png").read_bytes()).decode()
+    patch = base64.b64encode(
+        save(np.ones((3, 4), bool), tmp_path / ".patch.png").read_bytes()
+    ).decode()
     shapes = [
         {"label": "a", "points": [[20, 20], [2, 2]], "shape_type": "rectangle"},
         {"label": "b", "points": [[40, 30], [45, 30]], "shape_type": "circle"},
@@ -206,7 +224,9 @@ def test_labelme_shapes(tmp_path):
         {"label": "e", "points": [[0, 47], [63, 47]], "shape_type": "line"},
         {"label": "__ignore__", "points": [[0, 0], [63, 47]], "shape_type": "rectangle"},
     ]
-    save(json.dumps({"shapes": shapes, "imagePath": "..\\photos\\p.jpg"}), tmp_path / "labels/p.json")
+    save(
+        json.dumps({"shapes": shapes, "imagePath": "..\\photos\\p.jpg"}), tmp_path / "labels/p.json"
+    )
     (photo,) = listed(tmp_path).photos
     mask = photo.mask()
     assert photo.label == "a"

@@ -27,7 +27,9 @@ def here(tmp_path, monkeypatch):
 
 
 def recorder(model, optimizer=None, name="student", **options):
-    return kdviz.Recorder("s", name, model, optimizer, architecture="net.py:make", images="photos", **options)
+    return kdviz.Recorder(
+        "s", name, model, optimizer, architecture="net.py:make", images="photos", **options
+    )
 
 
 def push(model, optimizer, amount):
@@ -58,7 +60,9 @@ def test_the_distance_is_exact_by_epoch_and_by_step_and_outlives_the_checkpoints
     study = Study(here / "s")
     start, second, _ = study.network("student").series
     movement = study.store.movement(start.weights, second.weights)
-    assert np.array(movement.by_step)[:, movement.names.index("feature.weight")] == pytest.approx([4, 2])
+    assert np.array(movement.by_step)[:, movement.names.index("feature.weight")] == pytest.approx(
+        [4, 2]
+    )
     assert kdviz.open_study("s").findings()["networks"][0]["accuracy"] == 0.5
 
 

@@ -89,13 +89,35 @@ def test_a_feature_that_noise_only_shifts_gets_its_exact_map(method, bound):
         by_sigma = 2 * channels * (shift(sigma) * mean_abs * g + (1 - mean_abs**2) * g**2 * sigma)
         return by_sigma / d(np.full((16, 16), 0.01))
 
-    found = kdviz.entropy_map(nn.Sequential(Rectifier()), torch.zeros(channels, 16, 16), "0", method)
+    found = kdviz.entropy_map(
+        nn.Sequential(Rectifier()), torch.zeros(channels, 16, 16), "0", method
+    )
     assert rms(found.entropy - schedule_by_hand(derivative)) < bound
+
+
+@pytest.mark.parametrize("width", [512, 8])
+def test_converged_meets_the_closed_form(width):
+    """The most Σ ln σ_i for which Σ a_i σ_i² = 1.5 δ² has every a_i σ_i² the same."""
+    network, derivative = linear_network(width)
+    a_over_delta2 = derivative(np.ones((16, 16))) / 2
+    exact = 0.5 * np.log(1.5 / 256 / a_over_delta2 * 2 * math.pi * math.e)
+    found = kdviz.entropy_map(network, torch.zeros(3, 32, 32), "1", "converged")
+    assert found.reached and exact.std() > 0.4
+    assert rms(found.entropy - exact) < min(0.06, 2 * found.error)
+
+
+def test_converged_gives_all_noise_to_cells_that_the_feature_ignores():
+    half = nn.Sequential(nn.ZeroPad2d((0, -8, 0, 0)))
+    found = kdviz.entropy_map(half, torch.zeros(3, 16, 16), "0", "converged").entropy
+    sigma = np.exp(found) / math.sqrt(2 * math.pi * math.e)
+    assert sigma[:, 8:] == pytest.approx(1, abs=0.02)
+    assert sigma[:, :8] == pytest.approx(0.01 * math.sqrt(1.5), rel=0.04)
 
 
 def test_a_hard_case_gets_more_work():
     easy, hard = (
-        kdviz.entropy_map(linear_network(width)[0], torch.zeros(3, 32, 32), "1") for width in (512, 1)
+        kdviz.entropy_map(linear_network(width)[0], torch.zeros(3, 32, 32), "1")
+        for width in (512, 1)
     )
     assert hard.passes > 1.3 * easy.passes
 

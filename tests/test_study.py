@@ -67,10 +67,12 @@ def test_the_report_follows_from_the_maps_and_weights(full):
     assert student["n_fg"] == n_fg[:, -1].mean() > 0
     assert student["rho"] == pytest.approx((n_fg[:, -1] / held[:, 1:].any(1).sum((1, 2))).mean())
     assert student["rho"] < 1
-    assert (student["d_mean"], student["d_std"]) == pytest.approx((at_peak.mean(), at_peak.var()), abs=1e-5)
+    assert (student["d_mean"], student["d_std"]) == pytest.approx(
+        (at_peak.mean(), at_peak.var()), abs=1e-5
+    )
     assert results.curves("student").distance == pytest.approx(distance, rel=1e-5)
     assert student["exact_distance"] and teacher["rho"] is None and teacher["d_mean"] is None
-    assert report["differences"][0]["rho"] == pytest.approx(student["rho"] - baseline["rho"])
+    assert report["differences"][5]["difference"] == pytest.approx(student["rho"] - baseline["rho"])
     assert f"{student['n_fg']:.2f}" in kdviz_command("report", full, "--b", "0.15").out
 
 
@@ -209,8 +211,16 @@ def test_a_read_only_study_is_never_written(study, monkeypatch):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("size = 32", 'size = "big"', r"networks\.teacher\.size: input should be a valid integer.*'big'"),
-        ("size = 32", "sise = 32", r"networks\.teacher: there is no key 'sise'\. Did you mean 'size'"),
+        (
+            "size = 32",
+            'size = "big"',
+            r"networks\.teacher\.size: input should be a valid integer.*'big'",
+        ),
+        (
+            "size = 32",
+            "sise = 32",
+            r"networks\.teacher: there is no key 'sise'\. Did you mean 'size'",
+        ),
         ('layers = ["feature"]', "", r"networks\.teacher\.layers: this key is missing"),
         ('role = "student"', 'role = "student"\nbaseline = "base"', r"networks\.student\.baseline"),
         ("size = 32", "size = 32\nmean = [1, 2]", r"networks\.teacher: mean and std"),
@@ -257,8 +267,14 @@ def test_newer_results_are_refused_untouched(full):
     [
         ("import kdviz; kdviz.open_study(sys.argv[1]).findings()", "torch streamlit plotly"),
         ("import kdviz.cli", "torch streamlit plotly"),
-        ("from kdviz.ui import editor, overview, panels, study_form, training, views", "torch"),
-        ("import kdviz, kdviz.study.bench, kdviz.training.trainer; kdviz.Recorder", "streamlit plotly"),
+        (
+            "from kdviz.ui import checks, editor, findings, overview, panels, study_form, training",
+            "torch",
+        ),
+        (
+            "import kdviz, kdviz.study.bench, kdviz.training.trainer; kdviz.Recorder",
+            "streamlit plotly",
+        ),
     ],
 )
 def test_imports_run_one_way(full, program, shunned):

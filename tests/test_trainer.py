@@ -1,4 +1,9 @@
-"""`kdviz train` on a toy dataset, with an untrained toy backbone as the teacher's."""
+"""`kdviz train` on toy datasets, with untrained networks standing in for pretrained ones."""
+
+import math
+import os
+import shutil
+from collections import OrderedDict
 
 import numpy as np
 import pytest
@@ -6,16 +11,19 @@ import timm
 import torch
 from making import edit, kdviz_command, make_photos, save
 from safetensors.torch import load_file
+from torchvision import datasets, models
 
 import kdviz
-from kdviz.training import trainer
-from kdviz.training.examples import Views, load_examples
-from kdviz.training.recipe import Augmentation, read_recipe
+from kdviz.networks.architectures import build
+from kdviz.networks.names import PAPER_NETWORKS, ModelName
+from kdviz.training import journal, lessons, trainer
+from kdviz.training.examples import Examples, Views
+from kdviz.training.recipe import SHIPPED, Augmentation, read_recipe
+from kdviz.training.sources import read_dataset
 
 RECIPE = """
 [data]
 folder = "data"
-classes = ["blue", "red"]
 size = 32
 held_out = 0.3
 
@@ -24,9 +32,10 @@ views = 2
 
 [teacher]
 backbone = "test_resnet"
-head = { epochs = 20, rate = 0.01, batch = 8 }
+training = { epochs = 20, rate = 0.01, batch = 8 }
 
 [learners]
+model = "kdviz:small-resnet"
 keep = [2]
 half = true
 training = { epochs = 8, rate = 0.003, batch = 4 }
@@ -35,18 +44,21 @@ upper = { epochs = 10, rate = 0.01, batch = 8 }
 [images]
 folder = "photos"
 """
+slow = pytest.mark.skipif(not os.environ.get("KDVIZ_TEST_SLOW"), reason="set KDVIZ_TEST_SLOW=1")
 
 
 @pytest.fixture
 def recipe(tmp_path, monkeypatch):
-    create = timm.create_model
+    def offline(create, without):
+        def untrained(name, **options):
+            with torch.random.fork_rng():
+                torch.manual_seed(0)
+                return create(name, **{k: v for k, v in options.items() if k != without})
 
-    def offline(name, pretrained, **options):
-        with torch.random.fork_rng():
-            torch.manual_seed(0)
-            return create(name, **options)
+        return untrained
 
-    monkeypatch.setattr(timm, "create_model", offline)
+    monkeypatch.setattr(timm, "create_model", offline(timm.create_model, "pretrained"))
+    monkeypatch.setattr(models, "get_model", offline(models.get_model, "weights"))
     noise = np.random.default_rng(0)
     for label, colour in (("blue", (20, 40, 200)), ("red", (200, 40, 20))):
         for n in range(14):
@@ -56,51 +68,252 @@ def recipe(tmp_path, monkeypatch):
     return save(RECIPE, tmp_path / "recipe.toml")
 
 
-def test_a_recipe_becomes_a_study_that_measures(recipe):
-    ran = kdviz_command("train", recipe)
+def succeed(*words):
+    ran = kdviz_command(*words)
     assert ran.code == 0, ran.err
-    folder = recipe.parent
-    first = [(folder / f"weights/{n}/epoch-000.safetensors").read_bytes() for n in ("student", "baseline")]
-    assert first[0] == first[1]
-    assert load_file(folder / "weights/student/epoch-008.safetensors")["fc1.weight"].dtype == torch.float16
-    assert not any(key.startswith("backbone") for key in load_file(folder / "weights/teacher.safetensors"))
 
-    assert kdviz_command("measure", folder).code == 0
-    results = kdviz.open_study(folder)
+
+def test_a_recipe_becomes_a_study_that_measures(recipe):
+    succeed("train", recipe)
+    weights = recipe.parent / "weights"
+    first = [(weights / f"{n}/epoch-000.safetensors").read_bytes() for n in ("student", "baseline")]
+    assert first[0] == first[1]
+    assert load_file(weights / "student/epoch-008.safetensors")["fc1.weight"].dtype == torch.float16
+    assert not any(key.startswith("backbone") for key in load_file(weights / "teacher.safetensors"))
+
+    succeed("measure", recipe.parent)
+    results = kdviz.open_study(recipe.parent)
     assert [row["accuracy"] for row in results.findings()["networks"]] == [1, 1, 1]
     curves = results.curves("student")
     assert (curves.epochs, len(curves.all_distances), curves.exact) == ((0, 2, 8), 9, True)
+    assert results.findings(convention="authors")["networks"][1]["exact_distance"]
     assert "already holds" in kdviz_command("train", recipe).err
 
 
-def test_no_label_reaches_the_students_distilled_part(recipe):
-    plan = read_recipe(recipe)
-    examples, _ = load_examples(plan.data, recipe.parent / "data")
-    targets = torch.randn(2, len(examples), 128, generator=torch.Generator().manual_seed(0))
-    states = []
-    for flip in (0, 1):
-        views = Views(examples, 32, plan.augmentation, 0)
-        views.labels ^= flip
-        run = trainer.Trainer(plan, views, views, recipe.parent / str(flip), torch.device("cpu"), lambda *_: None)
+def test_no_label_reaches_the_distilled_part_but_the_teacher_does(recipe):
+    edit(recipe, "epochs = 8", "epochs = 2")
+    plan, cpu = read_recipe(recipe), torch.device("cpu")
+    dataset = read_dataset(plan.data, recipe.parent / "data")
+
+    def student(flip, teacher_seed):
+        folder = recipe.parent / f"{flip}{teacher_seed}"
+        examples = Examples(dataset.training, dataset.classes[:: -1 if flip else 1], 32)
+        taught = lessons.Lessons(Views(examples, plan.augmentation, 0), cpu)
+        run = trainer.Trainer(
+            plan, taught, taught, folder, journal.Journal(folder, "", cpu), lambda *_: None
+        )
+        torch.manual_seed(teacher_seed)
+        teacher = run.network(plan.learners.model).eval()
         torch.manual_seed(0)
-        run.student(network := run.network(plan.learners.model), targets)
-        states.append(network.state_dict())
-    differing = {key.split(".")[0] for key in states[0] if not torch.equal(states[0][key], states[1][key])}
-    assert differing == {"fc2", "fc3"}
+        run.student(
+            "s", network := run.network(plan.learners.model), plan.students["student"], teacher, 0
+        )
+        return network.state_dict()
+
+    def differing(a, b):
+        return {key.split(".")[0] for key in a if not torch.equal(a[key], b[key])}
+
+    usual = student(False, 1)
+    assert differing(usual, student(True, 1)) == {"fc2", "fc3"}
+    assert differing(usual, student(False, 2)) == {"backbone", "fc1", "fc2", "fc3"}
+
+
+def test_soft_targets_by_hand():
+    teacher = torch.tensor([[2 * math.log(3), 0]])  # 3/4 and 1/4 at T = 2
+    expected = 4 * (0.75 * math.log(1.5) + 0.25 * math.log(0.5))
+    assert lessons.soft_target_loss(torch.zeros(1, 2), teacher, 2) == pytest.approx(expected)
+
+
+SEVERAL = """
+extends = "recipe.toml"
+seeds = [3, 4]
+learners = { keep = [1], training = { epochs = 3, optimiser = "sgd" } }
+students = { deep = { layer = "fc2" }, soft = { method = "soft-targets" } }
+"""
+
+
+@pytest.fixture
+def several(recipe):
+    edit(recipe, 'backbone = "test_resnet"', "pretrained = false")
+    edit(recipe, "epochs = 20", "epochs = 3")
+    edit(recipe, "views = 2", "")
+    return save(SEVERAL, recipe.with_name("several.toml"))
+
+
+def test_several_students_and_seeds(several):
+    succeed("train", several)
+    succeed("measure", several.parent)
+    findings = kdviz.open_study(several.parent).findings()
+    n_fg = [row for row in findings["differences"] if row["metric"] == "n_fg"]
+    assert [(row["student"], row["baseline"], row["layer"]) for row in n_fg] == [
+        (f"{name}-seed{seed}", f"baseline-seed{seed}", layer)
+        for seed in (3, 4)
+        for name, layer in (("deep", "fc2"), ("soft", "fc1"))
+    ]
+    spread = next(
+        row for row in findings["seeds"] if (row["students"], row["metric"]) == ("soft", "n_fg")
+    )
+    assert (spread["seeds"], spread["mean"]) == (
+        2,
+        (n_fg[1]["difference"] + n_fg[3]["difference"]) / 2,
+    )
+
+
+@pytest.mark.parametrize("seconds_between_saves", [0, 1000])
+def test_a_run_that_is_killed_resumes_to_the_same_result(
+    several, monkeypatch, seconds_between_saves
+):
+    edit(several, "[3, 4]", "[3]")
+    plan, base = read_recipe(several), several.parent
+
+    def train(name, report):
+        return trainer.train(plan, base, base / "data", base / name, torch.device("cpu"), report)
+
+    whole = train("whole", lambda *_: None)
+    monkeypatch.setattr(journal, "SECONDS_BETWEEN_SAVES", seconds_between_saves)
+    deaths = [
+        ("Training teacher", 2),
+        ("Training deep", 2),
+        ("Training deep", 3),
+        ("Training baseline", 1),
+    ]
+    for death in deaths:
+
+        def die(stage, done, _, death=death):
+            if (stage, done) == death:
+                raise KeyboardInterrupt
+
+        with pytest.raises(KeyboardInterrupt):
+            train("broken", die)
+    with pytest.raises(kdviz.KdvizError, match="another recipe"):
+        trainer.train(
+            plan.changed(seeds=[9]),
+            base,
+            base / "data",
+            base / "broken",
+            torch.device("cpu"),
+            print,
+        )
+    assert train("broken", lambda *_: None) == whole
+
+    def contents(name):
+        from kdviz.study.store import Store
+
+        files = sorted((base / name).rglob("*.safetensors"))
+        moved = Store(base / name / "results.sqlite")._read(
+            "SELECT * FROM records ORDER BY kind, key"
+        )
+        return [path.read_bytes() for path in files], moved
+
+    assert contents("broken") == contents("whole")
+    assert not (base / "broken" / journal.JOURNAL).exists()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name in ("alexnet", "vgg11") else pytest.param(name, marks=slow)
+        for name in PAPER_NETWORKS
+    ],
+)
+def test_each_of_the_papers_networks_trains_and_yields_a_map(recipe, name):
+    layer = ("fc1", "fc2", "fc3")[PAPER_NETWORKS.index(name) % 3]
+    for path in (recipe.parent / "data").rglob("*.png"):
+        if int(path.stem.removeprefix(path.parent.name)) > 5:
+            path.unlink()
+    save(
+        f"""
+        extends = "cub-{name}"
+        images.folder = "photos"
+        teacher.training.epochs = 1
+        learners = {{ keep = [], training = {{ epochs = 1, batch = 4 }}, upper.epochs = 1 }}
+        students.student.layer = "{layer}"
+        """,
+        recipe,
+    )
+    plan = read_recipe(recipe)
+    data = plan.data.changed(
+        layout=None, split=None, test_split=None, held_out=0.4, size=64 if name == "alexnet" else 32
+    )
+    base = recipe.parent
+    trainer.train(
+        plan.changed(data=data), base, base / "data", base, torch.device("cpu"), lambda *_: None
+    )
+    first, last = (load_file(base / f"weights/student/epoch-00{n}.safetensors") for n in (0, 1))
+    assert all(not torch.equal(first[key], last[key]) for key in ("fc1.weight", "fc3.weight"))
+    network = build(ModelName.parse(plan.learners.model), 2, size=data.size)
+    network.load_state_dict(last)
+    found = kdviz.entropy_map(network, torch.randn(3, data.size, data.size), "fc1", relu=True)
+    assert np.isfinite(found.entropy).all() and found.entropy.std() > 0
+    shutil.rmtree(base / "weights")
+
+
+def test_a_pretrained_teacher_takes_its_lower_layers(recipe):
+    ours = build(ModelName.parse("kdviz:alexnet"), 5, pretrained=True, size=227)
+    theirs = models.get_model("alexnet")
+    assert torch.equal(ours.backbone[0].weight, theirs.features[0].weight)
+    assert torch.equal(ours.fc2.weight, theirs.classifier[4].weight) and len(ours.fc3.weight) == 5
+    resnet = build(ModelName.parse("kdviz:resnet50"), 5, pretrained=True)
+    assert torch.equal(
+        resnet.backbone.layer4[2].conv3.weight, timm.create_model("resnet50").layer4[2].conv3.weight
+    )
+    assert list(OrderedDict(resnet.named_children()))[:3] == ["backbone", "conv1", "conv2"]
+
+
+def test_the_shipped_recipes_cover_the_papers_experiment():
+    crops = {"cub": 1, "voc": 1.2, "ilsvrc": 1.5}
+    students = 0
+    for dataset, crop in crops.items():
+        for name in PAPER_NETWORKS:
+            plan = read_recipe(SHIPPED / f"{dataset}-{name}.toml")
+            assert (plan.learners.model, plan.data.crop) == (f"kdviz:{name}", crop)
+            assert (plan.data.size, plan.measure.b) == (
+                (227, 0.25) if name == "alexnet" else (224, 0.2)
+            )
+            assert plan.measure.entropy_weight == (6 if "resnet" in name else 7)
+            students += len(plan.students)
+        assert not read_recipe(SHIPPED / f"{dataset}-vgg16-from-scratch.toml").teacher.pretrained
+    assert students == 49
+
+
+def test_voc_is_downloaded_and_the_others_say_where_their_files_go(tmp_path, monkeypatch):
+    asked = []
+
+    def unreachable(*arguments, **options):
+        asked.append((*arguments, options))
+        raise OSError("no route")
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(datasets, "VOCDetection", unreachable)
+    assert "downloading it failed (no route)" in kdviz_command("train", "voc-vgg16").err
+    assert asked == [(tmp_path.resolve() / "data", "2012", {"download": True})]
+    assert "images.txt" in kdviz_command("train", "cub-vgg16").err
+    assert "Did you mean 'cub-vgg16'" in kdviz_command("train", "cub-vg16").err
+    assert not any(path.name != "home" for path in tmp_path.iterdir())
 
 
 def test_a_view_is_the_same_whoever_asks_and_differs_from_the_next(recipe):
-    examples, held_out = load_examples(read_recipe(recipe).data, recipe.parent / "data")
-    views = Views(examples, 32, Augmentation(), 0)
-    assert len(examples) + len(held_out) == 28
-    assert torch.equal(views.batch(1, torch.tensor([3, 5]))[1], views.batch(1, torch.tensor([5]))[0])
-    assert not torch.equal(views.batch(0, torch.tensor([5])), views.batch(1, torch.tensor([5])))
+    dataset = read_dataset(read_recipe(recipe).data, recipe.parent / "data")
+    views, five = (
+        Views(Examples(dataset.training, dataset.classes, 32), Augmentation(), 0),
+        torch.tensor([5]),
+    )
+    assert len(dataset.training) + len(dataset.held_out) == 28
+    assert torch.equal(views.batch(1, torch.tensor([3, 5]))[1], views.batch(1, five)[0])
+    assert not torch.equal(views.batch(0, five), views.batch(1, five))
 
 
 @pytest.mark.parametrize(
     ("old", "new", "words"),
-    [("keep = [2]", "keep = [9]", "at learners: keep"), ('"red"]', '"rde"]', "Did you mean 'red'")],
+    [
+        ("keep = [2]", "keep = [9]", "at learners: keep"),
+        ("size = 32", 'classes = ["blue", "rde"]', "Did you mean 'red'"),
+        ('"photos"', '"gone"', "no folder of images"),
+        ("[data]", 'extends = "recipe.toml"\n[data]', "extends itself"),
+        ("[images]", "[students.baseline]\n[images]", "names of their own"),
+    ],
 )
-def test_a_mistake_in_a_recipe(recipe, old, new, words):
+def test_a_mistake_in_a_recipe_shows_before_training(recipe, old, new, words):
     edit(recipe, old, new)
     assert words in kdviz_command("train", recipe).err
+    assert not (recipe.parent / "weights").exists()

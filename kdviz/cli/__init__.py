@@ -1,5 +1,6 @@
 """The `kdviz` command. Each command imports what it needs when it runs, so help is quick."""
 
+import io
 import sys
 from importlib.metadata import version as installed_version
 from typing import Annotated
@@ -34,6 +35,10 @@ def default(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # a console that lacks λ must not end the run
     try:
         app(prog_name="kdviz")
     except KdvizError as error:

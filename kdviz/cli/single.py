@@ -45,7 +45,7 @@ def map_image(
     std: Channels = None,
     mask: Annotated[Path | None, typer.Option(help="The object's mask, to count concepts.")] = None,
     b: Annotated[float, typer.Option("--b", min=0, help="The concept threshold in nats.")] = 0.2,
-    method: Annotated[str, typer.Option(help="fast or reference.")] = "fast",
+    method: Annotated[str, typer.Option(help="fast, reference or converged.")] = "fast",
     seed: Annotated[int, typer.Option(help="The seed of the noise.")] = 0,
     device: Device = None,
     picture_file: Annotated[
@@ -58,8 +58,9 @@ def map_image(
     from kdviz.data.images import is_image, open_picture
     from kdviz.data.regions import MaskFile
     from kdviz.figures.overlays import map_picture
+    from kdviz.figures.palette import scale_for
+    from kdviz.findings.report import without_nan
     from kdviz.grid import foreground_cells
-    from kdviz.study.report import without_nan
 
     picture = open_picture(image)
     foreground = foreground_cells(MaskFile(mask).mask(picture.size)) if mask else None
@@ -86,9 +87,7 @@ def map_image(
     predicted = guess.name(found.classes)
     concepts = None if foreground is None else find_concepts(result.entropy, foreground, b)
     if not result.reached:
-        err.print(
-            "The map never reached the mean entropy of -2.8, so it does not compare with others."
-        )
+        err.print("The map never reached its target, so it does not compare with others.")
     if concepts and concepts.undefined:
         err.print(f"{concepts.undefined} The counts are undefined.")
 
@@ -128,7 +127,7 @@ def map_image(
             )
     if picture_file:
         with replacing(picture_file) as draft:
-            map_picture(picture, result.entropy, concepts).save(draft)
+            map_picture(picture, result.entropy, scale_for(method), concepts).save(draft)
 
 
 def layers(

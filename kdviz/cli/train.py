@@ -11,24 +11,29 @@ from kdviz.files import within
 
 
 def train(
-    recipe: Annotated[Path, typer.Argument(help="A recipe's TOML file.")],
+    recipe: Annotated[
+        Path, typer.Argument(help="A recipe's file, or a shipped one such as cub-vgg16.")
+    ],
     data: Annotated[
         Path | None, typer.Option(help="The dataset's folder, in place of the recipe's.")
     ] = None,
     study: Annotated[
-        Path | None, typer.Option("--out", help="The new study. By default, the recipe's folder.")
+        Path | None, typer.Option("--out", help="By default, the recipe's folder or name.")
     ] = None,
     device: Device = None,
 ) -> None:
-    """Train a teacher, a student and a baseline into a study."""
+    """Train a teacher, a student and a baseline into a study. A stopped run resumes."""
+    from kdviz.training.recipe import find_recipe, read_recipe
+
+    file, shipped = find_recipe(recipe)
+    plan, base = read_recipe(file), Path() if shipped else file.parent
+    data, study = data or within(base, plan.data.folder), study or (recipe if shipped else base)
+
     from kdviz.networks.devices import choose_device
     from kdviz.training import trainer
-    from kdviz.training.recipe import read_recipe
 
-    plan, base = read_recipe(recipe), recipe.parent
-    data, study = data or within(base, plan.data.folder), study or base
     with progress_bars() as report:
         accuracies = trainer.train(plan, base, data, study, choose_device(device), report)
     for name, accuracy in accuracies.items():
-        out.print(f"{name:<9} {accuracy:.1%} of the held-out examples")
+        out.print(f"{name}: {accuracy:.1%} of the held-out examples")
     out.print(f"Next: kdviz measure {shlex.quote(str(study))}")

@@ -1,5 +1,7 @@
 """Image files as upright RGB pictures, and pictures as a network's input."""
 
+import base64
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -55,3 +57,9 @@ def normalise(
     small = square(picture.convert("L") if len(mean) == 1 else picture, size)
     pixels = np.atleast_3d(np.asarray(small)) / 255
     return np.ascontiguousarray(((pixels - mean) / std).transpose(2, 0, 1), dtype=np.float32)
+
+
+def data_url(picture: Image.Image, kind: str) -> str:
+    """The picture as a `jpeg` or `png` that a page can hold inline."""
+    picture.save(buffer := io.BytesIO(), kind, quality=88)
+    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"

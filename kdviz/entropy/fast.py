@@ -1,49 +1,34 @@
-"""The `fast` method: the same schedule, fed with far cheaper estimates of its gradient.
-
-For a pair x + n and x − n, half the sum of the two feature changes is the even part and half their
-difference the odd part. D is the sum of their squared norms, and each has its own estimator.
-docs/method.md gives the reasons.
-"""
+"""The `fast` method: the same schedule, fed with far cheaper estimates of its gradient."""
 
 import math
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-import torch
 
-from kdviz.entropy.probe import Probe, portions
-from kdviz.entropy.result import SOLVER_VERSIONS, EntropyMap, Progress
-from kdviz.entropy.schedule import START, Schedule, by_track, entropy, sampling_error
-from kdviz.grid import Floats
+from kdviz.entropy.estimates import Start, agreement, measure_start, sample_pairs
+from kdviz.entropy.probe import Probe
+from kdviz.entropy.result import SOLVER_VERSIONS, EntropyMap, Progress, span
+from kdviz.entropy.schedule import Schedule, by_track, entropy, sampling_error
+from kdviz.grid import GRID
 
-GOAL = 0.038  # nats RMS of sampling error, above which more work is spent
-BIAS = 0.02  # nats RMS that no amount of sampling removes, calibrated against `reference`
+GOAL = 0.04  # nats RMS of sampling error, above which more work is spent
 MEMORY = 0.92  # the share of the odd part's average that outlives one step
-DELTA_ERROR = 0.06  # the relative standard error to which δ² is sampled
-FIRST_SAMPLES, MOST_SAMPLES = 16, 512  # of δ²
+LONGEST_MOVE = 0.2  # nats that any cell may move on one estimate of the gradient
+FREE_GROWTH = 0.02  # nats a step, about, for a cell that the feature ignores
 MOST_PAIRS, MOST_RUNS = 16, 4
 
-
-@dataclass(frozen=True)
-class Start:
-    """What is learned at σ = 0.01.
-
-    delta2: δ² for each track, shaped to divide tracks × 16 × 16.
-    axes: orthonormal rows, the directions in which the feature moves most.
-    """
-
-    delta2: Floats
-    axes: torch.Tensor
+# The two parts of the stated error that are calibrated against `reference`, not measured.
+BIAS = 0.015  # nats RMS that no amount of sampling removes
+FEEDBACK = 1.3  # an error in the even part changes later gradients, which the tracks cannot follow
 
 
 def solve(probe: Probe, entropy_weight: float, progress: Progress) -> EntropyMap:
     """A cheap run first. While the error is above the goal, a denser run is averaged in."""
-    start = _start(probe, _span(progress, 0, 0.1))
+    start = measure_start(probe, span(progress, 0, 0.1))
     runs: list[Schedule] = []
-    pairs, stride = 2, 4
+    pairs, stride = 4 if start.narrow else 2, 4
     for begin, end in pairwise([0.1, *(1 - 0.3**n for n in range(1, MOST_RUNS + 1))]):
-        runs.append(_run(probe, entropy_weight, start, pairs, stride, _span(progress, begin, end)))
+        runs.append(_run(probe, entropy_weight, start, pairs, stride, span(progress, begin, end)))
         maps = [entropy(run.nearest) for run in runs]
         precisions = np.array([max(sampling_error(tracks), 1e-6) ** -2 for tracks in maps])
         tracks = np.average(maps, axis=0, weights=precisions)
@@ -62,82 +47,32 @@ def solve(probe: Probe, entropy_weight: float, progress: Progress) -> EntropyMap
     )
 
 
-def _span(progress: Progress, begin: float, end: float) -> Progress:
-    return lambda fraction: progress(begin + (end - begin) * fraction)
-
-
-def _start(probe: Probe, progress: Progress) -> Start:
-    """A feature that moves along few axes needs many more samples of δ² than a broad one."""
-    progress(0)
-    first = torch.cat(list(probe.changes(START, FIRST_SAMPLES)))
-    squares = probe.distortions([first])
-    while len(squares) < min(MOST_SAMPLES, (squares.std(ddof=1) / squares.mean() / DELTA_ERROR) ** 2):
-        progress(len(squares) / MOST_SAMPLES)
-        more = probe.distortions(probe.changes(START, max(8, len(squares) // 4)))
-        squares = np.concatenate([squares, more])
-    axes = torch.linalg.svd((first - first.mean(dim=0)).cpu(), full_matrices=False).Vh
-    return Start(by_track(squares, probe.resampler)[:, None, None], axes.to(first.device))
-
-
 def _run(
     probe: Probe, entropy_weight: float, start: Start, pairs: int, stride: int, progress: Progress
 ) -> Schedule:
-    """Go through the schedule once, on `pairs` pairs for every `stride` steps."""
+    """Go through the schedule once, on at least `pairs` pairs for every `stride` steps.
+
+    A stride ends early once a cell has moved far: on a stale gradient it would overshoot and swing.
+    """
     schedule = Schedule(entropy_weight)
-    last = schedule.sigma[0] / 1.02**stride  # as if it had been growing freely
-    odd_sum, bend_sum, weight = np.zeros_like(schedule.sigma), np.zeros_like(last), 0.0
+    trend, steps = np.full((GRID, GRID), FREE_GROWTH), stride
+    odd_sum, bend_sum, weight = np.zeros_like(schedule.sigma), np.zeros_like(trend), 0.0
     while not schedule.done:
         sigma = schedule.sigma[0]
-        middle, last = sigma * np.sqrt(sigma / last), sigma  # about the middle of the coming stride
-        samples = []
-        for count in portions(pairs, probe.batch // 2):
-            progress(schedule.progress)
-            samples.append(_sample(probe, middle, start.axes, count))
-        odd, bend, even = by_track(np.concatenate(samples), probe.resampler).swapaxes(0, 1)
-        kept = MEMORY**stride
+        middle = sigma * np.exp(trend * (steps - 1) / 2)  # about the middle of the coming stride
+        # Late rounds weigh most, so that is where extra pairs can still save a second run.
+        strain = sampling_error(entropy(schedule.sigma)) / (0.9 * GOAL) * (schedule.progress > 0.4)
+        count = round(pairs * np.clip(strain**4, 1, 3))
+        samples, _ = sample_pairs(probe, middle, start, count, lambda: progress(schedule.progress))
+        odd, bend, even = by_track(samples, probe.resampler).swapaxes(0, 1)
+        even = even[0] + FEEDBACK * (even - even[0])
+        kept = MEMORY**steps
         odd_sum, bend_sum = kept * odd_sum + odd, kept * bend_sum + bend[0]
         weight = kept * weight + 1
-        # The squared gradient overstates the odd part's growth where the network bends within the
-        # noise. The share of the gradient that a pair agrees on corrects that; it is 1 if linear.
-        agreed = odd_sum[0] / np.maximum(odd_sum[0] + bend_sum, np.finfo(float).tiny)
-        sensitivity = (agreed * odd_sum / weight + even) / start.delta2
-        for _ in range(stride):
-            if not schedule.done:
-                schedule.step(sensitivity)
+        sensitivity = (agreement(odd_sum[0], bend_sum) * odd_sum / weight + even) / start.delta2
+        steps, moved = 0, np.zeros_like(sigma)
+        while steps < stride and np.abs(moved).max() < LONGEST_MOVE and not schedule.done:
+            schedule.step(sensitivity)
+            steps, moved = steps + 1, np.log(schedule.sigma[0] / sigma)
+        trend = np.clip(moved / steps, -FREE_GROWTH, FREE_GROWTH)
     return schedule
-
-
-def _sample(probe: Probe, sigma: Floats, axes: torch.Tensor, pairs: int) -> Floats:
-    """Three sums over each cell, as pairs × 3 × 16 × 16.
-
-    With v a random direction, r the even part, and p± and q± the gradients of v · f and r · f:
-    ((p₊ + p₋) / 2)², the derivative of the odd part of D by σ² on a linear network;
-    ((p₊ − p₋) / 2)², which is 0 there; and (q₊ − q₋) · ε / 2σ, that of the even part.
-    """
-    epsilon = probe.noise(pairs)
-    half = probe.pixels(sigma) * epsilon
-    noise = torch.cat([half, -half]).requires_grad_()
-    change = probe.change(noise)
-    r = change.detach().unflatten(0, (2, pairs)).mean(dim=0)
-    v = _directions(probe, axes, pairs)
-    p_plus, p_minus = probe.gradient(change, noise, v.repeat(2, 1), again=True).chunk(2)
-    q_plus, q_minus = probe.gradient(change, noise, r.repeat(2, 1)).chunk(2)
-    sums = (
-        probe.cells((p_plus + p_minus).square()) / 4,
-        probe.cells((p_plus - p_minus).square()) / 4,
-        probe.cells((q_plus - q_minus) * epsilon) / (2 * sigma),
-    )
-    return np.stack(sums, axis=1)
-
-
-def _directions(probe: Probe, axes: torch.Tensor, count: int) -> torch.Tensor:
-    """Random v with E[v vᵀ] = I, and exactly ±1 along each of the axes.
-
-    With plain random signs, the length of v along a dominant axis would scale the whole map.
-    """
-
-    def signs(length: int) -> torch.Tensor:
-        return axes.new_empty(count, length).bernoulli_(generator=probe.random) * 2 - 1
-
-    v = signs(axes.shape[1])
-    return v + (signs(len(axes)) - v @ axes.T) @ axes

@@ -23,7 +23,7 @@ def entropy(sigma: Floats) -> Floats:
 class Schedule:
     """Descends D(σ)/δ² − κ · mean(H) until mean(H) reaches the target.
 
-    `sigma` is tracks × 16 × 16. Track 0 is the map and decides when to stop. The others follow it on
+    `sigma` is tracks × 16 × 16. Track 0 is the map and decides when to stop. The others follow on
     resampled gradients, and their spread measures the sampling error.
     """
 

@@ -5,14 +5,14 @@ import math
 import torch
 from torch import nn
 
-from kdviz.entropy import fast, reference
+from kdviz.entropy import converged, fast, reference
 from kdviz.entropy.probe import probing
 from kdviz.entropy.result import EntropyMap, Progress
 from kdviz.errors import KdvizError, suggest
 from kdviz.grid import GRID
 from kdviz.networks.devices import choose_device
 
-SOLVERS = {"fast": fast.solve, "reference": reference.solve}
+SOLVERS = {"fast": fast.solve, "reference": reference.solve, "converged": converged.solve}
 
 
 def entropy_map(
@@ -33,7 +33,8 @@ def entropy_map(
     image: a normalised float tensor, C × H × W.
     layer: a name from `model.named_modules()`. Of a module that runs twice, the last call counts;
         of a tuple or dict, the first float tensor.
-    method: "fast", or "reference" for the published schedule step by step.
+    method: "fast"; "reference" for the published schedule step by step; or "converged" for the
+        paper's equation 1 solved to the end, which is another map and takes no κ.
     entropy_weight: κ, the weight of entropy against the feature's movement.
     relu: put a ReLU on the layer's output first, as the paper's authors do.
     device: CUDA, MPS or the CPU, whichever is there first, unless one is named.

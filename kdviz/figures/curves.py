@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 
 from kdviz.dynamics import peak
 from kdviz.figures.palette import ROLES
+from kdviz.findings.curves import Curves, defined_mean
 from kdviz.grid import Floats
 
 SYMBOLS = {"student": "circle", "baseline": "square", "teacher": "diamond", "other": "triangle-up"}
@@ -29,6 +30,12 @@ class Line:
     distance: Floats
     all_epochs: Sequence[int | None]
     all_distances: Floats
+
+
+def mean_line(name: str, role: str, c: Curves) -> Line:
+    """The mean over the curves' photos, which may be one."""
+    means = defined_mean(c.n_fg), defined_mean(c.rho)
+    return Line(name, role, c.epochs, *means, c.distance, c.all_epochs, c.all_distances)
 
 
 def concepts_figure(lines: Sequence[Line], unit: str) -> go.Figure:
@@ -76,6 +83,25 @@ def rho_figure(lines: Sequence[Line], unit: str) -> go.Figure:
             x=line.epochs, y=line.rho, **_style(line, lines, f"{unit} %{{x}}<br>ρ %{{y:.2f}}")
         )
     return figure.update_yaxes(range=[0, 1.04])
+
+
+CHARTS = (
+    (
+        concepts_figure,
+        "Concepts on the object",
+        "A star marks the peak. A fall after it means that concepts were dropped.",
+    ),
+    (
+        distance_figure,
+        "Weight distance",
+        "The length of the path that the weights took, in units of their initial norm.",
+    ),
+    (
+        rho_figure,
+        "Detours",
+        "Of the object's concepts tried so far, the share still held. 1 means no detour.",
+    ),
+)
 
 
 def _style(line: Line, lines: Sequence[Line], hover: str) -> dict[str, Any]:

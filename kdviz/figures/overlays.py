@@ -5,16 +5,16 @@ from PIL import Image, ImageDraw, ImageFont
 
 from kdviz.concepts import Concepts
 from kdviz.data.images import square
-from kdviz.figures.palette import BACKGROUND, DISCARDED, FOREGROUND, KEPT, heat, rgb
+from kdviz.figures.palette import BACKGROUND, FOREGROUND, Scale, heat, rgb
 from kdviz.grid import GRID, Floats, spread
 
 SIDE = 512
 MARGIN, CAPTION = 16, 72
 
 
-def heat_overlay(picture: Image.Image, entropy: Floats) -> Image.Image:
+def heat_overlay(picture: Image.Image, entropy: Floats, scale: Scale) -> Image.Image:
     grey = square(picture, SIDE).convert("L").convert("RGB")
-    return Image.blend(grey, Image.fromarray(spread(heat(entropy), SIDE, SIDE)), 0.75)
+    return Image.blend(grey, Image.fromarray(spread(heat(entropy, scale), SIDE, SIDE)), 0.75)
 
 
 def concept_overlay(picture: Image.Image, concepts: Concepts) -> Image.Image:
@@ -30,9 +30,14 @@ def concept_overlay(picture: Image.Image, concepts: Concepts) -> Image.Image:
     return Image.fromarray(pixels.astype(np.uint8))
 
 
-def map_picture(picture: Image.Image, entropy: Floats, concepts: Concepts | None) -> Image.Image:
+def map_picture(
+    picture: Image.Image, entropy: Floats, scale: Scale, concepts: Concepts | None
+) -> Image.Image:
     """The photo, its heatmap with the scale and, where they are defined, its concepts."""
-    panels = [(square(picture, SIDE), "What the network saw"), (heat_overlay(picture, entropy), "")]
+    panels = [
+        (square(picture, SIDE), "What the network saw"),
+        (heat_overlay(picture, entropy, scale), ""),
+    ]
     if concepts and not concepts.undefined:
         counts = f"{concepts.n_fg} concepts on the object, {concepts.n_bg} off it (hatched)"
         panels.append((concept_overlay(picture, concepts), counts))
@@ -42,8 +47,8 @@ def map_picture(picture: Image.Image, entropy: Floats, concepts: Concepts | None
     for place, (panel, caption) in enumerate(panels):
         sheet.paste(panel, (MARGIN + place * step, MARGIN))
         draw.text((MARGIN + place * step, below), caption, "black", font)
-    scale = heat(np.tile(np.linspace(KEPT, DISCARDED, SIDE), (14, 1)))
-    sheet.paste(Image.fromarray(scale), (MARGIN + step, below))
-    draw.text((MARGIN + step, below + 20), f"{KEPT} nats: information kept", "black", font)
-    draw.text((2 * step, below + 20), f"{DISCARDED}: discarded", "black", font, anchor="ra")
+    ramp = heat(np.tile(np.linspace(*scale, SIDE), (14, 1)), scale)
+    sheet.paste(Image.fromarray(ramp), (MARGIN + step, below))
+    draw.text((MARGIN + step, below + 20), f"{scale[0]} nats: information kept", "black", font)
+    draw.text((2 * step, below + 20), f"{scale[1]}: discarded", "black", font, anchor="ra")
     return sheet

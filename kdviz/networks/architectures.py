@@ -13,7 +13,7 @@ from torch import nn
 
 from kdviz.errors import KdvizError, suggest
 from kdviz.networks import builtin
-from kdviz.networks.names import FROZEN, SMALL_RESNET, ModelName
+from kdviz.networks.names import FROZEN, PAPER_NETWORKS, SMALL_RESNET, TRAINABLE, ModelName
 
 IMAGENET_CLASSES = 1000
 
@@ -21,7 +21,7 @@ IMAGENET_CLASSES = 1000
 def build(
     model: ModelName, classes: int | None = None, pretrained: bool = False, **options: Any
 ) -> nn.Module:
-    """`options` go to timm's or torchvision's constructor. A factory is run without asking."""
+    """`options` go to the library's constructor. A factory is run without asking."""
     if model.kind == "factory":
         assert model.path
         return _from_factory(model.path, model.name, classes)
@@ -31,16 +31,27 @@ def build(
         return _from_timm(model.name, pretrained, options)
     if model.kind == "torchvision":
         return _from_torchvision(model.name, pretrained, options)
-    if pretrained:
-        raise KdvizError(f"kdviz:{model.name} has no pretrained weights. Name a checkpoint.")
-    if model.name.startswith(FROZEN):
-        backbone = _from_timm(model.name.removeprefix(FROZEN), True, {"num_classes": 0})
+    return _own(model.name, classes or IMAGENET_CLASSES, pretrained, options.get("size", 224))
+
+
+def _own(name: str, classes: int, pretrained: bool, size: int) -> nn.Module:
+    """One of the paper's networks is `pretrained` in its lower layers only, ready to fine-tune."""
+    if name in PAPER_NETWORKS:
+        from kdviz.networks import paper
+
+        network = paper.paper_network(name, classes, size)
+        if pretrained:
+            source = _from_timm if name.startswith("resnet") else _from_torchvision
+            paper.load_imagenet(network, source(name, True, {}))
+        return network
+    if name.startswith(FROZEN):
+        backbone = _from_timm(name.removeprefix(FROZEN), True, {"num_classes": 0})
         width = getattr(backbone, "head_hidden_size", backbone.num_features)
         assert isinstance(width, int)
-        return builtin.frozen_backbone(backbone, width, classes or IMAGENET_CLASSES)
-    if f"kdviz:{model.name}" == SMALL_RESNET:
-        return builtin.small_resnet(classes or IMAGENET_CLASSES)
-    raise KdvizError(f"kdviz builds {SMALL_RESNET} and kdviz:{FROZEN}NAME, not {model.name!r}.")
+        return builtin.frozen_backbone(backbone, width, classes)
+    if f"kdviz:{name}" == SMALL_RESNET:
+        return builtin.small_resnet(classes)
+    raise KdvizError(f"kdviz builds no {name!r}. {suggest(f'kdviz:{name}', TRAINABLE)}")
 
 
 def _from_timm(name: str, pretrained: bool, options: dict[str, Any]) -> nn.Module:

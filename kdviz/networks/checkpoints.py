@@ -28,7 +28,7 @@ SETTINGS = ("args", "opt", "hyper_parameters", "config")
 
 @dataclass(frozen=True)
 class CheckpointFile:
-    """`tensors` has the file's nested keys joined by dots. `settings` are what the trainer noted."""
+    """`tensors` has the file's nested keys joined by dots. `settings` are the trainer's notes."""
 
     path: Path
     tensors: State

@@ -1,7 +1,7 @@
 """Choosing the device, and keeping its arithmetic exact enough to measure."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import torch
 
@@ -25,21 +25,26 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
     """No TF32 or autocast, whose rounding is as large as the noise, and repeatable kernels."""
-    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
-    wanted = [
-        (cudnn.conv, "fp32_precision", "ieee"),  # type: ignore[attr-defined]
-        (matmul, "fp32_precision", "ieee"),
-        (cudnn, "deterministic", True),
-        (cudnn, "benchmark", False),
-    ]
-    if device.type != "cuda":
-        wanted = []
-    before = [(owner, key, getattr(owner, key)) for owner, key, _ in wanted]
-    try:
-        for setting in wanted:
-            setattr(*setting)
-        with torch.autocast(device.type, enabled=False):
+    owners = (torch.backends.cudnn.conv, torch.backends.cuda.matmul)  # type: ignore[attr-defined]
+    with ExitStack() as stack:
+        for owner in owners if device.type == "cuda" else ():
+            stack.enter_context(_setting(owner, "fp32_precision", "ieee"))
+        with repeatable(), torch.autocast(device.type, enabled=False):
             yield
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    cudnn = torch.backends.cudnn
+    with _setting(cudnn, "deterministic", True), _setting(cudnn, "benchmark", False):
+        yield
+
+
+@contextmanager
+def _setting(owner: object, name: str, value: object) -> Iterator[None]:
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
     finally:
-        for setting in before:
-            setattr(*setting)
+        setattr(owner, name, before)

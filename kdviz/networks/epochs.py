@@ -1,4 +1,4 @@
-"""Which files are a run's checkpoints, and after how many epochs each was saved. Names alone tell."""
+"""Which files are a run's checkpoints, and after how many epochs each was saved, by name."""
 
 import re
 from collections import defaultdict

@@ -26,7 +26,7 @@ def load_network(
     size: int | None = None,
     pretrained: bool = True,
 ) -> nn.Module:
-    """In eval mode and float32 on the CPU. With no file, the pretrained or the factory's weights."""
+    """In eval mode and float32 on the CPU. With no file, pretrained or a factory's weights."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(
             0
@@ -35,6 +35,8 @@ def load_network(
             assert model.path
             file = file or read_checkpoint([*find_series(model.path).files.values()][-1])
             network = huggingface.load(model.path, file)
+        elif file is None and model.kind == "kdviz" and pretrained:
+            raise KdvizError(f"{model} has no pretrained weights. Name a checkpoint.")
         elif file is None:
             network = build(model, pretrained=pretrained, **_sized(model, size))
         else:
@@ -72,7 +74,9 @@ def _variants(model: ModelName, size: int | None) -> Iterator[dict[str, Any]]:
 
 
 def _sized(model: ModelName, size: int | None) -> dict[str, Any]:
-    """timm's transformers are built for one input size, and take another as an option."""
+    """Some networks are built for one input size, and take another as an option."""
+    if size and model.kind == "kdviz":
+        return {"size": size}
     if size and model.kind == "timm":
         import timm
 

@@ -1,4 +1,4 @@
-"""The names of architectures and of their tensors. Parsing a name builds nothing and runs nothing."""
+"""The names of architectures and of their tensors. Parsing a name runs nothing."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -9,6 +9,8 @@ from kdviz.errors import KdvizError
 from kdviz.files import relative, within
 
 SMALL_RESNET = "kdviz:small-resnet"
+PAPER_NETWORKS = ("alexnet", "vgg11", "vgg16", "vgg19", "resnet50", "resnet101", "resnet152")
+TRAINABLE = (SMALL_RESNET, *(f"kdviz:{name}" for name in PAPER_NETWORKS))
 FROZEN = "frozen/"
 WRAPPERS = ("module", "_orig_mod")  # DataParallel's and torch.compile's
 

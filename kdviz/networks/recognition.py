@@ -33,7 +33,7 @@ def recognise(file: CheckpointFile, part: str | None) -> tuple[ModelName, list[s
         if named := next(filter(timm.is_model, said), None):  # newer than the index, or altered
             return ModelName("timm", named), []
         raise KdvizError(
-            f"The shapes in {file.path} are those of no torchvision or timm classifier. For a class "
+            f"The shapes in {file.path} fit no torchvision or timm classifier. For a class "
             "of your own, write a function that returns it, and name FILE.py:FUNCTION as the model."
         )
     models = fitting[choose_part(file, list(fitting))]

@@ -10,9 +10,12 @@ from torch import nn
 
 from kdviz.data.images import normalise
 from kdviz.dynamics import Movement
-from kdviz.entropy.result import EntropyMap, Progress
+from kdviz.entropy import checks
+from kdviz.entropy.probe import probing
+from kdviz.entropy.result import EntropyMap, Progress, span
 from kdviz.entropy.solve import entropy_map
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, NoMapError
+from kdviz.grid import Cells
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.networks.devices import choose_device
 from kdviz.networks.layers import parameters_behind, survey, trial_batch
@@ -66,22 +69,43 @@ class Bench:
         layer: str,
         picture: Image.Image,
         progress: Progress,
+        repeat: int = 0,
     ) -> tuple[EntropyMap, Prediction]:
         self.describe(study, network, checkpoint)
-        model, spec = self.load(study, network, checkpoint), network.spec
-        image = torch.from_numpy(normalise(picture, spec.size, spec.mean, spec.std))
-        result = entropy_map(
-            model,
-            image,
-            layer,
-            study.manifest.method,
-            study.manifest.seed,
-            entropy_weight=spec.entropy_weight,
-            relu=spec.relu,
-            device=self.device,
-            progress=progress,
+        model, image = self.load(study, network, checkpoint), self._input(network, picture)
+        return self._map(study, network, model, image, layer, repeat, progress), predict(
+            model, image
         )
-        return result, predict(model, image.to(self.device))
+
+    def check(
+        self,
+        study: Study,
+        network: Network,
+        checkpoint: Checkpoint,
+        layer: str,
+        picture: Image.Image,
+        own: EntropyMap,
+        concepts: Cells | None,
+        progress: Progress,
+    ) -> tuple[checks.Randomised | str, checks.Noised | str]:
+        """Both checks of the map `own`, on fresh noise. One that cannot run says why."""
+        model, image = self.load(study, network, checkpoint), self._input(network, picture)
+        randomised: checks.Randomised | str
+        try:
+            untaught = checks.shuffled(model, study.seed(0))
+            other = self._map(study, network, untaught, image, layer, 1, span(progress, 0, 0.7))
+            randomised = checks.compare_randomised(own, other)
+        except NoMapError:
+            randomised = "With its weights shuffled, the layer has no map at all."
+        if concepts is None:
+            return randomised, "This check needs concepts, and so a foreground."
+        try:
+            with probing(
+                model, image, layer, network.spec.relu, study.seed(1), self.device
+            ) as probe:
+                return randomised, checks.noise_on_concepts(probe, concepts, span(progress, 0.7, 1))
+        except KdvizError as error:
+            return randomised, str(error)
 
     def measure_movement(self, study: Study, network: Network, progress: Progress) -> None:
         """Store what weight distance needs and the study lacks: movements, and each layer's w."""
@@ -107,6 +131,32 @@ class Bench:
             raise KdvizError(f"{path} changed while it was in use. Measure again.")
         count_outputs(model, len(spec.mean), spec.size)
         return model.to(self.device)
+
+    def _map(
+        self,
+        study: Study,
+        network: Network,
+        model: nn.Module,
+        image: torch.Tensor,
+        layer: str,
+        repeat: int,
+        progress: Progress,
+    ) -> EntropyMap:
+        return entropy_map(
+            model,
+            image,
+            layer,
+            study.manifest.method,
+            study.seed(repeat),
+            entropy_weight=network.spec.entropy_weight,
+            relu=network.spec.relu,
+            device=self.device,
+            progress=progress,
+        )
+
+    def _input(self, network: Network, picture: Image.Image) -> torch.Tensor:
+        spec = network.spec
+        return torch.from_numpy(normalise(picture, spec.size, spec.mean, spec.std)).to(self.device)
 
     def _trial(self, network: Network) -> torch.Tensor:
         return trial_batch(len(network.spec.mean), network.spec.size).to(self.device)

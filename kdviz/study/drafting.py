@@ -100,7 +100,7 @@ def split_names(text: str | None) -> list[str]:
 
 
 def all_labels(images: ImagesSpec, folder: Path) -> tuple[str, ...]:
-    """The classes of the photos, sampled or not, in sorted order, which is how trainers number them."""
+    """The classes of all photos, sampled or not, sorted as trainers number them."""
     photos = list_photos(images.changed(limit=None), folder).photos
     return tuple(sorted({photo.label for photo in photos if photo.label}))
 
@@ -130,7 +130,8 @@ def first_prediction(
     for photo in listing.photos:
         with suppress(KdvizError):
             guess = found.predict(network, photo.picture())
-            return f"Takes {photo.name} for: {guess.name(found.classes, labels)} ({guess.probability:.0%})"
+            name = guess.name(found.classes, labels)
+            return f"Takes {photo.name} for: {name} ({guess.probability:.0%})"
     return "No photo could be opened to try it on."
 
 

@@ -9,7 +9,7 @@ from kdviz.data.dataset import ImagesSpec
 from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD
 from kdviz.errors import KdvizError, suggest
 from kdviz.grid import GRID, LARGEST_INPUT
-from kdviz.tables import Table
+from kdviz.tables import Table, read_toml
 
 FORMAT = 1
 MANIFEST = "study.toml"
@@ -49,9 +49,7 @@ class Manifest(Table):
     format: Literal[1] = 1
     title: str = ""
     classes: tuple[str, ...] | None = Field(None, description="Names of the outputs, in order")
-    method: Literal["fast", "reference"] = Field(
-        "fast", description='or "reference", the yardstick'
-    )
+    method: Literal["fast", "reference", "converged"] = "fast"
     seed: int = Field(0, ge=0, lt=2**63, description="Of the noise, shared by all maps")
     b: float = Field(0.2, ge=0, description="A concept lies this many nats below the background")
     images: ImagesSpec | None = None
@@ -78,7 +76,7 @@ class Manifest(Table):
 def read_manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST).is_file():
         raise KdvizError(f"{folder} is not a study: it has no {MANIFEST}. `kdviz init` makes one.")
-    return Manifest.read(folder / MANIFEST, FORMAT)
+    return Manifest.checked(read_toml(folder / MANIFEST, FORMAT), folder / MANIFEST)
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

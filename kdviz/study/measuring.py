@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from kdviz.data.photos import Photo
 from kdviz.entropy.result import SOLVER_VERSIONS, Progress
 from kdviz.errors import KdvizError, NoMapError
-from kdviz.study.curves import distances
+from kdviz.study.distances import distances
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.study import Study
 
@@ -26,6 +26,7 @@ class Task:
     checkpoint: Checkpoint
     layer: str
     photo: Photo
+    repeat: int = 0
 
 
 @dataclass(frozen=True)
@@ -51,26 +52,34 @@ class Outcome:
     problems: list[str] = field(default_factory=list)
 
 
-def plan(study: Study) -> Plan:
-    """Last checkpoints come first, so that the comparison shows before the curves fill in."""
+def plan(study: Study, noise: bool = False) -> Plan:
+    """Last checkpoints come first, so that the comparison shows before the curves fill in.
+
+    `noise` adds the maps of the re-measured ρ: each last checkpoint, with a seed for every epoch.
+    """
     wanted, missing, outdated = 0, [], []
-    stages = [(n, n.measured[-1]) for n in study.networks.values()]
-    stages += [(n, checkpoint) for n in study.networks.values() for checkpoint in n.measured[:-1]]
-    for network, checkpoint in stages:
+    networks = study.networks.values()
+    stages = [(n, n.measured[-1], 0) for n in networks]
+    stages += [(n, checkpoint, 0) for n in networks for checkpoint in n.measured[:-1]]
+    if noise:
+        stages += [(n, n.measured[-1], r) for n in networks for r in range(1, len(n.measured))]
+    for network, checkpoint, repeat in stages:
         for layer in network.spec.layers:
-            solvers = study.store.solvers(study.source(network, checkpoint, layer))
-            for photo in study.photos.values():
+            solvers = study.store.solvers(study.source(network, checkpoint, layer, repeat))
+            for photo in study.counted if repeat else study.photos.values():
                 wanted += 1
                 solver = solvers.get(study.image_key(photo))
                 if solver is None:
-                    missing.append(Task(network, checkpoint, layer, photo))
+                    missing.append(Task(network, checkpoint, layer, photo, repeat))
                 elif solver != SOLVER_VERSIONS[study.manifest.method]:
-                    outdated.append(Task(network, checkpoint, layer, photo))
+                    outdated.append(Task(network, checkpoint, layer, photo, repeat))
     unmoved = [
         network
         for network in study.networks.values()
         if len(network.measured) > 1
-        and any(math.isnan(distances(study, network, layer)[1][0]) for layer in network.spec.layers)
+        and any(
+            math.isnan(distances(study, network, layer).values[0]) for layer in network.spec.layers
+        )
     ]
     return Plan(wanted, missing, outdated, unmoved)
 
@@ -78,25 +87,32 @@ def plan(study: Study) -> Plan:
 def measure_one(study: Study, bench: "Bench", task: Task, progress: Progress) -> bool:
     """Store the task's map and prediction. False if another task or process just did."""
     network, checkpoint, layer = task.network, task.checkpoint, task.layer
-    stored = study.map(network, checkpoint, layer, task.photo)
+    source = study.source(network, checkpoint, layer, task.repeat)
+    stored = study.map(source, task.photo)
     if stored and stored.solver == SOLVER_VERSIONS[stored.method]:
         return False
     picture, image = task.photo.picture(), study.image_key(task.photo)
-    result, prediction = bench.measure(study, network, checkpoint, layer, picture, progress)
+    result, prediction = bench.measure(
+        study, network, checkpoint, layer, picture, progress, task.repeat
+    )
     study.store.put_prediction(network.input_key(checkpoint), image, prediction)
-    study.store.put_map(study.source(network, checkpoint, layer), image, result)
+    study.store.put_map(source, image, result)
     return True
 
 
 def measure(
-    study: Study, bench: "Bench", report: Callable[[float, int], None], refresh: bool = False
+    study: Study,
+    bench: "Bench",
+    report: Callable[[float, int], None],
+    refresh: bool = False,
+    noise: bool = False,
 ) -> Outcome:
     """A bad photo or checkpoint is reported, and the rest go on.
 
     `report` gets the maps done and the maps wanted. `refresh` also replaces outdated maps.
     """
     outcome = Outcome(problems=[f"{name}: {why}" for name, why in study.unavailable.items()])
-    todo = plan(study)
+    todo = plan(study, noise)
     tasks = todo.missing + todo.outdated * refresh
     done = todo.wanted - len(tasks)
 

@@ -22,7 +22,7 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class Network:
-    """`series` is every checkpoint there is or was. `measured` are those the study wants maps of."""
+    """`series` is every checkpoint there is or was. `measured` are those that want maps."""
 
     name: str
     spec: NetworkSpec
@@ -33,7 +33,7 @@ class Network:
     unit: Unit
 
     def at(self, epoch: int | None) -> Checkpoint:
-        """The checkpoint nearest to an epoch. A teacher does not change while its student learns."""
+        """The checkpoint nearest to an epoch. A teacher stays as it is while students learn."""
         if epoch is None or len(self.series) == 1 or not self.follows_training:
             return self.measured[-1]
         return min(self.series, key=lambda checkpoint: abs((checkpoint.epoch or 0) - epoch))
@@ -69,7 +69,7 @@ def resolve(name: str, spec: NetworkSpec, folder: Path, prints: Fingerprints) ->
         if absent := [epoch for epoch in spec.epochs if epoch not in found.files]:
             raise KdvizError(
                 f"networks.{name}.epochs lists {some(absent)}, but {place} has no such checkpoint. "
-                f"It has {some((e for e in found.files if e is not None), 12) or 'no numbered one'}."
+                f"It has {some((e for e in found.files if e is not None), 12) or 'none numbered'}."
             )
         measured = tuple(checkpoint for checkpoint in series if checkpoint.epoch in spec.epochs)
     return Network(name, spec, model, architecture, series, measured, found.unit)

@@ -89,17 +89,18 @@ class Study:
             self._image_keys[photo.name] = key(self.prints.digest(photo.path), crop)
         return self._image_keys[photo.name]
 
-    def source(self, network: Network, checkpoint: Checkpoint, layer: str) -> str:
-        """Identifies all that a map is made from, but for the image."""
+    def source(self, network: Network, checkpoint: Checkpoint, layer: str, repeat: int = 0) -> str:
+        """Identifies all that a map is made from, but for the image. A `repeat` has other noise."""
         spec, manifest = network.spec, self.manifest
-        settings = (manifest.method, spec.relu, float(spec.entropy_weight), manifest.seed)
+        settings = (manifest.method, spec.relu, float(spec.entropy_weight), self.seed(repeat))
         return key(network.input_key(checkpoint), layer, *settings)
 
-    def map(
-        self, network: Network, checkpoint: Checkpoint, layer: str, photo: Photo
-    ) -> EntropyMap | None:
+    def seed(self, repeat: int) -> int:
+        return (self.manifest.seed + repeat) % 2**63
+
+    def map(self, source: str, photo: Photo) -> EntropyMap | None:
         image = self.image_key(photo)
-        return self.store.maps(self.source(network, checkpoint, layer), image).get(image)
+        return self.store.maps(source, image).get(image)
 
     def prediction(
         self, network: Network, checkpoint: Checkpoint, photo: Photo
@@ -108,7 +109,7 @@ class Study:
         return self.store.predictions(network.input_key(checkpoint), image).get(image)
 
     def class_names(self, network: Network, outputs: int) -> Sequence[str] | None:
-        """The first list that has a name for each output: the network's, the study's, or its own."""
+        """The first list with a name for each output: the network's, the study's, or its own."""
         own = self.store.record("classes", key(network.architecture, outputs))
         lists = (network.spec.classes, self.manifest.classes, own)
         return next((names for names in lists if names and len(names) == outputs), None)

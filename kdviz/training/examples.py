@@ -1,9 +1,10 @@
-"""Training examples in memory, and their augmented views."""
+"""Training examples, and their augmented views."""
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 
 import cv2
 import numpy as np
@@ -12,14 +13,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from kdviz.data.boxes import Box
-from kdviz.data.dataset import ImagesSpec, detect_layout, list_photos, lot
 from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, open_picture
 from kdviz.data.photos import Photo
-from kdviz.errors import KdvizError
 from kdviz.grid import Floats
-from kdviz.training.recipe import Augmentation, Data
+from kdviz.training.recipe import Augmentation
 
 SURROUND = 1.5  # times the crop, kept so that a view can zoom out onto real background
+MEMORY = 4 * 2**30  # bytes of examples kept
 
 
 @dataclass(frozen=True)
@@ -28,60 +28,58 @@ class Example:
 
     pixels: NDArray[np.uint8]
     centre: tuple[float, float]
-    label: int
 
 
-def load_examples(data: Data, folder: Path) -> tuple[list[Example], list[Example]]:
-    """Training and held-out examples. All objects of one photo fall on the same side."""
-    spec = ImagesSpec(
-        folder=".", layout=data.layout, split=data.split, labels=data.classes, crop=data.crop
-    )
-    if (data.layout or detect_layout(folder)) == "voc":  # few of its photos have masks
-        spec = spec.changed(foreground="box")
-    sides: tuple[list[Example], list[Example]] = ([], [])
-    for photo in list_photos(spec, folder).photos:
-        sides[lot(photo.path.name) < data.held_out].append(_example(photo, data))
-    if len(sides[0]) < 2 or not sides[1]:
-        raise KdvizError(f"{folder} has too few photos to both train on and hold some out.")
-    return sides
+class Examples:
+    """Photos read when first used, and kept in memory for as long as there is room."""
+
+    def __init__(self, photos: Sequence[Photo], classes: Sequence[str], size: int) -> None:
+        self.photos, self.classes, self.size = photos, classes, size
+        self.labels = torch.tensor([classes.index(photo.label or "") for photo in photos])
+        self._kept: dict[int, Example] = {}
+
+    def __getitem__(self, index: int) -> Example:
+        example = self._kept.get(index) or _example(self.photos[index], self.size)
+        if len(self._kept) * 3 * (SURROUND * self.size) ** 2 < MEMORY:
+            self._kept[index] = example
+        return example
 
 
-def _example(photo: Photo, data: Data) -> Example:
+def _example(photo: Photo, size: int) -> Example:
     picture = open_picture(photo.path)
     crop = Box(*(photo.crop or Box(0, 0, *picture.size)).pixels(picture.size))
-    x_scale, y_scale = data.size / (crop.right - crop.left), data.size / (crop.bottom - crop.top)
+    x_scale, y_scale = size / (crop.right - crop.left), size / (crop.bottom - crop.top)
     left, top, right, bottom = around = crop.grown(SURROUND).pixels(picture.size)
-    size = round((right - left) * x_scale), round((bottom - top) * y_scale)
+    scaled = round((right - left) * x_scale), round((bottom - top) * y_scale)
     return Example(
-        np.asarray(picture.resize(size, Image.Resampling.BILINEAR, box=around)),
-        ((crop.left - left) * x_scale + data.size / 2, (crop.top - top) * y_scale + data.size / 2),
-        data.classes.index(photo.label or ""),
+        np.asarray(picture.resize(scaled, Image.Resampling.BILINEAR, box=around)),
+        ((crop.left - left) * x_scale + size / 2, (crop.top - top) * y_scale + size / 2),
     )
 
 
 class Views:
     """The examples as network input. A view follows from the seed, its number and its example.
 
-    So every network sees the same pictures, and the teacher's features are computed once a view.
+    So every network sees the same pictures. `count` is None if every epoch has a view of its own.
     """
 
-    def __init__(
-        self, examples: Sequence[Example], size: int, change: Augmentation | None, seed: int
-    ) -> None:
-        self.examples, self.size, self.change, self.seed = examples, size, change, seed
+    def __init__(self, examples: Examples, change: Augmentation | None, seed: int) -> None:
+        self.examples, self.change, self.seed = examples, change, seed
+        self.size, self.labels = examples.size, examples.labels
         self.count = change.views if change else 1
-        self.labels = torch.tensor([example.label for example in examples])
 
     def __len__(self) -> int:
-        return len(self.examples)
+        return len(self.labels)
+
+    def of(self, epoch: int) -> int:
+        return epoch % self.count if self.count else epoch
 
     def batch(self, view: int, indices: torch.Tensor) -> torch.Tensor:
         """N × 3 × size × size, normalised."""
-        pixels = torch.from_numpy(np.stack([self._draw(view, i) for i in indices.tolist()]))
-        scale = 1 / (255 * torch.tensor(IMAGENET_STD))
-        return (
-            pixels.float().sub_(255 * torch.tensor(IMAGENET_MEAN)).mul_(scale).permute(0, 3, 1, 2)
-        )
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            drawn = list(pool.map(partial(self._draw, view), indices.tolist()))
+        pixels = torch.from_numpy(np.stack(drawn)).float().sub_(255 * torch.tensor(IMAGENET_MEAN))
+        return pixels.mul_(1 / (255 * torch.tensor(IMAGENET_STD))).permute(0, 3, 1, 2)
 
     def _draw(self, view: int, index: int) -> NDArray[np.uint8]:
         example, size, change = self.examples[index], self.size, self.change

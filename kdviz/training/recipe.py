@@ -1,30 +1,50 @@
 """A recipe: the data, networks and schedule from which `kdviz train` makes a study."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from kdviz.data.dataset import ImagesSpec, Layout
-from kdviz.tables import Table
+from kdviz.data.layouts.listing import Foreground
+from kdviz.errors import KdvizError, some, suggest
+from kdviz.files import is_plain_name, within
+from kdviz.networks.names import TRAINABLE
+from kdviz.places import ROOT
+from kdviz.tables import Table, read_toml
 
 FORMAT = 1
+SHIPPED = ROOT / "assets" / "recipes"
 
 
 class Data(Table):
+    """Accuracy is taken on `test_split` or, with none, on a `held_out` share of the photos.
+
+    `sample` and `foreground` say which training photos to measure, if the recipe has no `images`.
+    """
+
     folder: str
     layout: Layout | None = None
     split: str | None = None
-    classes: tuple[str, ...] = Field(min_length=2)
+    test_split: str | None = None
+    held_out: float = Field(0.18, gt=0, lt=1)
+    classes: Annotated[tuple[str, ...], Field(min_length=2)] | None = None
     crop: float = Field(1.2, ge=1)
     size: int = Field(128, ge=32, le=1024)
-    held_out: float = Field(0.18, gt=0, lt=1)
+    sample: int = Field(50, ge=1)
+    foreground: Foreground | None = None
+    download: Literal["voc2012"] | None = None
+    advice: str = ""  # where to get the files, shown if they are not there
 
 
 class Augmentation(Table):
-    """The strength of each random change. Every example has `views` of them, taken in turn."""
+    """The strength of each random change.
 
-    views: int = Field(10, ge=1)
+    With `views`, every example has that many, taken in turn, and the teacher's features are
+    computed once for each. Without, every epoch draws afresh.
+    """
+
+    views: Annotated[int, Field(ge=1)] | None = None
     zoom: float = Field(0.3, ge=0, le=1)
     shift: float = Field(0.1, ge=0, le=0.5)
     degrees: float = Field(10, ge=0, le=180)
@@ -33,48 +53,129 @@ class Augmentation(Table):
 
 
 class Phase(Table):
-    """AdamW with a short warm-up and a cosine decay."""
+    """A short warm-up and then a cosine decay. SGD has momentum 0.9."""
 
     epochs: int = Field(ge=1)
     rate: float = Field(gt=0)
+    optimiser: Literal["adamw", "sgd"] = "adamw"
     weight_decay: float = Field(0.05, ge=0)
     batch: int = Field(32, ge=2)
+    clip: Annotated[float, Field(gt=0)] | None = None
 
 
 class Teacher(Table):
-    """`backbone` is a pretrained timm model, which stays frozen under a trained head."""
+    """The learners' architecture, `pretrained` or not, or a head on a frozen timm `backbone`."""
 
-    backbone: str
-    head: Phase
+    training: Phase
+    pretrained: bool = True
+    backbone: str | None = None
+    augmentation: Augmentation | None = None
 
 
 class Learners(Table):
-    """What student and baseline share. `upper` trains the student's layers above `layer`."""
+    """What students and baseline share. `upper` trains the layers above a distilled one.
 
-    model: Literal["kdviz:small-resnet"] = "kdviz:small-resnet"
-    layer: Literal["fc1", "fc2"] = "fc1"
+    That happens at the end or, with `refit`, afresh at every kept epoch.
+    """
+
+    model: str
     keep: tuple[int, ...]
     half: bool = False
+    refit: bool = False
     training: Phase
     upper: Phase
 
     @model_validator(mode="after")
-    def _kept_epochs_happen(self) -> Self:
+    def _can_be_trained(self) -> Self:
+        if self.model not in TRAINABLE:
+            raise ValueError(f"there is no model {self.model!r}. {suggest(self.model, TRAINABLE)}")
         if not all(0 <= epoch <= self.training.epochs for epoch in self.keep):
             raise ValueError(f"keep must list epochs from 0 to {self.training.epochs}")
         return self
 
 
+class Student(Table):
+    """Measured at `layer`. `features` distils it there; `soft-targets` is Hinton's loss."""
+
+    layer: Literal["fc1", "fc2", "fc3"] = "fc1"
+    method: Literal["features", "soft-targets"] = "features"
+    temperature: float = Field(4, gt=0)
+    soft_share: float = Field(0.9, gt=0, le=1)
+    rate: Annotated[float, Field(gt=0)] | None = None
+
+
+class Measure(Table):
+    """Settings that go into the study."""
+
+    b: float = Field(0.2, ge=0)
+    entropy_weight: float = Field(6, gt=0)
+    relu: bool = False
+
+
 class Recipe(Table):
     format: Literal[1] = 1
     title: str = ""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seeds: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...] = Field((0,), min_length=1)
     data: Data
-    augmentation: Augmentation = Augmentation()
+    augmentation: Augmentation | None = None
     teacher: Teacher
     learners: Learners
-    images: ImagesSpec
+    students: dict[str, Student] = Field({"student": Student()}, min_length=1)
+    measure: Measure = Measure()
+    images: ImagesSpec | None = None
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("seeds must differ")
+        names = [
+            "teacher",
+            *(self.name(n, s) for n in ("baseline", *self.students) for s in self.seeds),
+        ]
+        if len({name.lower() for name in names}) < len(names) or not all(map(is_plain_name, names)):
+            raise ValueError(f"students need plain names of their own, not {some(self.students)}")
+        small = self.learners.model == "kdviz:small-resnet"
+        if self.teacher.backbone and not small:
+            raise ValueError("teacher.backbone goes with the learners' model kdviz:small-resnet")
+        if self.teacher.backbone and self.augmentation and not self.augmentation.views:
+            raise ValueError("teacher.backbone needs a number of augmentation.views")
+        if self.teacher.backbone and self.teacher.augmentation:
+            raise ValueError("teacher.backbone shares the learners' augmentation")
+        if small and self.teacher.pretrained and not self.teacher.backbone:
+            raise ValueError("kdviz:small-resnet needs teacher.backbone, or pretrained = false")
+        return self
+
+    def name(self, network: str, seed: int) -> str:
+        return network if len(self.seeds) == 1 else f"{network}-seed{seed}"
+
+
+def find_recipe(name: Path) -> tuple[Path, bool]:
+    """A file, or one of the shipped recipes by name, and whether it is the latter."""
+    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
+    if name.is_file() or name.suffix:
+        return name, False
+    if str(name) not in shipped:
+        raise KdvizError(f"There is no recipe {str(name)!r}. {suggest(str(name), shipped)}")
+    return shipped[str(name)], True
 
 
 def read_recipe(path: Path) -> Recipe:
-    return Recipe.read(path, FORMAT)
+    return Recipe.checked(_extended(path, ()), path)
+
+
+def _extended(path: Path, above: tuple[Path, ...]) -> dict[str, Any]:
+    """The file's values on top of those of the files or shipped recipes that it `extends`."""
+    if path.resolve() in above:
+        raise KdvizError(f"{path} extends itself. Correct its `extends`.")
+    values, merged = read_toml(path, FORMAT), {}
+    parents = values.pop("extends", [])
+    for parent in map(str, parents if isinstance(parents, list) else [parents]):
+        file = within(path.parent, parent) if Path(parent).suffix else find_recipe(Path(parent))[0]
+        merged = _merge(merged, _extended(file, (*above, path.resolve())))
+    return _merge(merged, values)
+
+
+def _merge(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    """Tables are merged key by key, but a list of students replaces the one below."""
+    tables = [k for k in above if isinstance(above[k], dict) and isinstance(below.get(k), dict)]
+    return below | above | {k: _merge(below[k], above[k]) for k in tables if k != "students"}

@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 from kdviz.errors import KdvizError
+from kdviz.files import is_plain_name
 from kdviz.networks.epochs import find_series
 from kdviz.networks.inspection import Inspection, inspect_network
 from kdviz.networks.movement import snapshot
@@ -55,7 +56,7 @@ class Recorder:
         std: Sequence[float] | None = None,
     ) -> None:
         folder = Path(study).expanduser().resolve()
-        if not name or name.startswith(".") or set(name) & set('/\\:*?"<>|'):
+        if not is_plain_name(name):
             raise KdvizError(f"The name {name!r} cannot be a folder's. Choose a plainer one.")
         checkpoints = folder / "weights" / name
         manifest = read_manifest(folder) if (folder / MANIFEST).exists() else Manifest()
@@ -111,7 +112,7 @@ def _is_recorded(manifest: Manifest, name: str) -> bool:
 
 
 def _resumed_epoch(checkpoints: Path, model: nn.Module) -> int | None:
-    """The last recorded epoch, if the model holds just its weights. Another run is never overwritten."""
+    """The last recorded epoch, if the model holds its weights. No other run is overwritten."""
     if not any(checkpoints.glob("*.safetensors")):
         return None
     epoch, path = [*find_series(checkpoints).files.items()][-1]

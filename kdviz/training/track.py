@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import save_file
@@ -31,7 +32,13 @@ class Track:
     """
 
     def __init__(
-        self, study: Path, checkpoints: Path, model: nn.Module, half: bool, epoch: int = 0
+        self,
+        study: Path,
+        checkpoints: Path,
+        model: nn.Module,
+        half: bool,
+        epoch: int = 0,
+        resumed: dict[str, Any] | None = None,
     ) -> None:
         self.checkpoints, self.model, self.half, self.epoch = checkpoints, model, half, epoch
         self.store = Store(study / RESULTS)
@@ -41,8 +48,16 @@ class Track:
         self.strides: list[list[float]] = []
         self.by_step: list[list[float]] = []
         self.norms = norms(self.at_epoch).tolist()
-        self.state = self._copy_state()
-        self.kept = self._save()
+        self.weights = self._copy_weights()
+        self.kept: str = resumed["kept"] if resumed else self._save()
+        if resumed:
+            self.norms, self.strides, self.by_step = (
+                resumed[k] for k in ("norms", "strides", "by_step")
+            )
+
+    def state(self) -> dict[str, Any]:
+        """What `resumed` takes to go on between two kept epochs."""
+        return {key: getattr(self, key) for key in ("kept", "norms", "strides", "by_step")}
 
     def step(self) -> None:
         now = snapshot(self.model)
@@ -56,7 +71,7 @@ class Track:
         if self.stepped is not None:
             self.by_step.append(self.stepped.tolist())
         self.at_epoch, self.at_step, self.stepped = now, now, None
-        self.state = self._copy_state()  # training may go on, or break off, before it is kept
+        self.weights = self._copy_weights()  # training may go on, or break off, before it is kept
         self.epoch += 1
 
     def keep(self, accuracy: float | None = None) -> None:
@@ -71,13 +86,12 @@ class Track:
         if accuracy is not None:
             self.store.put_record("accuracy", self.kept, accuracy)
 
-    def _copy_state(self) -> dict[str, torch.Tensor]:
+    def _copy_weights(self) -> dict[str, torch.Tensor]:
         return {
             name: tensor.to("cpu", copy=True) for name, tensor in self.model.state_dict().items()
         }
 
     def _save(self) -> str:
         path = self.checkpoints / f"epoch-{self.epoch:03}.safetensors"
-        if not path.exists():
-            save_weights(self.state, path, self.half)
+        save_weights(self.weights, path, self.half)
         return self.fingerprints.digest(path)

@@ -1,222 +1,234 @@
-"""`kdviz train`: a teacher, a baseline that learns from labels, and a student that does not."""
+"""`kdviz train`: a teacher, students that learn from it, and baselines that learn from labels."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
 from torch import nn
-from torch.nn.functional import cross_entropy, mse_loss
 
-from kdviz.errors import KdvizError
+from kdviz.data.dataset import list_photos
 from kdviz.files import relative, within
 from kdviz.networks.architectures import build
-from kdviz.networks.layers import evaluating
+from kdviz.networks.checkpoints import read_checkpoint
+from kdviz.networks.devices import repeatable
 from kdviz.networks.names import FROZEN, ModelName
-from kdviz.study.fingerprints import file_digest
-from kdviz.study.manifest import MANIFEST, Manifest, NetworkSpec, write_manifest
+from kdviz.study.fingerprints import file_digest, key
+from kdviz.study.manifest import Manifest, NetworkSpec, write_manifest
 from kdviz.study.store import RESULTS, Store
-from kdviz.training.examples import Views, load_examples
-from kdviz.training.recipe import Phase, Recipe
+from kdviz.training.examples import Examples, Views
+from kdviz.training.journal import Journal
+from kdviz.training.lessons import Lessons, Report, Targets, cut
+from kdviz.training.phases import Descent, Loss
+from kdviz.training.recipe import Phase, Recipe, Student
+from kdviz.training.sources import measured_photos, read_dataset
 from kdviz.training.track import Track, save_weights
 
-Report = Callable[[str, int, int], None]  # the stage, its work done and its work in all
-Loss = Callable[[int, torch.Tensor], torch.Tensor]  # of an epoch's number and a batch's indices
-WARM_UP = 0.03
-UPPER_VIEWS = 4  # the upper layers are small, and learn no more from further views
+UPPER_VIEWS = 4  # the upper layers learn little more from further views
+TEACHER_FILE = "weights/teacher.safetensors"
 
 
 def train(
     recipe: Recipe, base: Path, data: Path, study: Path, device: torch.device, report: Report
 ) -> dict[str, float]:
     """Write a study and return its networks' held-out accuracies. `base` is the recipe's folder."""
-    if (study / MANIFEST).exists() or (study / "weights").exists():
-        raise KdvizError(f"{study} already holds a study or its weights. Give --out a new folder.")
-    report("Reading photos", 0, 1)
-    training, held_out = load_examples(recipe.data, data)
-    report("Reading photos", 1, 1)
+    dataset = read_dataset(recipe.data, data)
+    images = measured_photos(recipe.data, relative(data, study))
+    if recipe.images:
+        images = recipe.images.changed(folder=relative(within(base, recipe.images.folder), study))
+    list_photos(images, study)  # a mistake here should not wait until after the training
+    identity = key(recipe.model_dump(mode="json"), [photo.name for photo in dataset.training])
+    journal = Journal(study, identity, device)
+
+    size, first = recipe.data.size, recipe.seeds[0]
+    training, held_out = (
+        Examples(p, dataset.classes, size) for p in (dataset.training, dataset.held_out)
+    )
     trainer = Trainer(
         recipe,
-        Views(training, recipe.data.size, recipe.augmentation, recipe.seed),
-        Views(held_out, recipe.data.size, None, recipe.seed),
+        Lessons(Views(training, recipe.augmentation, first), device),
+        Lessons(Views(held_out, None, first), device),
         study,
-        device,
+        journal,
         report,
     )
-    with torch.random.fork_rng():
-        torch.manual_seed(recipe.seed)
-        initial = trainer.network(recipe.learners.model)
-        teacher_accuracy, targets = trainer.teacher()
-        accuracies = {
-            "teacher": teacher_accuracy,
-            "student": trainer.student(deepcopy(initial), targets),
-            "baseline": trainer.baseline(deepcopy(initial)),
-        }
-    write_manifest(study, _manifest(recipe, relative(within(base, recipe.images.folder), study)))
-    return accuracies
+    with torch.random.fork_rng(), repeatable():
+        initial = {}
+        for seed in recipe.seeds:
+            torch.manual_seed(seed)
+            initial[seed] = trainer.network(recipe.learners.model).cpu()
+        teacher = trainer.teacher()
+        for seed in recipe.seeds:
+            for name, student in recipe.students.items():
+                if recipe.name(name, seed) not in journal.finished:
+                    network = deepcopy(initial[seed]).to(device)
+                    trainer.student(recipe.name(name, seed), network, student, teacher, seed)
+            if recipe.name("baseline", seed) not in journal.finished:
+                trainer.baseline(deepcopy(initial[seed]).to(device), seed)
+    manifest = Manifest(
+        title=recipe.title, classes=dataset.classes, b=recipe.measure.b, images=images
+    )
+    write_manifest(study, manifest.changed(networks=_networks(recipe)))
+    journal.close()
+    return journal.finished
 
 
 @dataclass(frozen=True)
 class Trainer:
     recipe: Recipe
-    views: Views
-    held_out: Views
+    lessons: Lessons
+    exam: Lessons
     study: Path
-    device: torch.device
+    journal: Journal
     report: Report
+    stored: dict[str, torch.Tensor] = field(default_factory=dict)  # the teacher's outputs, by layer
 
-    def network(self, model: str) -> nn.Sequential:
-        network = build(ModelName.parse(model), len(self.recipe.data.classes))
+    def network(self, model: str, pretrained: bool = False) -> nn.Sequential:
+        classes, size = len(self.lessons.views.examples.classes), self.recipe.data.size
+        network = build(ModelName.parse(model), classes, pretrained, size=size)
         assert isinstance(network, nn.Sequential)
-        return network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+        network.to(self.lessons.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return network
 
-    def teacher(self) -> tuple[float, torch.Tensor]:
-        """Its accuracy, and its output at the distilled layer: views × examples × features."""
-        network = self.network(f"kdviz:{FROZEN}{self.recipe.teacher.backbone}")
-        backbone, head = _cut(network, "backbone")
-        features = self._features(backbone, self.views, self.views.count, "Teacher's features")
-        self._fit_upper(head, features, self.recipe.teacher.head)
-        accuracy = self._accuracy(network)
-        path = self.study / "weights" / "teacher.safetensors"
+    def teacher(self) -> nn.Sequential:
+        plan, path, seed = self.recipe.teacher, self.study / TEACHER_FILE, self.recipe.seeds[0]
+        network = self.network(_teacher_model(self.recipe), plan.pretrained and not plan.backbone)
+        if "teacher" in self.journal.finished:
+            network.load_state_dict(read_checkpoint(path).tensors)
+            return network.eval()
+        if plan.backbone:
+            part = cut(network, "backbone")[1]
+            loss = self.lessons.from_features(part, self._outputs(network, "backbone"))
+        else:
+            views = self.lessons.views
+            own = Views(views.examples, plan.augmentation, seed) if plan.augmentation else views
+            part, loss = network, Lessons(own, self.lessons.device).from_labels(network)
+        self._descend("teacher", network, part, plan.training, loss, seed)
         save_weights(network.state_dict(), path, half=False)
+        accuracy = self.exam.accuracy(network)
         Store(self.study / RESULTS).put_record("accuracy", file_digest(path), accuracy)
-        with torch.no_grad():
-            return accuracy, _cut(head, self.recipe.learners.layer)[0].eval()(features)
+        self.journal.finish("teacher", accuracy)
+        return network.eval()
 
-    def student(self, network: nn.Sequential, targets: torch.Tensor) -> float:
-        """Up to the distilled layer it learns from ‖f_T(x) − f_S(x)‖² alone.
-
-        At each kept epoch that part is held still, running statistics included, while the layers
-        above learn from labels afresh. So every checkpoint is a classifier, and no label ever
-        reaches the distilled part.
-        """
-        lower, upper = _cut(network, self.recipe.learners.layer)
+    def student(
+        self, name: str, network: nn.Sequential, plan: Student, teacher: nn.Sequential, seed: int
+    ) -> None:
+        """The distilled part is held still, running statistics included, while the rest learns."""
+        learners = self.recipe.learners
+        layer = plan.layer if plan.method == "features" else "fc3"
+        lower, upper = cut(network, layer)
         untrained = deepcopy(upper.state_dict())
 
-        def loss(epoch: int, indices: torch.Tensor) -> torch.Tensor:
-            view = epoch % self.views.count
-            images = self.views.batch(view, indices).to(self.device)
-            return mse_loss(lower(images), targets[view, indices])
+        def complete(last: bool) -> bool:
+            if len(upper) and (last or learners.refit):
+                upper.load_state_dict(untrained)
+                views = min(UPPER_VIEWS, self.lessons.views.count or UPPER_VIEWS)
+                self.lessons.fit(upper, self.lessons.features(lower, views), learners.upper, seed)
+            return last or learners.refit or not len(upper)
 
-        def finish() -> None:
-            upper.load_state_dict(untrained)
-            features = self._features(lower, self.views, min(UPPER_VIEWS, self.views.count))
-            self._fit_upper(upper, features, self.recipe.learners.upper)
+        phase = learners.training.changed(rate=plan.rate or learners.training.rate)
+        loss = self.lessons.from_teacher(lower, plan, self._targets(teacher, layer))
+        self._descend(name, network, lower, phase, loss, seed, complete)
 
-        return self._follow("student", network, lower, loss, finish)
+    def baseline(self, network: nn.Sequential, seed: int) -> None:
+        name, phase = self.recipe.name("baseline", seed), self.recipe.learners.training
+        loss = self.lessons.from_labels(network)
+        self._descend(name, network, network, phase, loss, seed, lambda _: True)
 
-    def baseline(self, network: nn.Sequential) -> float:
-        def loss(epoch: int, indices: torch.Tensor) -> torch.Tensor:
-            images = self.views.batch(epoch % self.views.count, indices).to(self.device)
-            return self._label_loss(network(images), indices)
+    def _descend(
+        self,
+        name: str,
+        network: nn.Module,
+        part: nn.Module,
+        phase: Phase,
+        loss: Loss,
+        seed: int,
+        complete: Callable[[bool], bool] | None = None,
+    ) -> None:
+        """Train `part`. With `complete`, the whole network is recorded as a learner.
 
-        return self._follow("baseline", network, network, loss, lambda: None)
-
-    def _follow(
-        self, name: str, network: nn.Module, part: nn.Module, loss: Loss, finish: Callable[[], None]
-    ) -> float:
-        """Train `part`, and record the whole network. `finish` readies it for a checkpoint."""
+        That readies it for a checkpoint, the last or not, and says whether it can now classify.
+        """
         learners = self.recipe.learners
-        track = Track(self.study, self.study / "weights" / name, network, learners.half)
-        track.keep(accuracy := self._accuracy(network))
-        for epoch in self._epochs(part, learners.training, loss, track.step):
-            kept = epoch in learners.keep or epoch == learners.training.epochs
-            if kept:
-                finish()
-            track.end_epoch()
-            if kept:
-                track.keep(accuracy := self._accuracy(network))
-            self.report(f"Training the {name}", epoch, learners.training.epochs)
-        return accuracy
+        descent = Descent(part, phase, len(self.lessons.views), seed)
+        if state := self.journal.resume():
+            network.load_state_dict(state["network"])
+            descent.restore(state["descent"])
+        else:
+            self.journal.save()
+        track = None
+        if complete:
+            place = self.study / "weights" / name
+            track = Track(
+                self.study, place, network, learners.half, descent.epoch, state and state["track"]
+            )
+            if not state:
+                track.keep(self.exam.accuracy(network))
+        while not descent.done:
+            descent.run_epoch(loss, track.step if track else lambda: None)
+            if track and complete:
+                kept = descent.done or descent.epoch in learners.keep
+                classifies = kept and complete(descent.done)
+                track.end_epoch()
+                if kept:
+                    track.keep(accuracy := self.exam.accuracy(network) if classifies else None)
+                    if descent.done and accuracy is not None:
+                        self.journal.finish(name, accuracy)
+            if self.journal.due and not descent.done:
+                states = {"network": network.state_dict(), "descent": descent.state()}
+                self.journal.save(states | {"track": track and track.state()})
+            self.report(f"Training {name}", descent.epoch, phase.epochs)
 
-    def _fit_upper(self, upper: nn.Module, features: torch.Tensor, phase: Phase) -> None:
-        def loss(epoch: int, indices: torch.Tensor) -> torch.Tensor:
-            return self._label_loss(upper(features[epoch % len(features), indices]), indices)
+    def _targets(self, teacher: nn.Sequential, layer: str) -> Targets:
+        if self.lessons.views.count is None:
+            lower = cut(teacher, layer)[0].requires_grad_(False)
+            return lambda _, __, images: lower(images)
+        outputs = self._outputs(teacher, layer)
+        return lambda view, indices, _: outputs[view, indices].to(self.lessons.device)
 
-        list(self._epochs(upper, phase, loss, lambda: None))
-
-    def _label_loss(self, logits: torch.Tensor, indices: torch.Tensor) -> torch.Tensor:
-        return cross_entropy(
-            logits, self.views.labels[indices].to(self.device), label_smoothing=0.1
-        )
-
-    def _epochs(
-        self, module: nn.Module, phase: Phase, loss: Loss, after_step: Callable[[], None]
-    ) -> Iterator[int]:
-        """Train, and yield each epoch's number as it ends. All runs meet the same batches."""
-        order = torch.Generator().manual_seed(self.recipe.seed)
-        batches = max(1, len(self.views) // phase.batch)
-        steps = phase.epochs * batches
-        optimiser = torch.optim.AdamW(
-            module.parameters(), phase.rate, weight_decay=phase.weight_decay, fused=True
-        )
-        rates = torch.optim.lr_scheduler.LambdaLR(
-            optimiser,
-            lambda k: min(1, (k + 1) / (WARM_UP * steps)) * (1 + math.cos(math.pi * k / steps)) / 2,
-        )
-        for epoch in range(phase.epochs):
-            module.train()
-            for indices in torch.randperm(len(self.views), generator=order).tensor_split(batches):
-                optimiser.zero_grad()
-                loss(epoch, indices).backward()  # type: ignore[no-untyped-call]
-                optimiser.step()
-                rates.step()
-                after_step()
-            yield epoch + 1
-
-    def _features(
-        self, module: nn.Module, views: Views, count: int, stage: str = ""
-    ) -> torch.Tensor:
-        """The module's output for the first `count` views: views × examples × features."""
-        outputs = []
-        with evaluating(module), torch.no_grad():
-            for view in range(count):
-                batches = (views.batch(view, i) for i in torch.arange(len(views)).split(32))
-                outputs.append(torch.cat([module(batch.to(self.device)) for batch in batches]))
-                if stage:
-                    self.report(stage, view + 1, count)
-        return torch.stack(outputs)
-
-    def _accuracy(self, network: nn.Module) -> float:
-        guesses = self._features(network, self.held_out, 1)[0].argmax(dim=1).cpu()
-        return float((guesses == self.held_out.labels).float().mean())
+    def _outputs(self, teacher: nn.Sequential, layer: str) -> torch.Tensor:
+        """Views × examples × width. A frozen backbone runs once, whatever is stacked on it."""
+        if layer not in self.stored:
+            if self.recipe.teacher.backbone and layer != "backbone":
+                features = self._outputs(teacher, "backbone").to(self.lessons.device)
+                with torch.no_grad():
+                    self.stored[layer] = cut(cut(teacher, "backbone")[1], layer)[0](features).cpu()
+            else:
+                count = self.lessons.views.count or 1
+                self.stored[layer] = self.lessons.features(
+                    cut(teacher, layer)[0], count, self.report
+                )
+        return self.stored[layer]
 
 
-def _cut(network: nn.Sequential, layer: str) -> tuple[nn.Sequential, nn.Sequential]:
-    """The layers up to and including `layer`, and those above it."""
-    end = [name for name, _ in network.named_children()].index(layer) + 1
-    return network[:end], network[end:]
+def _teacher_model(recipe: Recipe) -> str:
+    backbone = recipe.teacher.backbone
+    return f"kdviz:{FROZEN}{backbone}" if backbone else recipe.learners.model
 
 
-def _manifest(recipe: Recipe, photos: str) -> Manifest:
-    learners = recipe.learners
-    baseline = NetworkSpec(
-        role="baseline",
-        model=learners.model,
-        checkpoints="weights/baseline",
-        layers=(learners.layer,),
+def _networks(recipe: Recipe) -> dict[str, NetworkSpec]:
+    """The study's entries. Teacher and baselines are measured wherever a student is."""
+    teacher = NetworkSpec(
+        role="teacher",
+        model=_teacher_model(recipe),
+        checkpoints=TEACHER_FILE,
+        layers=tuple(sorted({student.layer for student in recipe.students.values()})),
         size=recipe.data.size,
-        training_seed=recipe.seed,
+        **recipe.measure.model_dump(exclude={"b"}, exclude_defaults=True),
     )
-    return Manifest(
-        title=recipe.title,
-        classes=recipe.data.classes,
-        images=recipe.images.changed(folder=photos),
-        networks={
-            "teacher": baseline.changed(
-                role="teacher",
-                model=f"kdviz:{FROZEN}{recipe.teacher.backbone}",
-                checkpoints="weights/teacher.safetensors",
-            ),
-            "student": baseline.changed(
+    networks = {"teacher": teacher}
+    for seed in recipe.seeds:
+        learner = teacher.changed(model=recipe.learners.model, training_seed=seed)
+        baseline = recipe.name("baseline", seed)
+        for name, student in recipe.students.items():
+            networks[recipe.name(name, seed)] = learner.changed(
                 role="student",
-                checkpoints="weights/student",
+                checkpoints=f"weights/{recipe.name(name, seed)}",
+                layers=(student.layer,),
                 teacher="teacher",
-                baseline="baseline",
-                distilled_layer=learners.layer,
-            ),
-            "baseline": baseline,
-        },
-    )
+                baseline=baseline,
+                distilled_layer=student.layer if student.method == "features" else "fc3",
+            )
+        networks[baseline] = learner.changed(role="baseline", checkpoints=f"weights/{baseline}")
+    return networks

@@ -1,7 +1,5 @@
 """Marking the object: drag a box, refine it with GrabCut, and click single cells."""
 
-import base64
-import io
 from collections.abc import Callable
 
 import streamlit as st
@@ -9,6 +7,7 @@ from PIL import Image
 
 from kdviz.data import editing
 from kdviz.data.boxes import Box
+from kdviz.data.images import data_url
 from kdviz.data.regions import Mask
 from kdviz.errors import KdvizError
 from kdviz.figures.palette import FOREGROUND
@@ -40,7 +39,7 @@ def show_editor(subject: Subject) -> None:
     st.markdown("**Drag a box** around the object. **Click a cell** to add or remove it.")
     data = {
         "picture": subject.preview,
-        "mask": None if mask is None else _as_url(mask),
+        "mask": None if mask is None else data_url(Image.fromarray(mask), "png"),
         "foreground": None if mask is None else foreground_cells(mask).ravel().tolist(),
         "colour": FOREGROUND,
     }
@@ -57,7 +56,7 @@ def show_editor(subject: Subject) -> None:
         if isinstance(subject, Upload):
             st.button(
                 "Crop to the object",
-                help=f"To {CROP} times its box. The networks then see another image, so this computes new maps.",
+                help=f"To {CROP} times its box. That is another image, so it gets new maps.",
                 on_click=lambda: show_upload(
                     Upload(subject.name, *editing.cropped(subject.picture, mask, CROP))
                 ),
@@ -75,9 +74,3 @@ def _current(subject: Subject) -> Mask | None:
         return subject.mask
     except KdvizError:
         return None
-
-
-def _as_url(mask: Mask) -> str:
-    small = Image.fromarray(mask).resize((editing.SIDE, editing.SIDE))
-    small.save(buffer := io.BytesIO(), "PNG")
-    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -55,7 +55,7 @@ def network_card(
     listing: Listing,
     labels: tuple[str, ...],
 ) -> Card | None:
-    """None while no source is given. `old` is the saved entry, whose paths are relative to `base`."""
+    """None while no source is given. `old` is the saved entry, with paths relative to `base`."""
     key = f"{form} {name}"
     saved = _saved_wish(old, base) if old else None
     st.markdown(f"##### {notices.code_span(name)}")

@@ -1,12 +1,14 @@
 """Text that may hold users' names and paths. Streamlit's own elements would read it as Markdown."""
 
 import re
-from collections.abc import Iterable, Sequence
 from html import escape
 
 import streamlit as st
 
+from kdviz.exports import markup
+from kdviz.exports.sheets import Sheet
 from kdviz.figures.palette import ROLES
+from kdviz.study.study import Study
 
 
 def heading(title: str, question: str) -> None:
@@ -27,19 +29,10 @@ def aside(text: str) -> None:
     st.html(f'<p class="kdviz-aside">{escape(text)}</p>')
 
 
-def networks_table(headings: Sequence[str], rows: Iterable[tuple[str, str, Sequence[str]]]) -> None:
-    """`headings` are our own HTML. Each row is a network's name, its role, and plain-text cells."""
-    body = "".join(
-        f'<tr><th style="--role: {ROLES[role]}">{escape(name)}</th>'
-        + "".join(f"<td>{escape(cell)}</td>" for cell in cells)
-        + "</tr>"
-        for name, role, cells in rows
-    )
-    head = "".join(f"<th>{text}</th>" for text in ("Network", *headings))
-    table = (
-        f'<table class="kdviz-table"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
-    )
-    st.html(f'<div style="overflow-x: auto">{table}</div>')
+def table(study: Study, sheet: Sheet) -> None:
+    """Networks, and the roles themselves, show in their colours."""
+    roles = {role: role for role in ROLES} | {n.name: n.spec.role for n in study.networks.values()}
+    st.html(markup.table(sheet, roles))
 
 
 def code_span(name: str) -> str:

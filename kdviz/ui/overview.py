@@ -5,6 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from kdviz.errors import KdvizError, some
+from kdviz.exports.sheets import Sheet
 from kdviz.files import within
 from kdviz.study import drafting
 from kdviz.study.manifest import MANIFEST, read_manifest
@@ -13,13 +14,12 @@ from kdviz.study.networks import Network
 from kdviz.study.study import Study
 from kdviz.ui import notices, session, status
 
-HEADINGS = ("Architecture", "Checkpoints", "Measured at", "Layers", "Input", "Accuracy")
+HEADINGS = ("Network", "Architecture", "Checkpoints", "Measured at", "Layers", "Input", "Accuracy")
 
 
 def show_overview(study: Study) -> None:
-    notices.networks_table(
-        HEADINGS, [(n.name, n.spec.role, _row(study, n)) for n in study.networks.values()]
-    )
+    rows = [_row(study, network) for network in study.networks.values()]
+    notices.table(study, Sheet("Networks", HEADINGS, rows, 1))
     for name, reason in study.unavailable.items():
         notices.problem(f"{name}: {reason}")
     status.measuring_progress(study.folder, "overview")
@@ -48,6 +48,7 @@ def _row(study: Study, network: Network) -> list[str]:
     epochs = [checkpoint.epoch for checkpoint in network.measured if checkpoint.epoch is not None]
     accuracy = study.store.record("accuracy", network.measured[-1].weights)
     return [
+        network.name,
         network.spec.model,
         str(len(network.series)) if network.series[0].path else "pretrained",
         f"{network.unit} {some(epochs, 12)}" if epochs else "its weights",

@@ -31,6 +31,7 @@ def show_panels(study: Study, subject: Subject, views: list[View]) -> None:
     jobs = session.jobs(
         "maps", {(v.source, subject.key): partial(subject.measure, v) for v in missing}
     )
+    kept, discarded = palette.scale_for(study.manifest.method)
     waiting = any(job.active for job in jobs.values())
 
     @st.fragment(run_every=POLL if waiting else None)
@@ -44,7 +45,7 @@ def show_panels(study: Study, subject: Subject, views: list[View]) -> None:
             "mostB": session.MOST_B,
             "foreground": None if cells is None else cells.ravel().tolist(),
             "undefined": why_undefined(cells),
-            "scale": {"kept": palette.KEPT, "discarded": palette.DISCARDED, "stops": palette.HEAT},
+            "scale": {"kept": kept, "discarded": discarded, "stops": palette.HEAT},
             "colours": {"on": palette.FOREGROUND, "off": palette.BACKGROUND},
             "panels": [_panel(v, subject, cells, jobs.get((v.source, subject.key))) for v in views],
         }
@@ -94,10 +95,11 @@ def _result(
     if cells is not None and not why_undefined(cells):
         depth = (find_concepts(found.entropy, cells, 0).threshold - found.entropy).ravel().tolist()
     classes = view.study.class_names(view.network, guess.outputs)
+    colours = palette.heat(found.entropy.ravel(), palette.scale_for(found.method))
     predicted = guess.name(classes)
     return {
         "entropy": found.entropy.round(3).ravel().tolist(),
-        "heat": [f"#{bytes(colour).hex()}" for colour in palette.heat(found.entropy.ravel())],
+        "heat": [f"#{bytes(colour).hex()}" for colour in colours],
         "depth": depth,
         "error": found.error,
         "reached": found.reached,

@@ -101,3 +101,18 @@ def threshold(study: Study) -> float:
 
 def set_threshold(b: float) -> None:
     st.session_state["b"] = min(MOST_B, max(0.0, float(b)))
+
+
+def threshold_slider(study: Study) -> float:
+    b = threshold(study)
+    st.session_state["b slider"] = min(b, MOST_B)
+    st.slider(
+        "Concept threshold b, in nats",
+        0.0,
+        MOST_B,
+        step=0.01,
+        key="b slider",
+        on_change=lambda: set_threshold(st.session_state["b slider"]),
+        help="A cell is a concept when its entropy is more than b below the background's mean.",
+    )
+    return b

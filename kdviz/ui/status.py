@@ -21,12 +21,16 @@ def is_measuring(folder: Path) -> bool:
     return job is not None and job.active
 
 
-def start_measuring(folder: Path, refresh: bool = False) -> None:
+def start_measuring(folder: Path, refresh: bool = False, noise: bool = False) -> None:
     if earlier := _bulk_jobs().get(folder):
         earlier.cancel()
     _bulk_jobs()[folder] = session.queue().submit(
         lambda bench, progress: measuring.measure(
-            Study(folder), bench, lambda done, wanted: progress(done / max(wanted, 1)), refresh
+            Study(folder),
+            bench,
+            lambda done, wanted: progress(done / max(wanted, 1)),
+            refresh,
+            noise,
         ),
         bulk=True,
     )

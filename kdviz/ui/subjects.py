@@ -1,7 +1,5 @@
 """The photo on screen: one of the study's, or an upload that only its visitor's session holds."""
 
-import base64
-import io
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -10,7 +8,7 @@ from uuid import uuid4
 import streamlit as st
 from PIL import Image
 
-from kdviz.data.images import SUFFIXES, open_picture, square
+from kdviz.data.images import SUFFIXES, data_url, open_picture, square
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Mask
 from kdviz.entropy.result import EntropyMap, Progress
@@ -73,7 +71,7 @@ class StudyPhoto:
         self.study.edit_foreground(self.photo, mask)
 
     def stored(self, view: View) -> Measured | None:
-        found = self.study.map(view.network, view.checkpoint, view.layer, self.photo)
+        found = self.study.map(view.source, self.photo)
         guess = self.study.prediction(view.network, view.checkpoint, self.photo)
         return (found, guess) if found and guess else None
 
@@ -185,5 +183,4 @@ def _cached_preview(image_key: str, _photo: Photo) -> str:
 
 def _preview(picture: Image.Image) -> str:
     """The square that the networks see, at a screen's resolution, as a data URL."""
-    square(picture, PREVIEW).save(buffer := io.BytesIO(), "JPEG", quality=88)
-    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return data_url(square(picture, PREVIEW), "jpeg")

@@ -8,7 +8,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const svg = board(
     data.picture,
     "The photo, to mark the object on",
-    data.mask && el("mask", { id: "object" }, el("image", { href: data.mask, ...whole })),
+    data.mask && el("mask", { id: "object" }, el("image", { href: data.mask, ...whole, preserveAspectRatio: "none" })),
     data.mask && el("rect", { ...whole, fill: data.colour, opacity: 0.4, mask: "url(#object)" }),
     el("path", { class: "grid", d: lines.join("") }),
     data.foreground && el("path", { class: "outline", d: border(data.foreground) }),

@@ -4,10 +4,11 @@ const symbol = (letter, index) => el("span", { class: "symbol" }, letter, index 
 
 function concepts(panel, data, b) {
   const side = (wanted) => panel.depth.map((depth, i) => depth > b && data.foreground[i] === wanted);
-  return { on: side(true), off: side(false) };
+  const unsure = panel.depth.map((depth) => Math.abs(depth - b) < panel.error);
+  return { on: side(true), off: side(false), unsure };
 }
 
-function conceptBoard(panel, data, { on, off }) {
+function conceptBoard(panel, data, { on, off, unsure }) {
   const stripes = { id: "hatch", width: 0.25, height: 1, patternUnits: "userSpaceOnUse" };
   return board(
     data.picture,
@@ -17,6 +18,7 @@ function conceptBoard(panel, data, { on, off }) {
     el("path", { class: "outline", d: border(data.foreground) }),
     el("path", { class: "off", d: squares(off, 0.07) }),
     el("path", { class: "on", d: squares(on, 0.07) }),
+    el("path", { class: "unsure", d: squares(unsure, 0.4) }),
   );
 }
 
@@ -72,7 +74,7 @@ function card(panel, data, state) {
   swap.onclick = () => state.update({ swapped: !state.swapped });
   const reading = el("div", { class: "detail reading" }, `map error ±${panel.error.toFixed(2)} nats`);
   facts.append(...(found ? counts(found) : []), detail, reading);
-  if (!panel.reached) facts.append(el("div", { class: "detail flag" }, "⚠ Never reached the common mean"));
+  if (!panel.reached) facts.append(el("div", { class: "detail flag" }, "⚠ Never reached its target"));
   section.append(large, el("footer", {}, swap, facts));
 
   const cursor = large.appendChild(el("path", { class: "cursor" }));
@@ -93,8 +95,9 @@ function legend({ scale }) {
     "div",
     { class: "legend" },
     key("on", "concept on the object"),
-    key("off", "concept off it"),
-    key("edge", "the object’s cells"),
+    key("off", "off it"),
+    key("unsure", "too close to call"),
+    key("edge", "object"),
     el("span", { class: "key" }, `kept ${signed(scale.kept, 1)}`, ramp, `${signed(scale.discarded, 1)} nats discarded`),
   );
 }

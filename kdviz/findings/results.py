@@ -4,13 +4,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from kdviz.errors import KdvizError, suggest
-from kdviz.grid import GRID, Cells, Floats
-from kdviz.study.curves import Curves, curves
+from kdviz.findings.curves import Curves, curves
+from kdviz.findings.report import report
+from kdviz.findings.stacks import read_maps, stack
+from kdviz.grid import Cells, Floats
+from kdviz.study.distances import Convention
 from kdviz.study.networks import Network
-from kdviz.study.report import report
 from kdviz.study.study import Study
 
 
@@ -38,13 +38,8 @@ class Results:
     def maps(self, network: str, layer: str | None = None) -> Floats:
         """Photos × epochs × 16 × 16, in nats. A map that is not measured is NaN."""
         study, (found, layer) = self._study, self._find(network, layer)
-        maps = np.full((len(study.photos), len(found.measured), GRID, GRID), np.nan)
-        for column, checkpoint in enumerate(found.measured):
-            stored = study.store.maps(study.source(found, checkpoint, layer))
-            for row, photo in enumerate(study.photos.values()):
-                if one := stored.get(study.image_key(photo)):
-                    maps[row, column] = one.entropy
-        return maps
+        sources = [study.source(found, checkpoint, layer) for checkpoint in found.measured]
+        return read_maps(study, sources, study.listing.photos)[0]
 
     def foreground(self, photo: str) -> Cells | None:
         """16 × 16, true on the object, or None where none is marked."""
@@ -56,11 +51,11 @@ class Results:
     def curves(self, network: str, layer: str | None = None, b: float | None = None) -> Curves:
         """Counts, ρ and weight distance for every photo, those of no class included."""
         study = self._study
-        return curves(study, *self._find(network, layer), self._b(b), study.listing.photos)
+        return curves(stack(study, *self._find(network, layer), study.listing.photos), self._b(b))
 
-    def findings(self, b: float | None = None) -> dict[str, Any]:
-        """What `kdviz report --json` prints. `networks` and `differences` are lists of rows."""
-        return report(self._study, self._b(b))
+    def findings(self, b: float | None = None, convention: Convention = "paper") -> dict[str, Any]:
+        """What `kdviz report --json` prints: settings, notes, and tables as lists of rows."""
+        return report(self._study, self._b(b), convention)
 
     def _find(self, name: str, layer: str | None) -> tuple[Network, str]:
         network = self._study.network(name)

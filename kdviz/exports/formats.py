@@ -1,0 +1,154 @@
+"""A study's findings as text, JSON, CSV and LaTeX, and its raw maps as NPZ."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+
+from kdviz.exports import sheets
+from kdviz.findings.metrics import METRICS
+from kdviz.findings.report import Report
+from kdviz.findings.stacks import read_foregrounds, read_maps
+from kdviz.study.study import Study
+
+TABLES = ("networks", "pairs", "differences", "hypotheses", "seeds")
+LATEX_SYMBOLS = {"N_fg": r"$N_\mathrm{fg}$", "N_bg": r"$N_\mathrm{bg}$"} | {
+    "D_mean": r"$D_\mathrm{mean}$",
+    "D_std": r"$D_\mathrm{std}$",
+    "D_std (root)": r"$D_\mathrm{std}$ (root)",
+}
+LATEX_CHARACTERS = {c: f"\\{c}" for c in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "\n": " ",
+    "λ": r"$\lambda$",
+    "ρ": r"$\rho$",
+    "−": "$-$",
+    "±": r"$\pm$",
+    "–": "--",
+}
+
+
+def as_json(_: Study, report: Report) -> str:
+    return json.dumps(report, indent=2) + "\n"
+
+
+def as_text(_: Study, report: Report) -> str:
+    console = Console(
+        file=(text := io.StringIO()), width=400, markup=False, emoji=False, color_system=None
+    )
+    console.print(f"{report['title']}: {sheets.settings_line(report)}\n")
+    for row in report["hypotheses"]:
+        console.print(f"{row['pair']}. {row['claim']}: {row['verdict']}. {row['how']}")
+    for sheet in sheets.sheets(report):
+        table = Table(*sheet.headings, box=None, pad_edge=False)
+        for column in table.columns[sheet.labels :]:
+            column.justify = "right"
+        for cells in sheet.rows:
+            table.add_row(*cells)
+        console.print(f"\n{sheet.title}")
+        console.print(table)
+    legend = "; ".join(f"{metric.symbol}: {metric.words}" for metric in METRICS.values())
+    caveats = [sheets.CONTRAST, *[sheets.ONE_SAMPLE] * bool(report["pairs"])]
+    console.print("\n".join(["", f"{legend}.", *caveats, *sheets.remarks(report)]))
+    return text.getvalue()
+
+
+def as_csv(_: Study, report: Report) -> str:
+    """All tables in one, unrounded. The first column says which table a row is from."""
+    settings = {key: report[key] for key in ("b", "convention")}
+    rows = [{"table": table, **settings, **row} for table in TABLES for row in report[table]]
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    writer = csv.DictWriter(text := io.StringIO(), columns)
+    writer.writeheader()
+    writer.writerows({column: _inert(value) for column, value in row.items()} for row in rows)
+    return f"\ufeff{text.getvalue()}"  # without the mark, Excel misreads names that are not ASCII
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet would run a name that starts like a formula."""
+    if isinstance(value, list):
+        return " ".join(str(item) for item in value if item is not None)
+    return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]", value) else value
+
+
+def as_latex(_: Study, report: Report) -> str:
+    def escaped(text: str) -> str:
+        return LATEX_SYMBOLS.get(text) or "".join(LATEX_CHARACTERS.get(c, c) for c in text)
+
+    lines = [r"% Needs \usepackage{booktabs}."]
+    for sheet in sheets.sheets(report):
+        head, *body = (
+            " & ".join(map(escaped, row)) + r" \\" for row in (sheet.headings, *sheet.rows)
+        )
+        subject = sheet.title.split(": ")[-1].capitalize()
+        caption = f"{report['title']}. {subject}: {sheets.settings_line(report)}."
+        alignment = ("l" * sheet.labels).ljust(len(sheet.headings), "r")
+        lines += [
+            r"\begin{table*}",
+            r"\centering",
+            rf"\caption{{{escaped(caption)}}}",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+            r"\end{tabular}",
+            r"\end{table*}",
+            "",
+        ]
+    return "\n".join(lines)
+
+
+def as_npz(study: Study, _: Report) -> bytes:
+    """One row for each network, layer and epoch. Names are text arrays, which need no pickle."""
+    photos = study.listing.photos
+    stages = [
+        (n, c, layer)
+        for n in study.networks.values()
+        for layer in n.spec.layers
+        for c in n.measured
+    ]
+    entropy, errors, __ = read_maps(study, [study.source(*stage) for stage in stages], photos)
+    arrays: dict[str, Any] = {
+        "entropy": entropy.swapaxes(0, 1).astype(np.float32),
+        "error": errors.T,
+        "network": np.array([network.name for network, _, _ in stages], dtype=str),
+        "epoch": np.array([-1 if c.epoch is None else c.epoch for _, c, _ in stages]),
+        "layer": np.array([layer for _, _, layer in stages], dtype=str),
+        "photo": np.array([photo.name for photo in photos], dtype=str),
+        "label": np.array([photo.label or "" for photo in photos], dtype=str),
+        "foreground": read_foregrounds(study, photos)[0],
+    }
+    np.savez_compressed(buffer := io.BytesIO(), **arrays)
+    return buffer.getvalue()
+
+
+def as_html(study: Study, report: Report) -> str:
+    from kdviz.exports.page import page  # only this format needs Plotly
+
+    return page(study, report)
+
+
+FORMATS: dict[str, Callable[[Study, Report], str | bytes]] = {
+    ".html": as_html,
+    ".csv": as_csv,
+    ".tex": as_latex,
+    ".npz": as_npz,
+    ".json": as_json,
+    ".txt": as_text,
+}
+
+
+def export(study: Study, report: Report, suffix: str) -> bytes:
+    content = FORMATS[suffix](study, report)
+    return content.encode() if isinstance(content, str) else content

@@ -1,0 +1,184 @@
+"""A report's tables, and the paper's, worded and rounded for people to read."""
+
+import csv
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from kdviz.findings.metrics import METRICS
+from kdviz.findings.report import Report, Row
+from kdviz.places import ROOT
+
+ONE_SAMPLE = (
+    "One trained pair is one sample. The intervals cover the choice of photos, not the luck of "
+    "training: another seed can give another verdict."
+)
+CONTRAST = (
+    "Counts measure contrast within a map: they show where a layer keeps information, "
+    "not how much it keeps in all."
+)
+REMEASURED = (
+    "The re-measured ρ is that of the last checkpoint alone, measured with as many seeds as there "
+    "are epochs. Nothing is learned in between, so it shows how far noise alone pulls ρ below 1. "
+    "It is a guide, not a bound."
+)
+PAPER = (
+    "Cheng, Rao, Chen and Zhang, "
+    "“Explaining Knowledge Distillation by Quantifying the Knowledge”, CVPR 2020"
+)
+TABLE_2 = ("n_fg", "ratio")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The first `labels` columns name a row."""
+
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    labels: int
+
+
+def number(value: float | None, signed: bool = False) -> str:
+    """Two decimals, or two significant digits for what is smaller than those can show."""
+    if value is None:
+        return "–"
+    digits = (
+        2 if abs(value) >= 0.095 or value == 0 else min(6, 1 - math.floor(math.log10(abs(value))))
+    )
+    return f"{value:{'+' if signed else ''}.{digits}f}".replace("-", "−")
+
+
+def interval(row: Row) -> str:
+    if row["low"] is None:
+        return "no interval"
+    return f"{number(row['low'], True)} to {number(row['high'], True)}"
+
+
+def sheets(report: Report) -> list[Sheet]:
+    """Those that have rows. Networks that are in no pair get a table of their own."""
+    paired = {(row["network"], row["layer"]) for row in report["pairs"]}
+    alone = [row for row in report["networks"] if (row["network"], row["layer"]) not in paired]
+    every = [
+        verdicts(report),
+        table_2(report),
+        table_3(report),
+        noise(report),
+        seeds(report),
+        metrics_sheet("Networks", alone, tuple(METRICS)),
+    ]
+    return [sheet for sheet in every if sheet.rows]
+
+
+def verdicts(report: Report) -> Sheet:
+    rows = [
+        [
+            row["pair"],
+            METRICS[row["metric"]].symbol,
+            "higher" if METRICS[row["metric"]].expected > 0 else "lower",
+            number(row["difference"], signed=True),
+            interval(row),
+            row["verdict"],
+        ]
+        for row in report["differences"]
+    ]
+    headings = ["Pair", "Metric", "Expected", "Difference", "95% interval", "Verdict"]
+    return Sheet("Student minus baseline", headings, rows, 3)
+
+
+def table_2(report: Report) -> Sheet:
+    return metrics_sheet("Table 2: teacher, student and baseline", report["pairs"], TABLE_2)
+
+
+def table_3(report: Report) -> Sheet:
+    rows = [row for row in report["pairs"] if row["role"] != "teacher"]
+    return metrics_sheet("Table 3: student and baseline", rows, tuple(METRICS))
+
+
+def noise(report: Report) -> Sheet:
+    rows = [
+        [row["layer"], row["network"], number(row["rho"]), number(row["remeasured_rho"])]
+        for row in report["pairs"]
+        if row["remeasured_rho"] is not None
+    ]
+    return Sheet(
+        "How much of a detour is noise", ["Layer", "Network", "ρ", "Re-measured ρ"], rows, 2
+    )
+
+
+def seeds(report: Report) -> Sheet:
+    rows = [
+        [
+            f"{row['students']} at {row['layer']}",
+            METRICS[row["metric"]].symbol,
+            f"{number(row['mean'], True)} ± {number(row['deviation'])}",
+            f"{number(row['lowest'], True)} to {number(row['highest'], True)}",
+            f"{row['as_expected']} of {row['seeds']}",
+        ]
+        for row in report["seeds"]
+    ]
+    headings = ["Students", "Metric", "Mean ± deviation", "Range", "Seeds as expected"]
+    return Sheet("Student minus baseline, over training seeds", headings, rows, 2)
+
+
+@cache
+def paper_rows(table: int) -> list[Row]:
+    with (ROOT / "assets" / "paper" / f"table{table}.csv").open(
+        encoding="utf-8", newline=""
+    ) as file:
+        return [row | {"ratio": row["lambda"]} for row in csv.DictReader(file)]
+
+
+def paper_table(table: int, chosen: Callable[[Row], bool] = lambda _: True) -> Sheet:
+    names = TABLE_2 if table == 2 else tuple(METRICS)
+    labels = ("dataset", "network", "layer", "role")
+    rows = [[row[key] for key in (*labels, *names)] for row in paper_rows(table) if chosen(row)]
+    headings = [*map(str.capitalize, labels), *(METRICS[name].symbol for name in names)]
+    return Sheet(f"The paper's Table {table}", headings, rows, len(labels))
+
+
+def metrics_sheet(
+    title: str, rows: Sequence[Row], names: Sequence[str], brief: bool = False
+) -> Sheet:
+    """A `brief` one has the networks' names and the metrics alone."""
+
+    def cell(row: Row, name: str) -> str:
+        has_root = name == "d_std" and row[name] is not None
+        return number(row[name]) + (f" ({number(math.sqrt(row[name]))})" if has_root else "")
+
+    body = [
+        [
+            row["layer"],
+            row["network"],
+            str(row["photos"]),
+            "–" if row["accuracy"] is None else f"{row['accuracy']:.1%}",
+            *(cell(row, name) for name in names),
+        ]
+        for row in rows
+    ]
+    symbols = [METRICS[name].symbol + " (root)" * (name == "d_std") for name in names]
+    if brief:
+        return Sheet(title, ["Network", *symbols], [[row[1], *row[4:]] for row in body], 1)
+    return Sheet(title, ["Layer", "Network", "Photos", "Accuracy", *symbols], body, 2)
+
+
+def lacking(rows: Sequence[Row]) -> list[str]:
+    return [
+        f"For lack of concepts, {row['network']} at {row['layer']} has no λ on "
+        f"{row['without_ratio']} photos and no ρ on {row['without_rho']}."
+        for row in rows
+        if row["without_ratio"] or row["without_rho"]
+    ]
+
+
+def remarks(report: Report) -> list[str]:
+    """What a reader of the tables should know."""
+    return list(dict.fromkeys([*report["notes"], *lacking(report["pairs"] or report["networks"])]))
+
+
+def settings_line(report: Report) -> str:
+    return (
+        f"b = {report['b']:g} nats, {report['convention']} convention, "
+        f"{report['method']} method, noise seed {report['seed']}"
+    )

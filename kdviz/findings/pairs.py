@@ -1,0 +1,76 @@
+"""A student beside its baseline and its teacher, at one layer."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kdviz import dynamics
+from kdviz.findings.curves import concept_cells, curves, defined_mean
+from kdviz.findings.metrics import METRICS, by_photo
+from kdviz.findings.stacks import Stack, matching_layer, read_maps, side_by_side, stack
+from kdviz.findings.verdicts import Difference, difference
+from kdviz.study.distances import Convention
+from kdviz.study.study import Study
+
+SWEEP = tuple(round(0.025 * step, 3) for step in range(2, 21))  # values of b
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """All three are on the same photos. `teacher` is there if the study has it, fully measured."""
+
+    student: Stack
+    baseline: Stack
+    teacher: Stack | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.student.network.name} at {self.student.layer}"
+
+    def differences(self, b: float) -> dict[str, Difference]:
+        ours, theirs = (by_photo(curves(one, b)) for one in (self.student, self.baseline))
+        return {
+            name: difference(metric, ours[name], theirs[name]) for name, metric in METRICS.items()
+        }
+
+    def sweep(self, b: float) -> dict[float, dict[str, Difference]]:
+        """How the differences move with b, the present one included."""
+        return {value: self.differences(value) for value in sorted({*SWEEP, b})}
+
+
+def pairs(study: Study, convention: Convention) -> list[Pair]:
+    found = []
+    for name, student in study.networks.items():
+        baseline, teacher = (
+            study.networks.get(study.manifest.partner(name, role) or "")
+            for role in ("baseline", "teacher")
+        )
+        if student.spec.role != "student" or baseline is None:
+            continue
+        for layer in student.spec.layers:
+            ours, theirs = side_by_side(
+                study, [student, baseline], layer, study.counted, convention
+            )
+            taught = None
+            if teacher:
+                own = matching_layer(teacher, student, layer)
+                taught = stack(study, teacher, own, ours.photos, convention, teacher.measured[-1:])
+            found.append(Pair(ours, theirs, taught if taught and taught.complete.all() else None))
+    return found
+
+
+def remeasured_rho(study: Study, one: Stack, b: float) -> float:
+    """ρ of the last checkpoint alone, measured with as many seeds as ρ's union has epochs.
+
+    Nothing is learned or dropped between those maps, so all that keeps this below 1 is noise.
+    """
+    authors, last = one.convention == "authors", one.checkpoints[-1]
+    epochs = sum(authors or checkpoint.epoch != 0 for checkpoint in one.checkpoints)
+    sources = [study.source(one.network, last, one.layer, repeat) for repeat in range(epochs)]
+    entropy = read_maps(study, sources[::-1], one.photos)[0]
+    if epochs < 2 or not one.photos or np.isnan(entropy).any():
+        return math.nan
+    held = concept_cells(one, entropy, b) & one.foreground[:, None]
+    shares = np.array([dynamics.rho(photo)[-1] for photo in held])
+    return float(defined_mean(np.nan_to_num(shares) if authors else shares))

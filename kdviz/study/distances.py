@@ -1,0 +1,58 @@
+"""A network's weight distance through training, from the movements that its study has stored."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from kdviz.dynamics import weight_distance
+from kdviz.grid import Floats
+from kdviz.study.fingerprints import key
+from kdviz.study.networks import Network
+from kdviz.study.study import Study
+
+# The paper's text, or its authors' scripts. docs/method.md lists where they differ.
+Convention = Literal["paper", "authors"]
+
+
+@dataclass(frozen=True, eq=False)
+class Distances:
+    """The distance at each epoch whose weights were seen: NaN if unknown; `note` may say why."""
+
+    epochs: tuple[int | None, ...]
+    values: Floats
+    exact: bool = False
+    note: str | None = None
+
+
+def distances(
+    study: Study, network: Network, layer: str, convention: Convention = "paper"
+) -> Distances:
+    epochs = [checkpoint.epoch for checkpoint in network.series]
+    unknown = Distances(tuple(epochs), np.full(len(epochs), np.nan))
+    w = study.store.record("w", key(network.architecture, layer))
+    pairs = list(pairwise(network.series))
+    movements = [m for a, z in pairs if (m := study.store.movement(a.weights, z.weights))]
+    if not pairs or w is None or len(movements) < len(pairs):
+        return unknown
+    if convention == "authors":
+        cannot = f"The authors' weight distance cannot be given for {network.name}:"
+        if (w := [f"{layer}.weight"])[0] not in movements[0].names:
+            return replace(unknown, note=f"{cannot} the layer {layer} has no weight.")
+        if not all(movement.by_step for movement in movements):
+            return replace(unknown, note=f"{cannot} its optimiser steps were not recorded.")
+        movements = [replace(m, strides=m.by_step or ()) for m in movements]
+
+    seen = epochs[:1]
+    for end, movement in zip(epochs[1:], movements, strict=True):
+        assert end is not None
+        seen += range(end - len(movement.strides) + 1, end + 1)
+    exact = network.unit == "epoch" and seen == list(range(len(seen)))
+    note = (
+        f"The weight distance of {network.name} is a lower bound: it is measured between its "
+        f"checkpoints, from the first there is ({network.unit} {seen[0]})."
+    )
+    return Distances(
+        tuple(seen), weight_distance(movements, set(w)), exact, None if exact else note
+    )

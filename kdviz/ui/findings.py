@@ -1,0 +1,91 @@
+"""The parts of the Findings page."""
+
+from functools import partial
+
+import streamlit as st
+
+from kdviz.exports import formats, markup, sheets
+from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
+from kdviz.findings.pairs import Pair
+from kdviz.findings.report import Report
+from kdviz.study.measuring import plan
+from kdviz.study.study import Study
+from kdviz.ui import notices, status
+
+DOWNLOADS = {
+    ".html": "Report, HTML",
+    ".csv": "Tables, CSV",
+    ".tex": "Tables, LaTeX",
+    ".npz": "Maps, NPZ",
+}
+
+
+def show_verdicts(report: Report, pair: Pair) -> None:
+    st.html(markup.hypothesis_cards(report, pair.name))
+    st.caption(f"{markup.CARDS_LEGEND} **{sheets.ONE_SAMPLE}**")
+    if (seeds := sheets.seeds(report)).rows:
+        st.subheader(seeds.title, anchor=False)
+        st.html(markup.table(seeds))
+
+
+def show_sweep(pair: Pair, b: float) -> None:
+    st.subheader("How the verdicts move with b", anchor=False)
+    figure = sweep_figure(pair.sweep(b), b)
+    st.plotly_chart(figure, key="sweep", config={"displayModeBar": False}, alt=SWEEP_LEGEND)
+    st.caption(SWEEP_LEGEND)
+
+
+def show_noise(study: Study, report: Report) -> None:
+    sheet = sheets.noise(report)
+    st.subheader(sheet.title, anchor=False)
+    if sheet.rows:
+        notices.table(study, sheet)
+    st.caption(sheets.REMEASURED)
+    more = len(plan(study, noise=True).missing)
+    if more and not status.is_measuring(study.folder):
+        start = partial(status.start_measuring, study.folder, noise=True)
+        st.button(f"Re-measure ρ, with {more:,} more maps", on_click=start)
+
+
+def show_tables(study: Study, report: Report) -> None:
+    """The study's tables, each over the paper's own for a dataset and network to choose."""
+    st.subheader("This study beside the paper", anchor=False)
+    rows = sheets.paper_rows(3)
+    with st.container(horizontal=True):
+        dataset, network = (
+            st.selectbox(
+                f"The paper's {key}",
+                dict.fromkeys(row[key] for row in rows),
+                index,
+                key=key,
+                bind="query-params",
+            )
+            for key, index in (("dataset", 0), ("network", 2))
+        )
+    paper = {
+        3: sheets.paper_table(
+            3, lambda row: (row["dataset"], row["network"]) == (dataset, network)
+        ),
+        2: sheets.paper_table(2, lambda row: row["dataset"] == dataset),
+    }
+    for number, ours in ((3, sheets.table_3(report)), (2, sheets.table_2(report))):
+        places = (
+            st.columns([1, 1.2], gap="large") if number == 2 else (st.container(), st.container())
+        )
+        for place, sheet in zip(places, (ours, paper[number]), strict=True):
+            with place:
+                st.markdown(f"##### {sheet.title}")
+                if sheet.rows:
+                    notices.table(study, sheet)
+                else:
+                    st.caption("It has no rows for this.")
+    st.caption(f"{sheets.CONTRAST} The paper's figures are from {sheets.PAPER}.")
+
+
+def offer_downloads(study: Study, report: Report) -> None:
+    with st.popover("Export", icon=":material/download:", width="stretch"):
+        for suffix, label in DOWNLOADS.items():
+            make = partial(formats.export, study, report, suffix)
+            st.download_button(
+                label, make, f"{study.folder.name}{suffix}", on_click="ignore", width="stretch"
+            )

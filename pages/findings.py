@@ -1,0 +1,54 @@
+"""Findings: do the three hypotheses hold here, and how sure is that?"""
+
+import streamlit as st
+
+from kdviz.exports import sheets
+from kdviz.findings.pairs import pairs
+from kdviz.findings.report import report
+from kdviz.study.distances import Convention
+from kdviz.study.measuring import plan
+from kdviz.ui import findings, notices, session, status
+
+CONVENTIONS: tuple[Convention, ...] = ("paper", "authors")
+
+study = session.study()
+with st.sidebar:
+    chooser = st.container()
+    b = session.threshold_slider(study)
+    convention = st.segmented_control(
+        "Convention",
+        CONVENTIONS,
+        default="paper",
+        required=True,
+        key="convention",
+        bind="query-params",
+        width="stretch",
+        help="The paper's text, or its authors' scripts. Those pool the background over photos, "
+        "take one layer's weight step by step, start ρ at epoch 0, and drop some photos.",
+    )
+    found = report(study, b, convention or "paper")
+    compared = {pair.name: pair for pair in pairs(study, convention or "paper")}
+    pair = next(iter(compared.values()), None)
+    if len(compared) > 1:
+        pair = compared[chooser.selectbox("Student", compared, key="pair", bind="query-params")]
+    findings.offer_downloads(study, found)
+
+notices.heading("Findings", "Do the three hypotheses hold here, and how sure is that?")
+if pair is None:
+    notices.note("Verdicts need a student and its baseline. Add them on the Study page.")
+    for sheet in sheets.sheets(found):
+        notices.table(study, sheet)
+else:
+    findings.show_verdicts(found, pair)
+    notices.aside(
+        f"{pair.name} against {pair.baseline.network.name}, on {len(pair.student.photos)} photos."
+    )
+for text in sheets.remarks(found):
+    notices.aside(text)
+status.offer_measuring(study, plan(study))
+
+if pair and pair.student.photos:
+    findings.show_sweep(pair, b)
+    if len(pair.student.checkpoints) > 1:
+        findings.show_noise(study, found)
+findings.show_tables(study, found)
