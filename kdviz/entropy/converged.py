@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from kdviz.entropy.estimates import DELTA_ERROR, agreement, measure_start, sample_pairs
+from kdviz.entropy.estimates import agreement, measure_start, sample_pairs
 from kdviz.entropy.probe import Probe
 from kdviz.entropy.result import SOLVER_VERSIONS, EntropyMap, Progress, span
 from kdviz.entropy.schedule import HIGHEST, LOWEST, START, entropy
@@ -46,7 +46,7 @@ def solve(probe: Probe, entropy_weight: float, progress: Progress) -> EntropyMap
         log_sigma = log_sigma.clip(math.log(LOWEST), math.log(HIGHEST))
         path.append(log_sigma)
     blocks = np.reshape(path[APPROACH:], (BLOCKS, -1, GRID, GRID)).mean(axis=1)
-    level_error = min(DELTA_ERROR, start.delta2.std() / start.delta2.mean()) / 2  # σ goes as δ
+    level_error = start.delta2.std() / start.delta2.mean() / 2  # σ goes as δ
     return EntropyMap(
         entropy=entropy(np.exp(blocks.mean(axis=0))),
         error=math.sqrt(blocks.var(axis=0, ddof=1).mean() / BLOCKS + level_error**2),

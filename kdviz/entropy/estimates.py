@@ -17,8 +17,9 @@ from kdviz.entropy.schedule import START, by_track
 from kdviz.grid import Floats
 
 DELTA_ERROR = 0.06  # the relative standard error to which δ² is sampled
-FIRST_SAMPLES, MOST_SAMPLES = 16, 512  # of δ²
-NARROW_SAMPLES = 96  # needed where the feature moves along about six axes
+FIRST_SAMPLES, MOST_SAMPLES = 16, 256  # of δ²
+NARROW = 0.45  # the relative spread of one sample of δ², as with ten equal axes
+MAIN_AXES = 4
 
 
 @dataclass(frozen=True)
@@ -36,19 +37,53 @@ class Start:
 
 
 def measure_start(probe: Probe, progress: Progress) -> Start:
-    """A feature that moves along few axes needs many more samples of δ² than a broad one."""
+    """An error in δ² changes the contrast of the whole map, so it is sampled to a set precision."""
     progress(0)
     first = torch.cat(list(probe.changes(START, FIRST_SAMPLES)))
     squares = probe.distortions([first])
-    while len(squares) < min(
-        MOST_SAMPLES, (squares.std(ddof=1) / squares.mean() / DELTA_ERROR) ** 2
-    ):
+    centred = (first - first.mean(dim=0)).cpu()
+    axes = torch.linalg.svd(centred, full_matrices=False).Vh.to(first.device)
+    # Gaussian changes' squared norms vary by twice the mean square of their products in pairs.
+    products = (centred @ centred.T / squares.mean())[~torch.eye(len(first), dtype=torch.bool)]
+    narrow = float(2 * products.square().mean()) > NARROW**2
+
+    def plain(count: int) -> Floats:
+        return probe.distortions(probe.changes(START, count))
+
+    draw, goal = plain, DELTA_ERROR
+    if narrow:
+        draw, goal = _steadied(probe, axes[:MAIN_AXES]), DELTA_ERROR / 2
+        squares = draw(2 * FIRST_SAMPLES)
+    while len(squares) < min(MOST_SAMPLES, (squares.std(ddof=1) / squares.mean() / goal) ** 2):
         progress(len(squares) / MOST_SAMPLES)
-        more = probe.distortions(probe.changes(START, max(8, len(squares) // 4)))
-        squares = np.concatenate([squares, more])
-    axes = torch.linalg.svd((first - first.mean(dim=0)).cpu(), full_matrices=False).Vh
-    delta2 = by_track(squares, probe.resampler)[:, None, None]
-    return Start(delta2, axes.to(first.device), narrow=len(squares) > NARROW_SAMPLES)
+        squares = np.concatenate([squares, draw(max(8, len(squares) // 4))])
+    return Start(by_track(squares, probe.resampler)[:, None, None], axes, narrow)
+
+
+def _steadied(probe: Probe, axes: torch.Tensor) -> Callable[[int], Floats]:
+    """Draws values whose mean is δ² too, but which vary far less: a control variate.
+
+    With G the gradients of the feature along its main axes, ‖G n‖² follows ‖f(x + n) − f(x)‖²
+    closely, and its mean is known to be σ² ‖G‖², however poor a guess G is.
+    """
+    rows = []
+    for along in axes.split(probe.batch // 2):
+        half = START * probe.noise(len(along))
+        noise = torch.cat([half, -half]).requires_grad_()
+        both = probe.gradient(probe.change(noise), noise, along.repeat(2, 1))
+        rows.append(both.unflatten(0, (2, len(along))).mean(dim=0).flatten(1))
+    gradients = torch.cat(rows)
+    known_mean = START**2 * float(gradients.square().sum())
+
+    def draw(count: int) -> Floats:
+        values = []
+        for batch in portions(count, probe.batch):
+            noise = START * probe.noise(batch)
+            linear = (noise.flatten(1) @ gradients.T).square().sum(dim=1).cpu().numpy()
+            values.append(probe.distortions([probe.change(noise).detach()]) - linear + known_mean)
+        return np.concatenate(values)
+
+    return draw
 
 
 def sample_pairs(

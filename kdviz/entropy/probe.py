@@ -79,7 +79,7 @@ class Probe:
         """f(x + noise) − f(x), N × features."""
         self.passes += len(noise) / 2
         noisy = (self.image + noise).contiguous(memory_format=self.layout)
-        return self._flatten(self.output_of(noisy), len(noise)) - self.clean
+        return self._flatten(self.output_of(noisy), len(noise)).sub(self.clean)
 
     def gradient(
         self, change: torch.Tensor, noise: torch.Tensor, along: torch.Tensor, again: bool = False

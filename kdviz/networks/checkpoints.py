@@ -123,9 +123,9 @@ class _StandIn:
 
 def _plain_data() -> list[Any]:
     """Namespace, and NumPy's scalars and arrays under their NumPy 1 and NumPy 2 names."""
-    makers = [np.float64(0).__reduce__()[0], np.empty(0).__reduce__()[0]]
+    makers: list[Any] = [np.float64(0).__reduce__()[0], np.empty(0).__reduce__()[0]]
     named = [
         (m, f"numpy.{core}.multiarray.{m.__name__}") for m in makers for core in ("core", "_core")
-    ]  # type: ignore[union-attr]
+    ]
     dtypes = {type(np.dtype(code)) for code in "?bhilqBHILQefdSU"}
     return [Namespace, np.dtype, np.ndarray, *dtypes, *named]

@@ -114,7 +114,7 @@ def _one_image(batch: torch.Tensor) -> tuple[int, ...]:
 
 
 def find_module(model: nn.Module, layer: str) -> nn.Module:
-    modules = dict(model.named_modules(remove_duplicate=False))
+    modules: dict[str, nn.Module] = dict(model.named_modules(remove_duplicate=False))
     if layer not in modules:
         names = [name for name in modules if name]
         nested = [name for name in names if name.endswith(f".{layer}")]

@@ -167,7 +167,8 @@ def _extended(path: Path, above: tuple[Path, ...]) -> dict[str, Any]:
     """The file's values on top of those of the files or shipped recipes that it `extends`."""
     if path.resolve() in above:
         raise KdvizError(f"{path} extends itself. Correct its `extends`.")
-    values, merged = read_toml(path, FORMAT), {}
+    values = read_toml(path, FORMAT)
+    merged: dict[str, Any] = {}
     parents = values.pop("extends", [])
     for parent in map(str, parents if isinstance(parents, list) else [parents]):
         file = within(path.parent, parent) if Path(parent).suffix else find_recipe(Path(parent))[0]

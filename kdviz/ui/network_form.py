@@ -67,7 +67,7 @@ def network_card(
         None,
     )
     if not source:
-        session.jobs(key, {})
+        session.drop_jobs(key)
         return None
     result = st.container()
     try:
@@ -83,7 +83,8 @@ def network_card(
             if job.error:
                 raise job.error
             assert job.result
-            return _found(key, wish, *job.result, old)
+            found, prediction = job.result
+            return _found(key, wish, found, prediction, old)
     except KdvizError as error:
         with result:
             _explain(key, error)
@@ -156,7 +157,7 @@ def _wait_for(job: Job[Any]) -> None:
 def _explain(key: str, error: KdvizError) -> None:
     if not isinstance(error, ChoiceError):
         notices.problem(error)
-        st.button("Look again", key=f"{key} again", on_click=session.jobs, args=(key, {}))
+        st.button("Look again", key=f"{key} again", on_click=session.drop_jobs, args=(key,))
         return
 
     def answer() -> None:

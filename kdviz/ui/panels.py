@@ -53,7 +53,9 @@ def show_panels(study: Study, subject: Subject, views: list[View]) -> None:
 
     draw()
     if any(job.error for job in jobs.values()):
-        st.button("Try again", on_click=session.jobs, args=("maps", {}), icon=":material/refresh:")
+        st.button(
+            "Try again", on_click=session.drop_jobs, args=("maps",), icon=":material/refresh:"
+        )
     shown = [measured[0] for view in views if (measured := subject.stored(view))]
     if any(found.solver != SOLVER_VERSIONS[found.method] for found in shown):
         status.offer_renewal(study)

@@ -50,6 +50,10 @@ def jobs(group: str, wanted: Mapping[K, Work[T]]) -> dict[K, Job[T]]:
     return held
 
 
+def drop_jobs(group: str) -> None:
+    jobs(group, {})
+
+
 def choose_study() -> None:
     first = Path(Launch.current().study or DEMO)
     known = shelf.studies(also=[first])
