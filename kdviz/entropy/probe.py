@@ -93,10 +93,11 @@ class Probe:
         self.passes += len(noise) / 2
         return torch.autograd.grad(change, noise, along, retain_graph=again)[0]
 
-    def changes(self, sigma: float, count: int) -> Iterator[torch.Tensor]:
-        """Batches of f(x + noise) − f(x), for `count` draws of noise of one size."""
+    def changes(self, sigma: float | Floats, count: int) -> Iterator[torch.Tensor]:
+        """Batches of f(x + noise) − f(x), for `count` draws of noise."""
+        size = sigma if isinstance(sigma, float) else self.pixels(sigma)
         for batch in portions(count, self.batch):
-            yield self.change(sigma * self.noise(batch)).detach()
+            yield self.change(size * self.noise(batch)).detach()
 
     def distortions(self, changes: Iterable[torch.Tensor]) -> Floats:
         """The squared norm of each change. Their mean is D."""
