@@ -20,7 +20,6 @@ from kdviz.networks.devices import choose_device
 
 BOUNDS = {"fast": 0.06, "reference": 0.03}  # nats RMS
 FACTOR = 1.5
-FIRST_SEED = 1  # the reference maps take theirs from 0 up in steps of 1,000
 
 
 def remake(case: Case) -> None:
@@ -47,7 +46,8 @@ def main() -> int:
     for case in cases(options.words):
         if options.remake and "runs" in case.record:
             remake(case)
-        subject, seeds = case.load(), range(FIRST_SEED, FIRST_SEED + options.seeds)
+        first = int("runs" in case.record)  # our own reference maps have used seed 0
+        subject, seeds = case.load(), range(first, first + options.seeds)
         maps = [kdviz.entropy_map(*subject, options.method, seed) for seed in seeds]
         errors = np.array([rms(m.entropy - case.entropy) for m in maps])
         true, stated = rms(errors), rms(np.array([m.error for m in maps]))

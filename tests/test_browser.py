@@ -190,6 +190,7 @@ def test_from_folders_to_overlays_and_curves_on_the_study_page(page, tmp_path):
         box.press("Enter")
 
     with serving(["kdviz", "app", "--factory", factory], tmp_path / "home") as address:
+        page.set_viewport_size({"width": 1280, "height": 1600})  # a scroll would close a menu
         page.goto(f"{address}/study?tab=New+study")
         enter(page.get_by_label("Photos: a folder"), files / "photos")
         expect(page.get_by_text("3 photos, 2 with a foreground")).to_be_visible()
@@ -211,8 +212,7 @@ def test_from_folders_to_overlays_and_curves_on_the_study_page(page, tmp_path):
                 enter(sources.nth(place), files / name)
             expect(card.get_by_role("alert")).to_contain_text("FILE.py:FUNCTION")
             card.get_by_text("Architecture and input").click()
-            card.get_by_role("combobox", name="Architecture").click()
-            page.get_by_role("option", name="net.py:make").click()
+            enter(card.get_by_role("combobox", name="Architecture"), factory)
             expect(card).to_contain_text("32 px in, 3 classes out")
         expect(cards.nth(1)).to_contain_text("3 checkpoints, epochs 0 to 2")
         enter(page.get_by_label("Save in"), tmp_path / "mine")
@@ -249,7 +249,7 @@ def test_findings_give_six_verdicts_under_both_conventions_and_export(demo, page
             [f"{row['verdict']}{interval(row)}" for row in findings["differences"]]
         )
     expect(page.get_by_text("That selects on the outcome")).to_be_visible()
-    expect(page.get_by_role("table", name="The paper's Table 3")).to_contain_text("VGG-16")
+    expect(page.get_by_role("table", name="The paper's Table 3")).to_contain_text("43.77")
     expect(page.get_by_role("table", name="How much of a detour is noise")).to_contain_text(
         "student"
     )

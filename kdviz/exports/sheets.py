@@ -2,7 +2,7 @@
 
 import csv
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -130,10 +130,12 @@ def paper_rows(table: int) -> list[Row]:
         return [row | {"ratio": row["lambda"]} for row in csv.DictReader(file)]
 
 
-def paper_table(table: int, chosen: Callable[[Row], bool] = lambda _: True) -> Sheet:
+def paper_table(table: int, **only: str) -> Sheet:
+    """`only` picks the rows of one dataset or network, whose column then goes."""
     names = TABLE_2 if table == 2 else tuple(METRICS)
-    labels = ("dataset", "network", "layer", "role")
-    rows = [[row[key] for key in (*labels, *names)] for row in paper_rows(table) if chosen(row)]
+    labels = [label for label in ("dataset", "network", "layer", "role") if label not in only]
+    chosen = (row for row in paper_rows(table) if only.items() <= row.items())
+    rows = [[row[key] for key in (*labels, *names)] for row in chosen]
     headings = [*map(str.capitalize, labels), *(METRICS[name].symbol for name in names)]
     return Sheet(f"The paper's Table {table}", headings, rows, len(labels))
 

@@ -123,7 +123,14 @@ def _frame(x: str, y: str) -> go.Figure:
             "height": 330,
             "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
             "showlegend": True,
-            "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "font": {"size": TEXT}},
+            "legend": {
+                "x": 0.99,
+                "xanchor": "right",
+                "y": 0.01,
+                "yanchor": "bottom",
+                "bgcolor": "rgba(0,0,0,0)",
+                "font": {"size": TEXT},
+            },
             "xaxis": {"title": {"text": x, "font": {"size": TEXT}}, **axis},
             "yaxis": {"title": {"text": y, "font": {"size": TEXT}}, **axis},
         }

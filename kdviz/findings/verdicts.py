@@ -56,5 +56,9 @@ def hypothesis(number: int, differences: Mapping[str, Difference]) -> tuple[Verd
     for name, metric in METRICS.items():
         if metric.hypothesis == number:
             symbols.setdefault(differences[name].verdict, []).append(metric.symbol)
-    how = "; ".join(f"{verdict} on {' and '.join(names)}" for verdict, names in symbols.items())
+    how = "; ".join(f"{verdict} on {_listed(names)}" for verdict, names in symbols.items())
     return next(iter(symbols)) if len(symbols) == 1 else "mixed", f"{how[0].upper()}{how[1:]}."
+
+
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

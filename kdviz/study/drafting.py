@@ -147,6 +147,11 @@ def describe_series(series: Series | None) -> str:
 
 def describe_listing(listing: Listing) -> str:
     photos = listing.photos
-    marked, labels = sum(p.region is not None for p in photos), {p.label for p in photos if p.label}
-    left_out = f", {len(listing.left_out)} left out" if listing.left_out else ""
-    return f"{len(photos)} photos, {marked} with a foreground, {len(labels)} classes{left_out}"
+    labels = {photo.label for photo in photos if photo.label}
+    parts = [
+        f"{len(photos)} photo{'s' * (len(photos) != 1)}",
+        f"{sum(photo.region is not None for photo in photos)} with a foreground",
+        f"{len(labels)} classes" * (len(labels) > 1),
+        f"{len(listing.left_out)} left out" * bool(listing.left_out),
+    ]
+    return ", ".join(filter(None, parts))

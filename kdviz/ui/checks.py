@@ -49,7 +49,7 @@ def show_checks(subject: Subject, views: list[View], b: float) -> None:
             st.rerun()
         for column, ((i, _), job) in zip(st.columns(len(jobs)), jobs.items(), strict=True):
             with column:
-                st.markdown(f"**{notices.code_span(views[i].network.name)}**")
+                notices.network_heading(views[i].network.name, views[i].network.spec.role)
                 _show(job, subject, maps[i])
 
     if jobs:

@@ -62,24 +62,22 @@ def show_tables(study: Study, report: Report) -> None:
             )
             for key, index in (("dataset", 0), ("network", 2))
         )
-    paper = {
-        3: sheets.paper_table(
-            3, lambda row: (row["dataset"], row["network"]) == (dataset, network)
-        ),
-        2: sheets.paper_table(2, lambda row: row["dataset"] == dataset),
-    }
-    for number, ours in ((3, sheets.table_3(report)), (2, sheets.table_2(report))):
-        places = (
-            st.columns([1, 1.2], gap="large") if number == 2 else (st.container(), st.container())
-        )
-        for place, sheet in zip(places, (ours, paper[number]), strict=True):
-            with place:
-                st.markdown(f"##### {sheet.title}")
-                if sheet.rows:
-                    notices.table(study, sheet)
-                else:
-                    st.caption("It has no rows for this.")
+    _show_sheet(study, sheets.table_3(report))
+    _show_sheet(study, sheets.paper_table(3, dataset=dataset, network=network))
+    ours, theirs = st.columns([1.2, 1], gap="large")
+    with ours:
+        _show_sheet(study, sheets.table_2(report))
+    with theirs:
+        _show_sheet(study, sheets.paper_table(2, dataset=dataset))
     st.caption(f"{sheets.CONTRAST} The paper's figures are from {sheets.PAPER}.")
+
+
+def _show_sheet(study: Study, sheet: sheets.Sheet) -> None:
+    st.markdown(f"##### {sheet.title}")
+    if sheet.rows:
+        notices.table(study, sheet)
+    else:
+        st.caption("It has no rows for this.")
 
 
 def offer_downloads(study: Study, report: Report) -> None:

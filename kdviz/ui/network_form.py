@@ -58,7 +58,8 @@ def network_card(
     """None while no source is given. `old` is the saved entry, with paths relative to `base`."""
     key = f"{form} {name}"
     saved = _saved_wish(old, base) if old else None
-    st.markdown(f"##### {notices.code_span(name)}")
+    role = old.role if old else drafting.role_for(name)
+    notices.network_heading(name, role)
     source = place_input(
         "Checkpoints, or a pretrained model",
         f"{key} source",
@@ -71,7 +72,7 @@ def network_card(
         return None
     result = st.container()
     try:
-        wish = _ask(key, source, old.role if old else drafting.role_for(name), saved)
+        wish = _ask(key, source, role, saved)
         if wish.model:
             wish.model.require_allowed(session.allowed_factories())
         first = listing.photos[0] if listing.photos else None

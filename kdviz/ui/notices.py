@@ -17,6 +17,10 @@ def heading(title: str, question: str) -> None:
     )
 
 
+def network_heading(name: str, role: str) -> None:
+    st.html(f'<h5 style="color: {ROLES[role]}; padding: 0">{escape(name)}</h5>')
+
+
 def problem(message: object) -> None:
     st.html(f'<div class="kdviz-notice" role="alert">{escape(str(message))}</div>')
 

@@ -22,7 +22,8 @@ def show_form(folder: Path | None) -> None:
     """`folder` is the study to correct, or None for a new one."""
     old, base = (read_manifest(folder), folder) if folder else (Manifest(b=0.2), Path())
     form = f"form {folder or 'new'} {st.session_state.get('saves', 0)}"
-    images = images_card(form, old.images, base)
+    with st.container():  # what it shows varies, and must not shift the boxes being typed in
+        images = images_card(form, old.images, base)
     listing, labels = (images.listing, images.labels) if images else (Listing(), ())
 
     added: list[str] = st.session_state.setdefault(f"{form} added", [])
