@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from kdviz.findings.results import open_study
     from kdviz.training.recorder import Recorder
 
+__version__ = "0.1.0"
 __all__ = ["EntropyMap", "KdvizError", "Recorder", "entropy_map", "find_concepts", "open_study"]
 
 _HOMES = {

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
+MANIFEST, EDITS = "study.toml", "foregrounds"  # within a study
+
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel holds app.py, pages/ and assets/ inside the package. A checkout holds them beside it.
 ROOT = _PACKAGE if (_PACKAGE / "pages").is_dir() else _PACKAGE.parent

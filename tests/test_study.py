@@ -156,6 +156,13 @@ def test_an_edited_foreground_is_saved_and_computes_nothing(full):
     assert np.array_equal(kdviz.open_study(full).foreground("one"), before)
 
 
+def test_edits_are_no_photos_where_the_study_lies_among_them(study):
+    edit(study / "study.toml", '"photos"', '"."')
+    opened = Study(study)
+    opened.edit_foreground(opened.listing.photos[0], left_half())
+    assert Study(study).photos.keys() == opened.photos.keys()
+
+
 def test_opening_again_reads_no_checkpoint(full, monkeypatch):
     kdviz.open_study(full).findings()
     monkeypatch.setattr(fingerprints, "file_digest", lambda path: pytest.fail(f"read {path}"))

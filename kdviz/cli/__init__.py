@@ -2,11 +2,11 @@
 
 import io
 import sys
-from importlib.metadata import version as installed_version
 from typing import Annotated
 
 import typer
 
+from kdviz import __version__
 from kdviz.cli import init, launch, single, studies, train
 from kdviz.cli.terminal import err
 from kdviz.errors import KdvizError
@@ -28,7 +28,7 @@ def default(
 ) -> None:
     """See what knowledge distillation taught a network. With no command, open the demo."""
     if version:
-        print(f"kdviz {installed_version('kdviz')}")
+        print(f"kdviz {__version__}")
         raise typer.Exit
     if context.invoked_subcommand is None:
         launch.launch()

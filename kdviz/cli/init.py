@@ -58,8 +58,9 @@ def init(
 ) -> None:
     """Write a study from checkpoints and images."""
     from kdviz.data.dataset import detect_layout, list_photos
+    from kdviz.places import MANIFEST
     from kdviz.study import drafting
-    from kdviz.study.manifest import MANIFEST, Manifest, write_manifest
+    from kdviz.study.manifest import Manifest, write_manifest
 
     if (folder / MANIFEST).exists():
         raise KdvizError(f"{folder} is a study already. Edit its {MANIFEST}, or name a new folder.")

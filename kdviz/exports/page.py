@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from html import escape
-from importlib.metadata import version
 
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
+from kdviz import __version__
 from kdviz.concepts import find_concepts
 from kdviz.data.images import data_url
 from kdviz.exports import markup, sheets
@@ -58,7 +58,7 @@ def _body(study: Study, report: Report) -> Iterator[str]:
         yield _aside(
             ", ".join([f"{len(study.photos)} photos", *(f"{k}: {v}" for k, v in given.items())])
         )
-    yield _aside(f"Made with kdviz {version('kdviz')}, after {sheets.PAPER}.")
+    yield _aside(f"Made with kdviz {__version__}, after {sheets.PAPER}.")
 
 
 def _figures(pair: Pair, b: float) -> Iterator[str]:

@@ -9,10 +9,10 @@ from kdviz.data.dataset import ImagesSpec
 from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD
 from kdviz.errors import KdvizError, suggest
 from kdviz.grid import GRID, LARGEST_INPUT
+from kdviz.places import MANIFEST
 from kdviz.tables import Table, read_toml
 
 FORMAT = 1
-MANIFEST = "study.toml"
 
 Role = Literal["teacher", "student", "baseline", "other"]
 Positive = Annotated[float, Field(gt=0)]

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from kdviz.files import read_text, replacing
-from kdviz.places import DEMO, user_folder
-from kdviz.study.manifest import MANIFEST
+from kdviz.places import DEMO, MANIFEST, user_folder
 
 SHELF = "studies.txt"
 

@@ -19,13 +19,11 @@ from kdviz.errors import KdvizError, suggest
 from kdviz.files import replacing
 from kdviz.grid import Cells, foreground_cells
 from kdviz.networks.prediction import Prediction
-from kdviz.places import DEMO, user_folder
+from kdviz.places import DEMO, EDITS, user_folder
 from kdviz.study.fingerprints import Fingerprints, key
 from kdviz.study.manifest import read_manifest
 from kdviz.study.networks import Checkpoint, Network, resolve
 from kdviz.study.store import RESULTS, Store
-
-EDITS = "foregrounds"
 
 
 class Study:

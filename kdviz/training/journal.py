@@ -8,7 +8,7 @@ import torch
 
 from kdviz.errors import KdvizError
 from kdviz.files import replacing
-from kdviz.study.manifest import MANIFEST
+from kdviz.places import MANIFEST
 
 JOURNAL = "training-state.pt"
 SECONDS_BETWEEN_SAVES = 60

@@ -16,8 +16,9 @@ from kdviz.networks.epochs import find_series
 from kdviz.networks.inspection import Inspection, inspect_network
 from kdviz.networks.movement import snapshot
 from kdviz.networks.names import ModelName
+from kdviz.places import MANIFEST
 from kdviz.study import drafting
-from kdviz.study.manifest import MANIFEST, Manifest, read_manifest, write_manifest
+from kdviz.study.manifest import Manifest, read_manifest, write_manifest
 from kdviz.training.track import Track, save_weights
 
 EARLY_EPOCHS = (1, 2, 3, 5, 10, 15, 20, 30)

@@ -7,8 +7,9 @@ import streamlit as st
 from kdviz.errors import KdvizError, some
 from kdviz.exports.sheets import Sheet
 from kdviz.files import within
+from kdviz.places import MANIFEST
 from kdviz.study import drafting
-from kdviz.study.manifest import MANIFEST, read_manifest
+from kdviz.study.manifest import read_manifest
 from kdviz.study.measuring import plan
 from kdviz.study.networks import Network
 from kdviz.study.study import Study

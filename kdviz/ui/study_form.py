@@ -7,9 +7,9 @@ import streamlit as st
 from kdviz.data.layouts.listing import Listing
 from kdviz.errors import KdvizError
 from kdviz.files import relative, within
-from kdviz.places import user_folder
+from kdviz.places import MANIFEST, user_folder
 from kdviz.study import drafting
-from kdviz.study.manifest import MANIFEST, Manifest, read_manifest, write_manifest
+from kdviz.study.manifest import Manifest, read_manifest, write_manifest
 from kdviz.ui import notices, session, status
 from kdviz.ui.images_form import Images, images_card
 from kdviz.ui.network_form import Card, network_card

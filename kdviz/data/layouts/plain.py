@@ -12,6 +12,7 @@ from kdviz.data.photos import Photo
 from kdviz.data.regions import MaskFile
 from kdviz.errors import KdvizError, some
 from kdviz.files import read_text
+from kdviz.places import EDITS, MANIFEST
 
 TABLE = "photos.csv"
 MASK_FOLDERS = frozenset({"masks", "mask", "segmentations", "trimaps"})
@@ -26,7 +27,7 @@ def read(request: Request) -> Listing:
         raise KdvizError("A plain folder has no splits. Name the split's own folder.")
     if request.foreground == "box":
         raise KdvizError(f"{folder} is a plain folder, which has masks and no boxes.")
-    files = [path for path in visible(folder) if is_image(path)]
+    files = [path for path in visible(folder) if is_image(path) and not _is_edit(path)]
     identities = {_identity(stem(path, folder)) for path in files}
     photos, masks = [], {}
     for path in files:
@@ -66,6 +67,11 @@ def read(request: Request) -> Listing:
     for row in table.values():
         listing.missing(row["file"])
     return listing
+
+
+def _is_edit(path: Path) -> bool:
+    """Whether it is a foreground saved by a study that lies among the photos."""
+    return path.parent.name == EDITS and path.parent.with_name(MANIFEST).exists()
 
 
 def _identity(name: str) -> str:
