@@ -9,7 +9,7 @@ from kdviz.ui.subjects import StudyPhoto, choose_photo
 study = session.study()
 learners = training.learners(study)
 if not (learners and study.photos):
-    notices.heading("Training", "How did the concepts come and go?")
+    notices.heading("Training", training.QUESTION)
     notices.note(
         "Curves need photos, and a network with checkpoints of two epochs or more. "
         "Give it a folder of epochs on the Study page."
@@ -30,9 +30,6 @@ with st.sidebar:
         )
 
 photos = [photo] if photo else study.counted
-notices.heading(
-    photo.name if photo else f"Mean of {len(photos)} photos", "How did the concepts come and go?"
-)
 refresh = 5 if status.is_measuring(study.folder) else None
 st.fragment(training.show_curves, run_every=refresh)(study, layer, b, photos)
 status.offer_measuring(study, plan(study))

@@ -1,5 +1,7 @@
 """The two checks of a map. Each must be able to fail."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -29,6 +31,12 @@ def test_a_map_that_follows_the_weights_passes_and_the_network_is_untouched():
 
 def test_a_map_that_no_weight_shapes_fails():
     assert not randomised(nn.Sequential(nn.Tanh(), nn.Conv2d(3, 2, 1)), "0").passed
+
+
+def test_the_same_picture_at_another_contrast_fails():
+    own = kdviz.entropy_map(tiny(), IMAGE, "feature")
+    found = checks.compare_randomised(own, replace(own, entropy=2 * own.entropy))
+    assert found.distance > 2 * found.error and not found.passed
 
 
 class Gain(nn.Module):

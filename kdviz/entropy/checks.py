@@ -16,6 +16,7 @@ from kdviz.grid import GRID, Cells
 
 NOISE_SAMPLES = 96
 MARGIN = 2  # times the error, by which a difference must stand out
+SAME_PICTURE = 0.8  # the correlation from which two maps differ in contrast, and little else
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Randomised:
 
     @property
     def passed(self) -> bool:
-        return self.distance > MARGIN * self.error
+        return self.distance > MARGIN * self.error and self.correlation < SAME_PICTURE
 
 
 @dataclass(frozen=True)

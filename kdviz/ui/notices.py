@@ -18,7 +18,7 @@ def heading(title: str, question: str) -> None:
 
 
 def network_heading(name: str, role: str) -> None:
-    st.html(f'<h5 style="color: {ROLES[role]}; padding: 0">{escape(name)}</h5>')
+    st.html(f'<h2 class="kdviz-network" style="color: {ROLES[role]}">{escape(name)}</h2>')
 
 
 def problem(message: object) -> None:

@@ -15,6 +15,8 @@ from kdviz.study.networks import Network
 from kdviz.study.study import Study
 from kdviz.ui import notices
 
+QUESTION = "How did the concepts come and go?"
+
 
 def learners(study: Study) -> list[Network]:
     """The networks that were measured at more than one epoch."""
@@ -26,6 +28,8 @@ def show_curves(study: Study, layer: str, b: float, photos: Sequence[Photo]) -> 
     stacks = side_by_side(study, networks, layer, photos)
     each = [curves(one, b) for one in stacks]
     shown = len(each[0].photos)
+    title = photos[0].name if len(photos) == 1 else f"Mean of {shown} photos"
+    notices.heading(title, QUESTION)
     if shown:
         _charts(networks, each)
         _table(study, stacks, b)
