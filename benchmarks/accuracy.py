@@ -1,6 +1,6 @@
 """How far a method's maps lie from the published schedule's, and how well it knows that.
 
-    python benchmarks/accuracy.py [WORD ...] [--method fast] [--seeds 3] [--remake]
+    python benchmarks/accuracy.py [WORD ...] [--method M] [--seeds N] [--first-seed N] [--remake]
 
 It exits with 1 if any map misses its bound, or if the error that `fast` states for a case is not
 within a factor of 1.5 of the true one. `--remake` first computes anew the reference maps that
@@ -37,6 +37,7 @@ def main() -> int:
     parser.add_argument("words", nargs="*")
     parser.add_argument("--method", choices=BOUNDS, default="fast")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--first-seed", type=int, default=10)  # lower ones served to calibrate
     parser.add_argument("--remake", action="store_true")
     options = parser.parse_args()
 
@@ -46,8 +47,7 @@ def main() -> int:
     for case in cases(options.words):
         if options.remake and "runs" in case.record:
             remake(case)
-        first = int("runs" in case.record)  # our own reference maps have used seed 0
-        subject, seeds = case.load(), range(first, first + options.seeds)
+        subject, seeds = case.load(), range(options.first_seed, options.first_seed + options.seeds)
         maps = [kdviz.entropy_map(*subject, options.method, seed) for seed in seeds]
         errors = np.array([rms(m.entropy - case.entropy) for m in maps])
         true, stated = rms(errors), rms(np.array([m.error for m in maps]))
