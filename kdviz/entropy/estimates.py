@@ -50,7 +50,8 @@ def measure_start(probe: Probe, progress: Progress) -> Start:
     def plain(count: int) -> Floats:
         return probe.distortions(probe.changes(START, count))
 
-    draw, goal = plain, DELTA_ERROR
+    draw: Callable[[int], Floats] = plain
+    goal = DELTA_ERROR
     if narrow:
         draw, goal = _steadied(probe, axes[:MAIN_AXES]), DELTA_ERROR / 2
         squares = draw(2 * FIRST_SAMPLES)
