@@ -164,10 +164,9 @@ def test_an_upload_gets_its_maps_even_without_the_teachers_backbone(demo, page, 
     page.locator("input[type=file]").set_input_files(save("no picture", tmp_path / "bad.png"))
     expect(page.get_by_role("alert")).to_contain_text("Cannot read bad.png")
     mine = shutil.copy(DEMO / "photos" / "cow.jpg", tmp_path / "my _cow_ [1].jpg")
-    expect(page.locator("input[type=file]")).to_have_count(0)
-    page.get_by_role("button", name="Use my own photo").click()
     page.locator("input[type=file]").set_input_files(mine)
     expect(page.get_by_role("heading", name="my _cow_ [1].jpg")).to_be_visible()
+    page.keyboard.press("Escape")
     drag_box(page, 0.15, 0.3, 0.9, 0.9)
     for name in ("student", "baseline"):
         expect(panel(page, name).locator(".n-fg b")).to_have_text(re.compile(r"[1-9]\d*"))

@@ -135,12 +135,7 @@ def choose_photo(study: Study) -> Photo | None:
 
 def choose_subject(study: Study) -> Subject | None:
     photo = choose_photo(study)
-    with st.popover(
-        "Use my own photo",
-        icon=":material/upload:",
-        width="stretch",
-        key=f"{_uploader_key()} popover",
-    ):
+    with st.popover("Use my own photo", icon=":material/upload:", width="stretch"):
         st.file_uploader(
             "It stays in this browser session, and is not saved.",
             type=sorted(SUFFIXES),
@@ -165,7 +160,7 @@ def show_upload(upload: Upload) -> None:
 
 def _take_upload() -> None:
     if file := st.session_state[_uploader_key()]:
-        st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1  # a new, closed one
+        st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1  # an empty uploader
         try:
             show_upload(Upload(file.name, open_picture(file)))
         except KdvizError as error:
