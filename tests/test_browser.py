@@ -164,6 +164,8 @@ def test_an_upload_gets_its_maps_even_without_the_teachers_backbone(demo, page, 
     page.locator("input[type=file]").set_input_files(save("no picture", tmp_path / "bad.png"))
     expect(page.get_by_role("alert")).to_contain_text("Cannot read bad.png")
     mine = shutil.copy(DEMO / "photos" / "cow.jpg", tmp_path / "my _cow_ [1].jpg")
+    page.reload()
+    page.get_by_role("button", name="Use my own photo").click()
     page.locator("input[type=file]").set_input_files(mine)
     expect(page.get_by_role("heading", name="my _cow_ [1].jpg")).to_be_visible()
     page.keyboard.press("Escape")
