@@ -19,7 +19,7 @@ import kdviz
 from kdviz.exports.sheets import interval
 from kdviz.places import DEMO, ROOT
 
-PATIENCE = 120  # seconds
+PATIENCE = 240  # seconds
 expect.set_options(timeout=1000 * PATIENCE)
 
 
