@@ -4,14 +4,18 @@ import streamlit as st
 
 from kdviz.errors import KdvizError
 from kdviz.places import ROOT
-from kdviz.ui import notices, session, status
+from kdviz.ui import notices, session, status, work
 
 PAGES = {
-    "compare": ("Compare", ":material/view_column:"),
-    "training": ("Training", ":material/timeline:"),
-    "findings": ("Findings", ":material/balance:"),
-    "study": ("Study", ":material/folder_open:"),
+    "gallery": "Gallery",
+    "compare": "Compare",
+    "training": "Training",
+    "findings": "Findings",
+    "learn": "Learn",
+    "batch_norm": "Batch norm",
+    "study": "Study",
 }
+HOSTS_ONLY = "study"  # it reads folders and loads checkpoints
 
 
 def main() -> None:
@@ -20,11 +24,13 @@ def main() -> None:
         st.html(ROOT / "assets" / styles)
     st.logo(str(ROOT / "assets" / "logo.svg"), size="large")
     pages = [
-        st.Page(ROOT / "pages" / f"{path}.py", title=title, icon=icon)
-        for path, (title, icon) in PAGES.items()
+        st.Page(ROOT / "pages" / f"{path}.py", title=title)
+        for path, title in PAGES.items()
+        if path != HOSTS_ONLY or not session.sharing()
     ]
     page = st.navigation(pages, position="top")
     st.set_page_config(page_title=f"{page.title} · kdviz")
+    work.turn_to(page.title)
     try:
         with st.sidebar:
             session.choose_study()

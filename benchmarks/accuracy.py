@@ -15,10 +15,10 @@ import numpy as np
 from cases import Case, cases, hardware
 
 import kdviz
-from kdviz.entropy.schedule import rms
+from kdviz.entropy.result import rms
 from kdviz.networks.devices import choose_device
 
-BOUNDS = {"fast": 0.06, "reference": 0.03}  # nats RMS
+BOUNDS = {"fast": 0.05, "reference": 0.03}  # nats RMS
 FACTOR = 1.5
 
 

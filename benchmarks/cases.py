@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 import torch
+import torchvision
 
-from kdviz.data.images import open_picture
+from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, normalise, open_picture
 from kdviz.grid import Floats
 from kdviz.networks.inspection import inspect_network
 from kdviz.networks.names import ModelName
@@ -30,14 +31,32 @@ class Case:
 
     def load(self) -> tuple[torch.nn.Module, torch.Tensor, str]:
         """The first three arguments of `entropy_map`."""
+        picture, name = open_picture(REFERENCES / self.record["image"]), self.record["model"]
+        if self.record.get("untrained") or name.startswith("transformers:"):
+            image = normalise(picture, self.record["size"], IMAGENET_MEAN, IMAGENET_STD)
+            return _built(name), torch.from_numpy(image), self.record["layer"]
         weights = self.record.get("weights")
         network, found = inspect_network(
-            ModelName.parse(self.record["model"]),
+            ModelName.parse(name),
             REFERENCES / weights if weights else None,
             size=self.record["size"],
         )
-        picture = open_picture(REFERENCES / self.record["image"])
         return network, found.input(picture), self.record["layer"]
+
+
+def _built(name: str) -> torch.nn.Module:
+    """A torchvision network as seed 0 initialises it, or a Hugging Face backbone."""
+    library, _, model = name.partition(":")
+    torch.manual_seed(0)
+    network: torch.nn.Module
+    if library == "torchvision":
+        network = torchvision.models.get_model(model)
+    else:
+        import transformers
+
+        transformers.logging.set_verbosity_error()  # its classifier is new, and is never reached
+        network = transformers.AutoModelForImageClassification.from_pretrained(model)
+    return network.eval()
 
 
 def cases(words: list[str]) -> list[Case]:

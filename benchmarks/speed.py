@@ -14,7 +14,7 @@ import torch
 from cases import cases, hardware
 
 import kdviz
-from kdviz.entropy.schedule import rms
+from kdviz.entropy.result import rms
 from kdviz.networks.devices import choose_device, full_precision
 
 TARGET = 40

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from kdviz.grid import Cells, Floats
 
@@ -37,9 +37,9 @@ def weight_distance(movements: Sequence[Movement], w: Collection[str]) -> Floats
     return np.cumsum(strides) / initial if initial > 0 else np.full(len(strides), np.nan)
 
 
-def peak(n_fg: ArrayLike) -> int:
-    """m̂: the index of the first epoch at which N_fg is at its highest."""
-    return int(np.argmax(n_fg))
+def peak(n_fg: ArrayLike) -> NDArray[np.intp]:
+    """m̂: the index of the first epoch, along the last axis, at which N_fg is at its highest."""
+    return np.asarray(np.argmax(n_fg, axis=-1))
 
 
 def d_mean(peak_distances: ArrayLike) -> Floats:
@@ -53,10 +53,23 @@ def d_std(peak_distances: ArrayLike) -> Floats:
 
 
 def rho(foreground_concepts: Cells) -> Floats:
-    """ρ = |S_M| / |S_1 ∪ … ∪ S_M| with each epoch in turn as M, from epochs × 16 × 16.
+    """ρ = |S_M| / |S_1 ∪ … ∪ S_M| with each epoch in turn as M, from … × epochs × 16 × 16.
 
     It is NaN until the image has had a foreground concept.
     """
-    held = foreground_concepts.sum(axis=(1, 2))
-    ever = np.logical_or.accumulate(foreground_concepts).sum(axis=(1, 2))
-    return np.asarray(np.divide(held, ever, out=np.full(len(held), np.nan), where=ever > 0))
+    held = foreground_concepts.sum(axis=(-2, -1))
+    ever = tried(foreground_concepts).sum(axis=(-2, -1))
+    return np.asarray(np.divide(held, ever, out=np.full(held.shape, np.nan), where=ever > 0))
+
+
+def tried(concepts: Cells) -> Cells:
+    """S_1 ∪ … ∪ S_M with each epoch in turn as M."""
+    ever = concepts.copy()
+    for epoch in range(1, ever.shape[-3]):
+        ever[..., epoch, :, :] |= ever[..., epoch - 1, :, :]
+    return ever
+
+
+def first_learned(concepts: Cells) -> NDArray[np.intp]:
+    """For each cell of epochs × 16 × 16, the index of its first epoch as a concept, or −1."""
+    return np.where(concepts.any(axis=0), concepts.argmax(axis=0), -1)

@@ -6,11 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
+from kdviz import limits
 from kdviz.errors import KdvizError
 
+WRITE_REMEDY = "Free some disk space, or make the folder writable. What was stored is kept."
 
-def read_text(path: Path) -> str:
+
+def read_text(path: Path, most_mb: int = limits.TEXT_MB) -> str:
     try:
+        if path.exists() and not path.is_file():
+            raise KdvizError(f"Cannot read {path}: it is not a plain file.")
+        limits.require_size(path, path.stat().st_size, most_mb, "Check the file, or split it.")
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise KdvizError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
@@ -26,11 +32,22 @@ def replacing(path: Path) -> Iterator[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
+            with draft.open("r+b") as written:
+                os.fsync(written)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise KdvizError(f"Cannot write {path}: {error.strerror}.") from None
+        raise KdvizError(
+            f"Cannot write {path}: {error.strerror or error}. {WRITE_REMEDY}"
+        ) from None
+
+
+def confined(path: Path, folder: Path) -> Path:
+    """`path`, to be written. A study from elsewhere must not lead there out of its folder."""
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise KdvizError(f"{path} is a link that leads out of its study. Remove the link.")
+    return path
 
 
 def relative(path: Path, folder: Path) -> str:

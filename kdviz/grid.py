@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 GRID = 16
-LARGEST_INPUT = 4096  # pixels a side
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]  # as maps are stored
 Cells = NDArray[np.bool_]
 
 

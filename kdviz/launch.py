@@ -10,11 +10,15 @@ VARIABLE = "KDVIZ_LAUNCH"
 
 @dataclass(frozen=True)
 class Launch:
-    """The study to open first, the device, and the factories that may run, by absolute path."""
+    """The study to open first, the device, and the factories that may run, by absolute path.
+
+    `share` makes everyone a visitor, who can look at that study and change nothing.
+    """
 
     study: str | None = None
     device: str | None = None
     factories: list[str] = field(default_factory=list)
+    share: bool = False
 
     def export(self) -> None:
         os.environ[VARIABLE] = json.dumps(asdict(self))

@@ -11,6 +11,7 @@ from tomlkit.items import Item
 
 from kdviz.errors import KdvizError, suggest
 from kdviz.files import read_text, replacing
+from kdviz.limits import TOML_MB
 
 
 class Table(BaseModel):
@@ -56,7 +57,7 @@ class Table(BaseModel):
 
 def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     try:
-        values = tomllib.loads(read_text(path))
+        values = tomllib.loads(read_text(path, TOML_MB))
     except tomllib.TOMLDecodeError as error:
         hint = " Write paths with forward slashes." if "\\" in read_text(path) else ""
         raise KdvizError(f"{path} is not valid TOML: {error}.{hint}") from None

@@ -5,23 +5,31 @@ import streamlit as st
 from kdviz.ui import notices, session
 from kdviz.ui.checks import show_checks
 from kdviz.ui.editor import show_editor
-from kdviz.ui.panels import show_panels
-from kdviz.ui.subjects import choose_subject
-from kdviz.ui.views import choose_views
+from kdviz.ui.panels import OF_TWO, show_panels
+from kdviz.ui.subjects import Upload, choose_subject
+from kdviz.ui.views import choose_look, choose_show, choose_two, choose_views
 
 study = session.study()
 with st.sidebar:
     subject = choose_subject(study)
-    editing = st.toggle("Mark the object", key="editing", persist_state="session")
+    editable = isinstance(subject, Upload) or not session.sharing()
+    editing = editable and st.toggle("Mark the object", key="editing", persist_state="session")
+    two = st.container(horizontal=True)
     views = choose_views(study) if study.networks else []
 
-notices.heading(
-    subject.name if subject else "Compare", "What does each network keep of this photo?"
-)
+with st.container(horizontal=True, vertical_alignment="center"):
+    notices.heading(subject.name if subject else "Compare", "What does each keep of it?")
+    show, look = choose_show(views), choose_look()
+if show in OF_TWO:
+    with two:
+        views = choose_two(study, views, show)
 for name, reason in study.unavailable.items():
     notices.problem(f"{name}: {reason}")
-if not (subject and views):
+if not (subject and study.networks):
     notices.note("This needs a network and a photo. Add them on the Study page, or upload a photo.")
+    st.stop()
+if not views:
+    notices.note("Nothing is chosen to compare. Pick something in the sidebar.")
     st.stop()
 
 if editing:
@@ -31,7 +39,7 @@ if editing:
 else:
     panels = st.container()
 with panels:
-    show_panels(study, subject, views)
+    show_panels(study, subject, views, show, look)
 
 shared = "the same bound on its layer" if study.manifest.method == "converged" else "the same mean"
 st.caption(

@@ -3,11 +3,10 @@
 import streamlit as st
 
 from kdviz.exports import sheets
-from kdviz.findings.pairs import pairs
-from kdviz.findings.report import report
+from kdviz.findings.report import gather, report
 from kdviz.study.distances import Convention
-from kdviz.study.measuring import plan
 from kdviz.ui import findings, notices, session, status
+from kdviz.ui.controls import choice
 
 CONVENTIONS: tuple[Convention, ...] = ("paper", "authors")
 
@@ -15,19 +14,16 @@ study = session.study()
 with st.sidebar:
     chooser = st.container()
     b = session.threshold_slider(study)
-    convention = st.segmented_control(
-        "Convention",
+    convention = choice(
         CONVENTIONS,
-        default="paper",
-        required=True,
-        key="convention",
-        bind="query-params",
-        width="stretch",
+        "convention",
+        "Convention",
         help="The paper's text, or its authors' scripts. Those pool the background over photos, "
         "take one layer's weight step by step, start ρ at epoch 0, and drop some photos.",
     )
-    found = report(study, b, convention or "paper")
-    compared = {pair.name: pair for pair in pairs(study, convention or "paper")}
+    evidence = session.remembered(study, "stacks", (convention,), lambda: gather(study, convention))
+    found = report(evidence, b)
+    compared = {pair.name: pair for pair in evidence.pairs}
     pair = next(iter(compared.values()), None)
     if len(compared) > 1:
         pair = compared[chooser.selectbox("Student", compared, key="pair", bind="query-params")]
@@ -45,7 +41,7 @@ else:
     )
 for text in sheets.remarks(found):
     notices.aside(text)
-status.offer_measuring(study, plan(study))
+status.offer_measuring(study)
 
 if pair and pair.student.photos:
     findings.show_sweep(pair, b)

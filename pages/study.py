@@ -3,24 +3,19 @@
 import streamlit as st
 
 from kdviz.ui import notices, session
+from kdviz.ui.controls import choice
 from kdviz.ui.overview import show_opener, show_overview
 from kdviz.ui.study_form import show_form
 
 OVERVIEW, EDIT, NEW, OPEN = "This study", "Edit", "New study", "Open another"
 
+if session.sharing():  # the shell leaves this page out for visitors. This is the second lock
+    st.stop()
 if st.session_state.pop("just saved", False):
     st.session_state["tab"] = OVERVIEW
 
 notices.heading("Study", "Load your own checkpoints and images.")
-tab = st.segmented_control(
-    "Section",
-    [OVERVIEW, EDIT, NEW, OPEN],
-    default=OVERVIEW,
-    required=True,
-    key="tab",
-    bind="query-params",
-    label_visibility="collapsed",
-)
+tab = choice([OVERVIEW, EDIT, NEW, OPEN], "tab")
 if tab == NEW:
     show_form(None)
 elif tab == OPEN:

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from kdviz.study.measuring import plan
 from kdviz.ui import notices, session, status, training
-from kdviz.ui.subjects import StudyPhoto, choose_photo
+from kdviz.ui.controls import choice
+from kdviz.ui.subjects import choose_photo
 
 study = session.study()
 learners = training.learners(study)
@@ -17,26 +17,25 @@ if not (learners and study.photos):
     st.stop()
 
 with st.sidebar:
-    scope = st.segmented_control(
-        "Curves for", ["all photos", "one photo"], default="all photos", required=True,
-        key="over", bind="query-params", width="stretch",
-    )  # fmt: skip
-    photo = choose_photo(study) if scope == "one photo" else None
+    photo = choose_photo(study)
     layer = st.selectbox("Layer", learners[0].spec.layers, key="curves", bind="query-params")
     b = session.threshold_slider(study)
-    if photo:
-        st.image(
-            StudyPhoto(study, photo).preview, width=180, alt="The photo that the curves are of"
-        )
+    scope = choice(["all photos", "one photo"], "over", "Curves for")
 
-photos = [photo] if photo else study.counted
-refresh = 5 if status.is_measuring(study.folder) else None
-st.fragment(training.show_curves, run_every=refresh)(study, layer, b, photos)
-status.offer_measuring(study, plan(study))
+
+@st.fragment(run_every=5 if status.is_measuring(study.folder) else None)
+def fill_in() -> None:
+    now = session.study()
+    training.show_photo(now, layer, b, photo)
+    training.show_curves(now, layer, b, photo if scope == "one photo" else None)
+
+
+fill_in()
+status.offer_measuring(study)
 
 st.caption(
     "The paper expects a student to hold more concepts on the object than its baseline, to reach "
     "its peak sooner, and to take fewer detours. Sampling noise alone keeps ρ below 1."
 )
-if not photo and (unclassed := len(study.photos) - len(photos)):
+if scope == "all photos" and (unclassed := len(study.photos) - len(study.counted)):
     st.caption(f"Photos of no class, left out of the means: {unclassed}.")

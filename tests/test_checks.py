@@ -49,7 +49,7 @@ def test_noise_on_concepts_by_hand(rows, ratio):
     """The top four rows of cells weigh 9. Of the cells outside rows 4 to 7, a third are those."""
     concepts = np.zeros((16, 16), bool)
     concepts[rows] = True
-    with probing(nn.Sequential(Gain()), IMAGE, "0", False, 0, torch.device("cpu")) as probe:
+    with probing(nn.Sequential(Gain()), IMAGE[None], "0", False, 0, torch.device("cpu")) as probe:
         found = checks.noise_on_concepts(probe, concepts, lambda _: None)
         with pytest.raises(kdviz.KdvizError, match="1 to 128"):
             checks.noise_on_concepts(probe, ~concepts, lambda _: None)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import kdviz
-from kdviz.entropy.schedule import rms
+from kdviz.entropy.result import rms, unheard
 from kdviz.places import DEMO, ROOT
 from kdviz.study.bench import Bench
-from kdviz.study.measuring import plan
+from kdviz.study.planning import plan
 from kdviz.study.study import Study
 from kdviz.training.recipe import read_recipe
 
@@ -36,7 +36,7 @@ def test_a_stored_map_can_be_computed_again(name, epoch):
     study = Study(DEMO)
     network, photo = study.network(name), study.photos["sheep"]
     place = (network, network.at(epoch), "fc1")
-    again, prediction = Bench("cpu").measure(study, *place, photo.picture(), lambda _: None)
+    again, prediction, _ = Bench("cpu").measure(study.errand(*place), photo.picture(), unheard)
     stored = study.map(study.source(*place), photo)
     assert rms(again.entropy - stored.entropy) < 2 * stored.error < stored.entropy.std()
     assert prediction.output == study.prediction(*place[:2], photo).output

@@ -17,7 +17,8 @@ from kdviz.exports.sheets import paper_rows
 from kdviz.findings.metrics import METRICS
 from kdviz.findings.pairs import pairs
 from kdviz.findings.verdicts import Difference, difference, hypothesis
-from kdviz.study.fingerprints import key
+from kdviz.study.harvest import Harvest
+from kdviz.study.keys import key
 from kdviz.study.study import Study
 
 DISTANCES = np.array([0, 0.3, 0.6, 1.1, 1.6, 2.2, 2.9, 3.5, 3.9, 4.0])
@@ -79,6 +80,10 @@ def test_the_papers_table_has_its_49_pairs():
     assert (rho[:, 0] < rho[:, 1]).sum() == 14
 
 
+def plant(study, source, photo, found):
+    study.store.put(Harvest({(source, study.image_key(study.photos[photo])): found}))
+
+
 def planted(cells, background=-2.5, foreground=None):
     """A map whose given cells of the top row, on the object, are far below the background."""
     entropy = np.where(
@@ -106,7 +111,7 @@ def worked(study):
         for epoch, checkpoint in enumerate(network.series):
             for photo, own in maps.items():
                 source = opened.source(network, checkpoint, "feature")
-                opened.store.put_map(source, opened.image_key(opened.photos[photo]), own[epoch])
+                plant(opened, source, photo, own[epoch])
         names, weights = ["conv.weight", "feature.weight"], [c.weights for c in network.series]
         by_step = [[9, 8]] if network.name == "student" else None
         for before, after in pairwise(weights):
@@ -147,7 +152,7 @@ def test_the_remeasured_rho_by_hand(worked):
         "zero": planted([0]),
     }.items():
         source = opened.source(student, student.series[-1], "feature", repeat=1)
-        opened.store.put_map(source, opened.image_key(opened.photos[photo]), again)
+        plant(opened, source, photo, again)
     assert kdviz.open_study(worked).findings()["pairs"][0]["remeasured_rho"] == (1 / 4 + 1) / 2
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 import kdviz
-from kdviz.entropy.schedule import rms
+from kdviz.entropy.result import rms
 
 REFERENCES = Path(__file__).parents[1] / "benchmarks" / "references"
 
@@ -64,8 +64,11 @@ def test_a_linear_network_gets_its_exact_map(method, width, kappa, bound):
 
 def test_the_stated_error_of_the_reference_is_its_true_error():
     network, derivative = linear_network(64)
-    found = kdviz.entropy_map(network, torch.zeros(3, 32, 32), "1", "reference")
-    assert 1 / 1.5 < found.error / rms(found.entropy - schedule_by_hand(derivative)) < 1.5
+    maps = [
+        kdviz.entropy_map(network, torch.zeros(3, 32, 32), "1", "reference", s) for s in (0, 1, 2)
+    ]
+    true = rms(np.array([found.entropy for found in maps]) - schedule_by_hand(derivative))
+    assert 1 / 1.5 < rms(np.array([found.error for found in maps])) / true < 1.5
 
 
 class Rectifier(nn.Module):

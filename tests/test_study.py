@@ -16,8 +16,9 @@ import kdviz
 from kdviz import KdvizError
 from kdviz.entropy.result import SOLVER_VERSIONS
 from kdviz.study import fingerprints
+from kdviz.study.errands import Maps
 from kdviz.study.manifest import read_manifest, write_manifest
-from kdviz.study.measuring import plan
+from kdviz.study.planning import errands, plan
 from kdviz.study.study import Study
 
 
@@ -36,7 +37,8 @@ def full(original, tmp_path):
 
 
 def missing(folder):
-    return {(t.network.name, t.checkpoint.epoch, t.photo.name) for t in plan(Study(folder)).missing}
+    wanted = [errand for errand in errands(Study(folder)) if isinstance(errand, Maps)]
+    return {(e.network.name, e.checkpoint.epoch, p.name) for e in wanted for p in e.photos.values()}
 
 
 def test_a_moved_study_has_every_map_and_measures_none_again(full):

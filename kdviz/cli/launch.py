@@ -1,31 +1,37 @@
 """`kdviz app`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from kdviz.cli.terminal import AllowCode, Device
+from kdviz.cli.terminal import AllowCode, Device, StudyOrDemo
 from kdviz.errors import KdvizError
 from kdviz.launch import Launch
+from kdviz.limits import PHOTO_UPLOAD_MB
 from kdviz.networks.names import ModelName
 from kdviz.places import ROOT
 
 # Also in .streamlit/config.toml. As flags they overrule a user's own Streamlit settings.
 SAFE_FLAGS = (
-    "--server.address=127.0.0.1",
-    "--server.allowedHosts=127.0.0.1",
-    "--server.allowedHosts=localhost",
     "--server.showEmailPrompt=false",
     "--browser.gatherUsageStats=false",
     "--client.showErrorDetails=none",
 )
+PRIVATE_FLAGS = (
+    "--server.address=127.0.0.1",
+    "--server.allowedHosts=127.0.0.1",
+    "--server.allowedHosts=localhost",
+)
+SHARED_FLAGS = (
+    "--server.allowedHosts=*",
+    f"--server.maxUploadSize={PHOTO_UPLOAD_MB}",
+    "--server.enableStaticServing=false",
+)
+EVERY_INTERFACE = "0.0.0.0"
 
 
 def launch(
-    folder: Annotated[
-        Path | None, typer.Argument(metavar="[STUDY]", help="By default, the demo.")
-    ] = None,
+    folder: StudyOrDemo = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="By default, 8501.")] = None,
     device: Device = None,
     allow_code: AllowCode = False,
@@ -33,10 +39,18 @@ def launch(
         list[str] | None,
         typer.Option(metavar="FILE.py:FUNCTION", help="Offer this factory on the Study page."),
     ] = None,
+    share: Annotated[
+        bool, typer.Option("--share", help="Let others on the network look, and change nothing.")
+    ] = False,
+    address: Annotated[
+        str | None, typer.Option(help="With --share, listen on this address alone.")
+    ] = None,
 ) -> None:
-    """Open the app in a browser, on this machine only."""
+    """Open the app in a browser. Without --share it is for this machine only."""
     from kdviz.study.manifest import read_manifest
 
+    if address and not share:
+        raise KdvizError("--address goes with --share. Without it, kdviz listens on 127.0.0.1.")
     models = [ModelName.parse(text) for text in factory or []]
     for model in models:
         if model.kind != "factory" or not (model.path and model.path.is_file()):
@@ -47,9 +61,11 @@ def launch(
         networks = read_manifest(folder).networks.values()
         models += [ModelName.parse(spec.model, folder) for spec in networks if allow_code]
     factories = [str(model.resolved()) for model in models if model.kind == "factory"]
-    Launch(str(folder.resolve()) if folder else None, device, factories).export()
+    Launch(str(folder.resolve()) if folder else None, device, factories, share).export()
 
     from streamlit.web import cli
 
     ports = [f"--server.port={port}"] if port else []
-    cli.main(["run", str(ROOT / "app.py"), *SAFE_FLAGS, *ports], prog_name="streamlit")
+    shared = (f"--server.address={address or EVERY_INTERFACE}", *SHARED_FLAGS)
+    flags = [*SAFE_FLAGS, *(shared if share else PRIVATE_FLAGS), *ports]
+    cli.main(["run", str(ROOT / "app.py"), *flags], prog_name="streamlit")

@@ -9,6 +9,7 @@ import typer
 from rich.table import Table
 
 from kdviz.cli.terminal import AsJson, Device, err, out, progress_bars
+from kdviz.entropy.result import TOLERANCE
 from kdviz.errors import KdvizError
 from kdviz.files import replacing
 from kdviz.networks.names import ModelName
@@ -47,6 +48,9 @@ def map_image(
     b: Annotated[float, typer.Option("--b", min=0, help="The concept threshold in nats.")] = 0.2,
     method: Annotated[str, typer.Option(help="fast, reference or converged.")] = "fast",
     seed: Annotated[int, typer.Option(help="The seed of the noise.")] = 0,
+    tolerance: Annotated[
+        float, typer.Option(help="The sampling error, in nats, that `fast` works to get below.")
+    ] = TOLERANCE,
     device: Device = None,
     picture_file: Annotated[
         Path | None, typer.Option("--out", metavar="PICTURE", help="Save the overlays here.")
@@ -80,6 +84,7 @@ def map_image(
             layer,
             method,
             seed,
+            tolerance=tolerance,
             device=device,
             progress=lambda fraction: report("Measuring", fraction, 1),
         )

@@ -1,18 +1,35 @@
-"""`kdviz measure` and `kdviz report`."""
+"""`kdviz measure`, `kdviz report` and `kdviz fetch`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from kdviz.cli.terminal import AllowCode, AsJson, Device, StudyFolder, err, out, progress_bars
+from kdviz.cli.terminal import (
+    AllowCode,
+    AsJson,
+    Device,
+    StudyFolder,
+    StudyOrDemo,
+    err,
+    out,
+    progress_bars,
+)
 from kdviz.errors import KdvizError
 from kdviz.files import replacing
+from kdviz.places import DEMO
 
 
 def measure(
     folder: StudyFolder,
     device: Device = None,
+    devices: Annotated[
+        str | None, typer.Option(metavar="0,1|all", help="Use several GPUs, a process each.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Use the workers of this Dask cluster.")
+    ] = None,
     allow_code: AllowCode = False,
     refresh: Annotated[
         bool, typer.Option("--refresh", help="Also renew the maps of another solver version.")
@@ -25,26 +42,37 @@ def measure(
     ] = False,
 ) -> None:
     """Compute the maps that a study lacks. It can be stopped and run again."""
-    from kdviz.study import measuring
+    from kdviz.study import planning, workers
+    from kdviz.study.measuring import Measuring
     from kdviz.study.study import Study
 
+    if devices and (device or scheduler):
+        raise KdvizError("--devices goes with neither --device nor --scheduler. Choose one.")
     study = Study(folder)
     if not study.photos:
         raise KdvizError(f"The study in {folder} has no [images]. Add one with `folder = ...`.")
     for reason in study.listing.left_out:
         err.print(f"Left out: {reason}")
+    if study.read_only:
+        err.print(f"The study is read-only, so new results go to {study.writable}.")
 
-    from kdviz.study.bench import Bench
-
-    bench = Bench(device, [n.model for n in study.networks.values()] if allow_code else [])
+    allowed = [network.model for network in study.networks.values() if allow_code]
     with progress_bars() as bar:
-        outcome = measuring.measure(
-            study, bench, lambda done, all_: bar("Maps", done, all_), refresh, noise
-        )
-    after = measuring.plan(study, noise)
+        measuring = Measuring(study, partial(bar, "Maps"), refresh, noise)
+        if scheduler:
+            with workers.on_cluster(scheduler, device, allowed) as crew:
+                outcome = measuring.by(crew)
+        elif devices:
+            with workers.on_devices(devices.replace(",", " ").split(), allowed) as crew:
+                outcome = measuring.by(crew)
+        else:
+            from kdviz.study.bench import Bench
+
+            outcome = measuring.on(Bench(device, allowed))
+    after = planning.plan(study, noise)
     out.print(f"Measured {outcome.measured} maps. The study has {after.stored} of {after.wanted}.")
     if after.outdated:
-        out.print(measuring.OUTDATED)
+        out.print(planning.OUTDATED)
     if outcome.problems:
         raise KdvizError("\n".join(outcome.problems))
 
@@ -66,16 +94,30 @@ def report(
 ) -> None:
     """Give the six metrics, with intervals and verdicts."""
     from kdviz.exports.formats import FORMATS, export
+    from kdviz.findings.report import gather
     from kdviz.findings.report import report as make_report
     from kdviz.study.study import Study
 
     if file and file.suffix.lower() not in FORMATS:
         raise KdvizError(f"--out {file} must end in one of {', '.join(FORMATS)}.")
     study = Study(folder)
-    findings = make_report(study, study.manifest.b if b is None else b, convention)
+    findings = make_report(gather(study, convention), study.manifest.b if b is None else b)
     if file:
         with replacing(file) as draft:
             draft.write_bytes(export(study, findings, file.suffix.lower()))
         err.print(f"Wrote {file}")
     if as_json or not file:
         print(FORMATS[".json" if as_json else ".txt"](study, findings), end="")
+
+
+def fetch(folder: StudyOrDemo = None, allow_code: AllowCode = False) -> None:
+    """Download the pretrained weights that a study needs, so that it then works offline."""
+    from kdviz.study.bench import Bench
+    from kdviz.study.study import Study
+
+    study = Study(folder or DEMO)
+    bench = Bench("cpu", [network.model for network in study.networks.values() if allow_code])
+    for name in study.manifest.networks:
+        network = study.network(name)
+        bench.load(network, network.measured[-1])
+        out.print(f"{name} is ready.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,9 @@ out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="A study's folder.")]
+StudyOrDemo = Annotated[
+    Path | None, typer.Argument(metavar="[STUDY]", help="By default, the demo.")
+]
 Device = Annotated[
     str | None, typer.Option(help="cpu, cuda, cuda:N or mps. By default, the best there is.")
 ]
@@ -45,7 +49,9 @@ def progress_bars() -> Iterator[Callable[[str, float, float], None]]:
         tenths = int(10 * done / total) if total else 10
         if not err.is_terminal and tenths > logged.get(stage, 0):
             logged[stage] = tenths
-            err.print(f"{stage}: {10 * tenths}%")
+            left = bars.tasks[tasks[stage]].time_remaining
+            rest = f", {timedelta(seconds=left)} left" if left and tenths < 10 else ""
+            err.print(f"{stage}: {10 * tenths}%{rest}")
 
     with bars:
         yield report

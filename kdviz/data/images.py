@@ -2,14 +2,17 @@
 
 import base64
 import io
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
+from kdviz import limits
 from kdviz.errors import KdvizError
 
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm"})
@@ -23,14 +26,30 @@ def is_image(path: Path) -> bool:
 
 def decode(source: Path | BinaryIO) -> Image.Image:
     """The file's first frame, turned upright, in the file's own mode."""
+    with _opened(source) as image:
+        return ImageOps.exif_transpose(image)
+
+
+def upright_size(path: Path) -> tuple[int, int]:
+    """The size that `decode` gives, without decoding a JPEG."""
+    with _opened(path) as image:
+        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return image.size[::-1] if turned and image.format != "TIFF" else image.size
+
+
+@contextmanager
+def _opened(source: Path | BinaryIO) -> Iterator[Image.Image]:
     name = source if isinstance(source, Path) else getattr(source, "name", "the upload")
     try:
-        with Image.open(source) as image:
-            return ImageOps.exif_transpose(image)
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            opened = Image.open(source)
+        with opened as image:
+            limits.require_pixels(name, *image.size)
+            yield image
     except FileNotFoundError:
         raise KdvizError(f"There is no image at {name}. Check the path.") from None
     except Image.DecompressionBombError:
-        raise KdvizError(f"The image {name} has too many pixels. Scale it down.") from None
+        raise limits.too_many_pixels(name) from None
     except (OSError, SyntaxError, ValueError):
         raise KdvizError(
             f"Cannot read {name} as an image: it is damaged or another kind of file. "
@@ -42,7 +61,8 @@ def open_picture(source: Path | BinaryIO) -> Image.Image:
     image = decode(source)
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip to white
         image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
-    return image.convert("RGBA" if image.mode == "P" else "RGB").convert("RGB")
+    image = image.convert("RGBA") if image.mode == "P" else image
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def square(picture: Image.Image, size: int) -> Image.Image:

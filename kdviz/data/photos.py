@@ -6,7 +6,7 @@ from pathlib import Path
 from PIL import Image
 
 from kdviz.data.boxes import Box
-from kdviz.data.images import open_picture
+from kdviz.data.images import open_picture, upright_size
 from kdviz.data.regions import Mask, Region
 
 
@@ -30,6 +30,6 @@ class Photo:
         """The object within the crop, or None where the photo has no annotation."""
         if self.region is None:
             return None
-        size = open_picture(self.path).size
+        size = upright_size(self.path)
         left, top, right, bottom = self.crop.pixels(size) if self.crop else (0, 0, *size)
         return self.region.mask(size)[top:bottom, left:right]

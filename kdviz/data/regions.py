@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw
 from kdviz.data.boxes import Box
 from kdviz.data.images import decode
 from kdviz.errors import KdvizError
+from kdviz.limits import require_pixels
 
 Mask = NDArray[np.bool_]
 Size = tuple[int, int]
@@ -61,6 +62,8 @@ class CocoShapes:
 
         union = np.zeros(size[::-1], dtype=bool)
         for shape in self.segmentations:
+            if not isinstance(shape, list):
+                require_pixels("of a COCO mask", *shape["size"])
             if isinstance(shape, list):
                 runs = coco.merge(coco.frPyObjects(shape, size[1], size[0]))
             elif isinstance(shape["counts"], list):

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from kdviz.entropy.probe import Probe, portions
-from kdviz.entropy.result import EntropyMap, Progress
-from kdviz.entropy.schedule import START, rms
+from kdviz.entropy.batches import sent
+from kdviz.entropy.probe import Draws, Probe
+from kdviz.entropy.result import EntropyMap, Progress, rms
+from kdviz.entropy.schedule import START
 from kdviz.errors import KdvizError
-from kdviz.grid import GRID, Cells
+from kdviz.grid import GRID, Cells, Floats
 
 NOISE_SAMPLES = 96
 MARGIN = 2  # times the error, by which a difference must stand out
@@ -64,21 +65,32 @@ def compare_randomised(own: EntropyMap, random: EntropyMap) -> Randomised:
 
 
 def noise_on_concepts(probe: Probe, concepts: Cells, progress: Progress) -> Noised:
-    """The other cells are drawn anew for every sample."""
-    count, others = int(concepts.sum()), np.flatnonzero(~concepts)
-    if not 0 < count <= len(others):
+    if not 0 < (count := int(concepts.sum())) <= GRID**2 / 2:
         raise KdvizError(f"This check needs 1 to 128 concept cells, and there are {count}. Move b.")
-
-    def elsewhere() -> Cells:
-        drawn = probe.resampler.choice(others, count, replace=False)
-        return np.isin(np.arange(GRID**2), drawn).reshape(GRID, GRID)
-
-    squares: list[list[float]] = [[], []]
-    for batch in portions(NOISE_SAMPLES, probe.batch):
-        progress(len(squares[0]) / NOISE_SAMPLES)
-        for found, where in zip(squares, (lambda: concepts, elsewhere), strict=True):
-            sigma = torch.stack([probe.pixels(START * where()) for _ in range(batch)])
-            found += probe.change(sigma[:, None] * probe.noise(batch)).square().sum(dim=1).tolist()
-    means = np.maximum(np.mean(squares, axis=1), 1e-30)
-    errors = np.std(squares, axis=1, ddof=1) / means / math.sqrt(NOISE_SAMPLES)
+    squares = np.stack(distortions_on(probe, concepts, START, NOISE_SAMPLES, progress))
+    means = np.maximum(squares.mean(axis=1), 1e-30)
+    errors = squares.std(axis=1, ddof=1) / means / math.sqrt(NOISE_SAMPLES)
     return Noised(count, float(means[0] / means[1]), math.hypot(*errors))
+
+
+def distortions_on(
+    probe: Probe, region: Cells, sigma: float, samples: int, progress: Progress
+) -> tuple[Floats, Floats]:
+    """Samples of D under noise on a region and, if there are so many, on as many other cells.
+
+    The other cells are drawn anew for every sample.
+    """
+    others, random = np.flatnonzero(~region), np.random.default_rng(probe.seed)
+    places = [region.ravel()] * samples
+    for _ in range(samples * (region.sum() <= len(others))):
+        places.append(np.isin(np.arange(GRID**2), random.permutation(others)[: region.sum()]))
+    sizes, done = sent(sigma * np.reshape(places, (-1, GRID, GRID)), probe.device), 0
+
+    def distortion(d: Draws) -> torch.Tensor:
+        nonlocal done
+        progress(done / len(places))
+        done += len(d.slots)
+        return probe.change(d.owners, probe.pixels(sizes[d.slots]) * d.epsilon).square().sum(dim=1)
+
+    squares = probe.each((0,), len(places) * probe.everyone, distortion)[0].cpu().numpy()
+    return squares[:samples].astype(float), squares[samples:].astype(float)

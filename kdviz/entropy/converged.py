@@ -6,14 +6,15 @@ cells together toward the bound. On a linear network, where D = Σ a_i σ_i², t
 """
 
 import math
-from functools import partial
 
 import numpy as np
 
-from kdviz.entropy.estimates import agreement, measure_start, sample_pairs
+from kdviz.entropy.batches import sent
+from kdviz.entropy.estimates import odd_share, sample_pairs
 from kdviz.entropy.probe import Probe
-from kdviz.entropy.result import SOLVER_VERSIONS, EntropyMap, Progress, span
-from kdviz.entropy.schedule import HIGHEST, LOWEST, START, entropy
+from kdviz.entropy.result import GAUSSIAN, SOLVER_VERSIONS, EntropyMap, Request
+from kdviz.entropy.schedule import HIGHEST, LOWEST, START
+from kdviz.entropy.start import glance, settled
 from kdviz.grid import GRID, Floats
 
 BOUND = 1.5
@@ -25,23 +26,26 @@ LAST_SAMPLES = 256
 LARGEST_SHIFT = 0.2  # nats. A map that needs more to meet the bound had not settled
 
 
-def solve(probe: Probe, entropy_weight: float, progress: Progress) -> EntropyMap:
-    """κ plays no part: the bound takes its place."""
-    start = measure_start(probe, span(progress, 0, 0.05))
-    bound = BOUND * start.delta2[0].item()
+def solve(probe: Probe, request: Request) -> list[EntropyMap]:
+    """For one image. κ plays no part: the bound takes its place."""
+    done = 0
+    probe.report = lambda: request.progress(done / (APPROACH + AVERAGED))
+    start, one = settled(probe, glance(probe)), probe.everyone
+    delta2 = start.delta2.flatten().cpu().numpy()
+    bound = BOUND * float(delta2[0])
     log_sigma = np.full((GRID, GRID), math.log(START))
     usual_cost, path, pulls, powers = 0.0, [], [], []
     for done in range(APPROACH + AVERAGED):
-        sigma = np.exp(log_sigma)
-        report = partial(span(progress, 0.05, 0.95), done / (APPROACH + AVERAGED))
-        sums, distortions = sample_pairs(probe, sigma, start, PAIRS, report)
-        odd, bend, even = sums.mean(axis=0)
-        cost = sigma**2 * (agreement(odd, bend) * odd + even)
+        sigma = sent(np.exp(log_sigma)[None], probe.device)
+        pairs = sample_pairs(probe, (done,), sigma, start.axes, PAIRS * one, one > 0)
+        odd = pairs.slopes.mean(dim=1) * odd_share(pairs.agreed.sum(1), pairs.disputed.sum(1))
+        cost = (sigma**2 * (odd + pairs.even.mean(dim=1)))[0].cpu().numpy().astype(float)
+        probe.require_finite(cost)
         free = log_sigma < math.log(HIGHEST)
         now = abs(cost[free].mean()) if free.any() else bound / GRID**2
         usual_cost = (usual_cost + now) / 2 if done else now
         unevenness = (now - cost) / max(usual_cost, np.finfo(float).tiny)
-        pull = unevenness + (1 - distortions.mean() / bound) / 2
+        pull = unevenness + (1 - float(pairs.distortion.mean()) / bound) / 2
         step = LONG_STEP if done < APPROACH else SHORT_STEP
         log_sigma = _clamped(log_sigma + step * pull.clip(-MOST_PULL, MOST_PULL))
         if done >= APPROACH:
@@ -51,20 +55,22 @@ def solve(probe: Probe, entropy_weight: float, progress: Progress) -> EntropyMap
 
     # The mean map is smoother than any on the way, so it is set onto the bound once more.
     log_sigma, power = np.mean(path, axis=0), float(np.clip(np.mean(powers), 1, 4))  # D ∝ σ^power
-    loads = probe.distortions(probe.changes(np.exp(log_sigma), LAST_SAMPLES)) / bound
+    sigma = sent(np.exp(log_sigma)[None], probe.device)
+    loads = probe.changes((done + 1, 0), sigma, LAST_SAMPLES * one, True)[0].cpu().numpy() / bound
     shift = -math.log(loads.mean()) / power
     level_variance = (
-        loads.var() / loads.mean() ** 2 / len(loads) + start.delta2.var() / start.delta2.mean() ** 2
+        loads.var() / loads.mean() ** 2 / len(loads) + delta2.var() / delta2.mean() ** 2
     )
     cell_variance = np.var(pulls, axis=0).mean() / AVERAGED
-    return EntropyMap(
-        entropy=entropy(np.exp(_clamped(log_sigma + shift * free))),
+    found = EntropyMap(
+        entropy=_clamped(log_sigma + shift * free) + GAUSSIAN,
         error=math.sqrt(cell_variance + level_variance) / power,
         reached=abs(shift) < LARGEST_SHIFT,
-        passes=probe.passes,
+        passes=float(probe.passes[0]),
         method="converged",
         solver=SOLVER_VERSIONS["converged"],
     )
+    return [found]
 
 
 def _clamped(log_sigma: Floats) -> Floats:

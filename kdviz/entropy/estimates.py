@@ -1,145 +1,89 @@
-"""Cheap estimates of δ², and of how D grows with each cell's noise.
+"""Cheap estimates of how D grows with each cell's noise.
 
 For a pair x + n and x − n, half the sum of the two feature changes is the even part and half their
 difference the odd part. D is the sum of their squared norms, and each has its own estimator.
 docs/method.md gives the reasons.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-import numpy as np
 import torch
+from torch import Tensor
+from torch.nn import functional
 
-from kdviz.entropy.probe import Probe, portions
-from kdviz.entropy.result import Progress
-from kdviz.entropy.schedule import START, by_track
-from kdviz.grid import Floats
-
-DELTA_ERROR = 0.06  # the relative standard error to which δ² is sampled
-FIRST_SAMPLES, MOST_SAMPLES = 16, 256  # of δ²
-NARROW = 0.45  # the relative spread of one sample of δ², as with ten equal axes
-MAIN_AXES = 4
+from kdviz.entropy.probe import Counts, Draws, Probe, Stage
+from kdviz.grid import GRID, Cells
 
 
 @dataclass(frozen=True)
-class Start:
-    """What is learned at σ = 0.01.
+class Pairs:
+    """Sums over each cell for each pair, as images × pairs × 16 × 16, padded with zeros.
 
-    delta2: δ² for each track, shaped to divide tracks × 16 × 16.
-    axes: orthonormal rows, the directions in which the feature moves most.
-    narrow: whether a few of those hold most of the movement. Errors then have heavy tails.
+    With r the even part, q± the gradients of r · f, and p± those of v± · f for random v±:
+    even: (q₊ − q₋) · ε / 2σ, the derivative of the even part of D by σ².
+    slopes: p₊² and p₋², as images × 2 pairs × 16 × 16. On a linear network each is that of the odd.
+    agreed, disputed: (q₊ + q₋)² and (q₊ − q₋)², for r of length 1.
+    shift, distortion: ‖r‖ and D, the same in every cell.
     """
 
-    delta2: Floats
-    axes: torch.Tensor
-    narrow: bool
-
-
-def measure_start(probe: Probe, progress: Progress) -> Start:
-    """An error in δ² changes the contrast of the whole map, so it is sampled to a set precision."""
-    progress(0)
-    first = torch.cat(list(probe.changes(START, FIRST_SAMPLES)))
-    squares = probe.distortions([first])
-    centred = (first - first.mean(dim=0)).cpu()
-    axes = torch.linalg.svd(centred, full_matrices=False).Vh.to(first.device)
-    # Gaussian changes' squared norms vary by twice the mean square of their products in pairs.
-    products = (centred @ centred.T / squares.mean())[~torch.eye(len(first), dtype=torch.bool)]
-    narrow = float(2 * products.square().mean()) > NARROW**2
-
-    def plain(count: int) -> Floats:
-        return probe.distortions(probe.changes(START, count))
-
-    draw: Callable[[int], Floats] = plain
-    goal = DELTA_ERROR
-    if narrow:
-        draw, goal = _steadied(probe, axes[:MAIN_AXES]), DELTA_ERROR / 2
-        squares = draw(2 * FIRST_SAMPLES)
-    while len(squares) < min(MOST_SAMPLES, (squares.std(ddof=1) / squares.mean() / goal) ** 2):
-        progress(len(squares) / MOST_SAMPLES)
-        squares = np.concatenate([squares, draw(max(8, len(squares) // 4))])
-    return Start(by_track(squares, probe.resampler)[:, None, None], axes, narrow)
-
-
-def _steadied(probe: Probe, axes: torch.Tensor) -> Callable[[int], Floats]:
-    """Draws values whose mean is δ² too, but which vary far less: a control variate.
-
-    With G the gradients of the feature along its main axes, ‖G n‖² follows ‖f(x + n) − f(x)‖²
-    closely, and its mean is known to be σ² ‖G‖², however poor a guess G is.
-    """
-    rows = []
-    for along in axes.split(probe.batch // 2):
-        half = START * probe.noise(len(along))
-        noise = torch.cat([half, -half]).requires_grad_()
-        both = probe.gradient(probe.change(noise), noise, along.repeat(2, 1))
-        rows.append(both.unflatten(0, (2, len(along))).mean(dim=0).flatten(1))
-    gradients = torch.cat(rows)
-    known_mean = START**2 * float(gradients.square().sum())
-
-    def draw(count: int) -> Floats:
-        values = []
-        for batch in portions(count, probe.batch):
-            noise = START * probe.noise(batch)
-            linear = (noise.flatten(1) @ gradients.T).square().sum(dim=1).cpu().numpy()
-            values.append(probe.distortions([probe.change(noise).detach()]) - linear + known_mean)
-        return np.concatenate(values)
-
-    return draw
+    even: Tensor
+    slopes: Tensor
+    agreed: Tensor
+    disputed: Tensor
+    shift: Tensor
+    distortion: Tensor
 
 
 def sample_pairs(
-    probe: Probe, sigma: Floats, start: Start, pairs: int, report: Callable[[], None]
-) -> tuple[Floats, Floats]:
-    """Each pair's three sums, as `_batch` gives them, and its D. `report` precedes each batch."""
-    batches = []
-    for count in portions(pairs, probe.batch // 2):
-        report()
-        batches.append(_batch(probe, sigma, start.axes, count))
-    sums, distortions = map(np.concatenate, zip(*batches, strict=True))
-    return sums, distortions
+    probe: Probe, stage: Stage, sigma: Tensor, axes: Tensor, counts: Counts, with_slopes: Cells
+) -> Pairs:
+    """`sigma` is images × 16 × 16. Slopes cost a pair's third pass, and are 0 where not wanted."""
+    sums = sigma.new_zeros(len(counts), int(counts.max()), 7, GRID, GRID)
+    for sloped in (True, False):
+        if (chosen := counts * (with_slopes == sloped)).any():
+            work = partial(_batch, probe, sigma, axes if sloped else None)
+            signs = 2 * sum(axes.shape[1:]) * sloped
+            found = probe.each(stage, chosen, work, passes=2 + sloped, width=2, signs=signs)
+            sums += functional.pad(found, (0, 0) * 3 + (0, sums.shape[1] - found.shape[1]))
+    even, agreed, disputed, shift, distortion = sums[:, :, :5].unbind(2)
+    return Pairs(even, sums[:, :, 5:].flatten(1, 2), agreed, disputed, shift, distortion)
 
 
-def agreement(odd: Floats, bend: Floats) -> Floats:
-    """The share of the squared gradient on which a pair agrees. It is 1 on a linear network.
+def odd_share(agreed: Tensor, disputed: Tensor) -> Tensor:
+    """The share of a slope that is the odd part's growth. It is 1 on a linear network.
 
-    Where a network bends within the noise, `odd` overstates the odd part's growth by about the
-    inverse of this.
+    Where a network bends within the noise, a pair's gradients differ. The share that they agree on
+    counts once for being odd, and once more, empirically, for the curvature that slopes leave out.
     """
-    return np.asarray(odd / np.maximum(odd + bend, np.finfo(float).tiny))
+    return (1 - disputed / (agreed + disputed).clamp(min=1e-30)).square()
 
 
-def _batch(probe: Probe, sigma: Floats, axes: torch.Tensor, pairs: int) -> tuple[Floats, Floats]:
-    """Three sums over each cell, as pairs × 3 × 16 × 16, and each pair's D.
-
-    With v a random direction, r the even part, and p± and q± the gradients of v · f and r · f:
-    ((p₊ + p₋) / 2)², the derivative of the odd part of D by σ² on a linear network;
-    ((p₊ − p₋) / 2)², which is 0 there; and (q₊ − q₋) · ε / 2σ, that of the even part.
-    """
-    epsilon = probe.noise(pairs)
-    half = probe.pixels(sigma) * epsilon
+def _batch(probe: Probe, sigma: Tensor, axes: Tensor | None, d: Draws) -> Tensor:
+    owners, half = d.owners.repeat(2), probe.pixels(sigma[d.owners]) * d.epsilon
     noise = torch.cat([half, -half]).requires_grad_()
-    change = probe.change(noise)
-    r = change.detach().unflatten(0, (2, pairs)).mean(dim=0)
-    v = _directions(probe, axes, pairs)
-    p_plus, p_minus = probe.gradient(change, noise, v.repeat(2, 1), again=True).chunk(2)
-    q_plus, q_minus = probe.gradient(change, noise, r.repeat(2, 1)).chunk(2)
-    sums = (
-        probe.cells((p_plus + p_minus).square()) / 4,
-        probe.cells((p_plus - p_minus).square()) / 4,
-        probe.cells((q_plus - q_minus) * epsilon) / (2 * sigma),
-    )
-    squares = change.detach().square().sum(dim=1).unflatten(0, (2, pairs)).mean(dim=0)
-    return np.stack(sums, axis=1), squares.cpu().numpy().astype(float)
+    change = probe.change(owners, noise)
+    both = change.detach().unflatten(0, (2, -1))
+    distortion, r = both.square().sum(dim=2).mean(dim=0), both.mean(dim=0)
+    shift = r.norm(dim=1)
+    # On a linear network r is rounding alone. Its direction then still shows that nothing bends.
+    unit = functional.normalize(r, eps=1e-30).repeat(2, 1)
+    q_plus, q_minus = probe.gradient(change, noise, unit, again=axes is not None).chunk(2)
+    apart = q_plus - q_minus
+    even = shift[:, None, None] * probe.cells(apart * d.epsilon) / (2 * sigma[d.owners])
+    slopes: tuple[Tensor, ...] = (torch.zeros_like(even),) * 2
+    if axes is not None:
+        v = _directions(axes[owners], torch.cat(d.signs.chunk(2, dim=1)))
+        slopes = probe.cells(probe.gradient(change, noise, v).square()).chunk(2)
+    agreed, disputed = probe.cells((q_plus + q_minus).square()), probe.cells(apart.square())
+    scalars = (value[:, None, None].expand_as(even) for value in (shift, distortion))
+    return torch.stack([even, agreed, disputed, *scalars, *slopes], dim=1)
 
 
-def _directions(probe: Probe, axes: torch.Tensor, count: int) -> torch.Tensor:
+def _directions(axes: Tensor, signs: Tensor) -> Tensor:
     """Random v with E[v vᵀ] = I, and exactly ±1 along each of the axes.
 
     With plain random signs, the length of v along a dominant axis would scale the whole map.
     """
-
-    def signs(length: int) -> torch.Tensor:
-        return axes.new_empty(count, length).bernoulli_(generator=probe.random) * 2 - 1
-
-    v = signs(axes.shape[1])
-    return v + (signs(len(axes)) - v @ axes.T) @ axes
+    along, v = signs[:, None].split(list(axes.shape[1:]), dim=2)
+    return (v + (along - v @ axes.mT) @ axes)[:, 0]

@@ -1,79 +1,184 @@
 """The `fast` method: the same schedule, fed with far cheaper estimates of its gradient."""
 
 import math
-from itertools import pairwise
+from copy import copy
+from dataclasses import dataclass, replace
+from itertools import count, pairwise
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from kdviz.entropy.estimates import Start, agreement, measure_start, sample_pairs
-from kdviz.entropy.probe import Probe
-from kdviz.entropy.result import SOLVER_VERSIONS, EntropyMap, Progress, span
-from kdviz.entropy.schedule import Schedule, by_track, entropy, sampling_error
-from kdviz.grid import GRID
+from kdviz.entropy.batches import Lookout, sent
+from kdviz.entropy.estimates import Pairs, odd_share, sample_pairs
+from kdviz.entropy.probe import Counts, Probe, Stage
+from kdviz.entropy.result import TOLERANCE, EntropyMap, Preview, Request, maps_of, span
+from kdviz.entropy.schedule import LAST_STEP, Schedule, each, entropy, sampling_error
+from kdviz.entropy.start import Start, glance, settled
+from kdviz.grid import Cells, Floats
 
-GOAL = 0.04  # nats RMS of sampling error, above which more work is spent
-MEMORY = 0.92  # the share of the odd part's average that outlives one step
+ODD_MEMORY, EVEN_MEMORY = 0.94, 0.88  # the share of each part's average that outlives one step
+BENDS = (0.22, 0.34)  # shares of the gradient in dispute, between which the even memory fades out
 LONGEST_MOVE = 0.2  # nats that any cell may move on one estimate of the gradient
 FREE_GROWTH = 0.02  # nats a step, about, for a cell that the feature ignores
-MOST_PAIRS, MOST_RUNS = 16, 4
+STRIDE, SHORT_STRIDE = 5, 2  # steps on one estimate
+EARLY, EARLY_STRIDE = 20, 1.4  # the first steps are half forgotten, so strides there are longer
+SLOPES_EVERY = 4  # rounds of a first run. A wide feature's slopes vary little, and change slowly
+MOST_PAIRS, MOST_RUNS = 16, 5
+STEEPEST = 2000  # a sensitivity at which steps still do not swing, for previews
 
 # The parts of the stated error that are calibrated against `reference`, not measured.
 BIAS = 0.015  # nats RMS that no amount of sampling removes
-FEEDBACK = 1.3  # an error in the even part changes later gradients, which the tracks cannot follow
-TYPICAL = 0.9  # effort is set for the worst feedback, and most maps have less
+FEEDBACK = 2.0  # an error in a large shift changes later gradients, which the tracks cannot follow
 
 
-def solve(probe: Probe, entropy_weight: float, progress: Progress) -> EntropyMap:
-    """A cheap run first. While the error is above the goal, a denser run is averaged in."""
-    start = measure_start(probe, span(progress, 0, 0.1))
-    runs: list[Schedule] = []
-    pairs, stride = 4 if start.narrow else 2, 4
-    for begin, end in pairwise([0.1, *(1 - 0.3**n for n in range(1, MOST_RUNS + 1))]):
-        runs.append(_run(probe, entropy_weight, start, pairs, stride, span(progress, begin, end)))
-        maps = [entropy(run.nearest) for run in runs]
-        precisions = np.array([max(sampling_error(tracks), 1e-6) ** -2 for tracks in maps])
-        tracks = np.average(maps, axis=0, weights=precisions)
-        if (error := sampling_error(tracks)) <= GOAL:
+@dataclass(frozen=True)
+class Effort:
+    """For each image, at least so many pairs for every so many steps. No pairs, no run."""
+
+    pairs: Counts
+    stride: Counts
+
+
+def solve(probe: Probe, request: Request) -> list[EntropyMap]:
+    """A cheap run first. While a map's error is above the goal, a denser run is averaged in."""
+    goal, preview = request.tolerance, request.preview
+    probe.report = lambda: request.progress(0)
+    start = glance(probe)
+    if preview:
+        _first_look(probe, request.entropy_weight, start, preview)
+    start = settled(probe, start, min(1, goal / TOLERANCE))
+
+    effort = Effort(np.where(start.narrow, 3, 2), STRIDE * probe.everyone)
+    weighted, total = torch.zeros((), device=probe.device), np.zeros(len(probe.images))
+    reached = np.zeros(len(total), dtype=bool)
+    ends = [0.1, *(1 - 0.3**n for n in range(1, MOST_RUNS + 1))]
+    for number, (begin, end) in enumerate(pairwise(ends)):
+        own = replace(request, progress=span(request.progress, begin, end))
+        before = probe.passes.copy()
+        run = _run(
+            probe,
+            number,
+            start,
+            effort,
+            replace(own, preview=None, on_step=None) if number else own,
+        )
+        # Weights follow the work, not the measured error, which would favour runs that were lucky.
+        work = probe.passes - before
+        reached = np.where(work > total / 2, run.reached.cpu().numpy(), reached)
+        weighted = weighted + each(sent(work, probe.device)) * entropy(run.nearest)
+        total += work
+        tracks = weighted / each(sent(total, probe.device))
+        errors = sampling_error(tracks).cpu().numpy()
+        if preview:
+            preview(tracks[:, 0].cpu().numpy())
+        if (errors <= goal).all():
             break
-        pairs_a_step = 1.2 * (GOAL**-2 - error**-2) / precisions[-1] * pairs / stride
-        stride = 4 if pairs_a_step <= 0.5 else 2
-        pairs = min(MOST_PAIRS, max(2, math.ceil(pairs_a_step * stride)))
-    return EntropyMap(
-        entropy=tracks[0],
-        error=TYPICAL * math.hypot(error, BIAS),
-        reached=runs[precisions.argmax()].reached,
-        passes=probe.passes,
-        method="fast",
-        solver=SOLVER_VERSIONS["fast"],
-    )
+        pairs_a_step = 1.2 * ((errors / goal) ** 2 - 1) * total / 3 / 60
+        stride = np.where(pairs_a_step <= 0.5, STRIDE, SHORT_STRIDE)
+        pairs = np.ceil(pairs_a_step * stride).clip(2, MOST_PAIRS).astype(int)
+        effort = Effort(pairs * (errors > goal), stride)
+    stated = np.hypot(errors, BIAS)
+    return maps_of("fast", tracks[:, 0].cpu().numpy(), stated, reached, probe.passes)
 
 
-def _run(
-    probe: Probe, entropy_weight: float, start: Start, pairs: int, stride: int, progress: Progress
-) -> Schedule:
-    """Go through the schedule once, on at least `pairs` pairs for every `stride` steps.
+class _Average:
+    """A mean over rounds in which older ones fade."""
+
+    def __init__(self, like: Tensor) -> None:
+        self.sum, self.weight = like.new_zeros(()), like.new_zeros(())
+
+    def add(self, values: Tensor, weight: Tensor, kept: Tensor) -> Tensor:
+        self.sum = each(kept) * self.sum + each(weight) * values
+        self.weight = each(kept) * self.weight + each(weight)
+        return self.sum / self.weight.clamp(min=1e-30)
+
+
+class _Sensitivity:
+    """The derivative of D by each cell's σ², on every track, from the pairs of recent rounds."""
+
+    def __init__(self, probe: Probe) -> None:
+        self._probe = probe
+        self._slopes, self._bends, self._evens = (_Average(probe.images) for _ in range(3))
+
+    def add(
+        self, stage: Stage, pairs: Pairs, counts: Counts, sloped: Cells, steps: Tensor
+    ) -> Tensor:
+        """`steps` were taken since the last round."""
+        probe, kept = self._probe, ODD_MEMORY**steps
+        n, n_sloped = (sent(c.astype(float), probe.device) for c in (counts, counts * sloped))
+        slope = self._slopes.add(
+            probe.by_track((*stage, 0), pairs.slopes, 2 * counts), n_sloped, kept
+        )
+        sums = torch.stack([pairs.agreed, pairs.disputed], dim=1).sum(dim=2)
+        share = odd_share(*self._bends.add(sums, torch.ones_like(n), kept).split(1, dim=1))
+        bend = 1 - share.sqrt().mean(dim=(1, 2, 3))
+
+        # The even part grows with the shift, so it is averaged as a multiple of that. Where the
+        # network bends much, the shift also turns from round to round, and an average would lag.
+        shift = (pairs.shift.sum(dim=1, keepdim=True) / each(n.clamp(min=1))).clamp(min=1e-30)
+        steady = ((BENDS[1] - bend) / (BENDS[1] - BENDS[0])).clamp(0, 1)
+        fresh = probe.by_track(stage, pairs.even, counts) / shift
+        even = shift * self._evens.add(fresh, n, steady * EVEN_MEMORY**steps)
+        return share * slope + even + FEEDBACK * each(bend) ** 2 * (even - even[:, :1])
+
+
+def _run(probe: Probe, number: int, start: Start, effort: Effort, request: Request) -> Schedule:
+    """Go through the schedule once. The host only queues work, and reads news of earlier rounds.
 
     A stride ends early once a cell has moved far: on a stale gradient it would overshoot and swing.
     """
-    schedule = Schedule(entropy_weight)
-    trend, steps = np.full((GRID, GRID), FREE_GROWTH), stride
-    odd_sum, bend_sum, weight = np.zeros_like(schedule.sigma), np.zeros_like(trend), 0.0
-    while not schedule.done:
-        sigma = schedule.sigma[0]
-        middle = sigma * np.exp(trend * (steps - 1) / 2)  # about the middle of the coming stride
+    schedule = Schedule(request.entropy_weight, sent(effort.pairs > 0, probe.device))
+    stride = sent(effort.stride.astype(float), probe.device)
+    steps = EARLY_STRIDE * stride
+    trend = torch.full_like(schedule.sigma[:, :1], FREE_GROWTH)
+    estimate, outlook, lookout = _Sensitivity(probe), _Average(trend), Lookout(schedule.status())
+    probe.report = lambda: request.progress(float(lookout.news[1].mean()))
+    for turn in count():
+        probe.require_finite(lookout.news)
+        done, progress, error = lookout.news
+        if done.all():
+            break
         # Late rounds weigh most, so that is where extra pairs can still save a second run.
-        strain = sampling_error(entropy(schedule.sigma)) / (0.9 * GOAL) * (schedule.progress > 0.4)
-        count = round(pairs * np.clip(strain**4, 1, 3))
-        samples, _ = sample_pairs(probe, middle, start, count, lambda: progress(schedule.progress))
-        odd, bend, even = by_track(samples, probe.resampler).swapaxes(0, 1)
-        even = even[0] + FEEDBACK * (even - even[0])
-        kept = MEMORY**steps
-        odd_sum, bend_sum = kept * odd_sum + odd, kept * bend_sum + bend[0]
-        weight = kept * weight + 1
-        sensitivity = (agreement(odd_sum[0], bend_sum) * odd_sum / weight + even) / start.delta2
-        steps, moved = 0, np.zeros_like(sigma)
-        while steps < stride and np.abs(moved).max() < LONGEST_MOVE and not schedule.done:
-            schedule.step(sensitivity)
-            steps, moved = steps + 1, np.log(schedule.sigma[0] / sigma)
-        trend = np.clip(moved / steps, -FREE_GROWTH, FREE_GROWTH)
+        strain = error / request.tolerance * (progress > 0.4)
+        counts = (effort.pairs * (strain**4).clip(1, 3) * (1 - done)).round().astype(int)
+        sloped = start.narrow | (turn % max(1, SLOPES_EVERY - 2 * number) == 0)
+        sigma, stage = schedule.sigma[:, :1], (number, turn)
+        middle = sigma * (trend * each(steps - 1) / 2).exp()  # about that of the coming stride
+        pairs = sample_pairs(probe, stage, middle[:, 0], start.axes, counts, sloped)
+        sensitivity = estimate.add(stage, pairs, counts, sloped, steps) / start.delta2
+
+        longest = stride * torch.where(schedule.steps < EARLY, EARLY_STRIDE, 1.0)
+        before, moved = schedule.steps, torch.zeros_like(sigma)
+        for step in range(math.ceil(EARLY_STRIDE * effort.stride.max())):
+            near = moved.abs().amax(dim=(1, 2, 3)) < LONGEST_MOVE
+            moving = near & (step + 0.5 < longest) & ~schedule.done
+            schedule.step(sensitivity, moving)
+            if request.on_step and moving.any():
+                request.on_step(schedule.sigma[:, 0].cpu().numpy())
+            moved = (schedule.sigma[:, :1] / sigma).log()
+        steps = (schedule.steps - before).clamp(min=1)
+        trend = (moved / each(steps)).clamp(-FREE_GROWTH, FREE_GROWTH)
+        lookout.post(schedule.status())
+        if request.preview:
+            calm = outlook.add(sensitivity[:, :1], steps, ODD_MEMORY**steps)
+            request.preview(_ahead(schedule, calm))
     return schedule
+
+
+def _first_look(probe: Probe, entropy_weight: float, start: Start, preview: Preview) -> None:
+    schedule = Schedule(entropy_weight, sent(probe.everyone > 0, probe.device))
+    sigma, everyone = schedule.sigma[:, 0], probe.everyone
+    pair = sample_pairs(probe, (MOST_RUNS,), sigma, start.axes, everyone, everyone > 0)
+    odd = pair.slopes.mean(dim=1, keepdim=True) * odd_share(pair.agreed, pair.disputed)
+    preview(_ahead(schedule, (odd + pair.even) / start.delta2[:, :1]))
+
+
+def _ahead(schedule: Schedule, sensitivity: Tensor) -> Floats:
+    """The maps that the schedule would end on, if the sensitivity stayed as it is."""
+    ahead = copy(schedule)
+    ahead.sigma, ahead.nearest = schedule.sigma[:, :1], schedule.nearest[:, :1]
+    steady = sensitivity.clamp(0, STEEPEST)
+    for _ in range(LAST_STEP):
+        ahead.step(steady, ~ahead.done)
+    return np.asarray(entropy(ahead.nearest[:, 0]).cpu().numpy(), dtype=float)

@@ -1,44 +1,60 @@
-"""One layer of one network on one image, as the solvers see it."""
+"""One layer of one network on some images, as the solvers see it."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 import torch
-from torch import nn
+from numpy.typing import NDArray
+from torch import Tensor, nn
 
+from kdviz.entropy.batches import fitting_batch, portions, sent
+from kdviz.entropy.schedule import TRACKS
 from kdviz.errors import KdvizError, NoMapError
 from kdviz.grid import GRID, Floats, cell_index
-from kdviz.networks.devices import full_precision
+from kdviz.networks.devices import full_precision, is_out_of_memory, within_memory
 from kdviz.networks.layers import evaluating, tap
+from kdviz.networks.shortcuts import shortcuts
 
-# Pixels in one batch. A CPU is quickest while the activations stay near its cache.
-CPU_PIXELS, GPU_PIXELS = 8 * 224**2, 32 * 224**2
+Counts = NDArray[np.int_]  # one whole number an image
+Stage = tuple[int, ...]  # names a place in a solver's work, and with the seed the noise drawn there
+
+
+@dataclass(frozen=True)
+class Draws:
+    """The samples in one batch: for each, its image, its ε, and random signs as asked for."""
+
+    owners: Tensor
+    slots: Tensor
+    epsilon: Tensor
+    signs: Tensor
 
 
 class Probe:
-    """Draws noise, gives the feature's change under it, and counts the passes spent."""
+    """Draws noise, gives the feature's change under it, and counts each image's passes.
 
-    def __init__(
-        self, model: nn.Module, image: torch.Tensor, layer: str, relu: bool, seed: int
-    ) -> None:
-        self.layer, self.relu, self.image = layer, relu, image
-        self.passes = 0.0
-        self.random = torch.Generator(image.device).manual_seed(seed)
-        self.resampler = np.random.default_rng(seed)
-        budget = CPU_PIXELS if image.device.type == "cpu" else GPU_PIXELS
-        self.batch = max(2, min(96, budget // image[0].numel()))
-        self.rows, self.columns = (
-            torch.from_numpy(np.eye(GRID, dtype=np.float32)[cell_index(length)]).to(image.device)
-            for length in image.shape[1:]
+    The k-th sample of a stage is the same noise for every image. So a map does not depend on what
+    shares its batch, nor on the batch's size.
+    """
+
+    def __init__(self, model: nn.Module, images: Tensor, layer: str, relu: bool, seed: int) -> None:
+        self.layer, self.relu, self.images, self.seed = layer, relu, images, seed
+        self.device, self.everyone = images.device, np.ones(len(images), dtype=int)
+        self.passes = np.zeros(len(images))
+        self.report: Callable[[], None] = lambda: None  # called before each batch
+        self._random = torch.Generator(self.device)
+        self._rows, self._columns = (
+            sent(np.eye(GRID)[cell_index(length)], self.device) for length in images.shape[2:]
         )
 
-        self.output_of = tap(model, layer, image[None])
-        twins = torch.stack([image, image])
+        self.output_of = tap(model, layer, images[:1])
+        twins = images[[0, 0]]
         with torch.no_grad():
-            one = self.output_of(image[None])
+            one = self.output_of(images[:1])
             try:
                 self.layout = torch.channels_last  # quicker convolutions
                 two = self.output_of(twins.contiguous(memory_format=self.layout))
@@ -50,65 +66,109 @@ class Probe:
         ]
         if not grown:
             raise self.unmoved()
-        self.batch_axis = grown[0]
-        self.clean, twin = self._flatten(two, 2)
-        self.require_finite(self.clean)
-        if (self.clean - twin).norm() > 1e-4 * self.clean.norm():
+        self._batch_axis = grown[0]
+        self.clean = self._flatten(two, 2)[:1]
+        self.require_finite(self.clean.cpu().numpy())
+        if (self._flatten(two, 2) - self.clean).norm() > 1e-4 * self.clean.norm():
             raise KdvizError(
                 f"Layer {layer!r} gives two outputs for one image, even in eval mode. "
                 "Look for dropout or sampling that ignores `self.training`."
             )
+        self.batch = fitting_batch(self.features, images[0])
+        if len(images) > 1:
+            self.clean = self.each((), self.everyone, lambda d: self.features(images[d.owners]))[
+                :, 0
+            ]
 
-    def noise(self, count: int) -> torch.Tensor:
-        """ε: standard normal, count × C × H × W."""
-        shape = (count, *self.image.shape)
-        return torch.randn(shape, generator=self.random, device=self.image.device)
+    def features(self, images: Tensor) -> Tensor:
+        """f, as images × features."""
+        output = self.output_of(images.contiguous(memory_format=self.layout))
+        return self._flatten(output, len(images))
 
-    def pixels(self, cells: Floats) -> torch.Tensor:
-        """16 × 16 values spread over H × W."""
-        values = torch.from_numpy(cells.astype(np.float32)).to(self.image.device)
-        return self.rows @ values @ self.columns.T
+    def change(self, owners: Tensor, noise: Tensor) -> Tensor:
+        """f(x + noise) − f(x), as samples × features."""
+        return self.features(self.images[owners] + noise) - self.clean[owners]
 
-    def cells(self, values: torch.Tensor) -> Floats:
-        """N × C × H × W summed over each cell's pixels and channels, to N × 16 × 16."""
-        sums = self.rows.T @ values.sum(dim=1) @ self.columns
-        self.require_finite(sums)
-        return np.asarray(sums.cpu().numpy(), dtype=np.float64)
-
-    def change(self, noise: torch.Tensor) -> torch.Tensor:
-        """f(x + noise) − f(x), N × features."""
-        self.passes += len(noise) / 2
-        noisy = (self.image + noise).contiguous(memory_format=self.layout)
-        return self._flatten(self.output_of(noisy), len(noise)).sub(self.clean)
-
-    def gradient(
-        self, change: torch.Tensor, noise: torch.Tensor, along: torch.Tensor, again: bool = False
-    ) -> torch.Tensor:
+    def gradient(self, change: Tensor, noise: Tensor, along: Tensor, again: bool = False) -> Tensor:
         """The input gradient of `along` · f. `again` keeps the graph for one more."""
         if not change.requires_grad:
             raise KdvizError(
                 f"No gradient flows from layer {self.layer!r} back to the image. "
                 "Look for `detach` or `no_grad` in the network's forward pass."
             )
-        self.passes += len(noise) / 2
         return torch.autograd.grad(change, noise, along, retain_graph=again)[0]
 
-    def changes(self, sigma: float | Floats, count: int) -> Iterator[torch.Tensor]:
-        """Batches of f(x + noise) − f(x), for `count` draws of noise."""
-        size = sigma if isinstance(sigma, float) else self.pixels(sigma)
-        for batch in portions(count, self.batch):
-            yield self.change(size * self.noise(batch)).detach()
+    def pixels(self, cells: Tensor) -> Tensor:
+        """N × 16 × 16 values spread to N × 1 × H × W."""
+        return (self._rows @ cells @ self._columns.T)[:, None]
 
-    def distortions(self, changes: Iterable[torch.Tensor]) -> Floats:
-        """The squared norm of each change. Their mean is D."""
-        squares = torch.cat([batch.square().sum(dim=1) for batch in changes])
-        self.require_finite(squares)
-        if squares.mean() <= (3e-7 * self.clean.norm()) ** 2:  # float32 rounding, no more
+    def cells(self, values: Tensor) -> Tensor:
+        """N × C × H × W summed over each cell's pixels and channels, to N × 16 × 16."""
+        return self._rows.T @ values.sum(dim=1) @ self._columns
+
+    def each(
+        self,
+        stage: Stage,
+        counts: Counts,
+        work: Callable[[Draws], Tensor],
+        passes: float = 0,
+        width: int = 1,
+        signs: int = 0,
+    ) -> Tensor:
+        """`work` on so many samples of each image, as images × samples × …, padded with zeros.
+
+        A sample costs `passes`, takes `width` places in a batch and gets so many random `signs`.
+        """
+        slots, owners = np.nonzero(np.arange(counts.max())[:, None] < counts)
+        results: list[Tensor] = []
+        done = 0
+        while done < len(slots):
+            self.report()
+            size = portions(len(slots) - done, max(1, self.batch // width))[0]
+            part = slice(done, done + size)
+            try:
+                results.append(work(self._draw(stage, owners[part], slots[part], signs)).detach())
+                done += size
+            except RuntimeError as error:
+                if size == 1 or not is_out_of_memory(error):
+                    raise
+                self.batch = size * width // 2
+        self.passes += passes * counts
+        values = torch.cat(results)
+        padded = values.new_zeros(len(counts), int(counts.max()), *values.shape[1:])
+        padded[sent(owners, self.device), sent(slots, self.device)] = values
+        return padded
+
+    def changes(self, stage: Stage, sigma: Tensor, counts: Counts, squared: bool = False) -> Tensor:
+        """f(x + noise) − f(x) for each sample or, `squared`, its squared norm, whose mean is D."""
+
+        def work(d: Draws) -> Tensor:
+            change = self.change(d.owners, self.pixels(sigma[d.owners]) * d.epsilon)
+            return change.square().sum(dim=1) if squared else change
+
+        return self.each(stage, counts, work, passes=0.5)
+
+    def by_track(self, stage: Stage, samples: Tensor, counts: Counts) -> Tensor:
+        """Each image's mean over its samples and then, for each other track, one that might have
+        been: images × tracks × …. This is a wild bootstrap, in which deviations get random signs.
+        """
+        drawn = np.random.default_rng([self.seed, *stage]).random((samples.shape[1], TRACKS))
+        signs = np.where(drawn < 0.5, -1.0, 1.0).T * (np.arange(TRACKS) > 0)[:, None]
+        real, n = (np.arange(samples.shape[1]) < counts[:, None])[:, None], counts.clip(2)
+        n = n[:, None, None]
+        centred = signs - (signs * real).sum(axis=2, keepdims=True) / n
+        weights = real * (1 / n + centred / np.sqrt(n * (n - 1)))
+        return torch.einsum("itn,in...->it...", sent(weights, self.device), samples)
+
+    def require_moved(self, distortions: Floats) -> None:
+        """`distortions` is each image's D."""
+        self.require_finite(distortions)
+        rounding = (3e-7 * self.clean.norm(dim=1).cpu().numpy()) ** 2  # of float32
+        if (distortions <= rounding).any():
             raise self.unmoved()
-        return np.asarray(squares.cpu().numpy(), dtype=np.float64)
 
-    def require_finite(self, values: torch.Tensor) -> None:
-        if not values.isfinite().all():
+    def require_finite(self, values: Floats) -> None:
+        if not np.isfinite(values).all():
             raise NoMapError(
                 f"Layer {self.layer!r} gives values that are not finite. "
                 "The weights may have diverged, or the normalisation may be wrong."
@@ -120,23 +180,41 @@ class Probe:
             "Its units may be dead or saturated: try an earlier layer or another checkpoint."
         )
 
-    def _flatten(self, output: torch.Tensor, count: int) -> torch.Tensor:
-        features = output.movedim(self.batch_axis, 0).reshape(count, -1)
+    def _draw(self, stage: Stage, owners: Counts, slots: Counts, signs: int) -> Draws:
+        shape = self.images.shape[1:]
+        normal = self.images.new_empty(int(slots[-1] - slots[0]) + 1, math.prod(shape) + signs)
+        for slot, row in enumerate(normal, slots[0]):
+            seed = np.random.SeedSequence([self.seed, len(stage), *stage, slot]).generate_state(1)
+            row.normal_(generator=self._random.manual_seed(int(seed[0])))
+        places = sent(slots, self.device)
+        epsilon, extra = normal[places - int(slots[0])].split([math.prod(shape), signs], dim=1)
+        return Draws(sent(owners, self.device), places, epsilon.unflatten(1, shape), extra.sign())
+
+    def _flatten(self, output: Tensor, count: int) -> Tensor:
+        features = output.movedim(self._batch_axis, 0).reshape(count, -1)
         return features.relu() if self.relu else features
-
-
-def portions(total: int, most: int) -> list[int]:
-    """`total` cut into the fewest near-equal parts of at most `most`."""
-    parts = -(-total // most)
-    return [(total + part) // parts for part in range(parts)]
 
 
 @contextmanager
 def probing(
-    model: nn.Module, image: torch.Tensor, layer: str, relu: bool, seed: int, device: torch.device
+    model: nn.Module,
+    images: Tensor,
+    layer: str,
+    relu: bool,
+    seed: int,
+    device: torch.device,
+    quick: bool = False,
 ) -> Iterator[Probe]:
-    """A probe in float32 on `device`, whatever the caller's modes. The model is left as it was."""
-    with torch.inference_mode(False), torch.enable_grad(), full_precision(device):
+    """A probe in float32 on `device`, whatever the caller's modes. The model is left as it was.
+
+    `quick` passes take the shortcuts, which pay from some dozens of passes on.
+    """
+    with (
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        full_precision(device),
+        within_memory(device),
+    ):
         if any(
             t.device != device
             or t.is_inference()
@@ -145,4 +223,7 @@ def probing(
         ):
             model = deepcopy(model).float().to(device)
         with evaluating(model):
-            yield Probe(model, image.detach().float().to(device).clone(), layer, relu, seed)
+            probe = Probe(model, images.detach().float().to(device).clone(), layer, relu, seed)
+            trial = (model, probe.features, probe.images[:1], probe.clean[:1])
+            with shortcuts(*trial) if quick else nullcontext():
+                yield probe

@@ -1,37 +1,46 @@
-"""The `reference` method: the published schedule, literally."""
+"""The `reference` method: the published schedule, literally, on the network as it is."""
+
+from functools import partial
+from itertools import count
 
 import numpy as np
+from torch import Tensor
 
-from kdviz.entropy.probe import Probe, portions
-from kdviz.entropy.result import SOLVER_VERSIONS, EntropyMap, Progress
-from kdviz.entropy.schedule import START, Schedule, by_track, entropy, sampling_error
+from kdviz.entropy.batches import Lookout, sent
+from kdviz.entropy.probe import Draws, Probe
+from kdviz.entropy.result import EntropyMap, Request, maps_of
+from kdviz.entropy.schedule import Schedule, each, entropy, sampling_error
+from kdviz.entropy.start import FIRST, starting_sigma
 
 SAMPLES = 96
+LEVEL = 0.004  # nats by which two runs' means differ, as each stops on a whole step
 
 
-def solve(probe: Probe, entropy_weight: float, progress: Progress) -> EntropyMap:
-    schedule = Schedule(entropy_weight)
-    start = probe.distortions(probe.changes(START, SAMPLES))
-    delta2 = by_track(start, probe.resampler)[:, None, None]
-    while not schedule.done:
-        sigma = schedule.sigma[0]
-        batches = []
-        for count in portions(SAMPLES, probe.batch):
-            progress(schedule.progress)
-            epsilon = probe.noise(count)
-            noise = (probe.pixels(sigma) * epsilon).requires_grad_()
-            change = probe.change(noise)
-            batches.append(
-                probe.cells(probe.gradient(change, noise, 2 * change.detach()) * epsilon)
-            )
-        by_sigma = by_track(np.concatenate(batches), probe.resampler)  # the derivative of D by σ
-        schedule.step(by_sigma / (2 * sigma * delta2))
+def solve(probe: Probe, request: Request) -> list[EntropyMap]:
+    schedule = Schedule(request.entropy_weight, sent(probe.everyone > 0, probe.device))
+    lookout = Lookout(schedule.status())
+    probe.report = lambda: request.progress(float(lookout.news[1].mean()))
+    counts = SAMPLES * probe.everyone
+    squares = probe.changes((FIRST,), starting_sigma(probe), counts, squared=True)
+    probe.require_moved(squares.mean(dim=1).cpu().numpy())
+    delta2 = each(probe.by_track((FIRST,), squares, counts))
+    for step in count():
+        probe.require_finite(lookout.news)
+        if not (counts := SAMPLES * (lookout.news[0] == 0)).any():
+            break
+        sigma = schedule.sigma[:, :1]
+        samples = probe.each((step,), counts, partial(_by_sigma, probe, sigma[:, 0]), passes=1)
+        by_sigma = probe.by_track((step,), samples, counts)
+        schedule.step(by_sigma / (2 * sigma * delta2), ~schedule.done)
+        lookout.post(schedule.status())
     tracks = entropy(schedule.nearest)
-    return EntropyMap(
-        entropy=tracks[0],
-        error=sampling_error(tracks),
-        reached=schedule.reached,
-        passes=probe.passes,
-        method="reference",
-        solver=SOLVER_VERSIONS["reference"],
-    )
+    found = (tracks[:, 0], sampling_error(tracks), schedule.reached)
+    maps, errors, reached = (values.cpu().numpy() for values in found)
+    return maps_of("reference", maps, np.hypot(errors, LEVEL), reached, probe.passes)
+
+
+def _by_sigma(probe: Probe, sigma: Tensor, d: Draws) -> Tensor:
+    """The derivative of ‖f(x + σ ε) − f(x)‖² by each cell's σ."""
+    noise = (probe.pixels(sigma[d.owners]) * d.epsilon).requires_grad_()
+    change = probe.change(d.owners, noise)
+    return probe.cells(probe.gradient(change, noise, 2 * change.detach()) * d.epsilon)

@@ -1,14 +1,38 @@
-"""What a solver returns. Reading it needs no PyTorch."""
+"""What a solver is asked for, and what it returns. Reading it needs no PyTorch."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kdviz.grid import Floats
+import numpy as np
+
+from kdviz.grid import Cells, Floats
 
 # Raise a method's version with any change that moves its maps. Stored maps record it.
-SOLVER_VERSIONS = {"fast": 1, "reference": 1, "converged": 1}
+SOLVER_VERSIONS = {"fast": 2, "reference": 2, "converged": 2}
+GAUSSIAN = 0.5 * math.log(2 * math.pi * math.e)  # H − ln σ
+TOLERANCE = 0.04  # nats RMS of sampling error, above which `fast` spends more
 
 Progress = Callable[[float], None]
+Preview = Callable[[Floats], None]  # gets the best guess so far, images × 16 × 16
+
+
+def unheard(_: float) -> None:
+    """Progress that nobody follows."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """`entropy_map` explains the settings. Only `fast` takes a tolerance and reports on the way."""
+
+    method: str = "fast"
+    seed: int = 0
+    entropy_weight: float = 6
+    relu: bool = False
+    tolerance: float = TOLERANCE
+    progress: Progress = unheard
+    preview: Preview | None = None
+    on_step: Preview | None = None  # gets σ after each step of the first run
 
 
 def span(progress: Progress, begin: float, end: float) -> Progress:
@@ -34,3 +58,17 @@ class EntropyMap:
     passes: float
     method: str
     solver: int
+
+
+def maps_of(
+    method: str, entropy: Floats, errors: Floats, reached: Cells, passes: Floats
+) -> list[EntropyMap]:
+    """One map for each row of the arrays."""
+    return [
+        EntropyMap(h.astype(float), float(e), bool(r), float(p), method, SOLVER_VERSIONS[method])
+        for h, e, r, p in zip(entropy, errors, reached, passes, strict=True)
+    ]
+
+
+def rms(values: Floats) -> float:
+    return float(np.sqrt(np.mean(np.square(values))))

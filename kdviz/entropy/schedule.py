@@ -2,9 +2,11 @@
 
 import math
 
-import numpy as np
+import torch
+from torch import Tensor
 
-from kdviz.grid import GRID, Floats
+from kdviz.entropy.result import GAUSSIAN
+from kdviz.grid import GRID
 
 START = 0.01
 LOWEST, HIGHEST = 0.001, 1.0
@@ -15,66 +17,60 @@ TARGET = -2.8
 TRACKS = 33
 
 
-def entropy(sigma: Floats) -> Floats:
+def entropy(sigma: Tensor) -> Tensor:
     """H = ln σ + ½ ln(2πe): the entropy of Gaussian noise of size σ, in nats."""
-    return np.asarray(np.log(sigma) + 0.5 * math.log(2 * math.pi * math.e))
+    return sigma.log() + GAUSSIAN
 
 
 class Schedule:
-    """Descends D(σ)/δ² − κ · mean(H) until mean(H) reaches the target.
+    """Descends D(σ)/δ² − κ · mean(H) until mean(H) reaches the target, for many images at once.
 
-    `sigma` is tracks × 16 × 16. Track 0 is the map and decides when to stop. The others follow on
-    resampled gradients, and their spread measures the sampling error.
+    `sigma` is images × tracks × 16 × 16. Track 0 is the map and decides when to stop. The others
+    follow on resampled gradients, and their spread measures the sampling error. All of it stays on
+    the device, and a step rebinds what it changes, so a shallow copy can run ahead.
     """
 
-    def __init__(self, entropy_weight: float) -> None:
-        self.entropy_weight = entropy_weight
-        self.sigma = np.full((TRACKS, GRID, GRID), START)
-        self.steps = 0
-        self.reached = False
+    def __init__(self, entropy_weight: float, wanted: Tensor) -> None:
+        self.entropy_weight, self.done = entropy_weight, ~wanted
+        self.sigma = torch.full((len(wanted), TRACKS, GRID, GRID), START, device=wanted.device)
         self.nearest = self.sigma
+        self.steps = torch.zeros_like(wanted, dtype=torch.float32)
 
-    @property
-    def done(self) -> bool:
-        return self.reached or self.steps >= LAST_STEP
-
-    @property
-    def progress(self) -> float:
-        first = float(entropy(np.array(START)))
-        risen = (_mean_entropy(self.sigma) - first) / (TARGET - first)
-        return min(1.0, max(risen, self.steps / LAST_STEP))
-
-    def step(self, sensitivity: Floats) -> None:
+    def step(self, sensitivity: Tensor, moving: Tensor) -> None:
         """`sensitivity` is the derivative of D/δ² by each cell's variance σ²."""
-        kappa = self.entropy_weight * (BOOST if self.steps >= BOOST_AFTER else 1)
+        moving = moving & ~self.done
+        kappa = each(self.entropy_weight * torch.where(self.steps >= BOOST_AFTER, BOOST, 1.0))
         gradient = 2 * self.sigma * sensitivity - kappa / (GRID**2 * self.sigma)
-        self.sigma = np.clip(self.sigma - RATE * gradient, LOWEST, HIGHEST)
-        self.steps += 1
+        stepped = (self.sigma - RATE * gradient).clamp(LOWEST, HIGHEST)
+        self.sigma = torch.where(each(moving), stepped, self.sigma)
+        self.steps = self.steps + moving
         mean = _mean_entropy(self.sigma)
-        self.reached = mean >= TARGET
-        if abs(mean - TARGET) < abs(_mean_entropy(self.nearest) - TARGET):
-            self.nearest = self.sigma
+        nearer = (mean - TARGET).abs() < (_mean_entropy(self.nearest) - TARGET).abs()
+        self.nearest = torch.where(each(nearer), self.sigma, self.nearest)
+        self.done = self.done | (mean >= TARGET) | (self.steps >= LAST_STEP)
+
+    @property
+    def reached(self) -> Tensor:
+        return _mean_entropy(self.sigma) >= TARGET
+
+    def status(self) -> Tensor:
+        """For each image: whether it is done, its progress, and its sampling error so far."""
+        first = math.log(START) + GAUSSIAN
+        risen = (_mean_entropy(self.sigma) - first) / (TARGET - first)
+        progress = torch.maximum(risen, self.steps / LAST_STEP).clamp(max=1)
+        progress = torch.where(self.done, 1.0, progress)
+        return torch.stack([self.done.float(), progress, sampling_error(entropy(self.sigma))])
 
 
-def _mean_entropy(sigma: Floats) -> float:
-    return float(entropy(sigma[0]).mean())
+def each(values: Tensor) -> Tensor:
+    """One value an image, or an image and track, shaped to meet images × tracks × 16 × 16."""
+    return values.reshape(len(values), -1, 1, 1)
 
 
-def by_track(samples: Floats, random: np.random.Generator) -> Floats:
-    """The mean over the first axis and then, for each other track, a mean that might have been.
-
-    This is a wild bootstrap: each sample's deviation gets a random sign.
-    """
-    count, mean = len(samples), samples.mean(axis=0)
-    signs = random.choice([-1, 1], (TRACKS, count)) / math.sqrt(count * (count - 1))
-    signs[0] = 0
-    return np.asarray(mean + np.einsum("tn,n...->t...", signs, samples - mean))
-
-
-def sampling_error(tracks: Floats) -> float:
+def sampling_error(tracks: Tensor) -> Tensor:
     """The RMS distance of the other tracks' maps from the first, each taken at the same mean."""
-    return math.sqrt((tracks[1:] - tracks[0]).var(axis=(1, 2)).mean())
+    return (tracks[:, 1:] - tracks[:, :1]).var(dim=(2, 3), correction=0).mean(dim=1).sqrt()
 
 
-def rms(values: Floats) -> float:
-    return float(np.sqrt(np.mean(np.square(values))))
+def _mean_entropy(sigma: Tensor) -> Tensor:
+    return entropy(sigma[:, 0]).mean(dim=(1, 2))

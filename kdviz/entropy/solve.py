@@ -1,18 +1,21 @@
 """`entropy_map`: the way in to the solvers."""
 
 import math
+from dataclasses import replace
 
 import torch
 from torch import nn
 
 from kdviz.entropy import converged, fast, reference
 from kdviz.entropy.probe import probing
-from kdviz.entropy.result import EntropyMap, Progress
+from kdviz.entropy.result import TOLERANCE, EntropyMap, Progress, Request, span, unheard
 from kdviz.errors import KdvizError, suggest
 from kdviz.grid import GRID
+from kdviz.limits import INPUT_SIDE
 from kdviz.networks.devices import choose_device
 
 SOLVERS = {"fast": fast.solve, "reference": reference.solve, "converged": converged.solve}
+TIGHTEST = 0.01
 
 
 def entropy_map(
@@ -24,6 +27,7 @@ def entropy_map(
     *,
     entropy_weight: float = 6,
     relu: bool = False,
+    tolerance: float = TOLERANCE,
     device: str | torch.device | None = None,
     progress: Progress | None = None,
 ) -> EntropyMap:
@@ -37,26 +41,51 @@ def entropy_map(
         paper's equation 1 solved to the end, which is another map and takes no κ.
     entropy_weight: κ, the weight of entropy against the feature's movement.
     relu: put a ReLU on the layer's output first, as the paper's authors do.
+    tolerance: the sampling error, in nats RMS, that "fast" works to get below.
     device: CUDA, MPS or the CPU, whichever is there first, unless one is named.
     progress: called with the fraction done, 0 to 1. An exception from it ends the work cleanly.
     """
-    if method not in SOLVERS:
-        raise KdvizError(f"There is no method {method!r}. {suggest(method, SOLVERS)}")
     if not (isinstance(image, torch.Tensor) and image.ndim == 3 and image.is_floating_point()):
         raise KdvizError("The image must be one normalised float tensor, C × H × W.")
-    if min(image.shape[1:]) < GRID:
+    request = Request(method, seed, entropy_weight, relu, tolerance, progress or unheard)
+    return entropy_maps(model, image[None], layer, request, choose_device(device))[0]
+
+
+def entropy_maps(
+    model: nn.Module, images: torch.Tensor, layer: str, request: Request, device: torch.device
+) -> list[EntropyMap]:
+    """The maps of N × C × H × W images, which share their batches. One with no map stops all."""
+    _check(images, request)
+    method = request.method
+    together = [images] if method != "converged" else images.split(1)
+    maps: list[EntropyMap] = []
+    for done, part in enumerate(together):
+        progress = span(request.progress, done / len(together), (done + 1) / len(together))
+        quick = method != "reference"
+        with probing(model, part, layer, request.relu, request.seed, device, quick) as probe:
+            maps += SOLVERS[method](probe, replace(request, progress=progress))
+    request.progress(1.0)
+    return maps
+
+
+def _check(images: torch.Tensor, request: Request) -> None:
+    if request.method not in SOLVERS:
         raise KdvizError(
-            f"The image is {' × '.join(map(str, image.shape))}. "
-            f"It must be C × H × W, with at least {GRID} pixels a side."
+            f"There is no method {request.method!r}. {suggest(request.method, SOLVERS)}"
         )
-    if not image.isfinite().all():
+    if not GRID <= min(images.shape[2:]) <= max(images.shape[2:]) <= INPUT_SIDE:
+        raise KdvizError(
+            f"The image is {' × '.join(map(str, images.shape[1:]))}. It must be C × H × W, "
+            f"with at least {GRID} pixels a side and at most {INPUT_SIDE}."
+        )
+    if not images.isfinite().all():
         raise KdvizError("The image has values that are not finite. Check its normalisation.")
-    if not 0 < entropy_weight < math.inf:
-        raise KdvizError(f"The entropy weight must be above 0, not {entropy_weight}.")
-    if not 0 <= seed < 2**63:
-        raise KdvizError(f"The seed must lie between 0 and 2⁶³ − 1, not {seed}.")
-    report = progress or (lambda _: None)
-    with probing(model, image, layer, relu, seed, choose_device(device)) as probe:
-        result = SOLVERS[method](probe, entropy_weight, report)
-    report(1.0)
-    return result
+    if not 0 < request.entropy_weight < math.inf:
+        raise KdvizError(f"The entropy weight must be above 0, not {request.entropy_weight}.")
+    if not 0 <= request.seed < 2**63:
+        raise KdvizError(f"The seed must lie between 0 and 2⁶³ − 1, not {request.seed}.")
+    if not TIGHTEST <= request.tolerance <= 1:
+        raise KdvizError(
+            f"The tolerance must lie between {TIGHTEST} and 1 nats, not {request.tolerance}. "
+            "For less error than that, use the reference method."
+        )

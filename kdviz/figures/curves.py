@@ -1,16 +1,17 @@
 """Training curves as Plotly figures."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
-from kdviz.dynamics import peak
+from kdviz.dynamics import d_mean, d_std, peak
 from kdviz.figures.palette import ROLES
 from kdviz.findings.curves import Curves, defined_mean
+from kdviz.findings.metrics import by_photo
 from kdviz.grid import Floats
 
 SYMBOLS = {"student": "circle", "baseline": "square", "teacher": "diamond", "other": "triangle-up"}
@@ -20,7 +21,10 @@ TEXT = 15
 
 @dataclass(frozen=True, eq=False)
 class Line:
-    """One network's curves, for one photo or as a mean. All but the last two follow `epochs`."""
+    """One network's curves, for one photo or as a mean. N_fg, ρ and distance follow `epochs`.
+
+    peaks: each photo's weight distance at its peak of N_fg.
+    """
 
     name: str
     role: str
@@ -30,17 +34,19 @@ class Line:
     distance: Floats
     all_epochs: Sequence[int | None]
     all_distances: Floats
+    peaks: Floats
 
 
 def mean_line(name: str, role: str, c: Curves) -> Line:
     """The mean over the curves' photos, which may be one."""
     means = defined_mean(c.n_fg), defined_mean(c.rho)
-    return Line(name, role, c.epochs, *means, c.distance, c.all_epochs, c.all_distances)
+    whole_run = c.all_epochs, c.all_distances
+    return Line(name, role, c.epochs, *means, c.distance, *whole_run, by_photo(c)["d_mean"])
 
 
 def concepts_figure(lines: Sequence[Line], unit: str) -> go.Figure:
     """N_fg against weight distance, with a star on each peak."""
-    figure = _frame("Weight distance", "N<sub>fg</sub>, concepts on the object")
+    figure = frame("Weight distance", "N<sub>fg</sub>, concepts on the object")
     for line in lines:
         hover = f"{unit} %{{customdata}}<br>N<sub>fg</sub> %{{y:.1f}} at distance %{{x:.2f}}"
         figure.add_scatter(
@@ -48,7 +54,7 @@ def concepts_figure(lines: Sequence[Line], unit: str) -> go.Figure:
         )
     for line in lines:
         if np.isfinite(line.n_fg).all():
-            top = peak(line.n_fg)
+            top = int(peak(line.n_fg))
             figure.add_scatter(
                 x=[line.distance[top]],
                 y=[line.n_fg[top]],
@@ -68,7 +74,7 @@ def concepts_figure(lines: Sequence[Line], unit: str) -> go.Figure:
 
 
 def distance_figure(lines: Sequence[Line], unit: str) -> go.Figure:
-    figure = _frame(unit.capitalize(), "Weight distance")
+    figure = frame(unit.capitalize(), "Weight distance")
     for line in lines:
         trace = _style(line, lines, f"{unit} %{{x}}<br>distance %{{y:.2f}}")
         trace["marker"]["size"] = [9 * (epoch in line.epochs) for epoch in line.all_epochs]
@@ -77,7 +83,7 @@ def distance_figure(lines: Sequence[Line], unit: str) -> go.Figure:
 
 
 def rho_figure(lines: Sequence[Line], unit: str) -> go.Figure:
-    figure = _frame(unit.capitalize(), "ρ, share of tried concepts still held")
+    figure = frame(unit.capitalize(), "ρ, share of tried concepts still held")
     for line in lines:
         figure.add_scatter(
             x=line.epochs, y=line.rho, **_style(line, lines, f"{unit} %{{x}}<br>ρ %{{y:.2f}}")
@@ -85,6 +91,49 @@ def rho_figure(lines: Sequence[Line], unit: str) -> go.Figure:
     return figure.update_yaxes(range=[0, 1.04])
 
 
+def peaks_figure(lines: Sequence[Line]) -> go.Figure:
+    """How many photos peak at each weight distance, under D_mean and the root of D_std."""
+    figure = frame("Weight distance at the peak", "Photos")
+    counted = [
+        (line, *np.unique(line.peaks[np.isfinite(line.peaks)], return_counts=True))
+        for line in lines
+    ]
+    top = max(counts.max(initial=1) for _, _, counts in counted)
+    for nth, (line, places, counts) in enumerate(counted):
+        style = _style(line, lines, "%{y} photos peak at %{x:.2f}") | {"mode": "markers"}
+        style["marker"]["size"] = 13
+        bar = {"color": ROLES[line.role], "thickness": 3, "width": 0}
+        stems = {"symmetric": False, "array": 0 * counts, "arrayminus": counts, **bar}
+        figure.add_scatter(x=places, y=counts, error_y=stems, cliponaxis=False, **style)
+        if len(places):
+            mean, spread = float(d_mean(line.peaks)), float(np.sqrt(d_std(line.peaks)))
+            hover = (
+                f"D<sub>mean</sub> {mean:.2f}, root of D<sub>std</sub> {spread:.2f}<extra></extra>"
+            )
+            figure.add_scatter(
+                x=[mean],
+                y=[top * (1.15 + 0.12 * nth)],
+                error_x={"array": [spread], **bar, "width": 6},
+                **style | {"name": "mean", "showlegend": False, "hovertemplate": hover},
+            )
+    return figure.update_layout(legend={"y": 1, "orientation": "h"})
+
+
+def accuracy_figure(
+    lines: Sequence[Line], accuracies: Sequence[Mapping[int, float]], unit: str
+) -> go.Figure:
+    figure = frame(unit.capitalize(), "Accuracy")
+    for line, known in zip(lines, accuracies, strict=True):
+        style = _style(line, lines, f"{unit} %{{x}}<br>%{{y:.1%}}")
+        figure.add_scatter(x=list(known), y=list(known.values()), **style)
+    return figure.update_yaxes(tickformat=".0%")
+
+
+PEAKS = (
+    "Where the photos peak",
+    "Each stem counts the photos whose concepts peak there. The bar above is their mean, D_mean, "
+    "give or take the root of D_std.",
+)
 CHARTS = (
     (
         concepts_figure,
@@ -116,7 +165,7 @@ def _style(line: Line, lines: Sequence[Line], hover: str) -> dict[str, Any]:
     }
 
 
-def _frame(x: str, y: str) -> go.Figure:
+def frame(x: str, y: str) -> go.Figure:
     axis = {"tickfont": {"size": TEXT - 1}, "rangemode": "tozero"}
     return go.Figure(
         layout={

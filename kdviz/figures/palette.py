@@ -1,5 +1,7 @@
 """The colours and the entropy scale that every figure shares. All are colour-blind safe."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,26 @@ from kdviz.grid import Floats
 
 ROLES = {"teacher": "#AA4499", "student": "#1B82C9", "baseline": "#E07B00", "other": "#7F8791"}
 FOREGROUND, BACKGROUND = "#2EF2B4", "#FF5C8A"  # concepts; those on the background are also hatched
+
+
+@dataclass(frozen=True)
+class Mark:
+    """How a kind of cell is drawn. Kinds that meet in one picture differ in shape as well."""
+
+    shape: str
+    colour: str
+    words: str
+
+
+MARKS = {
+    "on": Mark("frame", FOREGROUND, "concept on the object"),
+    "off": Mark("hatch", BACKGROUND, "concept off it"),
+    "shared": Mark("frame", "#D9B8FF", "shared"),
+    "missed": Mark("cross", "#FFB84D", "missed"),
+    "added": Mark("plus", "#5CC8FF", "added"),
+    "kept": Mark("frame", FOREGROUND, "kept to the end"),
+    "dropped": Mark("cross", "#FFB84D", "tried and dropped"),
+}
 
 VERDICTS = {
     "supported": "#00976B",
@@ -20,6 +42,9 @@ VERDICTS = {
 Scale = tuple[float, float]
 SCHEDULE_SCALE, CONVERGED_SCALE = (-3.5, -2.5), (-4.0, -1.0)
 HEAT = ("#FFF7C2", "#FDB95B", "#E8684F", "#A63580", "#4D2080", "#120D31")
+APART = 0.5  # nats, at either end of the scale of a difference
+DIVERGING = ("#053F8C", "#3E9BE0", "#F4F4F4", "#F09A3E", "#9C3A00")
+TIME = ("#FDE725", "#6CCE59", "#1F9E89", "#31688E", "#482878")  # early to late
 
 
 def rgb(colour: str) -> tuple[int, int, int]:

@@ -7,7 +7,7 @@ import numpy as np
 from kdviz import dynamics
 from kdviz.concepts import background_entropy, is_concept
 from kdviz.findings.stacks import Stack
-from kdviz.grid import Cells, Floats
+from kdviz.grid import Cells, Floats, Singles
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +35,15 @@ class Curves:
     notes: tuple[str, ...]
 
 
-def concept_cells(stack: Stack, entropy: Floats, b: float) -> Cells:
+def concept_cells(stack: Stack, entropy: Singles, b: float) -> Cells:
     """Of maps photos × any × 16 × 16. H̄ is each photo's or, for the authors, pooled over photos."""
-    background = ~stack.foreground[:, None] & stack.countable[:, None, None, None]
-    axes = (0, 2, 3) if stack.convention == "authors" else (2, 3)
-    return is_concept(entropy, background_entropy(entropy, background, axes), b)
+    background = ~stack.foreground & stack.countable[:, None, None]
+    axes = (0, 1, 2) if stack.convention == "authors" else (1, 2)
+    concepts = np.empty(entropy.shape, dtype=bool)
+    for column in range(entropy.shape[1]):
+        maps = entropy[:, column].astype(np.float64)
+        concepts[:, column] = is_concept(maps, background_entropy(maps, background, axes), b)
+    return concepts
 
 
 def curves(stack: Stack, b: float) -> Curves:
@@ -56,9 +60,10 @@ def curves(stack: Stack, b: float) -> Curves:
     # The untrained network's concepts were never learned, so to the paper they are no detour.
     in_union = np.array([authors or epoch != 0 for epoch in epochs])
     rho = np.full_like(n_fg, np.nan)
-    for row in np.flatnonzero(stack.complete & (len(epochs) > 1)):
-        shares = dynamics.rho((concepts[row] & on_object[row])[in_union])
-        rho[row, in_union] = np.nan_to_num(shares) if authors else shares
+    if len(epochs) > 1:
+        shares = dynamics.rho((concepts & on_object)[:, in_union])
+        rho[:, in_union] = np.nan_to_num(shares) if authors else shares
+        rho[~stack.complete] = np.nan
     moved = stack.distances
     return Curves(
         epochs,

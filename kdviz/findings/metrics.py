@@ -61,7 +61,7 @@ class Metrics:
 def by_photo(c: Curves) -> dict[str, Floats]:
     """What each metric is a statistic of. Peaks come only from photos counted at every epoch."""
     whole = np.isfinite(c.n_fg).all(axis=1) & (len(c.epochs) > 1)
-    peaks = c.distance[[dynamics.peak(row) for row in c.n_fg[whole]]]
+    peaks = c.distance[dynamics.peak(c.n_fg[whole])]
     last = {name: getattr(c, name)[:, -1] for name in ("n_fg", "n_bg", "ratio", "rho")}
     return last | {"d_mean": peaks, "d_std": peaks}
 

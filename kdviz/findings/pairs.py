@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -36,7 +37,11 @@ class Pair:
 
     def sweep(self, b: float) -> dict[float, dict[str, Difference]]:
         """How the differences move with b, the present one included."""
-        return {value: self.differences(value) for value in sorted({*SWEEP, b})}
+        return dict(sorted(({b: self.differences(b)} | self._swept).items()))
+
+    @cached_property
+    def _swept(self) -> dict[float, dict[str, Difference]]:
+        return {value: self.differences(value) for value in SWEEP}
 
 
 def pairs(study: Study, convention: Convention) -> list[Pair]:
@@ -68,9 +73,10 @@ def remeasured_rho(study: Study, one: Stack, b: float) -> float:
     authors, last = one.convention == "authors", one.checkpoints[-1]
     epochs = sum(authors or checkpoint.epoch != 0 for checkpoint in one.checkpoints)
     sources = [study.source(one.network, last, one.layer, repeat) for repeat in range(epochs)]
-    entropy = read_maps(study, sources[::-1], one.photos)[0]
-    if epochs < 2 or not one.photos or np.isnan(entropy).any():
+    if epochs < 2 or not one.photos or not all(map(study.store.solvers, sources[::-1])):
         return math.nan
-    held = concept_cells(one, entropy, b) & one.foreground[:, None]
-    shares = np.array([dynamics.rho(photo)[-1] for photo in held])
+    entropy = read_maps(study, sources[::-1], one.photos)[0]
+    if np.isnan(entropy[..., 0, 0]).any():
+        return math.nan
+    shares = dynamics.rho(concept_cells(one, entropy, b) & one.foreground[:, None])[:, -1]
     return float(defined_mean(np.nan_to_num(shares) if authors else shares))

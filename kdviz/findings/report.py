@@ -4,28 +4,37 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any, get_args
 
 import numpy as np
 
-from kdviz.concepts import why_undefined
 from kdviz.errors import KdvizError, suggest
 from kdviz.findings.curves import curves
 from kdviz.findings.metrics import HYPOTHESES, METRICS, metrics
 from kdviz.findings.pairs import Pair, pairs, remeasured_rho
-from kdviz.findings.stacks import Stack, read_foregrounds, side_by_side, stack
+from kdviz.findings.stacks import Stack, countable, read_foregrounds, side_by_side, stack
 from kdviz.findings.verdicts import hypothesis
 from kdviz.study.distances import Convention
-from kdviz.study.measuring import OUTDATED, plan
+from kdviz.study.planning import OUTDATED, plan
 from kdviz.study.study import Study
 
 Row = dict[str, Any]
 Report = dict[str, Any]
 
 
-def report(study: Study, b: float, convention: Convention = "paper") -> Report:
-    """Settings, notes, and five tables as lists of rows. Undefined values are None."""
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """All that a report reads, whatever b is: each network's `own` maps, and the pairs."""
+
+    study: Study
+    convention: Convention
+    own: list[Stack]
+    pairs: list[Pair]
+    notes: list[str]
+
+
+def gather(study: Study, convention: Convention = "paper") -> Evidence:
     if convention not in (known := get_args(Convention)):
         raise KdvizError(f"There is no convention {convention!r}. {suggest(convention, known)}")
     # The authors' filter works on photos measured at every epoch. Otherwise all photos count.
@@ -37,21 +46,27 @@ def report(study: Study, b: float, convention: Convention = "paper") -> Report:
         for layer in network.spec.layers
     ]
     compared = pairs(study, convention)
-    tables: dict[str, list[Row]] = {"networks": [network_row(study, one, b) for one in own]}
+    explaining = [one for pair in compared for one in (pair.student, pair.baseline)] or own
+    return Evidence(study, convention, own, compared, [*dict.fromkeys(_notes(study, explaining))])
+
+
+def report(evidence: Evidence, b: float) -> Report:
+    """Settings, notes, and five tables as lists of rows. Undefined values are None."""
+    study = evidence.study
+    tables = {"networks": [network_row(study, one, b) for one in evidence.own]}
     tables |= {"pairs": [], "differences": [], "hypotheses": []}
-    for pair in compared:
+    for pair in evidence.pairs:
         for table, row in _pair_rows(study, pair, b):
             tables[table].append(row)
     tables["seeds"] = _seed_rows(study, tables["differences"])
-    explaining = [one for pair in compared for one in (pair.student, pair.baseline)] or own
     return {
         "title": study.title,
         "b": b,
-        "convention": convention,
+        "convention": evidence.convention,
         "method": study.manifest.method,
         "seed": study.manifest.seed,
         **{table: [without_nan(row) for row in rows] for table, rows in tables.items()},
-        "notes": list(dict.fromkeys(_notes(study, explaining))),
+        "notes": evidence.notes,
     }
 
 
@@ -121,14 +136,12 @@ def _notes(study: Study, stacks: Sequence[Stack]) -> Iterator[str]:
     yield from (f"{name}: {reason}" for name, reason in study.unavailable.items())
     todo = plan(study)
     if todo.missing:
-        yield f"{len(todo.missing)} of {todo.wanted} maps are missing. Run `kdviz measure`."
+        yield f"{todo.missing} of {todo.wanted} maps are missing. Run `kdviz measure`."
     if todo.outdated:
         yield OUTDATED
     if unclassed := len(study.photos) - len(study.counted):
         yield f"Photos of no class, left out of every mean: {unclassed}."
-    if lost := sum(
-        bool(why_undefined(cells)) for cells in read_foregrounds(study, study.counted)[0]
-    ):
+    if lost := (~countable(read_foregrounds(study, study.counted)[0])).sum():
         yield f"Photos with no foreground or no background, left out of every mean: {lost}."
     for one in stacks:
         yield from one.notes

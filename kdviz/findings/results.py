@@ -6,7 +6,7 @@ from typing import Any
 
 from kdviz.errors import KdvizError, suggest
 from kdviz.findings.curves import Curves, curves
-from kdviz.findings.report import report
+from kdviz.findings.report import gather, report
 from kdviz.findings.stacks import read_maps, stack
 from kdviz.grid import Cells, Floats
 from kdviz.study.distances import Convention
@@ -39,7 +39,7 @@ class Results:
         """Photos × epochs × 16 × 16, in nats. A map that is not measured is NaN."""
         study, (found, layer) = self._study, self._find(network, layer)
         sources = [study.source(found, checkpoint, layer) for checkpoint in found.measured]
-        return read_maps(study, sources, study.listing.photos)[0]
+        return read_maps(study, sources, study.listing.photos)[0].astype(float)
 
     def foreground(self, photo: str) -> Cells | None:
         """16 × 16, true on the object, or None where none is marked."""
@@ -55,7 +55,7 @@ class Results:
 
     def findings(self, b: float | None = None, convention: Convention = "paper") -> dict[str, Any]:
         """What `kdviz report --json` prints: settings, notes, and tables as lists of rows."""
-        return report(self._study, self._b(b), convention)
+        return report(gather(self._study, convention), self._b(b))
 
     def _find(self, name: str, layer: str | None) -> tuple[Network, str]:
         network = self._study.network(name)

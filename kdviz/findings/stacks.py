@@ -7,10 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from kdviz.concepts import why_undefined
 from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError
-from kdviz.grid import GRID, Cells, Floats
+from kdviz.grid import GRID, Cells, Floats, Singles
 from kdviz.study.distances import Convention, Distances, distances
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.study import Study
@@ -31,7 +30,7 @@ class Stack:
     convention: Convention
     photos: tuple[Photo, ...]
     checkpoints: tuple[Checkpoint, ...]
-    entropy: Floats
+    entropy: Singles
     foreground: Cells
     countable: Cells
     distances: Distances
@@ -58,7 +57,7 @@ class Stack:
         return replace(
             self,
             photos=tuple(compress(self.photos, rows)),
-            entropy=self.entropy[rows],
+            entropy=self.entropy if rows.all() else self.entropy[rows],
             foreground=self.foreground[rows],
             countable=self.countable[rows],
             notes=(*self.notes, *notes),
@@ -67,29 +66,27 @@ class Stack:
 
 def read_maps(
     study: Study, sources: Sequence[str], photos: Sequence[Photo]
-) -> tuple[Floats, Floats, int]:
+) -> tuple[Singles, Floats, int]:
     """Entropies and errors, photos × sources, NaN where missing; and how many maps are flagged."""
-    entropy = np.full((len(photos), len(sources), GRID, GRID), np.nan)
-    errors, flagged = np.full(entropy.shape[:2], np.nan), 0
+    entropy = np.empty((len(photos), len(sources), GRID, GRID), np.float32)
+    errors, flagged, images = np.empty(entropy.shape[:2]), 0, study.image_keys(photos)
     for column, source in enumerate(sources):
-        stored = study.store.maps(source)
-        for row, photo in enumerate(photos):
-            if found := stored.get(study.image_key(photo)):
-                entropy[row, column], errors[row, column] = found.entropy, found.error
-                flagged += not found.reached
+        entropy[:, column], errors[:, column], unreached = study.store.maps(source, images)
+        flagged += unreached
     return entropy, errors, flagged
 
 
 def read_foregrounds(study: Study, photos: Sequence[Photo]) -> tuple[Cells, list[str]]:
     """Photos × 16 × 16, empty where none is marked; and why any mask could not be read."""
-    foreground, notes = np.zeros((len(photos), GRID, GRID), dtype=bool), []
-    for row, photo in enumerate(photos):
-        try:
-            cells = study.foreground(photo)
-            foreground[row] = False if cells is None else cells
-        except KdvizError as error:
-            notes.append(str(error))
-    return foreground, notes
+    found, empty = study.foregrounds(photos), np.zeros((GRID, GRID), dtype=bool)
+    cells = [one if isinstance(one, np.ndarray) else empty for one in found]
+    notes = [str(one) for one in found if isinstance(one, KdvizError)]
+    return np.array(cells, dtype=bool).reshape(-1, GRID, GRID), notes
+
+
+def countable(foregrounds: Cells) -> Cells:
+    """For each photo, whether it has both object and background cells."""
+    return np.asarray(foregrounds.any(axis=(1, 2)) & ~foregrounds.all(axis=(1, 2)))
 
 
 def stack(
@@ -105,7 +102,6 @@ def stack(
         study, [study.source(network, c, layer) for c in checkpoints], photos
     )
     foreground, notes = read_foregrounds(study, photos)
-    countable = np.array([not why_undefined(cells) for cells in foreground], dtype=bool)
     moved = distances(study, network, layer, convention)
     if moved.note and len(checkpoints) > 1:
         notes.append(moved.note)
@@ -121,7 +117,7 @@ def stack(
         checkpoints,
         entropy,
         foreground,
-        countable,
+        countable(foreground),
         moved,
         tuple(notes),
     )
@@ -163,7 +159,7 @@ def side_by_side(
             f"{AUTHORS_FILTER_FROM} on. That selects on the outcome."
         )
         rows &= ~dropped
-    return [one.only(rows, *notes) for one in stacks]
+    return [stacks.pop(0).only(rows, *notes) for _ in networks]  # one copy at a time in memory
 
 
 def matching_layer(network: Network, other: Network, layer: str) -> str:

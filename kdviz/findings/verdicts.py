@@ -13,7 +13,8 @@ from kdviz.grid import Floats
 
 Verdict = Literal["supported", "contradicted", "not settled", "mixed"]
 
-RESAMPLES = 2000
+RESAMPLES, FEWEST_RESAMPLES = 2000, 400  # the fewest still give an interval's width to 4%
+DRAWS = 10**6  # of photos in all, which large studies reach with fewer resamples
 FEWEST_PHOTOS = 5
 
 
@@ -40,7 +41,8 @@ def difference(metric: Metric, student: Floats, baseline: Floats) -> Difference:
     photos = int(min(np.isfinite(student).sum(), np.isfinite(baseline).sum()))
     if photos < FEWEST_PHOTOS:
         return Difference(observed, math.nan, math.nan, "not settled")
-    drawn = np.random.default_rng(0).integers(len(student), size=(len(student), RESAMPLES))
+    resamples = np.clip(DRAWS // len(student), FEWEST_RESAMPLES, RESAMPLES)
+    drawn = np.random.default_rng(0).integers(len(student), size=(len(student), resamples))
     resampled = metric.statistic(student[drawn]) - metric.statistic(baseline[drawn])
     error = float(np.nanstd(resampled)) * math.sqrt(photos / (photos - 1))
     reach = float(stdtrit(photos - 1, 0.975)) * error

@@ -16,6 +16,7 @@ import torch
 from safetensors.torch import load_file
 
 from kdviz.errors import KdvizError, some, suggest
+from kdviz.limits import require_checkpoint_size
 from kdviz.networks.names import plain_key
 
 State = dict[str, torch.Tensor]
@@ -55,6 +56,7 @@ class CheckpointFile:
 def read_checkpoint(path: Path) -> CheckpointFile:
     if not path.is_file():
         raise KdvizError(f"There is no checkpoint at {path}. Check the path.")
+    require_checkpoint_size(path, _unpacked_size(path))
     objects: list[str] = []
     try:
         if path.suffix.lower() == ".safetensors":
@@ -83,6 +85,14 @@ def read_checkpoint(path: Path) -> CheckpointFile:
         noted = vars(content[key]) if isinstance(content.get(key), Namespace) else content.get(key)
         settings |= noted if isinstance(noted, dict) else {}
     return CheckpointFile(path, tensors, settings)
+
+
+def _unpacked_size(path: Path) -> int:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return sum(member.file_size for member in archive.infolist())
+    except (zipfile.BadZipFile, OSError):
+        return path.stat().st_size
 
 
 def _tensors(content: object, prefix: str) -> Iterator[tuple[str, torch.Tensor]]:

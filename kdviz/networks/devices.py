@@ -1,6 +1,6 @@
 """Choosing the device, and keeping its arithmetic exact enough to measure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 import torch
@@ -19,6 +19,31 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
         raise KdvizError(
             f"This machine has no device {str(name)!r}. "
             "Name cpu, cuda, cuda:N or mps, or leave the choice to kdviz."
+        ) from None
+
+
+def listed_devices(names: Sequence[str]) -> list[str]:
+    """Each of `cuda:1`, `1` or `cpu` checked. `all` stands for every CUDA device."""
+    if [name.lower() for name in names] == ["all"]:
+        names = [str(index) for index in range(torch.cuda.device_count())] or ["auto"]
+    return [str(choose_device(f"cuda:{n}" if n.isdigit() else n.lower())) for n in names]
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    """Only CUDA has a class for it."""
+    return any(words in str(error) for words in ("out of memory", "can't allocate memory"))
+
+
+@contextmanager
+def within_memory(device: torch.device) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise KdvizError(
+            f"The device {device} has too little free memory for this network. "
+            "Free some, or use another device or a smaller input size."
         ) from None
 
 

@@ -10,7 +10,8 @@ from torch import nn
 
 from kdviz.data.images import normalise
 from kdviz.errors import KdvizError
-from kdviz.grid import GRID, LARGEST_INPUT
+from kdviz.grid import GRID
+from kdviz.limits import INPUT_SIDE
 from kdviz.networks.checkpoints import CheckpointFile, read_checkpoint
 from kdviz.networks.epochs import Series, find_series
 from kdviz.networks.layers import Layer, survey, trial_batch
@@ -60,10 +61,8 @@ def inspect_network(
     pretrained: bool = True,
 ) -> tuple[nn.Module, Inspection]:
     """Whatever is None is found out. A factory named as `model` is run."""
-    if size is not None and not GRID <= size <= LARGEST_INPUT:
-        raise KdvizError(
-            f"The input size must lie between {GRID} and {LARGEST_INPUT} px, not {size}."
-        )
+    if size is not None and not GRID <= size <= INPUT_SIDE:
+        raise KdvizError(f"The input size must lie between {GRID} and {INPUT_SIDE} px, not {size}.")
     notes = []
     series = find_series(checkpoints) if checkpoints else None
     file = read_checkpoint([*series.files.values()][-1]) if series else None

@@ -10,6 +10,7 @@ from torch import nn
 from torch.utils.hooks import RemovableHandle
 
 from kdviz.errors import KdvizError, suggest
+from kdviz.networks.devices import is_out_of_memory
 from kdviz.networks.names import plain_key
 
 INPUT = ":input"  # after a layer's name: what goes into it, such as a ViT's class token
@@ -62,9 +63,9 @@ def run(model: nn.Module, images: torch.Tensor) -> object:
     """A forward pass whose failure, most often a wrong input size, is put in the user's terms."""
     try:
         return model(images.clone())
-    except torch.OutOfMemoryError:
-        raise
     except (RuntimeError, AssertionError, ValueError) as error:
+        if is_out_of_memory(error):
+            raise
         shape = " × ".join(map(str, images.shape[1:]))
         raise KdvizError(f"The network cannot take an input of {shape}: {error}") from None
 

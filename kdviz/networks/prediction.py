@@ -16,3 +16,12 @@ class Prediction:
         """By the first list of class names that has one for each output."""
         fitting = (names for names in choices if names and len(names) == self.outputs)
         return next((names[self.output] for names in fitting), f"class {self.output}")
+
+    def is_right(self, classes: Sequence[str] | None, label: str | None) -> bool | None:
+        """None where the label is none of the network's classes."""
+        return self.name(classes) == label if label in (classes or ()) else None
+
+    def marked(self, classes: Sequence[str] | None, label: str | None) -> str:
+        """The name, after a tick or a cross where it can be judged."""
+        mark = {True: "✓ ", False: "✗ ", None: ""}[self.is_right(classes, label)]
+        return mark + self.name(classes)

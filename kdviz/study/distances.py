@@ -8,7 +8,7 @@ import numpy as np
 
 from kdviz.dynamics import weight_distance
 from kdviz.grid import Floats
-from kdviz.study.fingerprints import key
+from kdviz.study.keys import key
 from kdviz.study.networks import Network
 from kdviz.study.study import Study
 

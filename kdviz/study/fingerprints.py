@@ -1,28 +1,14 @@
 """Digests of a study's files, read once and remembered, also after a file is gone."""
 
-import hashlib
-import json
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from kdviz.errors import KdvizError
 from kdviz.files import relative, within
+from kdviz.limits import require_checkpoint_size
+from kdviz.study.keys import file_digest
 from kdviz.study.store import FileRecord, Store
-
-DIGITS = 32
-
-
-def key(*parts: object) -> str:
-    """A stable name for a result, from the plain values that it was made from."""
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:DIGITS]
-
-
-def file_digest(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:DIGITS]
-    except OSError as error:
-        raise KdvizError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 class Fingerprints:
@@ -32,26 +18,34 @@ class Fingerprints:
         self.folder, self.store = folder, store
         self.known = store.files()
 
-    def digests(self, paths: Iterable[Path]) -> list[str]:
-        names, fresh = [], {}
+    def digests(self, paths: Iterable[Path], lenient: bool = False) -> list[str]:
+        """`lenient` gives a file that cannot be read its name for a digest, which no map has."""
+        found: list[str] = []
+        fresh: dict[str, FileRecord] = {}
         for path in paths:
-            names.append(name := relative(path, self.folder))
-            old = self.known.get(name)
-            if path.is_file():
-                stat = path.stat()
-                if not old or (old.size, old.modified) != (stat.st_size, stat.st_mtime_ns):
-                    record = FileRecord(stat.st_size, stat.st_mtime_ns, file_digest(path))
+            name = relative(path, self.folder)
+            try:
+                if (record := self._record(path, self.known.get(name))) != self.known.get(name):
                     self.known[name] = fresh[name] = record
-            elif not old:
-                raise KdvizError(f"There is no file at {path}. Check the path.")
-        self.store.put_files(fresh)
-        return [self.known[name].digest for name in names]
+                found.append(record.digest)
+            except KdvizError:
+                if not lenient:
+                    raise
+                found.append(name)
+        with suppress(KdvizError):  # a study must open on a full disk too
+            self.store.put_files(fresh)
+        return found
 
     def digest(self, path: Path) -> str:
         return self.digests([path])[0]
 
-    def remembered(self) -> list[Path]:
-        return [within(self.folder, name) for name in list(self.known)]
+    def remembered(self, folder: Path) -> list[Path]:
+        """The files once seen at or below a place."""
+        top = relative(folder, self.folder)
+        names = [name for name in list(self.known) if top == "." or name.startswith(top)]
+        return [
+            path for name in names if (path := within(self.folder, name)).is_relative_to(folder)
+        ]
 
     def were_replaced(self, paths: Iterable[Path]) -> bool:
         """Whether any of these files now holds other bytes than when it was last seen."""
@@ -63,3 +57,14 @@ class Fingerprints:
         self.store.forget_files(names)
         for name in names:
             self.known.pop(name, None)
+
+    def _record(self, path: Path, old: FileRecord | None) -> FileRecord:
+        if not path.is_file():
+            if old is None:
+                raise KdvizError(f"There is no file at {path}. Check the path.")
+            return old
+        stat = path.stat()
+        if old and (old.size, old.modified) == (stat.st_size, stat.st_mtime_ns):
+            return old
+        require_checkpoint_size(path, stat.st_size)  # nothing in a study is larger
+        return FileRecord(stat.st_size, stat.st_mtime_ns, file_digest(path))

@@ -7,14 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from kdviz.entropy.result import Progress
 from kdviz.errors import KdvizError
 
 if TYPE_CHECKING:
     from kdviz.study.bench import Bench
 
 T = TypeVar("T")
-Work = Callable[["Bench", Progress], T]
+Work = Callable[["Bench", "Reporter"], T]
 
 CAPACITY = 64
 
@@ -33,6 +32,7 @@ class Job(Generic[T]):
     running: bool = False
     finished: bool = False
     cancelled: bool = False
+    glimpse: T | None = None  # of the result, while it is worked on
     result: T | None = None
     error: KdvizError | None = None
     since: tuple[float, float] | None = None  # the time and progress of this start's first report
@@ -51,6 +51,23 @@ class Job(Generic[T]):
             return None
         began, progress = self.since
         return (time.monotonic() - began) * (1 - self.progress) / (self.progress - progress)
+
+
+@dataclass(frozen=True)
+class Reporter:
+    """What a job's work is given: call it with the fraction done, and `show` it glimpses."""
+
+    job: Job[Any]
+    is_first: Callable[[], bool]
+
+    def __call__(self, fraction: float) -> None:
+        self.job.progress = min(1.0, fraction)
+        self.job.since = self.job.since or (time.monotonic(), fraction)
+        if not self.is_first():
+            raise _Interrupted
+
+    def show(self, glimpse: object) -> None:
+        self.job.glimpse = glimpse
 
 
 class JobQueue:
@@ -96,11 +113,5 @@ class JobQueue:
                 job.running = False
             job.finished = True
 
-    def _reporter(self, job: Job[Any]) -> Progress:
-        def report(fraction: float) -> None:
-            job.progress = min(1.0, fraction)
-            job.since = job.since or (time.monotonic(), fraction)
-            if self._line()[:1] != [job]:
-                raise _Interrupted
-
-        return report
+    def _reporter(self, job: Job[Any]) -> Reporter:
+        return Reporter(job, lambda: self._line()[:1] == [job])

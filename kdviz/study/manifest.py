@@ -8,7 +8,8 @@ from pydantic import Field, model_validator
 from kdviz.data.dataset import ImagesSpec
 from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD
 from kdviz.errors import KdvizError, suggest
-from kdviz.grid import GRID, LARGEST_INPUT
+from kdviz.grid import GRID
+from kdviz.limits import INPUT_SIDE
 from kdviz.places import MANIFEST
 from kdviz.tables import Table, read_toml
 
@@ -27,7 +28,7 @@ class NetworkSpec(Table):
         None, description="The epochs to measure"
     )
     layers: tuple[str, ...] = Field(min_length=1, description="`kdviz layers` lists the choices")
-    size: int = Field(224, ge=GRID, le=LARGEST_INPUT, description="Input side in pixels")
+    size: int = Field(224, ge=GRID, le=INPUT_SIDE, description="Input side in pixels")
     mean: tuple[float, ...] = Field(IMAGENET_MEAN, description="Normalisation, as in training")
     std: tuple[Positive, ...] = IMAGENET_STD
     classes: tuple[str, ...] | None = Field(None, description="Names of its outputs, in order")

@@ -1,49 +1,21 @@
-"""Computing what a study lacks. Each map is stored as it is finished, so work resumes anywhere."""
+"""Computing what a study lacks. Maps are stored as they finish, so work resumes anywhere."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import TYPE_CHECKING
 
-from kdviz.data.photos import Photo
-from kdviz.entropy.result import SOLVER_VERSIONS, Progress
-from kdviz.errors import KdvizError, NoMapError
-from kdviz.study.distances import distances
-from kdviz.study.networks import Checkpoint, Network
+from kdviz.study.errands import Errand, Maps
+from kdviz.study.harvest import Harvest
+from kdviz.study.planning import errands, plan
 from kdviz.study.study import Study
+from kdviz.study.workers import Crew
 
 if TYPE_CHECKING:
     from kdviz.study.bench import Bench
 
-OUTDATED = (
-    "Some maps were made by another version of the solver. `kdviz measure --refresh` renews them."
-)
-
-
-@dataclass(frozen=True)
-class Task:
-    network: Network
-    checkpoint: Checkpoint
-    layer: str
-    photo: Photo
-    repeat: int = 0
-
-
-@dataclass(frozen=True)
-class Plan:
-    """Of the `wanted` maps, those `missing` and those `outdated`, made by another solver version.
-
-    `unmoved` are the networks whose weight distance is not known yet.
-    """
-
-    wanted: int
-    missing: list[Task]
-    outdated: list[Task]
-    unmoved: list[Network]
-
-    @property
-    def stored(self) -> int:
-        return self.wanted - len(self.missing)
+Report = Callable[[float, int], None]  # gets the maps done and the maps wanted
 
 
 @dataclass
@@ -52,99 +24,68 @@ class Outcome:
     problems: list[str] = field(default_factory=list)
 
 
-def plan(study: Study, noise: bool = False) -> Plan:
-    """Last checkpoints come first, so that the comparison shows before the curves fill in.
+class Measuring:
+    """One go at a study. A bad photo or checkpoint is reported, and the rest go on.
 
-    `noise` adds the maps of the re-measured ρ: each last checkpoint, with a seed for every epoch.
+    `refresh` also replaces outdated maps, and `noise` adds those of the re-measured ρ.
     """
-    wanted, missing, outdated = 0, [], []
-    networks = study.networks.values()
-    stages = [(n, n.measured[-1], 0) for n in networks]
-    stages += [(n, checkpoint, 0) for n in networks for checkpoint in n.measured[:-1]]
-    if noise:
-        stages += [(n, n.measured[-1], r) for n in networks for r in range(1, len(n.measured))]
-    for network, checkpoint, repeat in stages:
-        for layer in network.spec.layers:
-            solvers = study.store.solvers(study.source(network, checkpoint, layer, repeat))
-            for photo in study.counted if repeat else study.photos.values():
-                wanted += 1
-                solver = solvers.get(study.image_key(photo))
-                if solver is None:
-                    missing.append(Task(network, checkpoint, layer, photo, repeat))
-                elif solver != SOLVER_VERSIONS[study.manifest.method]:
-                    outdated.append(Task(network, checkpoint, layer, photo, repeat))
-    unmoved = [
-        network
-        for network in study.networks.values()
-        if len(network.measured) > 1
-        and any(
-            math.isnan(distances(study, network, layer).values[0]) for layer in network.spec.layers
-        )
-    ]
-    return Plan(wanted, missing, outdated, unmoved)
+
+    def __init__(
+        self, study: Study, report: Report, refresh: bool = False, noise: bool = False
+    ) -> None:
+        self._study, self._report, self._errands = study, report, errands(study, refresh, noise)
+        todo = plan(study, noise)
+        self._wanted, self._done = todo.wanted, todo.stored - todo.outdated * refresh
+        self._failed: set[str] = set()
+        self._outcome = Outcome(problems=[f"{n}: {why}" for n, why in study.unavailable.items()])
+
+    def on(self, bench: "Bench") -> Outcome:
+        for errand in self._pieces(bench.together):
+
+            def progress(fraction: float, size: int = _size(errand)) -> None:
+                self._report(self._done + fraction * size, self._wanted)
+
+            progress(0)
+            self._keep(errand, bench.run(errand, progress))
+        return self._finish()
+
+    def by(self, crew: Crew) -> Outcome:
+        """Only this process writes. Few errands are out at a time, so memory stays flat."""
+        pieces = self._pieces(crew.together)
+        out: dict[Future[Harvest], Errand] = {}
+        while True:
+            for errand in islice(pieces, max(0, crew.room() - len(out))):
+                out[crew.submit(errand)] = errand
+            if not out:
+                return self._finish()
+            self._report(self._done, self._wanted)
+            for future in wait(out, timeout=5, return_when=FIRST_COMPLETED).done:
+                self._keep(out.pop(future), crew.result(future))
+
+    def _pieces(self, together: int) -> Iterator[Errand]:
+        for errand in self._errands:
+            if not isinstance(errand, Maps):
+                yield errand
+                continue
+            photos = iter(errand.photos.items())
+            while piece := dict(islice(photos, together)):
+                if errand.source in self._failed:
+                    self._done += len(piece)
+                else:
+                    yield replace(errand, photos=piece)
+
+    def _keep(self, errand: Errand, harvest: Harvest) -> None:
+        self._study.store.put(harvest)
+        self._done += _size(errand)
+        self._outcome.measured += len(harvest.maps)
+        self._outcome.problems += [p for p in harvest.problems if p not in self._outcome.problems]
+        if harvest.failed and isinstance(errand, Maps):
+            self._failed.add(errand.source)
+
+    def _finish(self) -> Outcome:
+        self._report(self._wanted, self._wanted)
+        return self._outcome
 
 
-def measure_one(study: Study, bench: "Bench", task: Task, progress: Progress) -> bool:
-    """Store the task's map and prediction. False if another task or process just did."""
-    network, checkpoint, layer = task.network, task.checkpoint, task.layer
-    source = study.source(network, checkpoint, layer, task.repeat)
-    stored = study.map(source, task.photo)
-    if stored and stored.solver == SOLVER_VERSIONS[stored.method]:
-        return False
-    picture, image = task.photo.picture(), study.image_key(task.photo)
-    result, prediction = bench.measure(
-        study, network, checkpoint, layer, picture, progress, task.repeat
-    )
-    study.store.put_prediction(network.input_key(checkpoint), image, prediction)
-    study.store.put_map(source, image, result)
-    return True
-
-
-def measure(
-    study: Study,
-    bench: "Bench",
-    report: Callable[[float, int], None],
-    refresh: bool = False,
-    noise: bool = False,
-) -> Outcome:
-    """A bad photo or checkpoint is reported, and the rest go on.
-
-    `report` gets the maps done and the maps wanted. `refresh` also replaces outdated maps.
-    """
-    outcome = Outcome(problems=[f"{name}: {why}" for name, why in study.unavailable.items()])
-    todo = plan(study, noise)
-    tasks = todo.missing + todo.outdated * refresh
-    done = todo.wanted - len(tasks)
-
-    def progress(fraction: float) -> None:
-        report(done + fraction, todo.wanted)
-
-    def note(problem: str) -> None:
-        if problem not in outcome.problems:
-            outcome.problems.append(problem)
-
-    for network in todo.unmoved:
-        try:
-            bench.measure_movement(study, network, lambda _: progress(0))
-        except KdvizError as error:
-            note(f"{network.name}: {error}")
-    broken: set[object] = set()
-    for task in tasks:
-        stage = (task.network.name, task.checkpoint, task.layer)
-        if not broken & {stage, task.photo}:
-            try:
-                task.photo.picture()
-            except KdvizError as error:
-                broken.add(task.photo)
-                note(str(error))
-        if not broken & {stage, task.photo}:
-            try:
-                outcome.measured += measure_one(study, bench, task, progress)
-            except NoMapError as error:
-                note(f"{task.network.name}, {task.photo.name}: {error}")
-            except KdvizError as error:
-                broken.add(stage)
-                note(f"{task.network.name}: {error}")
-        done += 1
-        progress(0)
-    return outcome
+def _size(errand: Errand) -> int:
+    return len(errand.photos) if isinstance(errand, Maps) else 0

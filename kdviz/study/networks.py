@@ -7,7 +7,8 @@ from kdviz.errors import KdvizError, some
 from kdviz.files import within
 from kdviz.networks.epochs import Series, Unit, find_series
 from kdviz.networks.names import ModelName
-from kdviz.study.fingerprints import Fingerprints, key
+from kdviz.study.fingerprints import Fingerprints
+from kdviz.study.keys import key, weights_key
 from kdviz.study.manifest import NetworkSpec
 
 
@@ -75,14 +76,10 @@ def resolve(name: str, spec: NetworkSpec, folder: Path, prints: Fingerprints) ->
     return Network(name, spec, model, architecture, series, measured, found.unit)
 
 
-def weights_key(digest: str, part: str | None) -> str:
-    return key(digest, part) if part else digest
-
-
 def _series(place: Path, prints: Fingerprints) -> Series:
     """Checkpoints that are gone keep their places, unless another run has written over the rest."""
     run = place.parent if "*" in place.name else place
-    seen = [path for path in prints.remembered() if path.is_relative_to(run)]
+    seen = prints.remembered(run)
     series = find_series(place, gone := [path for path in seen if not path.exists()])
     gone = [path for path in series.files.values() if path in gone]
     if gone and prints.were_replaced(path for path in series.files.values() if path not in gone):

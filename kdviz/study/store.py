@@ -1,10 +1,11 @@
 """`results.sqlite`: everything slow to compute, found by what it was made from."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,16 @@ import numpy as np
 from kdviz.dynamics import Movement
 from kdviz.entropy.result import EntropyMap
 from kdviz.errors import KdvizError
-from kdviz.grid import GRID
+from kdviz.files import WRITE_REMEDY, confined
+from kdviz.grid import GRID, Floats, Singles
 from kdviz.networks.prediction import Prediction
+from kdviz.study.harvest import Harvest
+from kdviz.study.keys import movement_key
 
 FORMAT = 1
 RESULTS = "results.sqlite"
+NO_MAP = np.full((GRID, GRID), np.nan, "<f4").tobytes()
+JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
 SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS maps (
@@ -32,6 +38,8 @@ CREATE TABLE IF NOT EXISTS records (kind TEXT, key TEXT, json TEXT, PRIMARY KEY 
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+
+Rows = Sequence[tuple[object, ...]]
 
 
 @dataclass(frozen=True)
@@ -53,61 +61,82 @@ class Store:
     def __init__(self, path: Path, beneath: Path | None = None) -> None:
         self.path, self.beneath = path, beneath
 
-    def maps(self, source: str, image: str | None = None) -> dict[str, EntropyMap]:
-        """A source's maps by image: all of them, or the one asked for."""
-        return {
-            key: EntropyMap(
-                np.frombuffer(blob, "<f4").reshape(GRID, GRID).astype(np.float64),
-                error,
-                bool(reached),
-                *rest,
-            )
-            for _, key, blob, error, reached, *rest in self._of("maps", source, image)
-        }
+    def map(self, source: str, image: str) -> EntropyMap | None:
+        query = "SELECT * FROM maps WHERE source = ? AND image = ?"
+        for _, _, blob, error, reached, *rest in self._read(query, source, image)[-1:]:
+            return EntropyMap(_entropies(blob)[0].astype(np.float64), error, bool(reached), *rest)
+        return None
 
-    def put_map(self, source: str, image: str, m: EntropyMap) -> None:
-        blob = m.entropy.astype("<f4").tobytes()
-        self._put("maps", [(source, image, blob, m.error, m.reached, m.passes, m.method, m.solver)])
+    def maps(self, source: str, images: Sequence[str]) -> tuple[Singles, Floats, int]:
+        """The images' entropies and errors, NaN where missing; and how many maps are flagged."""
+        query = "SELECT image, entropy, error, reached FROM maps WHERE source = ?"
+        one = images if len(images) == 1 else ()
+        rows = self._read(query + " AND image = ?" * len(one), source, *one)
+        stored, absent = {row[0]: row for row in rows}, (None, NO_MAP, np.nan, True)
+        chosen = [stored.get(image, absent) for image in images]
+        entropies = _entropies(b"".join(row[1] for row in chosen))
+        return entropies, np.array([row[2] for row in chosen]), sum(not row[3] for row in chosen)
 
     def solvers(self, source: str) -> dict[str, int]:
         """The solver version of each of a source's maps, by image."""
         return dict(self._read("SELECT image, solver FROM maps WHERE source = ?", source))
 
     def predictions(self, source: str, image: str | None = None) -> dict[str, Prediction]:
-        return {key: Prediction(*rest) for _, key, *rest in self._of("predictions", source, image)}
+        """A source's predictions by image: all of them, or the one asked for."""
+        query = "SELECT * FROM predictions WHERE source = ?" + " AND image = ?" * bool(image)
+        rows = self._read(query, *filter(None, (source, image)))
+        return {key: Prediction(*rest) for _, key, *rest in rows}
 
-    def put_prediction(self, source: str, image: str, p: Prediction) -> None:
-        self._put("predictions", [(source, image, p.output, p.probability, p.outputs)])
+    def put(self, harvest: Harvest) -> None:
+        """All of it or, after a crash, none."""
+        maps = [
+            (
+                *key,
+                m.entropy.astype("<f4").tobytes(),
+                m.error,
+                m.reached,
+                m.passes,
+                m.method,
+                m.solver,
+            )
+            for key, m in harvest.maps.items()
+        ]
+        predictions = [(*key, *astuple(p)) for key, p in harvest.predictions.items()]
+        records = [(*key, json.dumps(value)) for key, value in harvest.records.items()]
+        self._put(maps=maps, predictions=predictions, records=records)
+
+    def stamp(self) -> list[Any]:
+        """A value that changes with every map or record that is stored."""
+        newest = (f"(SELECT max(rowid) FROM {table})" for table in ("maps", "predictions"))
+        records = "(SELECT rowid FROM records WHERE kind != 'cells' ORDER BY rowid DESC LIMIT 1)"
+        return self._read(f"SELECT {', '.join(newest)}, {records}")
 
     def files(self) -> dict[str, FileRecord]:
         return {path: FileRecord(*rest) for path, *rest in self._read("SELECT * FROM files")}
 
     def put_files(self, files: dict[str, FileRecord]) -> None:
-        self._put("files", [(path, f.size, f.modified, f.digest) for path, f in files.items()])
+        self._put(files=[(path, f.size, f.modified, f.digest) for path, f in files.items()])
 
     def forget_files(self, paths: Iterable[str]) -> None:
-        self._write("DELETE FROM files WHERE path = ?", [(path,) for path in paths])
+        self._write({"DELETE FROM files WHERE path = ?": [(path,) for path in paths]})
 
     def record(self, kind: str, key: str) -> Any:
         rows = self._read("SELECT json FROM records WHERE kind = ? AND key = ?", kind, key)
         return json.loads(rows[-1][0]) if rows else None
 
     def put_record(self, kind: str, key: str, value: object) -> None:
-        self._put("records", [(kind, key, json.dumps(value))])
+        self.put(Harvest(records={(kind, key): value}))
+
+    def records(self, kind: str) -> dict[str, Any]:
+        rows = self._read("SELECT key, json FROM records WHERE kind = ?", kind)
+        return {key: json.loads(text) for key, text in rows}
 
     def movement(self, before: str, after: str) -> Movement | None:
-        """`before` and `after` identify two checkpoints' weights."""
-        values = self.record("movement", f"{before} {after}")
+        values = self.record("movement", movement_key(before, after))
         return Movement(**values) if values else None
 
     def put_movement(self, before: str, after: str, movement: Movement) -> None:
-        self.put_record("movement", f"{before} {after}", asdict(movement))
-
-    def _of(self, table: str, source: str, image: str | None) -> list[Any]:
-        query = f"SELECT * FROM {table} WHERE source = ?"
-        if image is None:
-            return self._read(query, source)
-        return self._read(f"{query} AND image = ?", source, image)
+        self.put_record("movement", movement_key(before, after), asdict(movement))
 
     def _read(self, query: str, *values: str) -> list[Any]:
         """The rows of both files, with our own last so that they win."""
@@ -118,22 +147,35 @@ class Store:
                     rows += database.execute(query, values).fetchall() if version else []
         return rows
 
-    def _put(self, table: str, rows: Sequence[tuple[object, ...]]) -> None:
-        if rows:
-            self._write(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+    def _put(self, **tables: Rows) -> None:
+        self._write(
+            {
+                f"REPLACE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})": rows
+                for table, rows in tables.items()
+                if rows
+            }
+        )
 
-    def _write(self, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
-        with _connected(self.path) as (database, version):
+    def _write(self, statements: dict[str, Rows]) -> None:
+        if not statements:
+            return
+        with _connected(confined(self.path, self.path.parent)) as (database, version):
             if not version:
                 database.executescript(SCHEMA)
             with database:
-                database.executemany(statement, rows)
+                for statement, rows in statements.items():
+                    database.executemany(statement, rows)
+
+
+def _entropies(blob: bytes) -> Singles:
+    return np.frombuffer(blob, "<f4").reshape(-1, GRID, GRID)
 
 
 @contextmanager
 def _connected(path: Path) -> Iterator[tuple[sqlite3.Connection, int]]:
     """A connection and the file's format, which is 0 while it is empty."""
     try:
+        _refuse_foreign_journal(path.with_name(f"{path.name}-journal"))
         path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, timeout=60)) as database:
             (version,) = database.execute("PRAGMA user_version").fetchone()
@@ -144,4 +186,19 @@ def _connected(path: Path) -> Iterator[tuple[sqlite3.Connection, int]]:
                 )
             yield database, version
     except (sqlite3.Error, OSError) as error:
-        raise KdvizError(f"Cannot use the results in {path}: {error}.") from None
+        damaged = type(error) is sqlite3.DatabaseError
+        remedy = "Restore the file, or delete it and measure again." if damaged else WRITE_REMEDY
+        raise KdvizError(f"Cannot use the results in {path}: {error}. {remedy}") from None
+
+
+def _refuse_foreign_journal(journal: Path) -> None:
+    """A journal can name a second one anywhere on disk, which SQLite deletes on rolling back.
+
+    Such a journal ends in SQLite's magic number. None that kdviz leaves after a crash does.
+    """
+    with suppress(OSError), journal.open("rb") as file:
+        file.seek(-len(JOURNAL_MAGIC), os.SEEK_END)
+        if file.read() == JOURNAL_MAGIC:
+            raise KdvizError(
+                f"{journal} points at another file. kdviz did not write it: delete it."
+            )

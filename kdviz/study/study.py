@@ -2,25 +2,25 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import astuple
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from kdviz.data.dataset import list_photos
 from kdviz.data.images import decode
 from kdviz.data.layouts.listing import Listing
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Mask
-from kdviz.entropy.result import EntropyMap
+from kdviz.entropy.result import TOLERANCE, EntropyMap, Request
 from kdviz.errors import KdvizError, suggest
-from kdviz.files import replacing
+from kdviz.files import confined, replacing
 from kdviz.grid import Cells, foreground_cells
 from kdviz.networks.prediction import Prediction
 from kdviz.places import DEMO, EDITS, user_folder
-from kdviz.study.fingerprints import Fingerprints, key
+from kdviz.study.album import Album
+from kdviz.study.errands import Maps
+from kdviz.study.fingerprints import Fingerprints
+from kdviz.study.keys import key
 from kdviz.study.manifest import read_manifest
 from kdviz.study.networks import Checkpoint, Network, resolve
 from kdviz.study.store import RESULTS, Store
@@ -32,22 +32,17 @@ class Study:
     What is computed or edited for a read-only study, such as the demo, goes to the user's folder.
     """
 
-    def __init__(self, folder: Path, earlier: "Study | None" = None) -> None:
-        """`earlier` lends its list of photos and their foregrounds, which are slow to read."""
+    def __init__(self, folder: Path, earlier: "Study | None" = None, spare: bool = False) -> None:
+        """`earlier` lends its album. To `spare` a study is to treat it as read-only."""
         self.folder = folder = folder.expanduser().resolve()
         self.manifest = read_manifest(folder)
-        self.read_only = folder == DEMO or not os.access(folder, os.W_OK)
+        self.read_only = spare or folder == DEMO or not os.access(folder, os.W_OK)
         self.writable = user_folder() / "results" / key(str(folder)) if self.read_only else folder
         self.store = Store(self.writable / RESULTS, folder / RESULTS if self.read_only else None)
-        self.prints = Fingerprints(folder, self.store)
-        self._annotated: dict[str, Cells | None] = {}
-        self._image_keys: dict[str, str] = {}
-        if (
-            earlier
-            and "listing" in vars(earlier)
-            and earlier.manifest.images == self.manifest.images
-        ):
-            self.listing, self._annotated = earlier.listing, earlier._annotated
+        self.prints: Fingerprints = earlier.prints if earlier else Fingerprints(folder, self.store)
+        self.album: Album = Album(self.manifest.images, folder, self.prints)
+        if earlier and earlier.album.spec == self.album.spec:
+            self.album = earlier.album
 
         self.networks: dict[str, Network] = {}
         self.unavailable: dict[str, str] = {}  # networks whose files are amiss, with the reason
@@ -61,19 +56,22 @@ class Study:
     def title(self) -> str:
         return self.manifest.title or self.folder.name
 
-    @cached_property
+    @property
     def listing(self) -> Listing:
-        images = self.manifest.images
-        return list_photos(images, self.folder) if images else Listing()
+        return self.album.listing
 
-    @cached_property
+    @property
     def photos(self) -> dict[str, Photo]:
-        return {photo.name: photo for photo in self.listing.photos}
+        return self.album.photos
 
-    @cached_property
+    @property
     def counted(self) -> list[Photo]:
-        """The photos behind every mean: where some have a class, not those of no class."""
-        return [photo for photo in self.listing.photos if photo.label] or self.listing.photos
+        return self.album.counted
+
+    def stamp(self) -> object:
+        """A value that differs whenever anything drawn from the study would."""
+        edits = {name: path.stat().st_mtime_ns for name, path in self._edits().items()}
+        return self.manifest, self.networks, self.album, self.store.stamp(), edits
 
     def network(self, name: str) -> Network:
         if name not in self.networks:
@@ -82,23 +80,48 @@ class Study:
         return self.networks[name]
 
     def image_key(self, photo: Photo) -> str:
-        if photo.name not in self._image_keys:
-            crop = photo.crop and [round(float(edge), 3) for edge in astuple(photo.crop)]
-            self._image_keys[photo.name] = key(self.prints.digest(photo.path), crop)
-        return self._image_keys[photo.name]
+        """Of the file as it is now."""
+        return self.album.keys_now([photo])[0]
 
-    def source(self, network: Network, checkpoint: Checkpoint, layer: str, repeat: int = 0) -> str:
-        """Identifies all that a map is made from, but for the image. A `repeat` has other noise."""
-        spec, manifest = network.spec, self.manifest
-        settings = (manifest.method, spec.relu, float(spec.entropy_weight), self.seed(repeat))
-        return key(network.input_key(checkpoint), layer, *settings)
+    def image_keys(self, photos: Sequence[Photo]) -> list[str]:
+        known = self.album.keys
+        return [known[photo.name] for photo in photos]
 
-    def seed(self, repeat: int) -> int:
-        return (self.manifest.seed + repeat) % 2**63
+    def request(self, network: Network, repeat: int = 0, tolerance: float = TOLERANCE) -> Request:
+        """A `repeat` has other noise."""
+        spec, seed = network.spec, (self.manifest.seed + repeat) % 2**63
+        return Request(self.manifest.method, seed, spec.entropy_weight, spec.relu, tolerance)
+
+    def source(
+        self,
+        network: Network,
+        checkpoint: Checkpoint,
+        layer: str,
+        repeat: int = 0,
+        tolerance: float = TOLERANCE,
+    ) -> str:
+        """Identifies all that a map is made from, but for the image."""
+        asked = self.request(network, repeat)
+        settings = (asked.method, asked.relu, float(asked.entropy_weight), asked.seed)
+        unusual = [tolerance] * (tolerance != TOLERANCE)
+        return key(network.input_key(checkpoint), layer, *settings, *unusual)
+
+    def errand(
+        self,
+        network: Network,
+        checkpoint: Checkpoint,
+        layer: str,
+        photos: Sequence[Photo] = (),
+        repeat: int = 0,
+        tolerance: float = TOLERANCE,
+    ) -> Maps:
+        source = self.source(network, checkpoint, layer, repeat, tolerance)
+        by_key = dict(zip(self.image_keys(photos), photos, strict=True)) if photos else {}
+        request = self.request(network, repeat, tolerance)
+        return Maps(network, checkpoint, layer, request, source, by_key)
 
     def map(self, source: str, photo: Photo) -> EntropyMap | None:
-        image = self.image_key(photo)
-        return self.store.maps(source, image).get(image)
+        return self.store.map(source, self.image_key(photo))
 
     def prediction(
         self, network: Network, checkpoint: Checkpoint, photo: Photo
@@ -112,6 +135,11 @@ class Study:
         lists = (network.spec.classes, self.manifest.classes, own)
         return next((names for names in lists if names and len(names) == outputs), None)
 
+    def accuracies(self, network: Network) -> dict[int, float]:
+        """By epoch, where the trainer or the Recorder noted it."""
+        noted = self.store.records("accuracy")
+        return {c.epoch or 0: noted[c.weights] for c in network.series if c.weights in noted}
+
     def layers(self, network: Network) -> dict[str, list[int]] | None:
         """Every layer's output shape, once the network has been loaded."""
         shapes = self.store.record("layers", key(network.architecture, network.spec.size))
@@ -120,17 +148,24 @@ class Study:
     def mask(self, photo: Photo) -> Mask | None:
         """The user's edit, or else the annotation."""
         edit = self._edit(photo)
-        return np.asarray(decode(edit).convert("L")) >= 128 if edit else photo.mask()
+        return _read_edit(edit) if edit else photo.mask()
 
     def foreground(self, photo: Photo) -> Cells | None:
-        edited = self.is_edited(photo)
-        if not edited and photo.name in self._annotated:
-            return self._annotated[photo.name]
-        mask = self.mask(photo)
-        cells = None if mask is None else foreground_cells(mask)
-        if not edited:
-            self._annotated[photo.name] = cells
+        (cells,) = self.foregrounds([photo])
+        if isinstance(cells, KdvizError):
+            raise KdvizError(str(cells))
         return cells
+
+    def foregrounds(self, photos: Sequence[Photo]) -> list[Cells | KdvizError | None]:
+        """Each photo's cells, None where none are marked, or why its mask cannot be read."""
+        edits, found = self._edits(), self.album.annotated(photos)
+        for row, image in enumerate(self.image_keys(photos) if edits else ()):
+            if image in edits:
+                try:
+                    found[row] = foreground_cells(_read_edit(edits[image]))
+                except KdvizError as error:
+                    found[row] = error
+        return found
 
     def is_edited(self, photo: Photo) -> bool:
         return self._edit(photo) is not None
@@ -138,6 +173,7 @@ class Study:
     def edit_foreground(self, photo: Photo, mask: Mask | None) -> None:
         """Save a mask with the study, or with None go back to the annotation."""
         path = self.writable / EDITS / f"{self.image_key(photo)}.png"
+        confined(path.parent, self.writable)
         if mask is None:
             path.unlink(missing_ok=True)
             return
@@ -145,5 +181,12 @@ class Study:
             Image.fromarray(mask).save(draft)
 
     def _edit(self, photo: Photo) -> Path | None:
-        places = (f / EDITS / f"{self.image_key(photo)}.png" for f in (self.writable, self.folder))
-        return next((path for path in places if path.is_file()), None)
+        return self._edits().get(self.image_key(photo))
+
+    def _edits(self) -> dict[str, Path]:
+        folders = (self.folder / EDITS, self.writable / EDITS)
+        return {path.stem: path for folder in folders for path in folder.glob("[!.]*.png")}
+
+
+def _read_edit(path: Path) -> Mask:
+    return np.asarray(decode(path).convert("L")) >= 128

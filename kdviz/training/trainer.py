@@ -14,7 +14,7 @@ from kdviz.networks.architectures import build
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.networks.devices import repeatable
 from kdviz.networks.names import FROZEN, ModelName
-from kdviz.study.fingerprints import file_digest, key
+from kdviz.study.keys import file_digest, key
 from kdviz.study.manifest import Manifest, NetworkSpec, write_manifest
 from kdviz.study.store import RESULTS, Store
 from kdviz.training.examples import Examples, Views

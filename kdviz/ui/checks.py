@@ -12,7 +12,7 @@ from kdviz.figures.overlays import heat_overlay
 from kdviz.figures.palette import scale_for
 from kdviz.grid import Cells
 from kdviz.study.jobs import Job
-from kdviz.ui import notices, session
+from kdviz.ui import notices, work
 from kdviz.ui.subjects import Subject, View
 
 if TYPE_CHECKING:
@@ -37,23 +37,19 @@ def show_checks(subject: Subject, views: list[View], b: float) -> None:
         )
         ask = partial(st.session_state.update, checked=question)
         st.button("Run both checks", on_click=ask, disabled=not maps)
-    work = {
+    wanted = {
         (i, question): partial(_check, subject, views[i], maps[i], cells, b) for i in maps if asked
     }
-    jobs = session.jobs("checks", work)
-    waiting = any(job.active for job in jobs.values())
+    jobs = work.jobs("checks", wanted)
 
-    @st.fragment(run_every=1 if waiting else None)
     def draw() -> None:
-        if waiting and not any(job.active for job in jobs.values()):
-            st.rerun()
         for column, ((i, _), job) in zip(st.columns(len(jobs)), jobs.items(), strict=True):
             with column:
-                notices.network_heading(views[i].network.name, views[i].network.spec.role)
+                notices.network_heading(views[i].name, views[i].network.spec.role)
                 _show(job, subject, maps[i])
 
     if jobs:
-        draw()
+        work.follow(jobs.values(), draw)
 
 
 def _check(
@@ -69,8 +65,7 @@ def _check(
     if cells is not None and not why_undefined(cells):
         found = find_concepts(own.entropy, cells, b)
         concepts = found.foreground | found.background
-    place = (view.study, view.network, view.checkpoint, view.layer)
-    return bench.check(*place, subject.picture, own, concepts, progress)
+    return bench.check(view.errand(repeat=1), subject.picture, own, concepts, progress)
 
 
 def _show(job: Job[Any], subject: Subject, own: EntropyMap) -> None:
@@ -78,7 +73,7 @@ def _show(job: Job[Any], subject: Subject, own: EntropyMap) -> None:
         notices.problem(job.error)
         return
     if job.result is None:
-        st.progress(job.progress, "Checking" if job.running else "Waiting")
+        st.progress(job.progress, work.place_in_line(job))
         return
     randomised, noised = job.result
     if isinstance(randomised, str):

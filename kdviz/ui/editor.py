@@ -39,6 +39,7 @@ def show_editor(subject: Subject) -> None:
     st.markdown("**Drag a box** around the object. **Click a cell** to add or remove it.")
     data = {
         "picture": subject.preview,
+        "label": "The photo, to mark the object on",
         "mask": None if mask is None else data_url(Image.fromarray(mask), "png"),
         "foreground": None if mask is None else foreground_cells(mask).ravel().tolist(),
         "colour": FOREGROUND,

@@ -8,7 +8,6 @@ from kdviz.exports import formats, markup, sheets
 from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
 from kdviz.findings.pairs import Pair
 from kdviz.findings.report import Report
-from kdviz.study.measuring import plan
 from kdviz.study.study import Study
 from kdviz.ui import notices, status
 
@@ -41,8 +40,8 @@ def show_noise(study: Study, report: Report) -> None:
     if sheet.rows:
         notices.table(study, sheet)
     st.caption(sheets.REMEASURED)
-    more = len(plan(study, noise=True).missing)
-    if more and not status.is_measuring(study.folder):
+    more = status.plan_of(study, noise=True).missing
+    if more and status.may_measure(study):
         start = partial(status.start_measuring, study.folder, noise=True)
         st.button(f"Re-measure ρ, with {more:,} more maps", on_click=start)
 

@@ -11,14 +11,15 @@ from kdviz.data.layouts.listing import Listing
 from kdviz.entropy.result import Progress
 from kdviz.errors import ChoiceError, KdvizError
 from kdviz.files import within
-from kdviz.grid import GRID, LARGEST_INPUT
+from kdviz.grid import GRID
+from kdviz.limits import INPUT_SIDE
 from kdviz.networks.index import known_architectures
 from kdviz.networks.names import ModelName
 from kdviz.study import drafting
 from kdviz.study.jobs import Job
 from kdviz.study.manifest import NetworkSpec, Role
 from kdviz.typed import parse_numbers
-from kdviz.ui import notices, session
+from kdviz.ui import notices, work
 from kdviz.ui.places import place_input, settled
 
 if TYPE_CHECKING:
@@ -68,15 +69,15 @@ def network_card(
         None,
     )
     if not source:
-        session.drop_jobs(key)
+        work.drop(key)
         return None
     result = st.container()
     try:
         wish = _ask(key, source, role, saved)
         if wish.model:
-            wish.model.require_allowed(session.allowed_factories())
+            wish.model.require_allowed(work.allowed_factories())
         first = listing.photos[0] if listing.photos else None
-        (job,) = session.jobs(key, {(wish, first): _inspector(wish, listing, labels)}).values()
+        (job,) = work.jobs(key, {(wish, first): _inspector(wish, listing, labels)}).values()
         with result:
             if job.active:
                 _wait_for(job)
@@ -111,7 +112,7 @@ def _ask(key: str, source: str, role: Role, saved: Wish | None) -> Wish:
     named, checkpoints = drafting.split_source(source)
     was = saved or Wish(None, None, role, None, None, None, None)
     with st.expander("Architecture and input"):
-        own = [str(model) for model in (*session.allowed_factories(), was.model) if model]
+        own = [str(model) for model in (*work.allowed_factories(), was.model) if model]
         model = st.selectbox(
             "Architecture",
             list(dict.fromkeys([*own, *known_architectures()])),
@@ -123,7 +124,7 @@ def _ask(key: str, source: str, role: Role, saved: Wish | None) -> Wish:
         )
         part = st.text_input("Part of the file", **field("part", was.part or ""))
         size = st.number_input(
-            "Input size in pixels", GRID, LARGEST_INPUT, None, **field("size", was.size)
+            "Input size in pixels", GRID, INPUT_SIDE, None, **field("size", was.size)
         )
         mean = st.text_input("Mean", **field("mean", spelt(was.mean)))
         std = st.text_input("Standard deviation", **field("std", spelt(was.std)))
@@ -139,13 +140,13 @@ def _ask(key: str, source: str, role: Role, saved: Wish | None) -> Wish:
 
 
 def _inspector(wish: Wish, listing: Listing, labels: tuple[str, ...]) -> Any:
-    def work(_: "Bench", __: Progress) -> "tuple[Inspection, str]":
+    def inspect(_: "Bench", __: Progress) -> "tuple[Inspection, str]":
         from kdviz.networks.inspection import inspect_network
 
         network, found = inspect_network(**vars(wish))
         return found, drafting.first_prediction(network, found, listing, labels)
 
-    return work
+    return inspect
 
 
 @st.fragment(run_every=0.5)
@@ -158,7 +159,7 @@ def _wait_for(job: Job[Any]) -> None:
 def _explain(key: str, error: KdvizError) -> None:
     if not isinstance(error, ChoiceError):
         notices.problem(error)
-        st.button("Look again", key=f"{key} again", on_click=session.drop_jobs, args=(key,))
+        st.button("Look again", key=f"{key} again", on_click=work.drop, args=(key,))
         return
 
     def answer() -> None:

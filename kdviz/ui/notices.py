@@ -8,7 +8,15 @@ import streamlit as st
 from kdviz.exports import markup
 from kdviz.exports.sheets import Sheet
 from kdviz.figures.palette import ROLES
+from kdviz.launch import Launch
 from kdviz.study.study import Study
+
+FOLDERS = re.compile(r"""(?<![^\s('"])(?:[A-Za-z]:)?[\\/](?:[^\\/:\n]+[\\/])+""")
+
+
+def shareable(message: object) -> str:
+    """For visitors, the message with each of the host's paths cut down to its last name."""
+    return FOLDERS.sub("", str(message)) if Launch.current().share else str(message)
 
 
 def heading(title: str, question: str) -> None:
@@ -22,15 +30,15 @@ def network_heading(name: str, role: str) -> None:
 
 
 def problem(message: object) -> None:
-    st.html(f'<div class="kdviz-notice" role="alert">{escape(str(message))}</div>')
+    st.html(f'<div class="kdviz-notice" role="alert">{escape(shareable(message))}</div>')
 
 
 def note(message: str) -> None:
-    st.html(f'<div class="kdviz-notice" role="status">{escape(message)}</div>')
+    st.html(f'<div class="kdviz-notice" role="status">{escape(shareable(message))}</div>')
 
 
 def aside(text: str) -> None:
-    st.html(f'<p class="kdviz-aside">{escape(text)}</p>')
+    st.html(f'<p class="kdviz-aside">{escape(shareable(text))}</p>')
 
 
 def table(study: Study, sheet: Sheet) -> None:

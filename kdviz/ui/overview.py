@@ -10,7 +10,6 @@ from kdviz.files import within
 from kdviz.places import MANIFEST
 from kdviz.study import drafting
 from kdviz.study.manifest import read_manifest
-from kdviz.study.measuring import plan
 from kdviz.study.networks import Network
 from kdviz.study.study import Study
 from kdviz.ui import notices, session, status
@@ -24,7 +23,7 @@ def show_overview(study: Study) -> None:
     for name, reason in study.unavailable.items():
         notices.problem(f"{name}: {reason}")
     status.measuring_progress(study.folder, "overview")
-    todo = plan(study)
+    todo = status.plan_of(study)
     maps = (
         ""
         if status.is_measuring(study.folder)
@@ -33,7 +32,7 @@ def show_overview(study: Study) -> None:
     notices.note(f"{drafting.describe_listing(study.listing)}.{maps}")
     if study.listing.left_out:
         notices.aside(f"Left out: {some(study.listing.left_out, 3)}")
-    status.offer_measuring(study, todo)
+    status.offer_measuring(study)
     if study.read_only:
         notices.aside("This study is read-only. New maps and edits go to your own data folder.")
     else:

@@ -1,25 +1,41 @@
-"""The networks side by side on one photo. The browser draws them, so b acts during the drag."""
+"""Maps of one photo side by side. The browser draws them, so b acts during the drag."""
 
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from kdviz import __version__
 from kdviz.concepts import find_concepts, why_undefined
 from kdviz.entropy.result import SOLVER_VERSIONS
 from kdviz.errors import KdvizError
 from kdviz.figures import palette
-from kdviz.grid import Cells
+from kdviz.grid import Cells, Floats
 from kdviz.study.jobs import Job
 from kdviz.study.study import Study
-from kdviz.ui import components, notices, session, status
+from kdviz.ui import components, notices, session, status, work
 from kdviz.ui.subjects import Measured, Subject, View
 
-POLL = 0.6  # seconds
+SHOWS = ("concepts", "entropy", "difference", "overlap")
+OF_TWO = SHOWS[2:]  # these set the first of two views against the second
 
 
-def show_panels(study: Study, subject: Subject, views: list[View]) -> None:
-    """Stored maps show at once. The others are asked for, and fill in as they finish."""
+@dataclass(frozen=True)
+class Look:
+    opacity: float = 0.8
+    smooth: bool = False
+    outline: bool = True
+
+
+def show_panels(
+    study: Study,
+    subject: Subject,
+    views: list[View],
+    show: str = "concepts",
+    look: Look | None = None,
+) -> None:
+    """Stored maps show at once. The others are asked for, and sharpen in place."""
     try:
         cells = subject.cells
     except KdvizError as error:
@@ -28,36 +44,42 @@ def show_panels(study: Study, subject: Subject, views: list[View]) -> None:
     missing = [view for view in views if subject.stored(view) is None]
     # Last come the teachers, which tend to be the slowest.
     missing.sort(key=lambda view: view.network.spec.role == "teacher")
-    jobs = session.jobs(
+    jobs = work.jobs(
         "maps", {(v.source, subject.key): partial(subject.measure, v) for v in missing}
     )
-    kept, discarded = palette.scale_for(study.manifest.method)
-    waiting = any(job.active for job in jobs.values())
+    manifest, shown = study.manifest, []
+    ends = (f"{view.name} keeps more" for view in views[:2])
+    apart = f"{next(ends)} −{palette.APART}", f"+{palette.APART} {next(ends, '')}"
 
-    @st.fragment(run_every=POLL if waiting else None)
     def draw() -> None:
-        if waiting and not any(job.active for job in jobs.values()):
-            st.rerun()
+        shown[:] = [subject.stored(view) for view in views]
         data = {
             "picture": subject.preview,
             "photo": subject.name,
+            "credit": subject.credit and f"Photo: {subject.credit}",
+            "settings": f"{manifest.method} method, seed {manifest.seed} · kdviz {__version__}",
             "b": session.threshold(study),
             "mostB": session.MOST_B,
             "foreground": None if cells is None else cells.ravel().tolist(),
-            "undefined": why_undefined(cells),
-            "scale": {"kept": kept, "discarded": discarded, "stops": palette.HEAT},
-            "colours": {"on": palette.FOREGROUND, "off": palette.BACKGROUND},
-            "panels": [_panel(v, subject, cells, jobs.get((v.source, subject.key))) for v in views],
+            "uncounted": why_undefined(cells),
+            "show": show,
+            "look": asdict(look or Look()),
+            "styles": components.STYLES,
+            "scale": components.entropy_ramp(manifest.method),
+            "differenceScale": components.ramp(
+                (-palette.APART, palette.APART), palette.DIVERGING, *apart
+            ),
+            "panels": [
+                _panel(view, measured, subject, cells, jobs.get((view.source, subject.key)))
+                for view, measured in zip(views, shown, strict=True)
+            ],
         }
         components.mount("panels", data=data, on_b_change=_take_threshold)
 
-    draw()
+    work.follow(jobs.values(), draw)
     if any(job.error for job in jobs.values()):
-        st.button(
-            "Try again", on_click=session.drop_jobs, args=("maps",), icon=":material/refresh:"
-        )
-    shown = [measured[0] for view in views if (measured := subject.stored(view))]
-    if any(found.solver != SOLVER_VERSIONS[found.method] for found in shown):
+        st.button("Try again", on_click=work.drop, args=("maps",), icon=":material/refresh:")
+    if any(m and m[0].solver != SOLVER_VERSIONS[m[0].method] for m in shown):
         status.offer_renewal(study)
 
 
@@ -67,44 +89,36 @@ def _take_threshold() -> None:
 
 
 def _panel(
-    view: View, subject: Subject, cells: Cells | None, job: Job[None] | None
+    view: View,
+    measured: Measured | None,
+    subject: Subject,
+    cells: Cells | None,
+    job: Job[Floats] | None,
 ) -> dict[str, Any]:
-    network, epoch = view.network, view.checkpoint.epoch
-    when = f"{network.unit} {epoch} · " if epoch is not None else ""
-    panel = {
-        "name": network.name,
-        "colour": palette.ROLES[network.spec.role],
-        "detail": f"{when}{view.layer}",
-    }
-    if measured := subject.stored(view):
-        return panel | _result(view, measured, subject.label, cells)
-    if job is None or job.running or (job.finished and not job.error):
-        progress = job.progress if job else 0
-        return panel | {
-            "status": "Computing the map" if progress else "Loading",
-            "progress": progress,
-        }
+    panel = {"name": view.name, "colour": palette.ROLES[view.network.spec.role]}
+    panel["detail"] = view.detail
+    if measured:
+        found, guess = measured
+        classes = view.study.class_names(view.network, guess.outputs)
+        said = guess.marked(classes, subject.label)
+        more = {"error": found.error, "reached": found.reached}
+        return (
+            panel
+            | _map(found.entropy, cells)
+            | more
+            | {"prediction": f"{said} {guess.probability:.0%}"}
+        )
+    if job is None:
+        return panel | {"status": "Loading", "progress": 0}
     if job.error:
-        return panel | {"status": str(job.error), "failed": True}
-    return panel | {"status": f"Waiting, {session.queue().ahead_of(job)} ahead", "progress": 0}
+        return panel | {"status": notices.shareable(job.error), "failed": True}
+    if job.glimpse is not None:
+        return panel | _map(job.glimpse, cells) | {"status": "Sharpening", "progress": job.progress}
+    return panel | {"status": work.place_in_line(job), "progress": job.progress}
 
 
-def _result(
-    view: View, measured: Measured, label: str | None, cells: Cells | None
-) -> dict[str, Any]:
-    found, guess = measured
+def _map(entropy: Floats, cells: Cells | None) -> dict[str, Any]:
     depth = None  # H̄ − H for each cell, which the browser compares with b
     if cells is not None and not why_undefined(cells):
-        depth = (find_concepts(found.entropy, cells, 0).threshold - found.entropy).ravel().tolist()
-    classes = view.study.class_names(view.network, guess.outputs)
-    colours = palette.heat(found.entropy.ravel(), palette.scale_for(found.method))
-    predicted = guess.name(classes)
-    return {
-        "entropy": found.entropy.round(3).ravel().tolist(),
-        "heat": [f"#{bytes(colour).hex()}" for colour in colours],
-        "depth": depth,
-        "error": found.error,
-        "reached": found.reached,
-        "prediction": f"{predicted} {guess.probability:.0%}",
-        "right": predicted == label if label in (classes or ()) else None,
-    }
+        depth = (find_concepts(entropy, cells, 0).threshold - entropy).ravel().tolist()
+    return {"entropy": entropy.round(4).ravel().tolist(), "depth": depth}

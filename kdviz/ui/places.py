@@ -8,6 +8,8 @@ from uuid import uuid4
 import streamlit as st
 
 from kdviz.errors import KdvizError
+from kdviz.files import confined
+from kdviz.limits import CHECKPOINT_UPLOAD_MB
 
 UPLOADS = "uploads"
 
@@ -40,6 +42,7 @@ def place_input(
                 accept_multiple_files=True,
                 key=f"{key} files",
                 on_change=keep_uploads,
+                max_upload_size=CHECKPOINT_UPLOAD_MB,
             )
     return text.strip().strip("\"'")
 
@@ -51,7 +54,9 @@ def settled(path: Path, study: Path) -> Path:
         return path
     batch, *rest = path.resolve().relative_to(staging).parts
     try:
-        shutil.copytree(staging / batch, study / UPLOADS / batch, dirs_exist_ok=True)
+        shutil.copytree(
+            staging / batch, confined(study / UPLOADS / batch, study), dirs_exist_ok=True
+        )
     except OSError as error:
         raise KdvizError(f"Cannot copy the uploaded files into {study}: {error}.") from None
     return study.joinpath(UPLOADS, batch, *rest)

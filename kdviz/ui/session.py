@@ -1,61 +1,54 @@
-"""What outlives one run of a page: the open study, the threshold b, and the jobs asked for."""
+"""What outlives one run of a page: the open study, what was read from it, and the threshold b."""
 
+import math
+import threading
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import streamlit as st
 
 from kdviz.launch import Launch
-from kdviz.networks.names import ModelName
 from kdviz.places import DEMO
 from kdviz.study import shelf
-from kdviz.study.jobs import Job, JobQueue, Work
 from kdviz.study.study import Study
 
-if TYPE_CHECKING:
-    from kdviz.study.bench import Bench
-
-K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
 
-LISTING_LIFE = 30  # seconds for which a list of photos is trusted
+ALBUM_LIFE = 30  # seconds for which a list of photos is trusted, for every 250 photos in it
+OPEN_AT_ONCE = 3
 MOST_B = 1.0
 
 
-def allowed_factories() -> list[ModelName]:
-    return [ModelName.parse(text) for text in Launch.current().factories]
+@dataclass
+class _Open:
+    """A study that all visitors share, and what has been read from it as it stands."""
+
+    study: Study | None = None
+    stamp: object = None
+    listed: float = 0.0
+    memory: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
+    opening: threading.Lock = field(default_factory=threading.Lock)
+    reading: threading.Lock = field(default_factory=threading.Lock)
 
 
-@st.cache_resource(show_spinner=False)
-def queue() -> JobQueue:
-    def make_bench() -> "Bench":
-        from kdviz.study.bench import Bench
-
-        return Bench(Launch.current().device, allowed_factories())
-
-    return JobQueue(make_bench)
+@st.cache_resource(show_spinner=False, max_entries=OPEN_AT_ONCE)
+def _open(folder: Path) -> _Open:
+    return _Open()
 
 
-def jobs(group: str, wanted: Mapping[K, Work[T]]) -> dict[K, Job[T]]:
-    """This visitor's jobs for what is on screen now. Those of the view before are cancelled."""
-    held: dict[Any, Job[T]] = st.session_state.setdefault(f"jobs {group}", {})
-    for superseded in held.keys() - wanted.keys():
-        held.pop(superseded).cancel()
-    for key, work in wanted.items():
-        if key not in held:
-            held[key] = queue().submit(work)
-    return held
-
-
-def drop_jobs(group: str) -> None:
-    jobs(group, {})
+def sharing() -> bool:
+    return Launch.current().share
 
 
 def choose_study() -> None:
     first = Path(Launch.current().study or DEMO)
+    if sharing():
+        st.session_state["folder"] = first
+        return
     known = shelf.studies(also=[first])
     names = {path: name for name, path in known.items()}
     if (asked := st.session_state.pop("open next", None)) in names:
@@ -71,7 +64,7 @@ def choose_study() -> None:
 def switch_to(folder: Path) -> None:
     shelf.remember(folder)
     st.session_state["open next"] = folder
-    st.session_state.pop("listed", None)
+    _open(folder).listed = -math.inf
     st.rerun()
 
 
@@ -79,14 +72,29 @@ def folder() -> Path:
     return Path(st.session_state["folder"])
 
 
-def study() -> Study:
+def study(place: Path | None = None) -> Study:
     """Opened anew on every run, so that a changed checkpoint never shows an old map."""
-    earlier, since = st.session_state.get("listed", (None, 0.0))
-    if earlier is None or earlier.folder != folder() or time.monotonic() - since > LISTING_LIFE:
-        earlier, since = None, time.monotonic()
-    opened = Study(folder(), earlier)
-    st.session_state["listed"] = opened, since
-    return opened
+    held = _open(place := (place or folder()).resolve())
+    with held.opening:
+        earlier, age = held.study, time.monotonic() - held.listed
+        if earlier is None or age > ALBUM_LIFE * max(1, earlier.album.size / 250):
+            earlier, held.listed = None, time.monotonic()
+        opened = Study(place, earlier, spare=sharing())
+        if (stamp := opened.stamp()) != held.stamp or held.study is None:
+            held.study, held.stamp, held.memory = opened, stamp, {}
+        return held.study
+
+
+def remembered(study: Study, slot: str, key: Hashable, read: Callable[[], T]) -> T:
+    """What `read` gives, until the study changes or the slot is wanted for another key."""
+    held = _open(study.folder)
+    with held.reading:
+        memory = held.memory if held.study is study else {}
+        if slot not in memory or memory[slot][0] != key:
+            memory.pop(slot, None)  # first, for it may hold hundreds of megabytes
+            memory[slot] = key, read()
+        value: T = memory[slot][1]
+        return value
 
 
 def threshold(study: Study) -> float:

@@ -1,17 +1,22 @@
 """Measuring a whole study from the app: start, progress and cancel."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from kdviz.study import measuring
-from kdviz.study.jobs import Job
+from kdviz.study.jobs import Job, Reporter
+from kdviz.study.measuring import Measuring, Outcome
+from kdviz.study.planning import Plan, plan
 from kdviz.study.study import Study
-from kdviz.ui import notices, session
+from kdviz.ui import notices, session, work
+
+if TYPE_CHECKING:
+    from kdviz.study.bench import Bench
 
 
 @st.cache_resource(show_spinner=False)
-def _bulk_jobs() -> dict[Path, Job[measuring.Outcome]]:
+def _bulk_jobs() -> dict[Path, Job[Outcome]]:
     """Held by the server, so that measuring goes on when the browser is closed."""
     return {}
 
@@ -22,16 +27,16 @@ def is_measuring(folder: Path) -> bool:
 
 
 def start_measuring(folder: Path, refresh: bool = False, noise: bool = False) -> None:
+    def measure(bench: "Bench", progress: Reporter) -> Outcome:
+        def report(done: float, wanted: int) -> None:
+            progress(done / max(wanted, 1))
+
+        return Measuring(Study(folder), report, refresh, noise).on(bench)
+
     if earlier := _bulk_jobs().get(folder):
         earlier.cancel()
-    _bulk_jobs()[folder] = session.queue().submit(
-        lambda bench, progress: measuring.measure(
-            Study(folder),
-            bench,
-            lambda done, wanted: progress(done / max(wanted, 1)),
-            refresh,
-            noise,
-        ),
+    _bulk_jobs()[folder] = work.queue().submit(
+        measure,
         bulk=True,
     )
 
@@ -51,15 +56,24 @@ def measuring_progress(folder: Path, place: str) -> None:
         watch()
 
 
-def offer_measuring(study: Study, todo: measuring.Plan) -> None:
+def plan_of(study: Study, noise: bool = False) -> Plan:
+    return session.remembered(study, f"plan {noise}", None, lambda: plan(study, noise))
+
+
+def may_measure(study: Study) -> bool:
+    return not (session.sharing() or is_measuring(study.folder))
+
+
+def offer_measuring(study: Study) -> None:
     """Buttons for what is missing or outdated, and what went wrong the last time."""
-    if is_measuring(study.folder):
+    if not may_measure(study):
         return
+    todo = plan_of(study)
     if job := _bulk_jobs().get(study.folder):
         for problem in [job.error] if job.error else job.result.problems if job.result else []:
             notices.problem(problem)
     if todo.missing or todo.unmoved:
-        label = f"Measure {len(todo.missing):,} maps" if todo.missing else "Measure weight distance"
+        label = f"Measure {todo.missing:,} maps" if todo.missing else "Measure weight distance"
         st.button(label, type="primary", on_click=start_measuring, args=(study.folder,))
     if todo.outdated:
         offer_renewal(study)
@@ -67,7 +81,7 @@ def offer_measuring(study: Study, todo: measuring.Plan) -> None:
 
 def offer_renewal(study: Study) -> None:
     notices.note("Some maps were made by another version of the solver, and may differ slightly.")
-    if not is_measuring(study.folder):
+    if may_measure(study):
         st.button("Measure them again", on_click=start_measuring, args=(study.folder, True))
 
 

@@ -1,6 +1,6 @@
 """The photo on screen: one of the study's, or an upload that only its visitor's session holds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 from uuid import uuid4
@@ -11,11 +11,15 @@ from PIL import Image
 from kdviz.data.images import SUFFIXES, data_url, open_picture, square
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Mask
-from kdviz.entropy.result import EntropyMap, Progress
+from kdviz.entropy.result import TOLERANCE, EntropyMap
 from kdviz.errors import KdvizError
-from kdviz.grid import Cells, foreground_cells
+from kdviz.grid import Cells, Floats, foreground_cells
+from kdviz.launch import Launch
+from kdviz.limits import INPUT_SIDE, PHOTO_UPLOAD_MB
 from kdviz.networks.prediction import Prediction
-from kdviz.study.measuring import Task, measure_one
+from kdviz.study.errands import Maps
+from kdviz.study.harvest import Harvest
+from kdviz.study.jobs import Reporter
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.study import Study
 from kdviz.ui import notices
@@ -23,7 +27,8 @@ from kdviz.ui import notices
 if TYPE_CHECKING:
     from kdviz.study.bench import Bench
 
-PREVIEW = 640
+PREVIEW, THUMBNAIL = 800, 280  # pixels a side
+HELD = 2 * INPUT_SIDE  # pixels on an upload's longer side, which a visitor's session keeps
 Measured = tuple[EntropyMap, Prediction]
 
 
@@ -35,10 +40,41 @@ class View:
     network: Network
     checkpoint: Checkpoint
     layer: str
+    across: str = "networks"  # what tells it from the panels beside it
+    tolerance: float = TOLERANCE
 
     @property
     def source(self) -> str:
-        return self.study.source(self.network, self.checkpoint, self.layer)
+        return self.errand().source
+
+    @property
+    def name(self) -> str:
+        return self._words[self.across]
+
+    @property
+    def detail(self) -> str:
+        return " · ".join(
+            words for kind, words in self._words.items() if words and kind != self.across
+        )
+
+    @property
+    def _words(self) -> dict[str, str]:
+        epoch = self.checkpoint.epoch
+        when = "" if epoch is None else f"{self.network.unit} {epoch}"
+        return {"networks": self.network.name, "epochs": when, "layers": self.layer}
+
+    def errand(self, repeat: int = 0) -> Maps:
+        place = (self.network, self.checkpoint, self.layer)
+        return self.study.errand(*place, repeat=repeat, tolerance=self.tolerance)
+
+    def measure(self, picture: Image.Image, bench: "Bench", progress: Reporter) -> Measured:
+        """The job gets glimpses of the map, and the study the network's layers and classes."""
+        errand = self.errand()
+        request = replace(errand.request, preview=lambda maps: progress.show(maps[0].astype(float)))
+        found, guess, records = bench.measure(replace(errand, request=request), picture, progress)
+        if any(self.study.store.record(*key) is None for key, value in records.items() if value):
+            self.study.store.put(Harvest(records=records))
+        return found, guess
 
 
 class StudyPhoto:
@@ -53,7 +89,7 @@ class StudyPhoto:
 
     @property
     def preview(self) -> str:
-        return _cached_preview(self.key, self.photo)
+        return thumbnail(self.key, self.photo, PREVIEW)
 
     @property
     def mask(self) -> Mask | None:
@@ -68,6 +104,8 @@ class StudyPhoto:
         return self.study.is_edited(self.photo)
 
     def edit(self, mask: Mask | None) -> None:
+        if Launch.current().share:
+            raise KdvizError("Visitors can mark their own photo, but not the study's.")
         self.study.edit_foreground(self.photo, mask)
 
     def stored(self, view: View) -> Measured | None:
@@ -75,9 +113,12 @@ class StudyPhoto:
         guess = self.study.prediction(view.network, view.checkpoint, self.photo)
         return (found, guess) if found and guess else None
 
-    def measure(self, view: View, bench: "Bench", progress: Progress) -> None:
-        task = Task(view.network, view.checkpoint, view.layer, self.photo)
-        measure_one(self.study, bench, task, progress)
+    def measure(self, view: View, bench: "Bench", progress: Reporter) -> Floats:
+        if not (measured := self.stored(view)):  # another visitor may have asked for it too
+            found, guess = measured = view.measure(self.picture, bench, progress)
+            predicted = (view.network.input_key(view.checkpoint), self.key)
+            self.study.store.put(Harvest({(view.source, self.key): found}, {predicted: guess}))
+        return measured[0].entropy
 
 
 @dataclass(eq=False)
@@ -92,7 +133,7 @@ class Upload:
 
     @cached_property
     def preview(self) -> str:
-        return _preview(self.picture)
+        return _data_url(self.picture, PREVIEW)
 
     @property
     def cells(self) -> Cells | None:
@@ -108,19 +149,16 @@ class Upload:
     def stored(self, view: View) -> Measured | None:
         return self.results.get(view.source)
 
-    def measure(self, view: View, bench: "Bench", progress: Progress) -> None:
-        self.results[view.source] = bench.measure(
-            view.study, view.network, view.checkpoint, view.layer, self.picture, progress
-        )
+    def measure(self, view: View, bench: "Bench", progress: Reporter) -> Floats:
+        self.results[view.source] = measured = view.measure(self.picture, bench, progress)
+        return measured[0].entropy
 
 
 Subject = StudyPhoto | Upload
 
 
-def choose_photo(study: Study) -> Photo | None:
+def choose_photo(study: Study) -> Photo:
     """It starts on the first photo that counts toward the study's means."""
-    if not study.photos:
-        return None
     names = list(study.photos)
     name = st.selectbox(
         "Photo",
@@ -134,14 +172,14 @@ def choose_photo(study: Study) -> Photo | None:
 
 
 def choose_subject(study: Study) -> Subject | None:
-    photo = choose_photo(study)
+    photo = choose_photo(study) if study.photos else None
     with st.popover("Use my own photo", icon=":material/upload:", width="stretch"):
         st.file_uploader(
             "It stays in this browser session, and is not saved.",
             type=sorted(SUFFIXES),
             key=_uploader_key(),
             on_change=_take_upload,
-            max_upload_size=100,
+            max_upload_size=PHOTO_UPLOAD_MB,
         )
     if problem := st.session_state.pop("upload problem", None):
         notices.problem(problem)
@@ -162,7 +200,9 @@ def _take_upload() -> None:
     if file := st.session_state[_uploader_key()]:
         st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1  # an empty uploader
         try:
-            show_upload(Upload(file.name, open_picture(file)))
+            picture = open_picture(file)
+            picture.thumbnail((HELD, HELD))
+            show_upload(Upload(file.name, picture))
         except KdvizError as error:
             st.session_state["upload problem"] = str(error)
 
@@ -176,11 +216,11 @@ def _uploader_key() -> str:
     return f"uploader {st.session_state.get('uploads', 0)}"
 
 
-@st.cache_data(max_entries=128, show_spinner=False)
-def _cached_preview(image_key: str, _photo: Photo) -> str:
-    return _preview(_photo.picture())
+@st.cache_data(max_entries=256, show_spinner=False)
+def thumbnail(image_key: str, _photo: Photo, side: int = THUMBNAIL) -> str:
+    return _data_url(_photo.picture(), side)
 
 
-def _preview(picture: Image.Image) -> str:
-    """The square that the networks see, at a screen's resolution, as a data URL."""
-    return data_url(square(picture, PREVIEW), "jpeg")
+def _data_url(picture: Image.Image, side: int) -> str:
+    """The square that the networks see."""
+    return data_url(square(picture, side), "jpeg")

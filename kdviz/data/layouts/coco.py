@@ -11,6 +11,7 @@ from kdviz.data.photos import Photo
 from kdviz.data.regions import Boxes, CocoShapes, Region
 from kdviz.errors import KdvizError, suggest
 from kdviz.files import read_text
+from kdviz.limits import JSON_MB
 
 
 def is_coco(folder: Path) -> bool:
@@ -33,7 +34,7 @@ def read(request: Request) -> Listing:
         )
     places = (folder / split, folder / "images" / split, folder / "images", folder)
     try:
-        dataset = json.loads(read_text(splits[split]))
+        dataset = json.loads(read_text(splits[split], JSON_MB))
         return _listing(dataset, next(place for place in places if place.is_dir()), request)
     except (ValueError, KeyError, TypeError) as error:
         raise KdvizError(f"Cannot read {splits[split]} as COCO instances: {error!r}.") from None

@@ -12,6 +12,7 @@ from kdviz.data.layouts.lists import rows, split_file
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Boxes, MaskFile
 from kdviz.errors import KdvizError
+from kdviz.limits import XML_MB, require_size
 
 
 def is_voc(folder: Path) -> bool:
@@ -73,6 +74,7 @@ def _read(
 def read_objects(path: Path, first_pixel: int) -> list[tuple[str, Box]]:
     """The class and box of each object that is not marked difficult. Its parts are not objects."""
     try:
+        require_size(path, path.stat().st_size, XML_MB, "It should describe one photo.")
         root = ElementTree.parse(path).getroot()
         assert root is not None
         return [

@@ -7,7 +7,7 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const frame = el("rect", { class: "frame" });
   const svg = board(
     data.picture,
-    "The photo, to mark the object on",
+    data.label,
     data.mask && el("mask", { id: "object" }, el("image", { href: data.mask, ...whole, preserveAspectRatio: "none" })),
     data.mask && el("rect", { ...whole, fill: data.colour, opacity: 0.4, mask: "url(#object)" }),
     el("path", { class: "grid", d: lines.join("") }),

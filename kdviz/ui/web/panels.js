@@ -1,125 +1,146 @@
 
-const signed = (value, digits) => value.toFixed(digits).replace("-", "−");
-const symbol = (letter, index) => el("span", { class: "symbol" }, letter, index ? el("sub", {}, index) : "");
+// Maps side by side. A figure is what one panel shows, on screen or in print.
+const symbol = (letter, index) => el("span", { class: "symbol" }, letter, index && el("sub", {}, index));
+const share = (part, whole) => (whole ? (part / whole).toFixed(2) : "–");
 
-function concepts(panel, data, b) {
-  const side = (wanted) => panel.depth.map((depth, i) => depth > b && data.foreground[i] === wanted);
-  const unsure = panel.depth.map((depth) => Math.abs(depth - b) < panel.error);
-  return { on: side(true), off: side(false), unsure };
-}
+function mapFigure(panel, data, b) {
+  const { look, styles } = data;
+  const figure = { ...panel, aside: panel.prediction ?? "", facts: [], large: board(data.picture, data.photo) };
+  if (!panel.entropy) return figure;
+  const heat = heatBoard(data, `Entropy map of ${panel.name} on ${data.photo}`, panel.entropy, data.scale, look);
+  const reading = (cell) => `this cell: ${signed(panel.entropy[cell], 2)} nats`;
+  const resting = panel.error ? `map error ±${panel.error.toFixed(3)} nats` : "";
+  if (!panel.depth) return { ...figure, large: heat, small: figure.large, reading, resting };
 
-function conceptBoard(panel, data, { on, off, unsure }) {
-  const stripes = { id: "hatch", width: 0.25, height: 1, patternUnits: "userSpaceOnUse" };
-  return board(
-    data.picture,
-    `Concepts of ${panel.name} on ${data.photo}`,
-    el("pattern", { ...stripes, patternTransform: "rotate(45)" }, el("rect", { width: 0.06, height: 1 })),
-    el("path", { class: "dim", d: squares(on.map((yes, i) => !yes && !off[i])) }),
-    el("path", { class: "outline", d: border(data.foreground) }),
-    el("path", { class: "off", d: squares(off, 0.07) }),
-    el("path", { class: "on", d: squares(on, 0.07) }),
-    el("path", { class: "unsure", d: squares(unsure, 0.4) }),
-  );
-}
-
-function heatBoard(panel, data) {
-  const cell = (fill, i) => el("rect", { x: i % GRID, y: Math.floor(i / GRID), width: 1, height: 1, fill });
-  const svg = board(
-    data.picture,
-    `Entropy map of ${panel.name} on ${data.photo}`,
-    ...panel.heat.map(cell),
-    data.foreground && el("path", { class: "outline", d: border(data.foreground) }),
-  );
-  svg.classList.add("heat");
-  return svg;
-}
-
-function counts({ on, off }) {
-  const [fg, bg] = [on, off].map((cells) => cells.filter(Boolean).length);
-  const row = (kind, value, words, name) =>
-    el("div", { class: `count ${kind}` }, el("b", {}, value), el("span", {}, words, " ", name));
-  return [
-    row("n-fg", fg, "on object", symbol("N", "fg")),
-    row("n-bg", bg, "off object", symbol("N", "bg")),
-    row("ratio", fg + bg ? (fg / (fg + bg)).toFixed(2) : "–", "share on", symbol("λ")),
+  const found = conceptsAt(panel.depth, data.foreground, b);
+  const label = `Concepts of ${panel.name} on ${data.photo}`;
+  const concepts = look.smooth
+    ? smoothConceptBoard(data, label, panel.depth, b, styles, look)
+    : markedBoard(data, label, found, styles, look);
+  if (!look.smooth) concepts.append(dots(panel.depth.map((depth) => Math.abs(depth - b) < panel.error)));
+  const [fg, bg] = [found.on, found.off].map(tally);
+  const facts = [
+    ["n-fg", fg, "on object", symbol("N", "fg")],
+    ["n-bg", bg, "off object", symbol("N", "bg")],
+    ["ratio", share(fg, fg + bg), "share on", symbol("λ")],
   ];
+  const [large, small] = ["concepts", "overlap"].includes(data.show) ? [concepts, heat] : [heat, concepts];
+  return { ...figure, large, small, facts, reading, resting };
 }
 
-function pending(panel, data) {
-  const status = el("div", { class: "status", role: panel.failed ? "alert" : "status" }, panel.status);
-  if (!panel.failed) status.append(el("progress", { value: panel.progress }));
-  return el("div", { class: "pending" }, board(data.picture, data.photo), status);
+function differenceFigure([one, other], data) {
+  const gaps = one.entropy.map((value, i) => value - other.entropy[i]);
+  const rms = Math.sqrt(gaps.reduce((sum, gap) => sum + gap * gap, 0) / gaps.length);
+  const detail = `${one.name} − ${other.name}`;
+  return {
+    name: "difference",
+    large: heatBoard(data, `Entropy of ${detail}`, gaps, data.differenceScale, data.look),
+    facts: [
+      ["rms", rms.toFixed(2), "nats apart (RMS)"],
+      ["noise", Math.hypot(one.error ?? 0, other.error ?? 0).toFixed(2), "from the maps' error"],
+    ],
+    detail,
+    reading: (cell) => `this cell: ${signed(gaps[cell], 2)} nats`,
+  };
 }
 
-function card(panel, data, state) {
-  const mark = { true: "✓ ", false: "✗ ", null: "" }[panel.right];
-  const header = el(
-    "header",
-    {},
-    el("h2", {}, panel.name),
-    el("span", { class: "prediction", title: "Its prediction" }, panel.entropy ? mark + panel.prediction : ""),
-  );
-  const section = el("section", { class: "panel", style: `--role: ${panel.colour}` }, header);
-  const facts = el("div", { class: "facts" });
-  const detail = el("div", { class: "detail" }, panel.detail);
-  if (!panel.entropy) {
-    section.append(pending(panel, data), el("footer", {}, detail));
-    return section;
-  }
-
-  const found = panel.depth && concepts(panel, data, state.b);
-  const boards = [heatBoard(panel, data), found ? conceptBoard(panel, data, found) : board(data.picture, data.photo)];
-  const [large, small] = found && !state.swapped ? boards.reverse() : boards;
-  const swap = el("button", { title: "Swap the two pictures", ...(found ? {} : { disabled: "" }) }, small);
-  swap.onclick = () => state.update({ swapped: !state.swapped });
-  const reading = el("div", { class: "detail reading" }, `map error ±${panel.error.toFixed(2)} nats`);
-  facts.append(...(found ? counts(found) : []), detail, reading);
-  if (!panel.reached) facts.append(el("div", { class: "detail flag" }, "⚠ Never reached its target"));
-  section.append(large, el("footer", {}, swap, facts));
-
-  const cursor = large.appendChild(el("path", { class: "cursor" }));
-  const resting = reading.textContent;
-  state.hoverers.push((cell) => {
-    cursor.setAttribute("d", squares(panel.entropy.map((_, i) => i === cell)));
-    reading.textContent = cell === null ? resting : `this cell: ${signed(panel.entropy[cell], 2)} nats`;
-  });
-  large.onpointermove = (event) => state.hoverers.forEach((hover) => hover(cellAt(pointer(event, large))));
-  large.onpointerleave = () => state.hoverers.forEach((hover) => hover(null));
-  return section;
+function overlapFigure([one, other], data, b) {
+  const [ours, theirs] = [one, other].map(({ depth }) => depth.map((value) => value > b));
+  const kinds = {
+    missed: theirs.map((yes, i) => yes && !ours[i]),
+    added: ours.map((yes, i) => yes && !theirs[i]),
+    shared: ours.map((yes, i) => yes && theirs[i]),
+  };
+  const [missed, added, shared] = Object.values(kinds).map(tally);
+  const detail = `${one.name} against ${other.name}`;
+  return {
+    name: "overlap",
+    aside: share(shared, shared + missed + added),
+    large: markedBoard(data, `Concepts of ${detail}`, kinds, data.styles, data.look),
+    facts: [["n-shared", shared, "shared"], ["n-missed", missed, "missed"], ["n-added", added, "added"]],
+    detail: `${detail}. Overlap is the shared part of all three`,
+    reading: (cell) => `this cell: ${Object.keys(kinds).find((kind) => kinds[kind][cell]) ?? "no concept"}`,
+  };
 }
 
-function legend({ scale }) {
-  const key = (kind, words) => el("span", { class: "key" }, el("i", { class: kind }), words);
-  const ramp = el("i", { class: "ramp", style: `background: linear-gradient(90deg, ${scale.stops})` });
-  return el(
+function figuresOf(data, b) {
+  const figures = data.panels.map((panel) => mapFigure(panel, data, b));
+  const having = (key) => data.panels.every((panel) => panel[key]);
+  const third =
+    (data.show === "difference" && having("entropy") && differenceFigure(data.panels, data)) ||
+    (data.show === "overlap" && having("depth") && overlapFigure(data.panels, data, b));
+  return third ? [...figures, { colour: "#7F8791", aside: "", ...third }] : figures;
+}
+
+// Print has no small pictures, and so no need of their keys.
+function keysOf({ show, styles, look, foreground, scale, differenceScale, uncounted }, withSmall) {
+  const marked = ["concepts", "overlap"].includes(show) && !uncounted;
+  return [
+    ...(marked || (withSmall && !uncounted) ? [styles.on, styles.off].map(markKey) : []),
+    marked && !look.smooth && [swatch(1, dots([true])), "too close to call"],
+    ...(show === "overlap" ? [styles.shared, styles.missed, styles.added].map(markKey) : []),
+    look.outline && foreground && outlineKey(),
+    (withSmall || !marked) && rampKey(scale),
+    show === "difference" && rampKey(differenceScale),
+  ].filter(Boolean);
+}
+
+function card(figure) {
+  const row = ([kind, value, words, name]) =>
+    el("div", { class: `count ${kind}` }, el("b", {}, value), el("span", {}, words, " ", name));
+  const status = figure.status && el(
     "div",
-    { class: "legend" },
-    key("on", "concept on the object"),
-    key("off", "off it"),
-    key("unsure", "too close to call"),
-    key("edge", "object"),
-    el("span", { class: "key" }, `kept ${signed(scale.kept, 1)}`, ramp, `${signed(scale.discarded, 1)} nats discarded`),
+    { class: figure.entropy ? "status sharpening" : "status", role: figure.failed ? "alert" : "status" },
+    figure.status,
+    !figure.failed && el("progress", { value: figure.progress }),
   );
+  figure.readout = el("div", { class: "detail reading" }, figure.resting);
+  const facts = el(
+    "div",
+    { class: "facts" },
+    ...figure.facts.map(row),
+    el("div", { class: "detail" }, figure.detail),
+    figure.readout,
+    figure.reached === false && el("div", { class: "detail flag" }, "⚠ Never reached its target"),
+  );
+  const stage = el("div", { class: "stage" }, figure.large, status);
+  return titled(figure.name, figure.colour, figure.aside, stage, el("footer", {}, figure.small, facts));
 }
 
 // The slider is built once, so that a map arriving from the server does not break off a drag.
 function setUp(root, data) {
-  const cards = el("div", { class: "cards" });
+  const [cards, keys, value] = [el("div", { class: "cards" }), el("div"), el("b")];
   const slider = el("input", { type: "range", min: 0, max: data.mostB, step: 0.01, "aria-label": "b" });
-  const value = el("b");
-  const reason = el("p", { class: "reason", role: "status" });
   const words = el("span", {}, "A concept lies more than ", el("i", {}, "b"), " = ", value, " nats below the background");
   const control = el("label", { class: "threshold" }, words, slider);
-  root.append(cards, legend(data), control, reason);
+  const reason = el("p", { class: "reason", role: "status" });
+  const savers = ["png", "svg"].map((kind) => {
+    const button = el("button", { class: "action", "aria-label": `Download as ${kind.toUpperCase()}` }, `↓ ${kind.toUpperCase()}`);
+    button.onclick = () => {
+      const { data, b } = state;
+      const settings = [`${data.photo} · b = ${b.toFixed(2)} nats · ${data.settings}`, data.credit].filter(Boolean);
+      download(printable(figuresOf(data, b), keysOf(data, false), settings), `${data.photo} ${data.show}`, kind);
+    };
+    return button;
+  });
+  root.append(cards, keys, el("div", { class: "controls" }, control, reason, ...savers));
   const state = {
     slider,
     update(changes) {
-      Object.assign(state, changes, { hoverers: [] });
-      slider.value = state.b;
-      value.textContent = state.b.toFixed(2);
-      control.hidden = Boolean(state.data.undefined);
-      reason.textContent = state.data.undefined ? `${state.data.undefined} Mark the object to count concepts.` : "";
-      cards.replaceChildren(...state.data.panels.map((panel) => card(panel, state.data, state)));
+      const { data, b } = Object.assign(state, changes);
+      const figures = figuresOf(data, b);
+      slider.value = b;
+      value.textContent = b.toFixed(2);
+      control.hidden = Boolean(data.uncounted);
+      reason.textContent = data.uncounted ? `${data.uncounted} Mark the object to count concepts.` : "";
+      savers.forEach((button) => (button.disabled = figures.some((figure) => figure.status && !figure.failed)));
+      cards.style = `--count: ${figures.length}`;
+      cards.replaceChildren(...figures.map(card));
+      keys.replaceChildren(legend(keysOf(data, true)));
+      const readable = figures.filter((figure) => figure.reading);
+      linkHover(readable.flatMap(({ large, small }) => [large, small]).filter(Boolean), (cell) =>
+        readable.forEach((f) => (f.readout.textContent = cell === null ? (f.resting ?? "") : f.reading(cell))),
+      );
     },
   };
   slider.oninput = () => state.update({ b: slider.valueAsNumber });
@@ -128,7 +149,6 @@ function setUp(root, data) {
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const root = rootOf(parentElement);
-  root.style = `--on: ${data.colours.on}; --off: ${data.colours.off}; --count: ${data.panels.length}`;
   const state = (root.state ??= setUp(root, data));
   state.slider.onchange = () => setTriggerValue("b", state.b);
   state.update({ data, b: data.b === state.data?.b ? state.b : data.b });

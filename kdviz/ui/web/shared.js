@@ -1,18 +1,18 @@
 // Drawing on the 16 × 16 grid. Users' text only ever goes in as text nodes.
 const GRID = 16;
-const SVG_TAGS = new Set(["svg", "image", "path", "rect", "pattern", "mask"]);
+const SVG_TAGS = new Set(["svg", "image", "path", "rect", "mask", "g", "text", "circle"]);
 
 function el(tag, attributes = {}, ...children) {
   const node = SVG_TAGS.has(tag)
     ? document.createElementNS("http://www.w3.org/2000/svg", tag)
     : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children.filter((child) => child !== null && child !== false));
+  node.append(...children.filter((child) => child || child === 0));
   return node;
 }
 
 function board(picture, label, ...layers) {
-  const photo = el("image", { href: picture, width: GRID, height: GRID });
+  const photo = el("image", { href: picture, width: GRID, height: GRID, preserveAspectRatio: "none" });
   const attributes = { class: "board", viewBox: `0 0 ${GRID} ${GRID}`, role: "img", "aria-label": label };
   return el("svg", attributes, photo, ...layers);
 }

@@ -1,0 +1,17 @@
+"""What a bench brings back for the store."""
+
+from dataclasses import dataclass, field
+
+from kdviz.entropy.result import EntropyMap
+from kdviz.networks.prediction import Prediction
+
+
+@dataclass
+class Harvest:
+    """Rows for the store, by their keys. `failed` means that the checkpoint is of no use."""
+
+    maps: dict[tuple[str, str], EntropyMap] = field(default_factory=dict)
+    predictions: dict[tuple[str, str], Prediction] = field(default_factory=dict)
+    records: dict[tuple[str, str], object] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    failed: bool = False

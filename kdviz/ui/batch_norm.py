@@ -1,0 +1,186 @@
+"""The four parts of the Batch norm page."""
+
+from typing import TYPE_CHECKING, Any
+
+import streamlit as st
+
+from kdviz.entropy.result import Progress
+from kdviz.figures import lessons as figures
+from kdviz.figures.overlays import heat_overlay
+from kdviz.figures.palette import SCHEDULE_SCALE
+from kdviz.lessons import sentences
+from kdviz.lessons.results import Drift, Normalised, Race, TrainModeMaps
+from kdviz.study.jobs import Reporter
+from kdviz.study.study import Study
+from kdviz.ui import notices, training, work
+from kdviz.ui.controls import choice
+from kdviz.ui.subjects import StudyPhoto, View, choose_photo
+
+if TYPE_CHECKING:
+    from kdviz.study.bench import Bench
+
+BOUND: dict[str, Any] = {"bind": "query-params"}
+EQUATIONS = {
+    "1 Mean": r"\mu = \frac1m \sum_i x_i",
+    "2 Variance": r"v = \frac1m \sum_i (x_i - \mu)^2",
+    "3 Normalise": r"\hat x_i = \frac{x_i - \mu}{\sqrt{v + \varepsilon}}",
+    "4 Scale and shift": r"y_i = \gamma\, \hat x_i + \beta",
+}
+EPSILONS = (1e-5, 1e-3, 0.1, 1.0, 10.0)
+RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
+COMPANY = 3  # other photos
+
+
+def show_steps(demo: Study) -> None:
+    student, photos = demo.network("student"), demo.listing.photos
+    with st.sidebar:
+        layer, channels = _choose_layer(demo)
+        channel = st.number_input("Channel", 0, channels - 1, key="channel", **BOUND)
+        size = st.slider("Batch size, in photos", 1, len(photos), 8, key="photos", **BOUND)
+        gamma = st.slider("γ, scale", -3.0, 3.0, 1.0, 0.1, key="gamma", **BOUND)
+        beta = st.slider("β, shift", -3.0, 3.0, 0.0, 0.1, key="beta", **BOUND)
+        epsilon = st.select_slider(
+            "ε, guard", EPSILONS, format_func="{:g}".format, key="epsilon", **BOUND
+        )
+    st.markdown(
+        "As earlier layers learn, what a later layer gets keeps shifting. Batch norm holds each "
+        "channel still, and two learned numbers, γ and β, can undo that where it would cost too much."
+    )
+    name = choice(list(EQUATIONS), "equation")
+    step, settings = list(EQUATIONS).index(name), (gamma, beta, epsilon)
+
+    def compute(bench: "Bench", _: Progress) -> Normalised:
+        from kdviz.lessons.normalising import step_through
+
+        pictures = [photo.picture() for photo in photos[:size]]
+        return step_through(bench, student, layer, channel, pictures, *settings)
+
+    def show(found: Normalised) -> None:
+        chart, words = st.columns([2, 1], gap="medium")
+        said = sentences.of_step(found, step)
+        figure = figures.normalising_figure(found, step)
+        chart.plotly_chart(figure, key="values", config=training.QUIET, alt=said)
+        words.latex(EQUATIONS[name])
+        words.markdown(said)
+
+    work.show_result("batch norm", (layer, channel, size, settings), compute, show)
+
+
+def show_race(_: Study) -> None:
+    with st.sidebar:
+        rate = st.select_slider("Learning rate", RATES, 0.1, key="rate", **BOUND)
+        batch = st.select_slider("Batch size", (2, 4, 8, 16, 32, 64, 128), 64, key="batch", **BOUND)
+        place = st.radio(
+            "Batch norm goes", ("before the ReLU", "after the ReLU"), key="place", **BOUND
+        )
+        seed = st.number_input("Seed of weights and data", 0, 999, key="seed", **BOUND)
+        st.button("Race again", on_click=work.drop, args=("batch norm",), width="stretch")
+    st.markdown(
+        "One small network learns to tell two spirals apart, twice: same weights, same batches. "
+        "Try a large learning rate, and then a batch of two."
+    )
+
+    def compute(_: "Bench", progress: Reporter) -> Race:
+        from kdviz.lessons.race import race
+
+        for standing in race(rate, batch, place.startswith("before"), seed):
+            progress.show(standing)
+            progress(standing.normed.steps[-1] / standing.last_step)
+        return standing
+
+    def show(standing: Race) -> None:
+        said = sentences.of_race(standing)
+        charts = {
+            "The race": figures.race_figure(standing),
+            "With batch norm": figures.field_figure(standing, standing.normed),
+            "Without": figures.field_figure(standing, standing.plain),
+        }
+        for column, (title, figure) in zip(st.columns([1.3, 1, 1]), charts.items(), strict=True):
+            column.markdown(f"##### {title}")
+            column.plotly_chart(figure, key=title, config=training.QUIET, alt=f"{title}. {said}")
+        st.markdown(said)
+
+    work.show_result("batch norm", (rate, batch, place, seed), compute, show)
+
+
+def show_drift(demo: Study) -> None:
+    with st.sidebar:
+        layer, _ = _choose_layer(demo)
+    st.markdown(
+        "Training also keeps a running mean and variance of each channel, for eval mode to use. "
+        "They drift without being learned, which is why the **weight distance** leaves them out."
+    )
+
+    def compute(bench: "Bench", progress: Progress) -> list[Drift]:
+        from kdviz.lessons.normalising import drift
+
+        return drift(bench, training.learners(demo), layer, progress)
+
+    def show(drifts: list[Drift]) -> None:
+        parts = {
+            "Running mean": [one.means for one in drifts],
+            "Root of the running variance": [one.deviations for one in drifts],
+        }
+        for column, (title, values) in zip(st.columns(2), parts.items(), strict=True):
+            with column:
+                words = "The line is the median channel. The band holds the middle 80% of them."
+                training.show_chart(figures.drift_figure(drifts, values, title), title, words)
+        st.markdown(" ".join(map(sentences.of_drift, drifts)))
+
+    work.show_result("batch norm", layer, compute, show)
+
+
+def show_train_mode(demo: Study) -> None:
+    with st.sidebar:
+        photo = choose_photo(demo)
+    student, subject = demo.network("student"), StudyPhoto(demo, photo)
+    view = View(demo, student, student.measured[-1], student.spec.layers[0])
+    others = [other for other in demo.counted if other != photo][:COMPANY]
+    st.markdown(
+        "In train mode each image is normalised by whatever shares its batch, so a map would say as "
+        "much about the batch as about the photo. kdviz always measures in **eval mode**."
+    )
+
+    def compute(bench: "Bench", progress: Progress) -> TrainModeMaps:
+        from kdviz.lessons.normalising import train_mode_maps
+
+        company = [other.picture() for other in others]
+        return train_mode_maps(bench, view.errand(), subject.picture, company, progress)
+
+    def show(found: TrainModeMaps) -> None:
+        proper = demo.map(view.source, photo)
+        assert proper
+        maps = {
+            "Eval mode": proper,
+            "Train mode, with its noisy copies": found.alone,
+            f"Train mode, with {COMPANY} more photos": found.in_company,
+        }
+        for column, (title, m) in zip(st.columns(3), maps.items(), strict=True):
+            column.markdown(f"**{title}**")
+            picture = heat_overlay(subject.picture, m.entropy, SCHEDULE_SCALE)
+            column.image(picture, width="stretch", alt=f"The student's entropy map. {title}")
+        st.markdown(sentences.of_train_mode(proper, found))
+        st.caption(
+            "Bright cells are kept, from {} nats, and dark ones discarded, to {}.".format(
+                *SCHEDULE_SCALE
+            )
+        )
+
+    work.show_result("batch norm", subject.key, compute, show)
+    notices.aside(f"Photo: {photo.credit}")
+
+
+def _choose_layer(demo: Study) -> tuple[str, int]:
+    """One of the student's batch norm layers, and its channels."""
+    shapes = demo.layers(demo.network("student")) or {}
+    names = [name for name in shapes if name.rpartition(".")[2].startswith("bn")]
+    layer = st.selectbox("Layer of the demo's student", names, len(names) // 2, key="norm", **BOUND)
+    return layer, shapes[layer][0]
+
+
+PARTS = {
+    "Four steps": show_steps,
+    "A race": show_race,
+    "Drift": show_drift,
+    "Train mode": show_train_mode,
+}

@@ -1,0 +1,120 @@
+"""Frames to drag or play through: a photo's epochs, or the steps in which a map grows."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import streamlit as st
+
+from kdviz.entropy.result import GAUSSIAN
+from kdviz.figures import palette
+from kdviz.findings.history import History
+from kdviz.grid import Cells, Floats
+from kdviz.ui import components
+from kdviz.ui.subjects import StudyPhoto
+
+EPOCH_PACE, STEP_PACE = 700, 110  # milliseconds a frame
+
+
+def show_histories(subject: StudyPhoto, histories: Sequence[History]) -> None:
+    """The histories have the same epochs."""
+    first = histories[0]
+    moments, epochs = first.moments, first.curves.epochs
+    earliest = int(epochs[0] == 0)
+    moved = all(np.isfinite(one.curves.distance).all() for one in histories)
+    charts = [
+        _chart(
+            "Concepts on the object",
+            "weight distance" if moved else first.unit,
+            [(h.role, h.curves.distance if moved else epochs, h.curves.n_fg[0]) for h in histories],
+        ),
+        _chart(
+            "ρ, share still held",
+            first.unit,
+            [(h.role, epochs, h.curves.rho[0]) for h in histories],
+        ),
+    ]
+    times = (earliest, len(moments) - 1)
+    _mount(
+        subject,
+        "at",
+        moments,
+        axis=first.unit,
+        pace=EPOCH_PACE,
+        tracks=list(map(_track, histories)),
+        charts=charts,
+        timeScale=components.ramp(times, palette.TIME, moments[earliest], moments[-1]),
+    )
+
+
+def show_growth(subject: StudyPhoto, name: str, sigma: Floats) -> None:
+    """`sigma` is steps × 16 × 16, of a student."""
+    steps, entropy = range(len(sigma)), np.log(sigma) + GAUSSIAN
+    frames = [
+        {"entropy": h.round(3).ravel().tolist(), "aside": f"mean {h.mean():.2f} nats"}
+        for h in entropy
+    ]
+    by_end = sigma.reshape(len(sigma), -1)[:, np.argsort(sigma[-1], axis=None)]
+    charts = [
+        _chart("σ of the cell that matters least", "step", [("other", steps, by_end[:, -1])]),
+        _chart("σ of the cell that matters most", "step", [("student", steps, by_end[:, 0])]),
+    ]
+    track = {"name": name, "colour": palette.ROLES["student"], "frames": frames}
+    moments = [f"step {step}" for step in steps]
+    _mount(subject, "grown", moments, 0, axis="step", pace=STEP_PACE, tracks=[track], charts=charts)
+
+
+def _mount(
+    subject: StudyPhoto, parameter: str, frames: list[str], usual: int = -1, **data: Any
+) -> None:
+    """The address holds the number in the frame's name as `parameter`."""
+    numbers = [frame.split()[-1] for frame in frames]
+
+    def settle() -> None:
+        if (frame := st.session_state["scrubber"].get("frame")) in range(len(frames)):
+            st.query_params[parameter] = numbers[frame]
+
+    asked, cells = st.query_params.get(parameter), subject.cells
+    data |= {
+        "picture": subject.preview,
+        "photo": subject.name,
+        "foreground": None if cells is None else _bits(cells),
+        "styles": components.STYLES,
+        "scale": components.entropy_ramp(subject.study.manifest.method),
+        "frames": frames,
+        "frame": numbers.index(asked) if asked in numbers else usual % len(frames),
+    }
+    components.mount("scrubber", data=data, on_frame_change=settle)
+
+
+def _track(one: History) -> dict[str, Any]:
+    return {
+        "name": one.name,
+        "colour": palette.ROLES[one.role],
+        "frames": [
+            {"on": _bits(on), "off": _bits(off), "aside": f"{on.sum()} on, {off.sum()} off"}
+            for on, off in zip(one.on, one.off, strict=True)
+        ],
+        "detour": {
+            "kept": _bits(one.kept),
+            "dropped": _bits(one.dropped),
+            "rho": _numbers(one.curves.rho[0])[-1],
+            "first": [None if index < 0 else index for index in one.first.ravel().tolist()],
+        },
+    }
+
+
+def _chart(title: str, axis: str, lines: Sequence[tuple[str, Any, Floats]]) -> dict[str, Any]:
+    drawn = [
+        {"colour": palette.ROLES[role], "x": _numbers(x), "y": _numbers(y)} for role, x, y in lines
+    ]
+    return {"title": title, "axis": axis, "lines": drawn}
+
+
+def _bits(cells: Cells) -> list[int]:
+    return [int(cell) for cell in cells.ravel()]
+
+
+def _numbers(values: Iterable[float]) -> list[float | None]:
+    return [None if math.isnan(value) else float(value) for value in values]

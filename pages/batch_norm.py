@@ -1,0 +1,13 @@
+"""Batch norm: what does this layer do, and why does it matter to the maps?"""
+
+import streamlit as st
+
+from kdviz.places import DEMO
+from kdviz.ui import notices, session
+from kdviz.ui.batch_norm import PARTS
+from kdviz.ui.controls import choice
+
+with st.container(horizontal=True, vertical_alignment="center"):
+    notices.heading("Batch norm", "What does it do, and why does it matter?")
+    part = choice(list(PARTS), "part")
+PARTS[part](session.study(DEMO))

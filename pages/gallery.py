@@ -1,0 +1,39 @@
+"""Gallery: what does each network keep of each photo, and where do they differ most?"""
+
+import streamlit as st
+
+from kdviz.findings.gallery import read_gallery, tally
+from kdviz.ui import gallery, notices, session
+
+study = session.study()
+notices.heading(
+    "What does each network look at?",
+    "A student learns from its teacher, a baseline from labels alone. "
+    "Bright squares are concepts: the parts that each relies on. Click a photo.",
+)
+for name, reason in study.unavailable.items():
+    notices.problem(f"{name}: {reason}")
+if not (study.networks and study.photos):
+    notices.note("The gallery needs a network and photos. Add them on the Study page.")
+    st.stop()
+
+photos = session.remembered(study, "gallery", None, lambda: read_gallery(study))
+with st.sidebar:
+    controls = st.container()
+    counted = tally(photos, session.threshold_slider(study))
+    with controls:
+        chosen = gallery.choose(photos, counted)
+
+if len(chosen.rows):
+    gallery.show_page(study, photos, counted, chosen)
+else:
+    notices.note(
+        "No photo is of that class with that prediction. Widen the filters in the sidebar."
+    )
+if photos.unmeasured:
+    notices.note(f"{photos.unmeasured:,} maps are not measured yet. The Study page measures them.")
+st.caption(
+    "**on** and **off** count the concepts on the object (N_fg) and off it (N_bg), and **λ** is the "
+    "share on it. Every map has the same mean, so they show where a network keeps information, not "
+    "how much. ✓ and ✗ mark its prediction. A photo's credit shows on hover."
+)

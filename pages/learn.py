@@ -1,0 +1,38 @@
+"""Learn: what is an entropy map, and what does distillation change?"""
+
+import streamlit as st
+
+from kdviz.findings.pairs import pairs
+from kdviz.places import DEMO
+from kdviz.ui import notices, session
+from kdviz.ui.controls import choice
+from kdviz.ui.learn import STEPS, Scene
+from kdviz.ui.subjects import StudyPhoto, choose_photo
+
+demo = session.study(DEMO)
+with st.sidebar:
+    st.caption("The lesson runs live on the demo's networks.")
+    photo = choose_photo(demo)
+    b = session.threshold_slider(demo)
+
+labels = [f"{number} {name}" for number, name in enumerate(STEPS, start=1)]
+label = choice(labels, "step")
+place = labels.index(label)
+step = list(STEPS.values())[place]
+
+notices.heading(step.title, "")
+st.markdown(f"{step.idea}  \n:blue-badge[Try] {step.task}")
+(pair,) = session.remembered(demo, "lesson", None, lambda: pairs(demo, "paper"))
+with st.container(key=f"step {place}"):
+    step.show(Scene(StudyPhoto(demo, photo), pair, b))
+
+with st.expander("The equation"):
+    st.latex(step.equation)
+    st.caption(step.symbols)
+if following := labels[place + 1 : place + 2]:
+    st.button(
+        f"Next: {following[0][2:]}",
+        type="primary",
+        on_click=lambda: st.session_state.update(step=following[0]),
+    )
+notices.aside(f"Photo: {photo.credit}")
