@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from kdviz.errors import KdvizError
 from kdviz.places import ROOT
 from kdviz.ui import notices, session, status, work
 
@@ -31,14 +30,12 @@ def main() -> None:
     page = st.navigation(pages, position="top")
     st.set_page_config(page_title=f"{page.title} · kdviz")
     work.turn_to(page.title)
-    try:
+    with notices.telling():
         with st.sidebar:
             session.choose_study()
             if page.title != "Study":
                 status.measuring_progress(session.folder(), "sidebar")
         page.run()
-    except KdvizError as error:
-        notices.problem(error)
 
 
 app = st.App(main)

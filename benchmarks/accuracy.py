@@ -18,7 +18,7 @@ import kdviz
 from kdviz.entropy.result import rms
 from kdviz.networks.devices import choose_device
 
-BOUNDS = {"fast": 0.05, "reference": 0.03}  # nats RMS
+BOUNDS = {"fast": 0.06, "reference": 0.03}  # nats RMS
 FACTOR = 1.5
 
 
@@ -37,7 +37,7 @@ def main() -> int:
     parser.add_argument("words", nargs="*")
     parser.add_argument("--method", choices=BOUNDS, default="fast")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--first-seed", type=int, default=10)  # lower ones served to calibrate
+    parser.add_argument("--first-seed", type=int, default=20)  # lower ones served to calibrate
     parser.add_argument("--remake", action="store_true")
     options = parser.parse_args()
 

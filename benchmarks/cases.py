@@ -16,6 +16,7 @@ from kdviz.networks.inspection import inspect_network
 from kdviz.networks.names import ModelName
 
 REFERENCES = Path(__file__).with_name("references")
+Subject = tuple[torch.nn.Module, torch.Tensor, str]
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Case:
     def entropy(self) -> Floats:
         return np.array(self.record["entropy"])
 
-    def load(self) -> tuple[torch.nn.Module, torch.Tensor, str]:
+    def load(self) -> Subject:
         """The first three arguments of `entropy_map`."""
         picture, name = open_picture(REFERENCES / self.record["image"]), self.record["model"]
         if self.record.get("untrained") or name.startswith("transformers:"):
@@ -55,6 +56,7 @@ def _built(name: str) -> torch.nn.Module:
         import transformers
 
         transformers.logging.set_verbosity_error()  # its classifier is new, and is never reached
+        transformers.logging.disable_progress_bar()
         network = transformers.AutoModelForImageClassification.from_pretrained(model)
     return network.eval()
 

@@ -5,25 +5,23 @@ import streamlit as st
 from kdviz.findings.pairs import pairs
 from kdviz.places import DEMO
 from kdviz.ui import notices, session
-from kdviz.ui.controls import choice
 from kdviz.ui.learn import STEPS, Scene
 from kdviz.ui.subjects import StudyPhoto, choose_photo
 
 demo = session.study(DEMO)
+labels = [f"{number} {name}" for number, name in enumerate(STEPS, start=1)]
 with st.sidebar:
-    st.caption("The lesson runs live on the demo's networks.")
+    label = st.radio("The lesson, on the demo's networks", labels, key="step", bind="query-params")
     photo = choose_photo(demo)
     b = session.threshold_slider(demo)
 
-labels = [f"{number} {name}" for number, name in enumerate(STEPS, start=1)]
-label = choice(labels, "step")
 place = labels.index(label)
 step = list(STEPS.values())[place]
 
-notices.heading(step.title, "")
+notices.heading(step.title, f"Step {place + 1} of {len(labels)}")
 st.markdown(f"{step.idea}  \n:blue-badge[Try] {step.task}")
 (pair,) = session.remembered(demo, "lesson", None, lambda: pairs(demo, "paper"))
-with st.container(key=f"step {place}"):
+with st.container(key=f"step-{place}"):
     step.show(Scene(StudyPhoto(demo, photo), pair, b))
 
 with st.expander("The equation"):

@@ -2,7 +2,6 @@ import os
 from pathlib import Path
 
 import pytest
-from making import make_study
 
 
 @pytest.fixture(autouse=True)
@@ -15,6 +14,8 @@ def own_home(tmp_path, monkeypatch):
 @pytest.fixture
 def study(tmp_path):
     """A study of three tiny networks and two photos, with nothing measured."""
+    from making import make_study  # here, so that the GPU tests need no more than PyTorch
+
     return make_study(tmp_path / "study")
 
 

@@ -152,5 +152,8 @@ def test_the_app_is_launched_on_loopback_with_only_the_factories_allowed(here, m
     monkeypatch.setattr("streamlit.web.cli.main", lambda words, **_: launched.append(words))
     run("app .")
     assert "--server.address=127.0.0.1" in launched[0] and Launch.current().factories == []
+    run("app . --share")
+    assert "--server.address=0.0.0.0" in launched[1] and Launch.current().share
+    assert "goes with --share" in run("app . --address 127.0.0.1").err
     run("app . --allow-code")
     assert set(Launch.current().factories) == {f"{here.resolve() / 'net.py'}:make"}

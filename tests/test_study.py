@@ -275,9 +275,9 @@ def test_newer_results_are_refused_untouched(full):
     ("program", "shunned"),
     [
         ("import kdviz; kdviz.open_study(sys.argv[1]).findings()", "torch streamlit plotly"),
-        ("import kdviz.cli", "torch streamlit plotly"),
+        ("import kdviz.entropy.solve, kdviz.data.images", "streamlit pydantic typer scipy cv2"),
         (
-            "from kdviz.ui import checks, editor, findings, overview, panels, study_form, training",
+            "from kdviz.ui import batch_norm, checks, findings, gallery, learn, study_form",
             "torch",
         ),
         (

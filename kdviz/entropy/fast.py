@@ -28,7 +28,8 @@ MOST_PAIRS, MOST_RUNS = 16, 5
 STEEPEST = 2000  # a sensitivity at which steps still do not swing, for previews
 
 # The parts of the stated error that are calibrated against `reference`, not measured.
-BIAS = 0.015  # nats RMS that no amount of sampling removes
+BIAS = 0.019  # nats RMS that no amount of sampling removes
+TYPICAL = 0.8  # of the tracks' spread: effort is set for the worst case, and most maps do better
 FEEDBACK = 2.0  # an error in a large shift changes later gradients, which the tracks cannot follow
 
 
@@ -78,7 +79,7 @@ def solve(probe: Probe, request: Request) -> list[EntropyMap]:
         stride = np.where(pairs_a_step <= 0.5, STRIDE, SHORT_STRIDE)
         pairs = np.ceil(pairs_a_step * stride).clip(2, MOST_PAIRS).astype(int)
         effort = Effort(pairs * (errors > goal), stride)
-    stated = np.hypot(errors, BIAS)
+    stated = np.hypot(TYPICAL * errors, BIAS)
     return maps_of("fast", tracks[:, 0].cpu().numpy(), stated, reached, probe.passes)
 
 

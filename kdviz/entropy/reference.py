@@ -32,6 +32,8 @@ def solve(probe: Probe, request: Request) -> list[EntropyMap]:
         samples = probe.each((step,), counts, partial(_by_sigma, probe, sigma[:, 0]), passes=1)
         by_sigma = probe.by_track((step,), samples, counts)
         schedule.step(by_sigma / (2 * sigma * delta2), ~schedule.done)
+        if request.on_step:
+            request.on_step(schedule.sigma[:, 0].cpu().numpy())
         lookout.post(schedule.status())
     tracks = entropy(schedule.nearest)
     found = (tracks[:, 0], sampling_error(tracks), schedule.reached)

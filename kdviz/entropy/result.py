@@ -12,6 +12,7 @@ from kdviz.grid import Cells, Floats
 SOLVER_VERSIONS = {"fast": 2, "reference": 2, "converged": 2}
 GAUSSIAN = 0.5 * math.log(2 * math.pi * math.e)  # H − ln σ
 TOLERANCE = 0.04  # nats RMS of sampling error, above which `fast` spends more
+ROUGH = 0.06  # enough for a map that is only set against a quite different one
 
 Progress = Callable[[float], None]
 Preview = Callable[[Floats], None]  # gets the best guess so far, images × 16 × 16
@@ -23,7 +24,7 @@ def unheard(_: float) -> None:
 
 @dataclass(frozen=True)
 class Request:
-    """`entropy_map` explains the settings. Only `fast` takes a tolerance and reports on the way."""
+    """`entropy_map` explains the settings. Only `fast` takes a tolerance and gives previews."""
 
     method: str = "fast"
     seed: int = 0

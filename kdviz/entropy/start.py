@@ -42,8 +42,9 @@ def glance(probe: Probe) -> Start:
     changes = probe.changes((FIRST,), starting_sigma(probe), counts)
     squares, first = changes.square().sum(dim=2), changes.cpu()
     delta2 = squares.mean(dim=1).cpu()
-    probe.require_moved(delta2.numpy())
     centred = first - first.mean(dim=1, keepdim=True)
+    # By the spread alone, since a constant offset may be the shortcuts' rounding.
+    probe.require_moved(centred.square().sum(dim=2).mean(dim=1).numpy())
     axes = torch.linalg.svd(centred, full_matrices=False).Vh[:, : FIRST_SAMPLES - 1]
     # Gaussian changes' squared norms vary by twice the mean square of their products in pairs.
     products = (centred @ centred.mT)[:, ~torch.eye(FIRST_SAMPLES, dtype=torch.bool)]

@@ -42,14 +42,13 @@ def normalising_figure(found: Normalised, step: int) -> go.Figure:
             opacity=0.85 if colour == AFTER else 0.45,
         )
     centre, spread = stages[names[-1]].mean(), stages[names[-1]].std()
-    label = {"annotation_font_size": TEXT + 1, "annotation_position": "top"}
-    figure.add_vline(
-        centre, line={"color": ARMS[1], "width": 3}, annotation_text=f"mean {centre:z.2f}", **label
-    )
+    words = f"mean {centre:z.2f}" + f", spread ±{spread:.2f}" * bool(step)
+    label = {"text": words, "font_size": TEXT + 2}
+    line = {"color": ARMS[1], "width": 3}
+    figure.add_vline(centre, line=line, annotation=label, annotation_position="top")
     if step:
-        label |= {"annotation_position": "outside right", "annotation_text": f" ± {spread:.2f}"}
         band = {"fillcolor": ARMS[1], "opacity": 0.14, "line_width": 0, "layer": "below"}
-        figure.add_vrect(centre - spread, centre + spread, **band, **label)
+        figure.add_vrect(centre - spread, centre + spread, **band)
     layout = {"barmode": "overlay", "bargap": 0.04, "margin_t": 30, "height": 360}
     return figure.update_layout(**layout, legend={"y": 0.98, "yanchor": "top"}).update_xaxes(
         range=[-reach, reach]

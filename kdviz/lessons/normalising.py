@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from kdviz.entropy.result import Progress, span
+from kdviz.entropy.result import ROUGH, Progress, span
 from kdviz.entropy.solve import entropy_maps
 from kdviz.lessons.results import Drift, Normalised, TrainModeMaps
 from kdviz.networks import batch_norm
@@ -16,8 +16,6 @@ from kdviz.networks.layers import INPUT, find_module, tap
 from kdviz.study.bench import Bench
 from kdviz.study.errands import Maps
 from kdviz.study.networks import Network
-
-ROUGH = 0.06  # nats of sampling error, which is well below what train mode changes
 
 
 def step_through(
@@ -65,11 +63,11 @@ def train_mode_maps(
     bench: Bench,
     errand: Maps,
     picture: Image.Image,
-    others: Sequence[Image.Image],
+    other: Image.Image,
     progress: Progress,
 ) -> TrainModeMaps:
     model = bench.load(errand.network, errand.checkpoint)
-    images = torch.stack([bench.input(errand.network, p) for p in (picture, *others)])
+    images = torch.stack([bench.input(errand.network, p) for p in (picture, other)])
     maps = []
     for half, company in enumerate((images[:0], images[1:])):
         stuck = nn.Sequential(InTrainMode(model, errand.layer, images[:1], company))
@@ -80,7 +78,7 @@ def train_mode_maps(
 
 
 class InTrainMode(nn.Module):
-    """A copy's layer, with batch norm left in train mode and `company` in every batch.
+    """A copy's layer, with batch norm left in train mode. With `company`, each image meets that.
 
     The copy is no submodule, so that a solver's `eval()` does not reach it.
     """
@@ -94,4 +92,7 @@ class InTrainMode(nn.Module):
                 module.train()
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.output_of(torch.cat([images, self.company]))[: len(images)]
+        if not len(self.company):
+            return self.output_of(images)
+        batches = (torch.cat([image, self.company]) for image in images.split(1))
+        return torch.cat([self.output_of(batch)[:1] for batch in batches])

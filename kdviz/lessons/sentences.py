@@ -103,5 +103,5 @@ def of_train_mode(proper: EntropyMap, found: TrainModeMaps) -> str:
 
     return (
         f"Train mode moves the student's map by {apart(proper, found.alone)}. "
-        f"Other photos in the batch move it again, by {apart(found.alone, found.in_company)}."
+        f"Another batch moves it again, by {apart(found.alone, found.in_company)}."
     )

@@ -13,7 +13,7 @@ from kdviz.data.images import normalise
 from kdviz.dynamics import Movement
 from kdviz.entropy import checks
 from kdviz.entropy.probe import probing
-from kdviz.entropy.result import EntropyMap, Progress, Request, span
+from kdviz.entropy.result import ROUGH, EntropyMap, Progress, Request, span
 from kdviz.entropy.solve import entropy_maps
 from kdviz.errors import KdvizError, NoMapError
 from kdviz.grid import Cells
@@ -100,7 +100,8 @@ class Bench:
         randomised: checks.Randomised | str
         try:
             untaught = checks.shuffled(model, request.seed)
-            (other,) = self._solve(untaught, [image], layer, request, span(progress, 0, 0.7))
+            rough = replace(request, tolerance=ROUGH)
+            (other,) = self._solve(untaught, [image], layer, rough, span(progress, 0, 0.7))
             randomised = checks.compare_randomised(own, other)
         except NoMapError:
             randomised = "With its weights shuffled, the layer has no map at all."

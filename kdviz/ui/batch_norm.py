@@ -28,7 +28,6 @@ EQUATIONS = {
 }
 EPSILONS = (1e-5, 1e-3, 0.1, 1.0, 10.0)
 RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
-COMPANY = 3  # other photos
 
 
 def show_steps(demo: Study) -> None:
@@ -133,9 +132,10 @@ def show_drift(demo: Study) -> None:
 def show_train_mode(demo: Study) -> None:
     with st.sidebar:
         photo = choose_photo(demo)
+        others = [name for name in demo.photos if name != photo.name]
+        other = demo.photos[st.selectbox("Shares a batch with", others, key="beside", **BOUND)]
     student, subject = demo.network("student"), StudyPhoto(demo, photo)
     view = View(demo, student, student.measured[-1], student.spec.layers[0])
-    others = [other for other in demo.counted if other != photo][:COMPANY]
     st.markdown(
         "In train mode each image is normalised by whatever shares its batch, so a map would say as "
         "much about the batch as about the photo. kdviz always measures in **eval mode**."
@@ -144,8 +144,7 @@ def show_train_mode(demo: Study) -> None:
     def compute(bench: "Bench", progress: Progress) -> TrainModeMaps:
         from kdviz.lessons.normalising import train_mode_maps
 
-        company = [other.picture() for other in others]
-        return train_mode_maps(bench, view.errand(), subject.picture, company, progress)
+        return train_mode_maps(bench, view.errand(), subject.picture, other.picture(), progress)
 
     def show(found: TrainModeMaps) -> None:
         proper = demo.map(view.source, photo)
@@ -153,7 +152,7 @@ def show_train_mode(demo: Study) -> None:
         maps = {
             "Eval mode": proper,
             "Train mode, with its noisy copies": found.alone,
-            f"Train mode, with {COMPANY} more photos": found.in_company,
+            f"Train mode, with the {other.name}": found.in_company,
         }
         for column, (title, m) in zip(st.columns(3), maps.items(), strict=True):
             column.markdown(f"**{title}**")
@@ -166,7 +165,7 @@ def show_train_mode(demo: Study) -> None:
             )
         )
 
-    work.show_result("batch norm", subject.key, compute, show)
+    work.show_result("batch norm", (photo, other), compute, show)
     notices.aside(f"Photo: {photo.credit}")
 
 
@@ -174,7 +173,7 @@ def _choose_layer(demo: Study) -> tuple[str, int]:
     """One of the student's batch norm layers, and its channels."""
     shapes = demo.layers(demo.network("student")) or {}
     names = [name for name in shapes if name.rpartition(".")[2].startswith("bn")]
-    layer = st.selectbox("Layer of the demo's student", names, len(names) // 2, key="norm", **BOUND)
+    layer = st.selectbox("Layer of the demo's student", names, 1, key="norm", **BOUND)
     return layer, shapes[layer][0]
 
 

@@ -106,6 +106,7 @@ def _take_cell() -> None:
 
 def _set_region(*edges: float) -> None:
     st.query_params["region"] = "-".join(str(int(np.clip(edge, 0, GRID))) for edge in edges)
+    st.rerun()
 
 
 def _growth(scene: Scene) -> None:
@@ -177,7 +178,7 @@ def _tell(scene: Scene, hypothesis: int) -> None:
         if METRICS[name].hypothesis == hypothesis
     ]
     opening = f"Over the demo's {len(pair.student.photos)} photos, with one trained pair:"
-    st.markdown("\n- ".join([opening, *lines]))
+    st.markdown(("\n- " if len(lines) > 1 else " ").join([opening, *lines]))
 
 
 STEPS = {

@@ -1,10 +1,13 @@
 """Text that may hold users' names and paths. Streamlit's own elements would read it as Markdown."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from html import escape
 
 import streamlit as st
 
+from kdviz.errors import KdvizError
 from kdviz.exports import markup
 from kdviz.exports.sheets import Sheet
 from kdviz.figures.palette import ROLES
@@ -31,6 +34,15 @@ def network_heading(name: str, role: str) -> None:
 
 def problem(message: object) -> None:
     st.html(f'<div class="kdviz-notice" role="alert">{escape(shareable(message))}</div>')
+
+
+@contextmanager
+def telling() -> Iterator[None]:
+    """Show a user's error in place. A fragment needs its own, or Streamlit hides the message."""
+    try:
+        yield
+    except KdvizError as error:
+        problem(error)
 
 
 def note(message: str) -> None:

@@ -86,6 +86,7 @@ def show_panels(
 def _take_threshold() -> None:
     if (b := st.session_state["panels"].get("b")) is not None:
         session.set_threshold(b)
+        st.rerun()
 
 
 def _panel(

@@ -52,7 +52,7 @@ def show_growth(subject: StudyPhoto, name: str, sigma: Floats) -> None:
     """`sigma` is steps × 16 × 16, of a student."""
     steps, entropy = range(len(sigma)), np.log(sigma) + GAUSSIAN
     frames = [
-        {"entropy": h.round(3).ravel().tolist(), "aside": f"mean {h.mean():.2f} nats"}
+        {"entropy": h.round(3).ravel().tolist(), "aside": f"mean −{-h.mean():.2f} nats"}
         for h in entropy
     ]
     by_end = sigma.reshape(len(sigma), -1)[:, np.argsort(sigma[-1], axis=None)]

@@ -33,7 +33,7 @@ def choose_views(study: Study) -> list[View]:
         key="tight",
         bind="query-params",
         help=f"Work until the sampling error is below {TIGHT} nats, not {TOLERANCE}. "
-        "That takes about three times as long.",
+        "That takes about four times as long.",
     )
     return [replace(view, tolerance=TIGHT) for view in views] if tighter else views
 

@@ -69,10 +69,14 @@ def turn_to(page: str) -> None:
 
 
 def follow(watched: Iterable[Job[Any]], draw: Callable[[], None]) -> None:
-    """Draw again and again while any job is active, and then run the whole page once more."""
+    """Draw again and again while any job is active, and then run the whole page once more.
+
+    This is a fragment: a control in it that the page around depends on must call `st.rerun`.
+    """
     active = [job for job in watched if job.active]
 
     @st.fragment(run_every=POLL if active else None)
+    @notices.telling()
     def fragment() -> None:
         if active and not any(job.active for job in active):
             st.rerun()
@@ -97,7 +101,8 @@ def show_result(group: str, key: Hashable, work: Work[T], show: Callable[[T], No
     def draw() -> None:
         if job.error:
             notices.problem(job.error)
-            st.button("Try again", on_click=drop, args=(group,))
+            if st.button("Try again", on_click=drop, args=(group,)):
+                st.rerun()
         elif (latest := job.glimpse if job.result is None else job.result) is not None:
             show(latest)
         if job.active:

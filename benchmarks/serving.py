@@ -1,0 +1,110 @@
+"""The real app on 127.0.0.1, and a browser for it. The browser tests use this too."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from playwright.sync_api import Browser, Page, sync_playwright
+
+PATIENCE = 45  # seconds
+
+# `all(selector)` also looks inside the components, and `until(test)` gives the time of the first
+# frame in which a test holds.
+WATCHING = """
+const all = (selector, root = document) => [
+  ...root.querySelectorAll(selector),
+  ...[...root.querySelectorAll("[data-testid^=stBidi], [data-testid^=stBidi] *")].flatMap(
+    (host) => (host.shadowRoot ? [...host.shadowRoot.querySelectorAll(selector)] : [])),
+];
+const until = (test) => new Promise((done) => {
+  const look = () => (test() ? done(performance.now()) : requestAnimationFrame(look));
+  look();
+});
+"""
+
+
+@dataclass(frozen=True)
+class Server:
+    address: str
+    process: int
+
+    def megabytes(self, kind: str = "VmRSS") -> float:
+        """Its memory, or with `VmHWM` the most that it has had. Linux only."""
+        lines = Path(f"/proc/{self.process}/status").read_text(encoding="ascii").splitlines()
+        return next(int(line.split()[1]) for line in lines if line.startswith(kind)) * 1024 / 1e6
+
+
+@contextmanager
+def serving(command: Sequence[object], home: Path, **environment: str) -> Iterator[Server]:
+    """`command` is `kdviz app …` or `streamlit run …`."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    where = [f"--server.port={port}", "--server.address=127.0.0.1"]
+    words = [*map(str, command), *(where if command[0] == "streamlit" else [f"--port={port}"])]
+    environment |= {"KDVIZ_HOME": str(home), "STREAMLIT_SERVER_HEADLESS": "true"}
+    server = subprocess.Popen(
+        [sys.executable, "-m", *words], env=os.environ | environment, stdout=subprocess.DEVNULL
+    )
+    try:
+        address, deadline = f"http://127.0.0.1:{port}", time.monotonic() + PATIENCE
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        while True:
+            with suppress(OSError), direct.open(f"{address}/_stcore/health"):
+                break
+            assert server.poll() is None and time.monotonic() < deadline
+            time.sleep(0.2)
+        yield Server(address, server.pid)
+    finally:
+        server.kill()
+        server.wait()
+
+
+@contextmanager
+def chromium() -> Iterator[Browser]:
+    with sync_playwright() as playwright:
+        names = ("chromium", "chromium-browser", "google-chrome")
+        found = [*map(shutil.which, names), playwright.chromium.executable_path]
+        path = next((path for path in found if path and Path(path).exists()), None)
+        if path is None:
+            raise FileNotFoundError("Chromium is not installed")
+        yield playwright.chromium.launch(executable_path=path)
+
+
+def new_page(browser: Browser, **options: Any) -> Page:
+    """A visitor of its own, with nothing cached, on a projector's screen."""
+    page = browser.new_page(**{"viewport": {"width": 1280, "height": 720}} | options)
+    page.set_default_timeout(1000 * PATIENCE)
+    return page
+
+
+def settle(page: Page) -> None:
+    """Wait until the page's script has run to its end."""
+    page.wait_for_selector("[data-testid=stApp][data-test-script-state=notRunning]")
+
+
+def seconds_to_show(page: Page, address: str, selector: str) -> float:
+    page.goto(address, wait_until="commit")
+    script = f"selector => {{ {WATCHING} return until(() => all(selector).length); }}"
+    return float(page.evaluate(script, selector)) / 1000
+
+
+def seconds_to_change(page: Page, key: str, selector: str) -> float:
+    """From a key's press until what the selector finds is drawn otherwise."""
+    script = f"""selector => {{ {WATCHING}
+      const drawn = () => all(selector).map((node) => node.outerHTML).join();
+      const before = drawn();
+      addEventListener("keydown", () => (window.pressed = performance.now()), {{ capture: true }});
+      window.changed = until(() => drawn() && drawn() !== before);
+    }}"""
+    page.evaluate(script, selector)
+    page.keyboard.press(key)
+    return float(page.evaluate("async () => (await window.changed) - window.pressed")) / 1000

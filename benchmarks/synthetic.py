@@ -1,0 +1,76 @@
+"""Studies of any size, made of random photos, for the benchmarks of scale."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from kdviz.dynamics import Movement
+from kdviz.entropy.result import SOLVER_VERSIONS, EntropyMap
+from kdviz.networks.prediction import Prediction
+from kdviz.study.harvest import Harvest
+from kdviz.study.keys import key
+from kdviz.study.study import Study
+
+FACTORY = """
+from torch import nn
+
+def make():
+    return nn.Sequential(
+        nn.Conv2d(3, 8, 4, 4), nn.ReLU(), nn.Flatten(), nn.Linear(512, 256), nn.Linear(256, 2)
+    )
+"""
+NETWORK = """
+[networks.{0}]
+role = "{0}"
+model = "net.py:make"
+checkpoints = "{0}"
+layers = ["3"]
+size = 32
+epochs = {1}
+"""
+
+
+def write_study(folder: Path, photos: int, roles: list[str], epochs: int) -> Path:
+    random = np.random.default_rng(0)
+    mask = Image.fromarray(np.pad(np.ones((48, 64), bool), ((24, 24), (32, 32))))
+    for number in range(photos):
+        (place := folder / "photos" / ("ant", "bee")[number % 2]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(random.integers(0, 256, (96, 128, 3), np.uint8)).save(
+            place / f"{number}.jpg"
+        )
+        mask.save(place / f"{number}_mask.png")
+    (folder / "net.py").write_text(FACTORY, encoding="utf-8")
+    make = runpy.run_path(str(folder / "net.py"))["make"]
+    for role in roles:
+        (folder / role).mkdir()
+        for epoch in range(epochs):
+            torch.save(make().state_dict(), folder / role / f"epoch_{epoch}.pt")
+    networks = "".join(NETWORK.format(role, list(range(epochs))) for role in roles)
+    heading = 'classes = ["ant", "bee"]\n[images]\nfolder = "photos"\n'
+    (folder / "study.toml").write_text(heading + networks, encoding="utf-8")
+    return folder
+
+
+def plant_maps(folder: Path) -> None:
+    """Fill the store with random maps, as if the study had been measured."""
+    study, random = Study(folder), np.random.default_rng(0)
+    images = study.image_keys(study.listing.photos)
+    for network in study.networks.values():
+        study.store.put_record("w", key(network.architecture, "3"), ["w"])
+        for checkpoint, after in zip(network.series, [*network.series[1:], None], strict=True):
+            harvest, source = Harvest(), study.source(network, checkpoint, "3")
+            for image, h in zip(
+                images, random.normal(-2.8, 0.2, (len(images), 16, 16)), strict=True
+            ):
+                found = EntropyMap(h, 0.03, True, 60, "fast", SOLVER_VERSIONS["fast"])
+                harvest.maps[source, image] = found
+                guess = Prediction(int(random.integers(2)), 0.7, 2)
+                harvest.predictions[network.input_key(checkpoint), image] = guess
+            study.store.put(harvest)
+            if after:
+                study.store.put_movement(
+                    checkpoint.weights, after.weights, Movement(["w"], [1], [[0.1]])
+                )

@@ -1,0 +1,60 @@
+"""Reading what a page has drawn, and acting on it."""
+
+import re
+
+import numpy as np
+from playwright.sync_api import expect
+from serving import settle
+
+import kdviz
+from kdviz.places import DEMO
+
+
+def panel(page, name):
+    return page.locator(".panel", has=page.get_by_role("heading", name=name, exact=True))
+
+
+def drag_box(page, left, top, right, bottom):
+    board = page.get_by_role("img", name=re.compile("The photo(, to mark| with noise)"))
+    settle(page)
+    expect(board).to_be_visible()
+    board.hover()
+    at = board.bounding_box()
+    page.mouse.move(at["x"] + left * at["width"], at["y"] + top * at["height"])
+    page.mouse.down()
+    page.mouse.move(at["x"] + right * at["width"], at["y"] + bottom * at["height"], steps=3)
+    page.mouse.up()
+
+
+def cells_of(path):
+    """The 16 × 16 cells that a path of squares covers."""
+    cells = np.zeros((16, 16), bool)
+    for x, y in re.findall(r"M(\d+)\S* (\d+)", path.get_attribute("d")):
+        cells[int(y), int(x)] = True
+    return cells
+
+
+def charts_drawn(page, count):
+    """For each Plotly chart, its named traces' y values."""
+    expect(page.locator(".js-plotly-plot .legend")).to_have_count(count)
+    script = "plots => plots.map(p => Object.fromEntries(p._fullData.map(t => [t.name, [...t.y]])))"
+    return page.locator(".js-plotly-plot").evaluate_all(script)
+
+
+def choose(page, label, option):
+    settle(page)
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option).click()
+
+
+def downloaded(page, button):
+    with page.expect_download() as download:
+        page.get_by_role("button", name=button).click()
+    return download.value.path()
+
+
+def concepts(name, photo, b=0.2, epoch=-1):
+    """The demo's stored map and its concepts, for a page to agree with."""
+    results = kdviz.open_study(DEMO)
+    entropy = results.maps(name)[results.photos.index(photo), epoch]
+    return entropy, kdviz.find_concepts(entropy, results.foreground(photo), b)

@@ -1,0 +1,136 @@
+"""The Compare page."""
+
+import re
+import shutil
+
+import numpy as np
+from making import save
+from PIL import Image
+from playwright.sync_api import expect
+from serving import new_page, settle
+
+import kdviz
+from kdviz.places import DEMO
+
+from .looking import cells_of, concepts, downloaded, drag_box, panel
+
+
+def test_overlays_show_and_follow_b_during_the_drag(demo, page):
+    page.goto(f"{demo}/compare?photo=sheep")
+    results = kdviz.open_study(DEMO)
+
+    def check(b):
+        for name in results.networks:
+            found = concepts(name, "sheep", b)[1]
+            expect(panel(page, name).locator(".n-fg b")).to_have_text(str(found.n_fg))
+            expect(panel(page, name).locator(".n-bg b")).to_have_text(str(found.n_bg))
+            assert np.array_equal(cells_of(panel(page, name).locator("path.on")), found.foreground)
+
+    check(0.2)
+    slider = page.get_by_role("slider", name="b", exact=True)
+    slider.hover()
+    page.mouse.down()
+    b = float(slider.input_value())
+    assert b > 0.4
+    check(b)
+    page.mouse.up()
+    expect(page).to_have_url(re.compile(f"b={b:g}"))
+    page.get_by_role("link", name="Training").click()
+    expect(page).to_have_url(re.compile(f"training.*b={b:g}"))
+
+
+def test_epochs_side_by_side_and_a_hover_in_every_panel(demo, page):
+    page.goto(f"{demo}/compare?photo=dog&across=epochs&of=baseline&epochs=2&epochs=96&show=entropy")
+    expect(page.locator(".panel h2")).to_have_text(["epoch 2", "epoch 96"])
+    board = page.locator(".stage .heat").first
+    side = board.bounding_box()["width"] / 16
+    board.hover(position={"x": 3.5 * side, "y": 9.5 * side})
+    values = [concepts("baseline", "dog", epoch=epoch)[0][9, 3] for epoch in (1, -1)]
+    expect(page.locator(".reading")).to_have_text([f"this cell: −{-h:.2f} nats" for h in values])
+    assert [np.argwhere(cells_of(c)).tolist() for c in page.locator(".cursor").all()] == [
+        [[9, 3]]
+    ] * 4
+
+
+def test_difference_overlap_look_and_download(demo, page):
+    (ours, student), (theirs, _), (_, teacher) = (
+        concepts(name, "dog") for name in ("student", "baseline", "teacher")
+    )
+    page.goto(f"{demo}/compare?photo=dog&show=difference&opacity=0.5&outline=false")
+    expect(page.locator(".rms b")).to_have_text(f"{np.sqrt(np.mean((ours - theirs) ** 2)):.2f}")
+    expect(panel(page, "difference").locator(".cells")).to_have_attribute("opacity", "0.5")
+    expect(page.locator(".outline")).to_have_count(0)
+
+    page.get_by_text("overlap", exact=True).click()
+    has, taught = (c.foreground | c.background for c in (student, teacher))
+    overlap = panel(page, "overlap")
+    expect(overlap.locator(".prediction")).to_have_text(
+        f"{(has & taught).sum() / (has | taught).sum():.2f}"
+    )
+    for kind, cells in {
+        "shared": has & taught,
+        "missed": ~has & taught,
+        "added": has & ~taught,
+    }.items():
+        assert np.array_equal(cells_of(overlap.locator(f"path.{kind}")), cells)
+
+    vector = downloaded(page, "Download as SVG").read_text("utf-8")
+    assert all(
+        words in vector for words in (">missed<", "b = 0.20 nats", "fast method", "epoch 96")
+    )
+    page.get_by_role("button", name="Look").click()
+    page.get_by_text("Smooth, not cells").click()
+    expect(page.locator(".smooth")).to_have_count(4)
+    page.keyboard.press("Escape")
+    with Image.open(downloaded(page, "Download as PNG")) as figure:
+        assert (
+            figure.width > 3600 and np.asarray(figure.convert("L"))[300:1300, 100:1200].std() > 10
+        )
+
+
+def test_a_layer_that_is_not_stored_sharpens_in_place_and_can_be_tightened(demo, page):
+    page.goto(f"{demo}/compare?photo=owl&across=layers&layers=backbone.layer2&epoch=10")
+    reading = page.locator(".reading")
+    expect(reading).to_contain_text("map error")
+    expect(panel(page, "backbone.layer2")).to_contain_text("student · epoch 10")
+    usual = reading.inner_text()
+    page.get_by_text("Tighter error").click()
+    expect(
+        page.locator(".stage", has=page.locator(".sharpening")).locator("path.on")
+    ).to_be_attached()
+    expect(reading).to_contain_text("map error")
+    assert reading.inner_text() < usual
+
+
+def test_an_upload_gets_its_maps_even_without_the_teachers_backbone(demo, page, browser, tmp_path):
+    page.goto(f"{demo}/compare")
+    settle(page)
+    page.get_by_role("button", name="Use my own photo").click()
+    page.locator("input[type=file]").set_input_files(save("no picture", tmp_path / "bad.png"))
+    expect(page.get_by_role("alert")).to_contain_text("Cannot read bad.png")
+    mine = shutil.copy(DEMO / "photos" / "cow.jpg", tmp_path / "my _cow_ [1].jpg")
+    page.reload()
+    expect(page.locator(".n-fg")).to_have_count(3)
+    settle(page)
+    page.get_by_role("button", name="Use my own photo").click()
+    page.locator("input[type=file]").set_input_files(mine)
+    expect(page.get_by_role("heading", name="my _cow_ [1].jpg")).to_be_visible()
+    page.keyboard.press("Escape")
+    drag_box(page, 0.15, 0.3, 0.9, 0.9)
+    for name in ("student", "baseline"):
+        expect(panel(page, name).locator(".n-fg b")).to_have_text(re.compile(r"[1-9]\d*"))
+    expect(panel(page, "teacher")).to_contain_text("Cannot download")
+
+    visitor = new_page(browser)
+    visitor.goto(page.url)
+    expect(visitor.locator(".n-fg")).to_have_count(3)
+    assert "_cow_" not in visitor.content()
+    visitor.close()
+
+
+def test_the_two_checks_run_on_demand(demo, page):
+    page.goto(f"{demo}/compare?photo=kingfisher")
+    expect(panel(page, "student").locator("path.unsure")).to_have_attribute("d", re.compile("M"))
+    page.get_by_role("button", name="Run both checks").click()
+    expect(page.get_by_text("With shuffled weights the map moves by")).to_have_count(2)
+    expect(page.get_by_text("concept cells moves the feature")).to_have_count(2)

@@ -1,0 +1,59 @@
+"""The Gallery, and what holds on every page."""
+
+import re
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import kdviz
+from kdviz.places import DEMO
+
+from .looking import cells_of, choose, concepts
+
+
+def test_sort_filter_turn_and_open(demo, page):
+    results = kdviz.open_study(DEMO)
+    names = page.locator(".card .title b")
+    page.goto(demo)
+    expect(names).to_have_text(results.photos[:12])
+    expect(page.locator(".tile")).to_have_count(36)
+    drawn = page.get_by_role("img", name="Concepts of baseline on cow", exact=True)
+    assert np.array_equal(
+        cells_of(drawn.locator("path.off")), concepts("baseline", "cow")[1].background
+    )
+    page.get_by_role("button", name="Next page").click()
+    expect(names).to_have_text(results.photos[12:])
+
+    choose(page, "Sort by", "N_fg")
+    highest = sorted(results.curves("student").n_fg[:, -1], reverse=True)
+    expect(page.locator(".tile:nth-child(2) .n-fg")).to_have_text(
+        [f"{n:.0f}" for n in highest[:12]]
+    )
+    choose(page, "Network", "student")
+    expect(page.locator(".tile")).to_have_count(12)
+    page.get_by_text("right", exact=True).click()
+    expect(page.locator(".guess", has_not_text="✓")).to_have_count(0)
+    shown = names.all_inner_texts()
+    page.reload()
+    expect(names).to_have_text(shown)
+
+    page.locator(".card").nth(1).click()
+    expect(page.get_by_role("heading", name=shown[1], exact=True)).to_be_visible()
+    expect(page).to_have_url(re.compile(f"/compare.*photo={shown[1]}"))
+
+
+def test_a_filter_that_leaves_nothing_says_so(demo, page):
+    page.goto(f"{demo}/?class=cow&prediction=right")
+    expect(page.get_by_text("Widen the filters")).to_be_visible()
+
+
+@pytest.mark.parametrize("path", ["", "compare", "training"])
+def test_on_a_phone_in_the_dark_every_picture_fits_and_has_its_words(demo, page, path):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.emulate_media(color_scheme="dark")
+    page.goto(f"{demo}/{path}")
+    expect((boards := page.locator(".board")).first).to_be_visible()
+    expect(page.locator(".root").first).to_have_css("color", "rgb(237, 240, 245)")
+    script = "all => all.map(b => [b.getBoundingClientRect().right, b.ariaLabel])"
+    assert all(right <= 390 and words for right, words in boards.evaluate_all(script))

@@ -1,0 +1,66 @@
+"""The Training page."""
+
+import re
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+from serving import settle
+
+import kdviz
+from kdviz.places import DEMO
+
+from .looking import cells_of, charts_drawn, concepts, downloaded
+
+
+def test_a_deep_link_to_the_curves_of_one_photo(demo, page):
+    page.goto(f"{demo}/training?over=one+photo&photo=dog&b=0.3")
+    counts, distance, rho, peaks, accuracy = charts_drawn(page, 5)
+    results = kdviz.open_study(DEMO)
+    dog = results.photos.index("dog")
+    for name in ("student", "baseline"):
+        curves = results.curves(name, b=0.3)
+        assert counts[name] == curves.n_fg[dog].tolist()
+        assert distance[name] == pytest.approx(curves.all_distances)
+        assert rho[name][-1] == pytest.approx(curves.rho[dog, -1])
+    assert counts["peak"] == [max(counts["baseline"])]
+    assert peaks["student"] == [1] and accuracy["baseline"][-1] == pytest.approx(0.604, abs=1e-3)
+
+    page.get_by_text("all photos").click()
+    expect(page.get_by_role("heading", name="Mean of 20 photos")).to_be_visible()
+    student = results.findings(b=0.3)["networks"][1]
+    expect(page.locator(".kdviz-table tbody tr").first).to_contain_text(f"{student['n_fg']:.2f}")
+
+
+def test_the_overlays_follow_the_drag_with_no_word_to_the_server(demo, page):
+    sent = []
+    page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(frame)))
+    page.goto(f"{demo}/training?photo=dog&at=5")
+    expect(page.locator(".now")).to_have_text("epoch 5")
+    charts_drawn(page, 5)
+    settle(page)
+    marker, slider = page.locator(".marker").first, page.get_by_role("slider", name="epoch")
+    before, place = len(sent), float(marker.get_attribute("cx"))
+    slider.hover()
+    page.mouse.down()
+    frame = int(slider.input_value())
+    assert frame in (4, 5) and float(marker.get_attribute("cx")) > place
+    for name, drawn in zip(
+        ("student", "baseline"), page.locator(".stage path.on").all(), strict=True
+    ):
+        assert np.array_equal(cells_of(drawn), concepts(name, "dog", epoch=frame)[1].foreground)
+    assert len(sent) == before
+    page.mouse.up()
+    expect(page).to_have_url(re.compile(f"at={kdviz.open_study(DEMO).epochs('student')[frame]}"))
+    page.get_by_role("button", name="Play").click()
+    expect(page).to_have_url(re.compile("at=96"))
+
+    held = np.array(
+        [concepts("student", "dog", epoch=epoch)[1].foreground for epoch in range(1, 10)]
+    )
+    detours = page.get_by_role("img", name="Detours of student")
+    assert np.array_equal(cells_of(detours.locator("path.kept")), held[-1])
+    assert np.array_equal(cells_of(detours.locator("path.dropped")), held.any(axis=0) & ~held[-1])
+    with Image.open(downloaded(page, "GIF")) as gif:
+        assert gif.n_frames == 10

@@ -1,0 +1,124 @@
+"""What was released keeps working. `released/` only ever grows: change nothing that is in it."""
+
+import inspect
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+from making import kdviz_command
+
+import kdviz
+from kdviz.cli import app
+from kdviz.training.recipe import read_recipe
+
+RELEASED = Path(__file__).with_name("released")
+
+
+def released(name):
+    return json.loads((RELEASED / name).read_text(encoding="utf-8"))
+
+
+def holds(now, then):
+    """Whether all that was there still is. Tables may gain keys, and notes their wording."""
+    if isinstance(then, dict):
+        return all(key == "notes" or holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == pytest.approx(then, abs=1e-6)
+
+
+@pytest.fixture
+def old(tmp_path):
+    """Format 1, with an edited foreground, and its checkpoints gone."""
+    return shutil.copytree(RELEASED / "format-1", tmp_path / "old")
+
+
+def test_a_study_of_format_1_opens_whole(old):
+    assert holds(kdviz.open_study(old).findings(), released("format-1.json"))
+    assert kdviz.open_study(old).foreground("two").sum() == 96
+    assert "Measured 0 maps. The study has 14 of 14." in kdviz_command("measure", old).out
+
+
+def test_a_recipe_of_format_1_reads(old):
+    recipe = read_recipe(old / "recipe.toml")
+    assert recipe.learners.model == "kdviz:small-resnet" and recipe.learners.keep[-1] == 96
+
+
+@pytest.mark.parametrize("command", ["measure", "report", "app", "fetch"])
+def test_a_newer_study_is_refused_untouched(old, command):
+    path = old / "study.toml"
+    path.write_text(path.read_text("utf-8").replace("format = 1", "format = 2\nnew = 1"), "utf-8")
+    before = {file: file.read_bytes() for file in old.rglob("*") if file.is_file()}
+    ran = kdviz_command(command, old)
+    assert ran.code == 1 and "Upgrade kdviz" in ran.err
+    assert before == {file: file.read_bytes() for file in old.rglob("*") if file.is_file()}
+
+
+def public_objects(folder):
+    study = kdviz.open_study(folder)
+    concepts = kdviz.find_concepts(study.maps("student")[0, 0], study.foreground("one"))
+    found = kdviz.EntropyMap(study.maps("student")[0, 0], 0, True, 0, "fast", 1)
+    objects = {"study": study, "curves": study.curves("student"), "concepts": concepts}
+    return objects | {"kdviz": kdviz, "map": found, "recorder": kdviz.Recorder}
+
+
+def parameters(function):
+    """As text, such as `b=0.2`, with a star before those that go by keyword only."""
+    return [
+        "*" * (p.kind == p.KEYWORD_ONLY) + p.name + f"={p.default!r}" * (p.default is not p.empty)
+        for p in inspect.signature(function).parameters.values()
+    ]
+
+
+def test_the_public_names_and_their_arguments(old):
+    objects = public_objects(old)
+    for path, then in released("python.json").items():
+        owner, name = path.split(".")
+        value = getattr(objects[owner], name)
+        if then is not None:
+            now, positional = parameters(value), [p for p in then if not p.startswith("*")]
+            assert now[: len(positional)] == positional and set(then) <= set(now), path
+            assert all("=" in p for p in set(now) - set(then)), path
+
+
+def flags():
+    root = typer.main.get_command(app)
+    commands = {"kdviz": root, **root.commands}
+    return {name: [o for p in c.params for o in p.opts] for name, c in commands.items()}
+
+
+def test_the_commands_and_their_flags():
+    now = flags()
+    for command, then in released("commands.json").items():
+        assert set(then) <= set(now[command]), command
+
+
+def test_help_needs_no_pytorch_and_nothing_needs_a_utf8_locale(old):
+    (old / "photos" / "photos.csv").write_text("file,label\none.png,é学\ntwo.png,é学\n", "utf-8")
+    lines = [["--version"], ["--help"], *([name, "--help"] for name in flags() if name != "kdviz")]
+    lines += [["report", str(old)], ["report", str(old), "--json"]]
+    lines += [
+        ["report", str(old), "--out", str(old / f"r.{kind}")] for kind in ("html", "csv", "tex")
+    ]
+    program = f"""
+import sys
+from kdviz.cli import main
+for sys.argv[1:] in {lines!r}:
+    try:
+        main()
+    except SystemExit as stop:
+        assert not stop.code
+assert "torch" not in sys.modules
+"""
+    plain = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0", "PYTHONIOENCODING": ""}
+    ran = subprocess.run(
+        [sys.executable, "-c", program], env=os.environ | plain, capture_output=True
+    )
+    assert ran.returncode == 0, ran.stderr
+    assert ran.stdout.startswith(f"kdviz {kdviz.__version__}".encode())
+    assert "λ" in (old / "r.html").read_text("utf-8")
