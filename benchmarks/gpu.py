@@ -62,9 +62,8 @@ def main() -> int:
     print(
         f"one map: {1000 * one:.0f} ms, against {slow:.1f} s for reference, {error:.3f} nats apart"
     )
-    print(
-        f"in bulk: {len(images) / seconds:.1f} maps a second, of {np.mean([m.passes for m in together]):.0f} passes"
-    )
+    passes = np.mean([m.passes for m in together])
+    print(f"in bulk: {len(images) / seconds:.1f} maps a second, of {passes:.0f} passes")
     print(f"sharing a batch moved a map by at most {company:.2f} of its stated error")
     return int(one > ONE_MAP or len(images) / seconds < BULK or error > BOUND or company > 1)
 

@@ -24,7 +24,7 @@ def files() -> dict[Path, int]:
 
 
 def run(*words: object) -> str:
-    command = [Path(sys.executable).with_name("kdviz"), *map(str, words)]
+    command = list(map(str, [Path(sys.executable).with_name("kdviz"), *words]))
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
 
 

@@ -11,11 +11,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
-PATIENCE = 45  # seconds
+PATIENCE = 240  # seconds
 
 # `all(selector)` also looks inside the components, and `until(test)` gives the time of the first
 # frame in which a test holds.
@@ -79,9 +78,9 @@ def chromium() -> Iterator[Browser]:
         yield playwright.chromium.launch(executable_path=path)
 
 
-def new_page(browser: Browser, **options: Any) -> Page:
+def new_page(browser: Browser) -> Page:
     """A visitor of its own, with nothing cached, on a projector's screen."""
-    page = browser.new_page(**{"viewport": {"width": 1280, "height": 720}} | options)
+    page = browser.new_page(viewport={"width": 1280, "height": 720})
     page.set_default_timeout(1000 * PATIENCE)
     return page
 

@@ -33,7 +33,7 @@ else:
 if photos.unmeasured:
     notices.note(f"{photos.unmeasured:,} maps are not measured yet. The Study page measures them.")
 st.caption(
-    "**on** and **off** count the concepts on the object (N_fg) and off it (N_bg), and **λ** is the "
-    "share on it. Every map has the same mean, so they show where a network keeps information, not "
-    "how much. ✓ and ✗ mark its prediction. A photo's credit shows on hover."
+    "**on** and **off** count the concepts on the object (N_fg) and off it (N_bg), and **λ** is "
+    "the share on it. Every map has the same mean, so they show where a network keeps information, "
+    "not how much. ✓ and ✗ mark its prediction. A photo's credit shows on hover."
 )

@@ -1,4 +1,4 @@
-"""What users really bring works. Past a limit the refusal is quick, and hostile files do no harm."""
+"""What users bring works. Past a limit the refusal is quick, and hostile files do no harm."""
 
 import json
 import os

@@ -85,5 +85,5 @@ def _directions(axes: Tensor, signs: Tensor) -> Tensor:
 
     With plain random signs, the length of v along a dominant axis would scale the whole map.
     """
-    along, v = signs[:, None].split(list(axes.shape[1:]), dim=2)
+    along, v = signs[:, None, : axes.shape[1]], signs[:, None, axes.shape[1] :]
     return (v + (along - v @ axes.mT) @ axes)[:, 0]

@@ -94,7 +94,7 @@ def _steadied(probe: Probe, start: Start) -> Callable[[Stage, Counts], Tensor]:
         noise = (START * torch.cat([d.epsilon, -d.epsilon])).requires_grad_()
         change = probe.change(d.owners.repeat(2), noise)
         both = probe.gradient(change, noise, start.axes[d.owners, d.slots].repeat(2, 1))
-        return both.unflatten(0, (2, -1)).mean(dim=0).flatten(1)
+        return both.reshape(2, len(d.owners), -1).mean(dim=0)
 
     counts = min(MAIN_AXES, start.axes.shape[1]) * start.narrow
     gradients = START * probe.each((AXES,), counts, along_axes, passes=2, width=2)

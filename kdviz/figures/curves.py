@@ -100,8 +100,8 @@ def peaks_figure(lines: Sequence[Line]) -> go.Figure:
     ]
     top = max(counts.max(initial=1) for _, _, counts in counted)
     for nth, (line, places, counts) in enumerate(counted):
-        style = _style(line, lines, "%{y} photos peak at %{x:.2f}") | {"mode": "markers"}
-        style["marker"]["size"] = 13
+        style = _style(line, lines, "%{y} photos peak at %{x:.2f}")
+        style["mode"], style["marker"]["size"] = "markers", 13
         bar = {"color": ROLES[line.role], "thickness": 3, "width": 0}
         stems = {"symmetric": False, "array": 0 * counts, "arrayminus": counts, **bar}
         figure.add_scatter(x=places, y=counts, error_y=stems, cliponaxis=False, **style)

@@ -46,7 +46,7 @@ def step_through(
 def drift(bench: Bench, networks: Sequence[Network], layer: str, progress: Progress) -> list[Drift]:
     found = []
     for done, network in enumerate(networks):
-        states = []
+        states: list[dict[str, Tensor]] = []
         for checkpoint in network.series:
             progress((done + len(states) / len(network.series)) / len(networks))
             states.append(find_module(bench.load(network, checkpoint), layer).state_dict())

@@ -12,8 +12,8 @@ from kdviz.lessons.results import Race, Runner
 from kdviz.networks.batch_norm import BatchNorm
 
 DEPTH, WIDTH = 5, 32
-STEPS, LOOK_EVERY = 400, 20
-POINTS, HELD_OUT = 1024, 400
+STEPS, LOOK_EVERY = 300, 20
+POINTS, HELD_OUT = 1024, 200
 REACH, FIELD = 1.15, 48  # the plane that is drawn, and its points a side
 
 
@@ -22,7 +22,10 @@ def race(rate: float, batch: int, before_relu: bool, seed: int) -> Iterator[Race
     random = torch.Generator().manual_seed(seed)
     (points, classes), (unseen, answers) = spirals(POINTS, random), spirals(HELD_OUT, random)
     networks = twins(before_relu, random)
-    descents = [torch.optim.SGD(network.parameters(), rate, momentum=0.9) for network in networks]
+    descents = [
+        torch.optim.SGD(network.parameters(), rate, momentum=0.9, foreach=True)
+        for network in networks
+    ]
     side = torch.linspace(-REACH, REACH, FIELD)
     plane = torch.cartesian_prod(side, side).flip(1)
     runners = [Runner([], [], torch.zeros(FIELD, FIELD).numpy(), False) for _ in networks]

@@ -74,7 +74,7 @@ class Drift:
 
 @dataclass(frozen=True, eq=False)
 class TrainModeMaps:
-    """A photo's map in train mode: among its own noisy copies, and in a batch with another photo."""
+    """A photo's map in train mode: among its own noisy copies, and beside another photo."""
 
     alone: EntropyMap
     in_company: EntropyMap

@@ -108,7 +108,7 @@ def stem(direct: Convolution, weight: Tensor, padding: tuple[int, ...]) -> Convo
 class _Linear(torch.autograd.Function):
     """An affine map with its transpose given. It keeps no activation."""
 
-    apply: Callable[[Tensor, Convolution, Convolution], Tensor]  # type: ignore[assignment]
+    apply: Callable[[Tensor, Convolution, Convolution], Tensor]
 
     @staticmethod
     def forward(context: Any, x: Tensor, forward: Convolution, backward: Convolution) -> Tensor:

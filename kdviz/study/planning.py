@@ -17,7 +17,7 @@ OUTDATED = (
 
 @dataclass(frozen=True)
 class Plan:
-    """Of the `wanted` maps, so many are `missing`, and so many `outdated`: of another solver version.
+    """Of the `wanted` maps, some are `missing`, and some `outdated`: of another solver version.
 
     `unmoved` is whether a weight distance is not known yet.
     """

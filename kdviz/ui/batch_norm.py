@@ -43,7 +43,7 @@ def show_steps(demo: Study) -> None:
         )
     st.markdown(
         "As earlier layers learn, what a later layer gets keeps shifting. Batch norm holds each "
-        "channel still, and two learned numbers, γ and β, can undo that where it would cost too much."
+        "channel still, and two learned numbers, γ and β, can undo that where it does harm."
     )
     name = choice(list(EQUATIONS), "equation")
     step, settings = list(EQUATIONS).index(name), (gamma, beta, epsilon)
@@ -137,8 +137,8 @@ def show_train_mode(demo: Study) -> None:
     student, subject = demo.network("student"), StudyPhoto(demo, photo)
     view = View(demo, student, student.measured[-1], student.spec.layers[0])
     st.markdown(
-        "In train mode each image is normalised by whatever shares its batch, so a map would say as "
-        "much about the batch as about the photo. kdviz always measures in **eval mode**."
+        "In train mode each image is normalised by whatever shares its batch, so a map would say "
+        "as much about the batch as about the photo. kdviz always measures in **eval mode**."
     )
 
     def compute(bench: "Bench", progress: Progress) -> TrainModeMaps:

@@ -57,7 +57,7 @@ def choose(gallery: Gallery, counted: Tally) -> Selection:
         orders,
         format_func=ORDERS.__getitem__,
         key="sort",
-        help="Highest first. Of several networks, λ and N_fg are the student's. The gap is in N_fg.",
+        help="Highest first. Of several networks, λ and N_fg are the student's. Gaps are in N_fg.",
         **bound,
     )
     reverse = st.toggle("Reverse", key="reverse", **bound)

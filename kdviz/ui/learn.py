@@ -121,7 +121,8 @@ def _growth(scene: Scene) -> None:
         show_growth(subject, view.name, sigma)
         st.markdown(
             f"After {len(sigma) - 1} steps, the cell that matters least bears "
-            f"**{sigma[-1].max() / sigma[-1].min():.1f} times** the noise of the one that matters most."
+            f"**{sigma[-1].max() / sigma[-1].min():.1f} times** the noise of the one that matters "
+            "most."
         )
 
     work.show_result("lesson", subject.key, grow, show)
@@ -194,7 +195,8 @@ STEPS = {
     "A map": Step(
         "Let the noise grow wherever it can",
         "Every cell starts with the same small noise σ. Step by step it grows where the feature "
-        "does not mind, and is held back where it does. The logarithm of σ is the cell's **entropy**.",
+        "does not mind, and is held back where it does. The logarithm of σ is the cell's "
+        "**entropy**.",
         "Press Play. Cells that stay bright are the ones that the network keeps.",
         _growth,
         r"\min_\sigma\; \frac{D(\sigma)}{\delta^2} - \kappa\,\overline{H}, \qquad "
@@ -214,7 +216,7 @@ STEPS = {
     "The object": Step(
         "Hypothesis 1: a student learns more of the object",
         "The **student** learned to copy the teacher's feature. The **baseline** is the same "
-        "network, taught by labels alone. The paper expects the student to look more at the animal.",
+        "network, taught by labels alone. The paper expects the student to look at the animal.",
         "Choose other photos in the sidebar. Does the student win on each?",
         _object,
         r"\lambda = \frac{N_\text{fg}}{N_\text{fg} + N_\text{bg}}",
@@ -222,19 +224,20 @@ STEPS = {
     ),
     "Together": Step(
         "Hypothesis 2: it learns them together",
-        "Labels, the paper argues, teach concepts one after another, while a teacher shows them all "
-        "at once. Then a student's photos would reach their most concepts early, and at one time.",
+        "Labels, the paper argues, teach concepts one after another, while a teacher shows them "
+        "all at once. Then a student's concepts would peak early, and at one time for all photos.",
         "Move b in the sidebar. Do the peaks stay where they are?",
         _together,
         r"d_m = \sum_{k=1}^{m} \frac{\lVert w_k - w_{k-1} \rVert}{\lVert w_0 \rVert}, \qquad "
-        r"D_\text{mean} = \mathbb{E}\, d_{\hat m}, \qquad D_\text{std} = \operatorname{Var}\, d_{\hat m}",
+        r"D_\text{mean} = \mathbb{E}\, d_{\hat m}, \qquad "
+        r"D_\text{std} = \operatorname{Var}\, d_{\hat m}",
         "d is the weight distance, a clock that runs as fast as the weights w move. "
         "m̂ is the epoch at which a photo's N_fg peaks.",
     ),
     "Detours": Step(
         "Hypothesis 3: it takes fewer detours",
-        "A bird classifier may try the branch, and drop it later. The paper calls that a **detour**, "
-        "and expects a teacher to point past it.",
+        "A bird classifier may try the branch, and drop it later. The paper calls that a "
+        "**detour**, and expects a teacher to point past it.",
         "Play through the epochs, and follow one cell as it comes and goes.",
         _detours,
         r"\rho = \frac{|S_M|}{|S_1 \cup \dots \cup S_M|}",

@@ -47,7 +47,8 @@ def show_panels(
     jobs = work.jobs(
         "maps", {(v.source, subject.key): partial(subject.measure, v) for v in missing}
     )
-    manifest, shown = study.manifest, []
+    manifest = study.manifest
+    shown: list[Measured | None] = []
     ends = (f"{view.name} keeps more" for view in views[:2])
     apart = f"{next(ends)} −{palette.APART}", f"+{palette.APART} {next(ends, '')}"
 

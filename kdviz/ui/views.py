@@ -51,8 +51,9 @@ def choose_two(study: Study, views: list[View], show: str) -> list[View]:
     )
     one = st.selectbox("Set", named, first % len(views), key="first", bind="query-params")
     others = [name for name in named if name != one]
-    role = "teacher" if show == "overlap" else "baseline"
-    partner = study.manifest.partner(named[one].network.name, role)
+    partner = study.manifest.partner(
+        named[one].network.name, "teacher" if show == "overlap" else "baseline"
+    )
     index = others.index(partner) if partner in others else 0
     other = st.selectbox("against", others, index, key=f"{show}.with", bind="query-params")
     return [named[one], named[other]]

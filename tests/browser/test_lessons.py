@@ -56,7 +56,7 @@ def test_batch_norm_in_all_four_parts(demo, page):
 
     page.get_by_text("A race").click()
     expect(
-        page.get_by_text(re.compile("With batch norm it is right on .* after 400 steps"))
+        page.get_by_text(re.compile("With batch norm it is right on .* after 300 steps"))
     ).to_be_visible()
     expect(page.locator(".heatmaplayer image")).to_have_count(2)
     page.get_by_text("Drift").click()
