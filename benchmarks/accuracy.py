@@ -37,7 +37,7 @@ def main() -> int:
     parser.add_argument("words", nargs="*")
     parser.add_argument("--method", choices=BOUNDS, default="fast")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--first-seed", type=int, default=20)  # lower ones served to calibrate
+    parser.add_argument("--first-seed", type=int, default=30)  # lower ones served to calibrate
     parser.add_argument("--remake", action="store_true")
     options = parser.parse_args()
 

@@ -251,3 +251,16 @@ def test_real_datasets(real_data, folder, layout, photos):
     assert len(found) == photos
     cells = [foreground_cells(photo.mask()).sum() for photo in found[:80]]
     assert 0 < np.median(cells) < 256
+
+
+def test_files_in_another_letter_case_read_as_the_clean_ones(tmp_path):
+    box = "<BndBox><XMin>1</XMin><YMin>1</YMin><XMax>9</XMax><YMax>9</YMax></BndBox>"
+    hard = f"<Object><Name>cat</Name><Difficult>1</Difficult>{box}</Object>"
+    save(f"<A><Object><Name>dog</Name>{box}</Object>{hard}</A>", tmp_path / "voc/Annotations/a.XML")
+    save(picture(), tmp_path / "voc/JPEGImages/a.JPG")
+    save("\ufeffA\r\n\r\n", tmp_path / "voc/ImageSets/Main/VAL.TXT")
+    save(picture(), tmp_path / "plain/a.png")
+    save("File,Label\nA.PNG,dog\n", tmp_path / "plain/Photos.CSV")
+    for spec in (ImagesSpec(folder="voc", split="val"), ImagesSpec(folder="plain")):
+        listing = list_photos(spec, tmp_path)
+        assert [(p.name, p.label) for p in listing.photos] == [("a", "dog")]

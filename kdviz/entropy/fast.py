@@ -28,8 +28,8 @@ MOST_PAIRS, MOST_RUNS = 16, 5
 STEEPEST = 2000  # a sensitivity at which steps still do not swing, for previews
 
 # The parts of the stated error that are calibrated against `reference`, not measured.
-BIAS = 0.019  # nats RMS that no amount of sampling removes
-TYPICAL = 0.8  # of the tracks' spread: effort is set for the worst case, and most maps do better
+BIAS = 0.018  # nats RMS that no amount of sampling removes
+TYPICAL = 0.73  # of the tracks' spread: effort is set for the worst case, and most maps do better
 FEEDBACK = 2.0  # an error in a large shift changes later gradients, which the tracks cannot follow
 
 

@@ -20,7 +20,7 @@ def is_coco(folder: Path) -> bool:
 
 def _splits(folder: Path) -> dict[str, Path]:
     files = visible(folder / "annotations", "instances*.json")
-    return {path.stem.removeprefix("instances").lstrip("_").lower(): path for path in files}
+    return {path.stem.lower().removeprefix("instances").lstrip("_"): path for path in files}
 
 
 def read(request: Request) -> Listing:

@@ -18,6 +18,7 @@ from kdviz.data.photos import Photo
 from kdviz.data.regions import Boxes, Mask, Polygons, Size
 from kdviz.errors import KdvizError
 from kdviz.files import read_text
+from kdviz.limits import MB, TEXT_MB
 
 NO_AREA = ("point", "points", "line", "linestrip")
 NOT_OBJECTS = ("__ignore__", "_background_")
@@ -41,7 +42,8 @@ class Shapes:
 
 
 def is_labelme(folder: Path) -> bool:
-    return any(b'"shapes"' in path.read_bytes() for path in islice(visible(folder, "*.json"), 5))
+    small = (path for path in visible(folder, "*.json") if path.stat().st_size <= TEXT_MB * MB)
+    return any(b'"shapes"' in path.read_bytes() for path in islice(small, 5))
 
 
 def read(request: Request) -> Listing:

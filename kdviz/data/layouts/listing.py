@@ -1,6 +1,7 @@
 """What every dataset layout is asked for, and what it answers."""
 
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
@@ -38,11 +39,15 @@ class Listing:
 
 
 def visible(folder: Path, pattern: str = "*") -> list[Path]:
-    """The files at any depth, in order, without what macOS and notebooks leave behind."""
+    """The files at any depth, in order, without what macOS and notebooks leave behind.
+
+    `pattern` is in lower case, and fits names in any case.
+    """
     return sorted(
         path
-        for path in folder.rglob(pattern)
-        if not any(p.startswith(".") or p == "__MACOSX" for p in path.relative_to(folder).parts)
+        for path in folder.rglob("*")
+        if fnmatchcase(path.name.lower(), pattern)
+        and not any(p.startswith(".") or p == "__MACOSX" for p in path.relative_to(folder).parts)
         and path.is_file()
     )
 

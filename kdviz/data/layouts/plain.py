@@ -44,7 +44,8 @@ def read(request: Request) -> Listing:
                 for path in filter(is_image, visible(beside)):
                     masks.setdefault(_identity(MASK_ENDING.sub("", stem(path, beside))), path)
 
-    table = _read_table(folder / TABLE) if (folder / TABLE).exists() else {}
+    tables = [path for path in folder.iterdir() if path.name.lower() == TABLE]
+    table = _read_table(min(tables)) if tables else {}
     stems = Counter(stem(path, folder) for path in photos)
     listing = Listing()
     for path in photos:

@@ -42,16 +42,16 @@ def _read(
     request: Request, photos: dict[str, Path], masks: dict[str, Path], first_pixel: int
 ) -> Listing:
     annotations = request.folder / "Annotations"
-    files = {stem(path, annotations): path for path in visible(annotations, "*.[xX][mM][lL]")}
+    files = {stem(path, annotations): path for path in visible(annotations, "*.xml")}
     names = list(files)
     if request.split:
-        by_id = {name.rpartition("/")[2]: name for name in files}
+        by_id = {name.rpartition("/")[2].lower(): name for name in files}
         lines = rows(split_file(request.folder / "ImageSets", request.split), 1)
         # A class's list follows each name with 1 or, where the class is absent, −1.
         ids = [
             line.split()[0].rpartition("/")[2] for (line,) in lines if line.split()[1:] != ["-1"]
         ]
-        names = [by_id.get(name, name) for name in dict.fromkeys(ids)]
+        names = list(dict.fromkeys(by_id.get(name.lower(), name) for name in ids))
     listing = Listing()
     for name in names:
         if name not in photos:
@@ -77,6 +77,8 @@ def read_objects(path: Path, first_pixel: int) -> list[tuple[str, Box]]:
         require_size(path, path.stat().st_size, XML_MB, "It should describe one photo.")
         root = ElementTree.parse(path).getroot()
         assert root is not None
+        for element in root.iter():
+            element.tag = element.tag.lower()
         return [
             (item.findtext("name", "").strip(), _box(item, first_pixel))
             for item in root.findall("object")
