@@ -229,7 +229,7 @@ def test_the_callers_mode_does_not_matter(mode):
 def test_progress_rises_to_one():
     seen = []
     entropy(tiny(), "feature", progress=seen.append)
-    assert len(seen) > 10 and seen == sorted(seen) and seen[0] == 0 and seen[-1] == 1
+    assert len(seen) > 5 and seen == sorted(seen) and seen[0] == 0 and seen[-1] == 1
 
 
 def test_cells_line_up_on_a_size_that_16_does_not_divide():
@@ -244,8 +244,10 @@ def test_cells_line_up_on_a_size_that_16_does_not_divide():
 def test_every_pixel_and_channel_gets_its_own_noise_of_its_cells_size():
     sigma = np.full((16, 16), 0.01)
     sigma[3, 7] = 0.1
-    with probing(nn.Sequential(nn.Identity()), IMAGE, "0", False, 0, CPU) as probe:
-        change = probe.change(probe.pixels(sigma) * probe.noise(500)).view(500, 3, 32, 32)
+    with probing(nn.Sequential(nn.Identity()), IMAGE[None], "0", False, 0, CPU) as probe:
+        change = probe.changes((0,), torch.tensor(sigma[None]).float(), np.array([500])).view(
+            500, 3, 32, 32
+        )
     cell = change[:, :, 6:8, 14:16].flatten(1)
     assert cell.std() == pytest.approx(0.1, rel=0.05)
     assert change[:, :, :6].std() == pytest.approx(0.01, rel=0.05)

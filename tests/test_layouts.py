@@ -237,7 +237,7 @@ def test_labelme_shapes(tmp_path):
 @pytest.mark.parametrize(
     ("folder", "layout", "photos"),
     [
-        ("VOC2007", "voc", 2250),
+        ("VOC2007", "voc", 3159),  # 2,250 of them animals
         ("VOC2012", "voc", 8),
         ("CUB_200_2011", "cub", 297),
         ("oxford-iiit-pet", "pets", 77),
@@ -249,6 +249,8 @@ def test_real_datasets(real_data, folder, layout, photos):
     assert detect_layout(real_data / folder) == layout
     found = listed(real_data / folder).photos
     assert len(found) == photos
+    animals = ("bird", "cat", "cow", "dog", "horse", "sheep")
+    assert folder != "VOC2007" or sum(photo.label in animals for photo in found) == 2250
     cells = [foreground_cells(photo.mask()).sum() for photo in found[:80]]
     assert 0 < np.median(cells) < 256
 

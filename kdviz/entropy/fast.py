@@ -23,7 +23,7 @@ LONGEST_MOVE = 0.2  # nats that any cell may move on one estimate of the gradien
 FREE_GROWTH = 0.02  # nats a step, about, for a cell that the feature ignores
 STRIDE, SHORT_STRIDE = 5, 2  # steps on one estimate
 EARLY, EARLY_STRIDE = 20, 1.4  # the first steps are half forgotten, so strides there are longer
-SLOPES_EVERY = 4  # rounds of a first run. A wide feature's slopes vary little, and change slowly
+SLOPES_EVERY = 4  # rounds of a first run, where the even part is most of the sampling noise
 MOST_PAIRS, MOST_RUNS = 16, 5
 STEEPEST = 2000  # a sensitivity at which steps still do not swing, for previews
 
@@ -143,7 +143,7 @@ def _run(probe: Probe, number: int, start: Start, effort: Effort, request: Reque
         # Late rounds weigh most, so that is where extra pairs can still save a second run.
         strain = error / request.tolerance * (progress > 0.4)
         counts = (effort.pairs * (strain**4).clip(1, 3) * (1 - done)).round().astype(int)
-        sloped = start.narrow | (turn % max(1, SLOPES_EVERY - 2 * number) == 0)
+        sloped = start.narrow | ~start.shifted | (turn % max(1, SLOPES_EVERY - 2 * number) == 0)
         sigma, stage = schedule.sigma[:, :1], (number, turn)
         middle = sigma * (trend * each(steps - 1) / 2).exp()  # about that of the coming stride
         pairs = sample_pairs(probe, stage, middle[:, 0], start.axes, counts, sloped)

@@ -12,9 +12,10 @@ from kdviz.entropy.probe import Counts, Draws, Probe, Stage
 from kdviz.entropy.schedule import START, each
 from kdviz.grid import GRID, Cells
 
-DELTA_ERROR = 0.06  # the relative standard error to which δ² is sampled
+DELTA_ERROR, NARROW_DELTA_ERROR = 0.08, 0.03  # the relative errors to which δ² is sampled
 FIRST_SAMPLES, MOST_SAMPLES = 10, 256  # of δ²
 NARROW = 0.45  # the relative spread of one sample of δ², as with ten equal axes
+SHIFTED = 0.05  # of δ²
 MAIN_AXES = 4
 FIRST, AXES, MORE = range(100, 103)  # stages
 
@@ -25,12 +26,14 @@ class Start:
     delta2: δ² for each image and track, shaped to divide images × tracks × 16 × 16.
     axes: for each image orthonormal rows, the directions in which the feature moves most.
     narrow: whether a few of those hold most of the movement. Errors then have heavy tails.
+    shifted: whether a fair share of the movement is the same for all noise.
     """
 
     squares: Tensor
     delta2: Tensor
     axes: Tensor
     narrow: Cells
+    shifted: Cells
 
 
 def starting_sigma(probe: Probe) -> Tensor:
@@ -47,18 +50,20 @@ def glance(probe: Probe) -> Start:
     probe.require_moved(centred.square().sum(dim=2).mean(dim=1).numpy())
     axes = torch.linalg.svd(centred, full_matrices=False).Vh[:, : FIRST_SAMPLES - 1]
     # Gaussian changes' squared norms vary by twice the mean square of their products in pairs.
-    products = (centred @ centred.mT)[:, ~torch.eye(FIRST_SAMPLES, dtype=torch.bool)]
+    others = ~torch.eye(FIRST_SAMPLES, dtype=torch.bool)
+    products = (centred @ centred.mT)[:, others]
     return Start(
         squares,
         each(probe.by_track((FIRST,), squares, counts)),
         axes.to(probe.device),
         narrow=(2 * (products / delta2[:, None]).square().mean(dim=1) > NARROW**2).numpy(),
+        shifted=((first @ first.mT)[:, others].mean(dim=1) > SHIFTED * delta2).numpy(),
     )
 
 
 def settled(probe: Probe, start: Start, tightness: float = 1) -> Start:
     """An error in δ² changes the contrast of the whole map, so it is sampled to a set precision."""
-    goal = tightness * np.where(start.narrow, DELTA_ERROR / 2, DELTA_ERROR)
+    goal = tightness * np.where(start.narrow, NARROW_DELTA_ERROR, DELTA_ERROR)
     draw = _steadied(probe, start)
     rows = zip(start.squares.cpu().numpy(), start.narrow, strict=True)
     squares = [row[:0] if narrow else row for row, narrow in rows]

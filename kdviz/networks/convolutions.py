@@ -24,7 +24,7 @@ INPUTS = [
 WEIGHTS_24THS = [[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]
 OUTPUTS = [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]
 FEWEST_CHANNELS, SMALLEST_SIDE = 128, 7  # below these, the transforms cost what the products save
-TILE_VALUES = 2**19  # worked on at once, so that they stay in the cache
+TILE_VALUES = 2**20  # worked on at once, so that they stay in the cache
 
 
 def quickest(conv: nn.Conv2d, weight: Tensor, bias: Tensor | None, side: int) -> Convolution:
@@ -51,12 +51,9 @@ def quickest(conv: nn.Conv2d, weight: Tensor, bias: Tensor | None, side: int) ->
 
 def winograd(weight: Tensor, bias: Tensor | None) -> Convolution:
     """A 3 × 3 convolution with padding 1, by Lavin and Gray's algorithm on 4 × 4 tiles."""
-    into, scale, back = (
-        torch.kron(*[torch.tensor(rows, dtype=weight.dtype)] * 2)
-        for rows in (INPUTS, WEIGHTS_24THS, OUTPUTS)
-    )
-    taps = weight.permute(2, 3, 1, 0).reshape(9, -1)
-    products = (scale / 24**2 @ taps).view(36, weight.shape[1], -1)
+    into, scale, back = map(weight.new_tensor, (INPUTS, WEIGHTS_24THS, OUTPUTS))
+    taps = weight.permute(3, 2, 1, 0).reshape(9, -1)
+    products = (torch.kron(scale, scale) / 24**2 @ taps).view(36, weight.shape[1], -1)
 
     def forward(x: Tensor) -> Tensor:
         y = _tiled(x, into, products, back)
@@ -74,10 +71,13 @@ def _tiled(x: Tensor, into: Tensor, products: Tensor, back: Tensor) -> Tensor:
     at_once = max(1, max(TILE_VALUES, products.numel()) // (36 * rows * columns * channels))
     for part, place in zip(x.split(at_once), y.split(at_once), strict=True):
         margins = (0, 0, 1, 4 * columns + 1 - width, 1, 4 * rows + 1 - height)
-        tiles = functional.pad(part.permute(0, 2, 3, 1), margins).unfold(1, 6, 4).unfold(2, 6, 4)
-        spectra = into @ tiles.permute(4, 5, 0, 1, 2, 3).reshape(36, -1)
-        sums = back @ (spectra.view(36, -1, channels) @ products).view(36, -1)
-        place.copy_(sums.view(4, 4, -1, rows, columns, outputs).permute(2, 3, 0, 4, 1, 5))
+        padded = functional.pad(part.permute(0, 2, 3, 1), margins)
+        # Down the tiles and then across them, and after the products the other way round.
+        down = into @ padded.unfold(1, 6, 4).movedim(-1, 0).reshape(6, -1)
+        tiles = down.view(6, -1, 4 * columns + 2, channels).unfold(2, 6, 4)
+        spectra = (into @ tiles.movedim(-1, 0).reshape(6, -1)).view(36, -1, channels)
+        sums = back @ (back @ (spectra @ products).view(6, -1)).view(4, 6, -1)
+        place.copy_(sums.view(4, 4, -1, rows, columns, outputs).permute(2, 3, 1, 4, 0, 5))
     whole = y.view(count, 4 * rows, 4 * columns, outputs)[:, :height, :width].permute(0, 3, 1, 2)
     return whole.contiguous(memory_format=torch.channels_last).detach()
 

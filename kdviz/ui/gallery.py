@@ -57,7 +57,8 @@ def choose(gallery: Gallery, counted: Tally) -> Selection:
         orders,
         format_func=ORDERS.__getitem__,
         key="sort",
-        help="Highest first. Of several networks, λ and N_fg are the student's. Gaps are in N_fg.",
+        help="Highest first. Of several networks, λ and N_fg are the student's. "
+        "The gap is its N_fg minus the baseline's.",
         **bound,
     )
     reverse = st.toggle("Reverse", key="reverse", **bound)
@@ -98,7 +99,7 @@ def _card(
     photo = gallery.photos[row]
     aside = photo.label or ""
     if chosen.order == "gap" and math.isfinite(gap := gaps(gallery, counted)[row]):
-        aside = f"student {gap:+.0f} on the object".replace("-", "−")
+        aside = f"gap {gap:+.0f}".replace("-", "−")
     try:
         picture = thumbnail(study.image_keys([photo])[0], photo)
     except KdvizError:
