@@ -2,7 +2,8 @@
 
     python benchmarks/reaction.py
 
-Servers are warm and every visitor's cache is empty. Each figure is a median. It exits with 1 if
+Servers are warm and have the same settings, and
+every visitor's cache is empty. Each figure is a median. It exits with 1 if
 the first overlay takes over 1.5 times the plain page's time, or a change over twice its rerun, or
 a new map's first sketch over a quarter of the map's time.
 """
@@ -17,6 +18,7 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import Browser, Page
 from serving import chromium, new_page, seconds_to_change, seconds_to_show, serving, settle
 
+from kdviz.cli.launch import SAFE_FLAGS
 from kdviz.places import DEMO
 
 PLAIN = """
@@ -84,7 +86,7 @@ def main(place: Path) -> bool:
     (place / "plain.py").write_text(PLAIN.format(names), encoding="utf-8")
     times = defaultdict(list)
     with (
-        serving(["streamlit", "run", place / "plain.py"], place) as plain,
+        serving(["streamlit", "run", place / "plain.py", *SAFE_FLAGS], place) as plain,
         serving(["kdviz", "app"], place) as app,
         chromium() as browser,
     ):

@@ -24,7 +24,7 @@ from kdviz.entropy.solve import entropy_maps
 from kdviz.grid import GRID
 
 QUICKER, BOUND, INSIDE, FIRST = 100, 0.05, 0.85, 0.25
-SEEDS = range(20, 28)  # lower ones served to tune the solver
+SEEDS = range(30, 38)  # lower ones served to tune the solver
 BATCHES = (2, 4, 8, 24)
 TIMED_STEPS = 3
 CPU = torch.device("cpu")

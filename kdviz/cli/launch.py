@@ -16,6 +16,7 @@ SAFE_FLAGS = (
     "--server.showEmailPrompt=false",
     "--browser.gatherUsageStats=false",
     "--client.showErrorDetails=none",
+    "--runner.postScriptGC=false",
 )
 PRIVATE_FLAGS = (
     "--server.address=127.0.0.1",

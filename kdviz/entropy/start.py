@@ -14,6 +14,7 @@ from kdviz.grid import GRID, Cells
 
 DELTA_ERROR, NARROW_DELTA_ERROR = 0.08, 0.03  # the relative errors to which δ² is sampled
 FIRST_SAMPLES, MOST_SAMPLES = 10, 256  # of δ²
+NARROW_SAMPLES, SHIFTED_SAMPLES = 32, 24  # at least, since a few understate their own spread
 NARROW = 0.45  # the relative spread of one sample of δ², as with ten equal axes
 SHIFTED = 0.05  # of δ²
 MAIN_AXES = 4
@@ -68,14 +69,16 @@ def settled(probe: Probe, start: Start, tightness: float = 1) -> Start:
     rows = zip(start.squares.cpu().numpy(), start.narrow, strict=True)
     squares = [row[:0] if narrow else row for row, narrow in rows]
 
-    def lacking(row: np.ndarray, error: float) -> int:
-        if not len(row):
-            return 32
+    fewest = np.select([start.narrow, start.shifted], [NARROW_SAMPLES, SHIFTED_SAMPLES])
+
+    def lacking(row: np.ndarray, error: float, least: int) -> int:
+        if len(row) < least:
+            return least - len(row)
         needed = min(MOST_SAMPLES / tightness**2, (row.std(ddof=1) / row.mean() / error) ** 2)
         return max(8, len(row) // 4) if len(row) < needed else 0
 
     turn = 0
-    while (more := np.array(list(map(lacking, squares, goal)))).any():
+    while (more := np.array(list(map(lacking, squares, goal, fewest)))).any():
         drawn = draw((MORE, turn := turn + 1), more).cpu().numpy()
         probe.require_finite(drawn)
         squares = [
