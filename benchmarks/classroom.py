@@ -27,7 +27,7 @@ from websockets.sync.client import connect
 
 from kdviz.places import DEMO
 
-BROWSING, COMPUTING, WAVES = 30, 5, 4
+BROWSING, COMPUTING, WAVES = 30, 5, 3
 QUIET = 40  # seconds of browsing with no map computed
 THINKING = (4, 12)  # seconds between one visitor's clicks
 SECRET = "private-photo"

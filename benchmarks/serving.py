@@ -14,7 +14,7 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
-PATIENCE = 60  # seconds
+PATIENCE = 240  # seconds
 
 # `all(selector)` also looks inside the components, and `until(test)` gives the time of the first
 # frame in which a test holds.

@@ -75,7 +75,8 @@ def solve(probe: Probe, request: Request) -> list[EntropyMap]:
             preview(tracks[:, 0].cpu().numpy())
         if (errors <= goal).all():
             break
-        pairs_a_step = 1.2 * ((errors / goal) ** 2 - 1) * total / 3 / 60
+        lacking = 1.2 * ((errors / goal) ** 2 - 1) * total  # passes, with a margin
+        pairs_a_step = lacking / 3 / 60  # a pair takes up to three, and a run about 60 steps
         stride = np.where(pairs_a_step <= 0.5, STRIDE, SHORT_STRIDE)
         pairs = np.ceil(pairs_a_step * stride).clip(2, MOST_PAIRS).astype(int)
         effort = Effort(pairs * (errors > goal), stride)
