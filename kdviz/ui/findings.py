@@ -80,6 +80,7 @@ def _show_sheet(study: Study, sheet: sheets.Sheet) -> None:
 
 
 def offer_downloads(study: Study, report: Report) -> None:
+    report = report | {"notes": [notices.shareable(text) for text in report["notes"]]}
     with st.popover("Export", icon=":material/download:", width="stretch"):
         for suffix, label in DOWNLOADS.items():
             make = partial(formats.export, study, report, suffix)

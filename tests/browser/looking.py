@@ -1,9 +1,10 @@
 """Reading what a page has drawn, and acting on it."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
-from playwright.sync_api import expect
+from playwright.sync_api import TimeoutError, expect
 from serving import settle
 
 import kdviz
@@ -41,10 +42,19 @@ def charts_drawn(page, count):
     return page.locator(".js-plotly-plot").evaluate_all(script)
 
 
+def pick(page, box, option):
+    """A menu closes when the page under it moves, as while an expander opens. So try again."""
+    for _ in range(20):
+        settle(page)
+        box.fill("")
+        box.fill(option)
+        with suppress(TimeoutError):
+            return page.get_by_role("option", name=option).first.click(timeout=5000)
+    raise AssertionError(f"{option} was never offered")
+
+
 def choose(page, label, option):
-    settle(page)
-    page.get_by_role("combobox", name=label).click()
-    page.get_by_role("option", name=option).click()
+    pick(page, page.get_by_role("combobox", name=label), option)
 
 
 def downloaded(page, button):

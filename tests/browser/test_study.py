@@ -8,7 +8,7 @@ from serving import serving, settle
 
 import kdviz
 
-from .looking import charts_drawn, drag_box
+from .looking import charts_drawn, drag_box, pick
 
 
 def test_from_folders_to_overlays_and_curves_on_the_study_page(page, tmp_path):
@@ -46,7 +46,7 @@ def test_from_folders_to_overlays_and_curves_on_the_study_page(page, tmp_path):
                 enter(sources.nth(place), files / name)
             expect(card.get_by_role("alert")).to_contain_text("FILE.py:FUNCTION")
             card.get_by_text("Architecture and input").click()
-            enter(card.get_by_role("combobox", name="Architecture"), factory)
+            pick(page, card.get_by_role("combobox", name="Architecture"), factory)
             expect(card).to_contain_text("32 px in, 3 classes out")
         expect(cards.nth(1)).to_contain_text("3 checkpoints, epochs 0 to 2")
         enter(page.get_by_label("Save in"), tmp_path / "mine")
