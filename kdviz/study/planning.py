@@ -6,7 +6,7 @@ from itertools import chain, zip_longest
 
 from kdviz.entropy.result import SOLVER_VERSIONS
 from kdviz.study.errands import Errand, Maps, Stride
-from kdviz.study.keys import key, movement_key
+from kdviz.study.keys import key
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.study import Study
 
@@ -55,10 +55,10 @@ def errands(study: Study, refresh: bool = False, noise: bool = False) -> Iterato
             yield stride
         for layer, repeat in _stages(network, checkpoint, noise):
             photos = study.counted if repeat else study.listing.photos
-            yield undone(study, study.errand(network, checkpoint, layer, photos, repeat), refresh)
+            yield _undone(study, study.errand(network, checkpoint, layer, photos, repeat), refresh)
 
 
-def undone(study: Study, errand: Maps, refresh: bool) -> Maps:
+def _undone(study: Study, errand: Maps, refresh: bool) -> Maps:
     """The errand without the photos that have their map."""
     solvers, current = study.store.solvers(errand.source), SOLVER_VERSIONS[errand.request.method]
     done = {image for image, solver in solvers.items() if solver == current or not refresh}
@@ -92,11 +92,8 @@ def _stages(network: Network, checkpoint: Checkpoint, noise: bool) -> list[tuple
 
 
 def _lacks_stride(study: Study, stride: Stride) -> bool:
-    network, record = stride.network, study.store.record
+    network, store = stride.network, study.store
     if stride.after:
-        return (
-            record("movement", movement_key(stride.checkpoint.weights, stride.after.weights))
-            is None
-        )
+        return store.movement(stride.checkpoint.weights, stride.after.weights) is None
     layers = network.spec.layers if len(network.measured) > 1 else ()
-    return any(record("w", key(network.architecture, layer)) is None for layer in layers)
+    return any(store.record("w", key(network.architecture, layer)) is None for layer in layers)
