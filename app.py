@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from kdviz.places import ROOT
-from kdviz.ui import notices, session, status, work
+from kdviz.files.paths import ROOT
+from kdviz.ui.shell import notices, session, status, work
 
 PAGES = {
     "gallery": "Gallery",

@@ -25,7 +25,7 @@ from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.sync.client import connect
 
-from kdviz.places import DEMO
+from kdviz.files.paths import DEMO
 
 BROWSING, COMPUTING, WAVES = 30, 5, 3
 QUIET = 40  # seconds of browsing with no map computed

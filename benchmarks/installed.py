@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from serving import chromium, new_page, serving
 
 import kdviz
-from kdviz.places import DEMO
+from kdviz.files.paths import DEMO
 
 PACKAGE = Path(kdviz.__file__).parent
 

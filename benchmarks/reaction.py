@@ -19,7 +19,7 @@ from playwright.sync_api import Browser, Page
 from serving import chromium, new_page, seconds_to_change, seconds_to_show, serving, settle
 
 from kdviz.cli.launch import SAFE_FLAGS
-from kdviz.places import DEMO
+from kdviz.files.paths import DEMO
 
 PLAIN = """
 import plotly.graph_objects as go

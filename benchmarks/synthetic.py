@@ -10,8 +10,8 @@ from PIL import Image
 from kdviz.dynamics import Movement
 from kdviz.entropy.result import SOLVER_VERSIONS, EntropyMap
 from kdviz.networks.prediction import Prediction
-from kdviz.study.harvest import Harvest
 from kdviz.study.keys import key
+from kdviz.study.result_batch import Harvest
 from kdviz.study.study import Study
 
 FACTORY = """

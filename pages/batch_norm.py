@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from kdviz.places import DEMO
-from kdviz.ui import notices, session
+from kdviz.files.paths import DEMO
 from kdviz.ui.batch_norm import PARTS
 from kdviz.ui.controls import choice
+from kdviz.ui.shell import notices, session
 
 with st.container(horizontal=True, vertical_alignment="center"):
     notices.heading("Batch norm", "What does it do, and why does it matter?")

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from kdviz.ui import notices, session
-from kdviz.ui.checks import show_checks
-from kdviz.ui.editor import show_editor
+from kdviz.ui.compare.checks import show_checks
+from kdviz.ui.compare.editor import show_editor
+from kdviz.ui.compare.views import choose_look, choose_show, choose_two, choose_views
 from kdviz.ui.panels import OF_TWO, show_panels
-from kdviz.ui.subjects import Upload, choose_subject
-from kdviz.ui.views import choose_look, choose_show, choose_two, choose_views
+from kdviz.ui.selected_photo import Upload, choose_subject
+from kdviz.ui.shell import notices, session
 
 study = session.study()
 with st.sidebar:

@@ -3,10 +3,11 @@
 import streamlit as st
 
 from kdviz.exports import sheets
+from kdviz.findings.distances import Convention
 from kdviz.findings.report import gather, report
-from kdviz.study.distances import Convention
-from kdviz.ui import findings, notices, session, status
+from kdviz.ui import findings
 from kdviz.ui.controls import choice
+from kdviz.ui.shell import notices, session, status
 
 CONVENTIONS: tuple[Convention, ...] = ("paper", "authors")
 

@@ -3,7 +3,8 @@
 import streamlit as st
 
 from kdviz.findings.gallery import read_gallery, tally
-from kdviz.ui import gallery, notices, session
+from kdviz.ui import gallery
+from kdviz.ui.shell import notices, session
 
 study = session.study()
 notices.heading(

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
+from kdviz.files.paths import DEMO
 from kdviz.findings.pairs import pairs
-from kdviz.places import DEMO
-from kdviz.ui import notices, session
 from kdviz.ui.learn import STEPS, Scene
-from kdviz.ui.subjects import StudyPhoto, choose_photo
+from kdviz.ui.selected_photo import StudyPhoto, choose_photo
+from kdviz.ui.shell import notices, session
 
 demo = session.study(DEMO)
 labels = [f"{number} {name}" for number, name in enumerate(STEPS, start=1)]

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from kdviz.ui import notices, session
 from kdviz.ui.controls import choice
-from kdviz.ui.overview import show_opener, show_overview
-from kdviz.ui.study_form import show_form
+from kdviz.ui.shell import notices, session
+from kdviz.ui.study.form import show_form
+from kdviz.ui.study.overview import show_opener, show_overview
 
 OVERVIEW, EDIT, NEW, OPEN = "This study", "Edit", "New study", "Open another"
 

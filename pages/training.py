@@ -2,9 +2,10 @@
 
 import streamlit as st
 
-from kdviz.ui import notices, session, status, training
+from kdviz.ui import training
 from kdviz.ui.controls import choice
-from kdviz.ui.subjects import choose_photo
+from kdviz.ui.selected_photo import choose_photo
+from kdviz.ui.shell import notices, session, status
 
 study = session.study()
 learners = training.learners(study)

@@ -8,12 +8,12 @@ from torch import nn
 
 from kdviz import KdvizError
 from kdviz.entropy.result import unheard
-from kdviz.lessons import normalising, race
-from kdviz.networks.batch_norm import BatchNorm
+from kdviz.files.paths import DEMO
+from kdviz.measure.runner import Bench
 from kdviz.networks.checkpoints import read_checkpoint
-from kdviz.places import DEMO
-from kdviz.study.bench import Bench
 from kdviz.study.study import Study
+from kdviz.tutorials import normalising, race
+from kdviz.tutorials.batch_norm import BatchNorm
 
 
 def test_four_values_by_hand():

@@ -9,7 +9,7 @@ from PIL import Image
 
 import kdviz
 from kdviz.networks.epochs import Series
-from kdviz.study.drafting import epochs_to_measure
+from kdviz.study.authoring import epochs_to_measure
 from kdviz.study.manifest import read_manifest
 
 
@@ -145,7 +145,7 @@ def test_long_runs_are_measured_at_ten_shared_epochs():
 
 
 def test_the_app_is_launched_on_loopback_with_only_the_factories_allowed(here, monkeypatch):
-    from kdviz.launch import VARIABLE, Launch
+    from kdviz.ui.shell.launch import VARIABLE, Launch
 
     launched = []
     monkeypatch.setenv(VARIABLE, "{}")

@@ -5,9 +5,9 @@ import pytest
 
 import kdviz
 from kdviz.entropy.result import rms, unheard
-from kdviz.places import DEMO, ROOT
-from kdviz.study.bench import Bench
-from kdviz.study.planning import plan
+from kdviz.files.paths import DEMO, ROOT
+from kdviz.measure.planning import plan
+from kdviz.measure.runner import Bench
 from kdviz.study.study import Study
 from kdviz.training.recipe import read_recipe
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from making import save
 
-from kdviz.places import ROOT
+from kdviz.files.paths import ROOT
 from kdviz.study.manifest import read_manifest
 from kdviz.training.recipe import read_recipe
 

@@ -18,11 +18,11 @@ from making import edit, kdviz_command, left_half, make_photos, measured, save, 
 import kdviz
 from kdviz import KdvizError
 from kdviz.entropy.result import unheard
-from kdviz.study import bench as benches
-from kdviz.study.bench import Bench
+from kdviz.measure import runner as benches
+from kdviz.measure.measuring import Measuring
+from kdviz.measure.planning import plan
+from kdviz.measure.runner import Bench
 from kdviz.study.manifest import read_manifest, write_manifest
-from kdviz.study.measuring import Measuring
-from kdviz.study.planning import plan
 from kdviz.study.store import Store
 from kdviz.study.study import Study
 
@@ -33,7 +33,7 @@ KILLS = 20
 def started(target, *args):
     """A real process, forked from one that has PyTorch loaded, and our end of a pipe to it."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["kdviz.study.bench", "kdviz.cli", "pytest"])
+    context.set_forkserver_preload(["kdviz.measure.runner", "kdviz.cli", "pytest"])
     ours, theirs = context.Pipe()
     process = context.Process(target=target, args=(theirs, os.environ["KDVIZ_HOME"], *args))
     process.start()
@@ -180,7 +180,7 @@ def test_a_read_only_folder_is_measured_into_the_users_own(study):
 
 @posix
 def test_the_app_and_the_command_measure_one_study_at_once(study):
-    from kdviz.study.jobs import JobQueue
+    from kdviz.measure.jobs import JobQueue
 
     make_photos(study / "photos", [f"photo {n}" for n in range(3)])
     process, pipe = started(measuring, study)

@@ -17,8 +17,8 @@ from kdviz.exports.sheets import paper_rows
 from kdviz.findings.metrics import METRICS
 from kdviz.findings.pairs import pairs
 from kdviz.findings.verdicts import Difference, difference, hypothesis
-from kdviz.study.harvest import Harvest
 from kdviz.study.keys import key
+from kdviz.study.result_batch import Harvest
 from kdviz.study.study import Study
 
 DISTANCES = np.array([0, 0.3, 0.6, 1.1, 1.6, 2.2, 2.9, 3.5, 3.9, 4.0])

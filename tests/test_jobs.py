@@ -6,7 +6,7 @@ import time
 import pytest
 
 from kdviz import KdvizError
-from kdviz.study.jobs import JobQueue
+from kdviz.measure.jobs import JobQueue
 
 
 def until(condition):

@@ -14,7 +14,8 @@ from making import edit, kdviz_command, left_half, measured, picture, save
 from PIL import Image
 
 import kdviz
-from kdviz import KdvizError, limits
+from kdviz import KdvizError
+from kdviz.files import limits
 from kdviz.study.store import JOURNAL_MAGIC
 from kdviz.study.study import Study
 
@@ -23,7 +24,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs caps, links an
 # Runs commands with 400 MB and 10 seconds of processor time to spare, once PyTorch is loaded.
 CAPPED = """
 import json, resource, sys, time
-import kdviz.study.bench, kdviz.networks.inspection, kdviz.exports.formats
+import kdviz.measure.runner, kdviz.networks.inspection, kdviz.exports.formats
 from making import kdviz_command
 size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (size + 400 * 10**6,) * 2)

@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch import nn
 
-from kdviz.networks.convolutions import quickest
-from kdviz.networks.shortcuts import shortcuts
+from kdviz.entropy.convolutions import quickest
+from kdviz.entropy.shortcuts import shortcuts
 
 
 @pytest.mark.parametrize(

@@ -15,10 +15,10 @@ from making import edit, kdviz_command, left_half, measured, picture, save, tiny
 import kdviz
 from kdviz import KdvizError
 from kdviz.entropy.result import SOLVER_VERSIONS
+from kdviz.measure.planning import errands, plan
+from kdviz.measure.tasks import Maps
 from kdviz.study import fingerprints
-from kdviz.study.errands import Maps
 from kdviz.study.manifest import read_manifest, write_manifest
-from kdviz.study.planning import errands, plan
 from kdviz.study.study import Study
 
 
@@ -277,11 +277,11 @@ def test_newer_results_are_refused_untouched(full):
         ("import kdviz; kdviz.open_study(sys.argv[1]).findings()", "torch streamlit plotly"),
         ("import kdviz.entropy.solve, kdviz.data.images", "streamlit pydantic typer scipy cv2"),
         (
-            "from kdviz.ui import batch_norm, checks, findings, gallery, learn, study_form",
+            "from kdviz.ui import batch_norm, findings, gallery, learn; import kdviz.ui.study.form",
             "torch",
         ),
         (
-            "import kdviz, kdviz.study.bench, kdviz.training.trainer; kdviz.Recorder",
+            "import kdviz, kdviz.measure.runner, kdviz.training.trainer; kdviz.Recorder",
             "streamlit plotly",
         ),
     ],

@@ -16,7 +16,7 @@ from torchvision import datasets, models
 import kdviz
 from kdviz.networks.architectures import build
 from kdviz.networks.names import PAPER_NETWORKS, ModelName
-from kdviz.training import journal, lessons, trainer
+from kdviz.training import losses, resume, trainer
 from kdviz.training.examples import Examples, Views
 from kdviz.training.recipe import SHIPPED, Augmentation, read_recipe
 from kdviz.training.sources import read_dataset
@@ -98,9 +98,9 @@ def test_no_label_reaches_the_distilled_part_but_the_teacher_does(recipe):
     def student(flip, teacher_seed):
         folder = recipe.parent / f"{flip}{teacher_seed}"
         examples = Examples(dataset.training, dataset.classes[:: -1 if flip else 1], 32)
-        taught = lessons.Lessons(Views(examples, plan.augmentation, 0), cpu)
+        taught = losses.Lessons(Views(examples, plan.augmentation, 0), cpu)
         run = trainer.Trainer(
-            plan, taught, taught, folder, journal.Journal(folder, "", cpu), lambda *_: None
+            plan, taught, taught, folder, resume.Journal(folder, "", cpu), lambda *_: None
         )
         torch.manual_seed(teacher_seed)
         teacher = run.network(plan.learners.model).eval()
@@ -121,7 +121,7 @@ def test_no_label_reaches_the_distilled_part_but_the_teacher_does(recipe):
 def test_soft_targets_by_hand():
     teacher = torch.tensor([[2 * math.log(3), 0]])  # 3/4 and 1/4 at T = 2
     expected = 4 * (0.75 * math.log(1.5) + 0.25 * math.log(0.5))
-    assert lessons.soft_target_loss(torch.zeros(1, 2), teacher, 2) == pytest.approx(expected)
+    assert losses.soft_target_loss(torch.zeros(1, 2), teacher, 2) == pytest.approx(expected)
 
 
 SEVERAL = """
@@ -170,7 +170,7 @@ def test_a_run_that_is_killed_resumes_to_the_same_result(
         return trainer.train(plan, base, base / "data", base / name, torch.device("cpu"), report)
 
     whole = train("whole", lambda *_: None)
-    monkeypatch.setattr(journal, "SECONDS_BETWEEN_SAVES", seconds_between_saves)
+    monkeypatch.setattr(resume, "SECONDS_BETWEEN_SAVES", seconds_between_saves)
     deaths = [
         ("Training teacher", 2),
         ("Training deep", 2),
@@ -206,7 +206,7 @@ def test_a_run_that_is_killed_resumes_to_the_same_result(
         return [path.read_bytes() for path in files], moved
 
     assert contents("broken") == contents("whole")
-    assert not (base / "broken" / journal.JOURNAL).exists()
+    assert not (base / "broken" / resume.JOURNAL).exists()
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from distributed import LocalCluster
 from making import kdviz_command, make_photos, make_study, measured
 
 import kdviz
-from kdviz.study import workers
+from kdviz.measure import workers
 from kdviz.study.store import Store
 
 

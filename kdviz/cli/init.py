@@ -10,7 +10,7 @@ import typer
 from kdviz.cli.terminal import out
 from kdviz.errors import KdvizError, suggest
 from kdviz.networks.names import ModelName
-from kdviz.typed import parse_numbers
+from kdviz.study.parsing import parse_numbers
 
 SOURCE = "A checkpoint, a folder of epochs, or a pretrained model's name."
 
@@ -58,8 +58,8 @@ def init(
 ) -> None:
     """Write a study from checkpoints and images."""
     from kdviz.data.dataset import detect_layout, list_photos
-    from kdviz.places import MANIFEST
-    from kdviz.study import drafting
+    from kdviz.files.paths import MANIFEST
+    from kdviz.study import authoring
     from kdviz.study.manifest import Manifest, write_manifest
 
     if (folder / MANIFEST).exists():
@@ -71,26 +71,26 @@ def init(
         _by_network(values or [], sources)
         for values in (model, part, layer, size, mean, std, epochs)
     )
-    photos = drafting.images_spec(
+    photos = authoring.images_spec(
         images,
         folder,
         layout=layout or detect_layout(images),
         split=split,
-        labels=drafting.split_names(labels),
+        labels=authoring.split_names(labels),
         foreground=foreground,
         crop=crop,
         limit=limit,
     )
     listing = list_photos(photos, folder)
-    out.print(f"Images: {drafting.describe_listing(listing)} ({photos.layout} layout)")
+    out.print(f"Images: {authoring.describe_listing(listing)} ({photos.layout} layout)")
 
     from kdviz.networks.inspection import inspect_network
 
-    classes = drafting.all_labels(photos, folder)
+    classes = authoring.all_labels(photos, folder)
     found, specs = {}, {}
     for name, source in sources.items():
-        named, checkpoints = drafting.split_source(source)
-        role = drafting.role_for(name)
+        named, checkpoints = authoring.split_source(source)
+        role = authoring.role_for(name)
         try:
             side = parse_numbers(sizes.get(name), int, "--size")
             loaded, found[name] = inspect_network(
@@ -102,16 +102,16 @@ def init(
                 mean=parse_numbers(means.get(name), float, "--mean"),
                 std=parse_numbers(stds.get(name), float, "--std"),
             )
-            chosen = drafting.split_names(layers.get(name))
+            chosen = authoring.split_names(layers.get(name))
             at = parse_numbers(wanted.get(name), int, "--epochs") or ()
-            at = at if len(drafting.numbers(found[name].series)) > 1 else ()
-            specs[name] = drafting.network_spec(found[name], role, checkpoints, folder, chosen, at)
+            at = at if len(authoring.numbers(found[name].series)) > 1 else ()
+            specs[name] = authoring.network_spec(found[name], role, checkpoints, folder, chosen, at)
         except KdvizError as error:
             raise KdvizError(f"{name}: {error}") from None
-        out.print(f"{name}: {found[name].model}, {drafting.describe_series(found[name].series)}")
+        out.print(f"{name}: {found[name].model}, {authoring.describe_series(found[name].series)}")
         out.print(f"  Measured at {', '.join(specs[name].layers)}, on {found[name].size} px input.")
         for line in [
-            drafting.first_prediction(loaded, found[name], listing, classes),
+            authoring.first_prediction(loaded, found[name], listing, classes),
             *found[name].notes,
         ]:
             out.print(f"  {line}")
@@ -119,9 +119,9 @@ def init(
     manifest = Manifest(
         title=folder.resolve().name,
         b=0.2,
-        classes=drafting.guess_classes(classes, found.values()),
+        classes=authoring.guess_classes(classes, found.values()),
         images=photos,
-        networks=drafting.with_epochs(specs, {name: one.series for name, one in found.items()}),
+        networks=authoring.with_epochs(specs, {name: one.series for name, one in found.items()}),
     )
     write_manifest(folder, manifest)
     flag = " --allow-code" if any(one.model.kind == "factory" for one in found.values()) else ""

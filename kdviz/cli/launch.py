@@ -6,10 +6,10 @@ import typer
 
 from kdviz.cli.terminal import AllowCode, Device, StudyOrDemo
 from kdviz.errors import KdvizError
-from kdviz.launch import Launch
-from kdviz.limits import PHOTO_UPLOAD_MB
+from kdviz.files.limits import PHOTO_UPLOAD_MB
+from kdviz.files.paths import ROOT
 from kdviz.networks.names import ModelName
-from kdviz.places import ROOT
+from kdviz.ui.shell.launch import Launch
 
 # Also in .streamlit/config.toml. As flags they overrule a user's own Streamlit settings.
 SAFE_FLAGS = (

@@ -11,9 +11,9 @@ from rich.table import Table
 from kdviz.cli.terminal import AsJson, Device, err, out, progress_bars
 from kdviz.entropy.result import TOLERANCE
 from kdviz.errors import KdvizError
-from kdviz.files import replacing
+from kdviz.files.access import replacing
 from kdviz.networks.names import ModelName
-from kdviz.typed import parse_numbers
+from kdviz.study.parsing import parse_numbers
 
 if TYPE_CHECKING:
     from torch import nn

@@ -17,8 +17,8 @@ from kdviz.cli.terminal import (
     progress_bars,
 )
 from kdviz.errors import KdvizError
-from kdviz.files import replacing
-from kdviz.places import DEMO
+from kdviz.files.access import replacing
+from kdviz.files.paths import DEMO
 
 
 def measure(
@@ -42,8 +42,8 @@ def measure(
     ] = False,
 ) -> None:
     """Compute the maps that a study lacks. It can be stopped and run again."""
-    from kdviz.study import planning, workers
-    from kdviz.study.measuring import Measuring
+    from kdviz.measure import planning, workers
+    from kdviz.measure.measuring import Measuring
     from kdviz.study.study import Study
 
     if devices and (device or scheduler):
@@ -66,7 +66,7 @@ def measure(
             with workers.on_devices(devices.replace(",", " ").split(), allowed) as crew:
                 outcome = measuring.by(crew)
         else:
-            from kdviz.study.bench import Bench
+            from kdviz.measure.runner import Bench
 
             outcome = measuring.on(Bench(device, allowed))
     after = planning.plan(study, noise)
@@ -112,7 +112,7 @@ def report(
 
 def fetch(folder: StudyOrDemo = None, allow_code: AllowCode = False) -> None:
     """Download the pretrained weights that a study needs, so that it then works offline."""
-    from kdviz.study.bench import Bench
+    from kdviz.measure.runner import Bench
     from kdviz.study.study import Study
 
     study = Study(folder or DEMO)

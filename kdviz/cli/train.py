@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from kdviz.cli.terminal import Device, out, progress_bars
-from kdviz.files import within
+from kdviz.files.access import within
 
 
 def train(

@@ -11,8 +11,8 @@ from pydantic import Field
 from kdviz.data.layouts import coco, cub, labelme, pets, plain, voc
 from kdviz.data.layouts.listing import Foreground, Listing, Request
 from kdviz.errors import KdvizError, some, suggest
-from kdviz.files import within
-from kdviz.tables import Table
+from kdviz.files.access import within
+from kdviz.files.toml_config import Table
 
 Layout = Literal["folder", "voc", "ilsvrc", "cub", "pets", "coco", "labelme"]
 

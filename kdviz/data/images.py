@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
-from kdviz import limits
 from kdviz.errors import KdvizError
+from kdviz.files import limits
 
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm"})
 IMAGENET_MEAN = (0.485, 0.456, 0.406)

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 from kdviz.data.boxes import Box
 from kdviz.data.images import decode
 from kdviz.errors import KdvizError
-from kdviz.limits import require_pixels
+from kdviz.files.limits import require_pixels
 
 Mask = NDArray[np.bool_]
 Size = tuple[int, int]

@@ -14,11 +14,11 @@ from torch import Tensor, nn
 
 from kdviz.entropy.batches import fitting_batch, portions, sent
 from kdviz.entropy.schedule import TRACKS
+from kdviz.entropy.shortcuts import shortcuts
 from kdviz.errors import KdvizError, NoMapError
 from kdviz.grid import GRID, Floats, cell_index
 from kdviz.networks.devices import full_precision, is_out_of_memory, within_memory
 from kdviz.networks.layers import evaluating, tap
-from kdviz.networks.shortcuts import shortcuts
 
 Counts = NDArray[np.int_]  # one whole number an image
 Stage = tuple[int, ...]  # names a place in a solver's work, and with the seed the noise drawn there

@@ -10,8 +10,8 @@ from kdviz.entropy import converged, fast, reference
 from kdviz.entropy.probe import probing
 from kdviz.entropy.result import TOLERANCE, EntropyMap, Progress, Request, span, unheard
 from kdviz.errors import KdvizError, suggest
+from kdviz.files.limits import INPUT_SIDE
 from kdviz.grid import GRID
-from kdviz.limits import INPUT_SIDE
 from kdviz.networks.devices import choose_device
 
 SOLVERS = {"fast": fast.solve, "reference": reference.solve, "converged": converged.solve}

@@ -14,10 +14,10 @@ from kdviz.figures.curves import CHARTS, mean_line
 from kdviz.figures.overlays import concept_overlay
 from kdviz.figures.palette import ROLES
 from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
+from kdviz.files.paths import ROOT
 from kdviz.findings.curves import curves
 from kdviz.findings.pairs import Pair, pairs
 from kdviz.findings.report import Report
-from kdviz.places import ROOT
 from kdviz.study.study import Study
 
 SHOWN_PHOTOS = 6

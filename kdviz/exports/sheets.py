@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from kdviz.files.paths import ROOT
 from kdviz.findings.metrics import METRICS
 from kdviz.findings.report import Report, Row
-from kdviz.places import ROOT
 
 ONE_SAMPLE = (
     "One trained pair is one sample. The intervals cover the choice of photos, not the luck of "

@@ -8,10 +8,10 @@ import numpy as np
 
 from kdviz import dynamics
 from kdviz.findings.curves import concept_cells, curves, defined_mean
+from kdviz.findings.distances import Convention
 from kdviz.findings.metrics import METRICS, by_photo
 from kdviz.findings.stacks import Stack, matching_layer, read_maps, side_by_side, stack
 from kdviz.findings.verdicts import Difference, difference
-from kdviz.study.distances import Convention
 from kdviz.study.study import Study
 
 SWEEP = tuple(round(0.025 * step, 3) for step in range(2, 21))  # values of b

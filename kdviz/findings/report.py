@@ -11,12 +11,12 @@ import numpy as np
 
 from kdviz.errors import KdvizError, suggest
 from kdviz.findings.curves import curves
+from kdviz.findings.distances import Convention
 from kdviz.findings.metrics import HYPOTHESES, METRICS, metrics
 from kdviz.findings.pairs import Pair, pairs, remeasured_rho
 from kdviz.findings.stacks import Stack, countable, read_foregrounds, side_by_side, stack
 from kdviz.findings.verdicts import hypothesis
-from kdviz.study.distances import Convention
-from kdviz.study.planning import OUTDATED, plan
+from kdviz.measure.planning import OUTDATED, plan
 from kdviz.study.study import Study
 
 Row = dict[str, Any]

@@ -6,10 +6,10 @@ from typing import Any
 
 from kdviz.errors import KdvizError, suggest
 from kdviz.findings.curves import Curves, curves
+from kdviz.findings.distances import Convention
 from kdviz.findings.report import gather, report
 from kdviz.findings.stacks import read_maps, stack
 from kdviz.grid import Cells, Floats
-from kdviz.study.distances import Convention
 from kdviz.study.networks import Network
 from kdviz.study.study import Study
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError
+from kdviz.findings.distances import Convention, Distances, distances
 from kdviz.grid import GRID, Cells, Floats, Singles
-from kdviz.study.distances import Convention, Distances, distances
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.study import Study
 

@@ -16,7 +16,7 @@ import torch
 from safetensors.torch import load_file
 
 from kdviz.errors import KdvizError, some, suggest
-from kdviz.limits import require_checkpoint_size
+from kdviz.files.limits import require_checkpoint_size
 from kdviz.networks.names import plain_key
 
 State = dict[str, torch.Tensor]

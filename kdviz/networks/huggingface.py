@@ -7,7 +7,7 @@ from typing import Any
 from torch import nn
 
 from kdviz.errors import KdvizError
-from kdviz.files import read_text
+from kdviz.files.access import read_text
 from kdviz.networks.checkpoints import CheckpointFile
 from kdviz.networks.matching import mismatch
 

@@ -10,8 +10,8 @@ from torch import nn
 
 from kdviz.data.images import normalise
 from kdviz.errors import KdvizError
+from kdviz.files.limits import INPUT_SIDE
 from kdviz.grid import GRID
-from kdviz.limits import INPUT_SIDE
 from kdviz.networks.checkpoints import CheckpointFile, read_checkpoint
 from kdviz.networks.epochs import Series, find_series
 from kdviz.networks.layers import Layer, survey, trial_batch

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from kdviz.errors import KdvizError
-from kdviz.files import relative, within
+from kdviz.files.access import relative, within
 
 SMALL_RESNET = "kdviz:small-resnet"
 PAPER_NETWORKS = ("alexnet", "vgg11", "vgg16", "vgg19", "resnet50", "resnet101", "resnet152")

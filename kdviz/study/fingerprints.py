@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from kdviz.errors import KdvizError
-from kdviz.files import relative, within
-from kdviz.limits import require_checkpoint_size
+from kdviz.files.access import relative, within
+from kdviz.files.limits import require_checkpoint_size
 from kdviz.study.keys import file_digest
 from kdviz.study.store import FileRecord, Store
 

@@ -8,10 +8,10 @@ from pydantic import Field, model_validator
 from kdviz.data.dataset import ImagesSpec
 from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD
 from kdviz.errors import KdvizError, suggest
+from kdviz.files.limits import INPUT_SIDE
+from kdviz.files.paths import MANIFEST
+from kdviz.files.toml_config import Table, read_toml
 from kdviz.grid import GRID
-from kdviz.limits import INPUT_SIDE
-from kdviz.places import MANIFEST
-from kdviz.tables import Table, read_toml
 
 FORMAT = 1
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kdviz.errors import KdvizError, some
-from kdviz.files import within
+from kdviz.files.access import within
 from kdviz.networks.epochs import Series, Unit, find_series
 from kdviz.networks.names import ModelName
 from kdviz.study.fingerprints import Fingerprints

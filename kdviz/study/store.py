@@ -14,11 +14,11 @@ import numpy as np
 from kdviz.dynamics import Movement
 from kdviz.entropy.result import EntropyMap
 from kdviz.errors import KdvizError
-from kdviz.files import WRITE_REMEDY, confined
+from kdviz.files.access import WRITE_REMEDY, confined
 from kdviz.grid import GRID, Floats, Singles
 from kdviz.networks.prediction import Prediction
-from kdviz.study.harvest import Harvest
 from kdviz.study.keys import movement_key
+from kdviz.study.result_batch import Harvest
 
 FORMAT = 1
 RESULTS = "results.sqlite"

@@ -13,16 +13,16 @@ from kdviz.data.photos import Photo
 from kdviz.data.regions import Mask
 from kdviz.entropy.result import TOLERANCE, EntropyMap, Request
 from kdviz.errors import KdvizError, suggest
-from kdviz.files import confined, replacing
+from kdviz.files.access import confined, replacing
+from kdviz.files.paths import DEMO, EDITS, user_folder
 from kdviz.grid import Cells, foreground_cells
+from kdviz.measure.tasks import Maps
 from kdviz.networks.prediction import Prediction
-from kdviz.places import DEMO, EDITS, user_folder
-from kdviz.study.album import Album
-from kdviz.study.errands import Maps
 from kdviz.study.fingerprints import Fingerprints
 from kdviz.study.keys import key
 from kdviz.study.manifest import read_manifest
 from kdviz.study.networks import Checkpoint, Network, resolve
+from kdviz.study.photo_index import Album
 from kdviz.study.store import RESULTS, Store
 
 

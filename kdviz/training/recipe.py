@@ -8,10 +8,10 @@ from pydantic import Field, model_validator
 from kdviz.data.dataset import ImagesSpec, Layout
 from kdviz.data.layouts.listing import Foreground
 from kdviz.errors import KdvizError, some, suggest
-from kdviz.files import is_plain_name, within
+from kdviz.files.access import is_plain_name, within
+from kdviz.files.paths import ROOT
+from kdviz.files.toml_config import Table, read_toml
 from kdviz.networks.names import TRAINABLE
-from kdviz.places import ROOT
-from kdviz.tables import Table, read_toml
 
 FORMAT = 1
 SHIPPED = ROOT / "assets" / "recipes"

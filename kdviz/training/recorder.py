@@ -11,15 +11,15 @@ from safetensors.torch import load_file
 from torch import nn
 
 from kdviz.errors import KdvizError
-from kdviz.files import is_plain_name
+from kdviz.files.access import is_plain_name
+from kdviz.files.paths import MANIFEST
 from kdviz.networks.epochs import find_series
 from kdviz.networks.inspection import Inspection, inspect_network
 from kdviz.networks.movement import snapshot
 from kdviz.networks.names import ModelName
-from kdviz.places import MANIFEST
-from kdviz.study import drafting
+from kdviz.study import authoring
 from kdviz.study.manifest import Manifest, read_manifest, write_manifest
-from kdviz.training.track import Track, save_weights
+from kdviz.training.checkpointing import Track, save_weights
 
 EARLY_EPOCHS = (1, 2, 3, 5, 10, 15, 20, 30)
 LATER_EVERY = 20
@@ -67,16 +67,16 @@ class Recorder:
         if epoch is None:
             found = _inspect(model, architecture, size, mean, std)
             layers = [layers] if isinstance(layers, str) else layers
-            spec = drafting.network_spec(
-                found, drafting.role_for(name), checkpoints, folder, layers
+            spec = authoring.network_spec(
+                found, authoring.role_for(name), checkpoints, folder, layers
             )
             manifest = manifest.changed(networks=manifest.networks | {name: spec})
             if images is not None and manifest.images is None:
-                source = drafting.images_spec(Path(images).expanduser(), folder)
+                source = authoring.images_spec(Path(images).expanduser(), folder)
                 manifest = manifest.changed(
-                    images=source.changed(limit=drafting.USUAL_LIMIT),
+                    images=source.changed(limit=authoring.USUAL_LIMIT),
                     classes=manifest.classes
-                    or drafting.guess_classes(drafting.all_labels(source, folder), [found]),
+                    or authoring.guess_classes(authoring.all_labels(source, folder), [found]),
                 )
             write_manifest(folder, manifest)
         self._keep = keep

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from kdviz.data.dataset import list_photos
-from kdviz.files import relative, within
+from kdviz.files.access import relative, within
 from kdviz.networks.architectures import build
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.networks.devices import repeatable
@@ -17,13 +17,13 @@ from kdviz.networks.names import FROZEN, ModelName
 from kdviz.study.keys import file_digest, key
 from kdviz.study.manifest import Manifest, NetworkSpec, write_manifest
 from kdviz.study.store import RESULTS, Store
+from kdviz.training.checkpointing import Track, save_weights
 from kdviz.training.examples import Examples, Views
-from kdviz.training.journal import Journal
-from kdviz.training.lessons import Lessons, Report, Targets, cut
-from kdviz.training.phases import Descent, Loss
+from kdviz.training.loop import Descent, Loss
+from kdviz.training.losses import Lessons, Report, Targets, cut
 from kdviz.training.recipe import Phase, Recipe, Student
+from kdviz.training.resume import Journal
 from kdviz.training.sources import measured_photos, read_dataset
-from kdviz.training.track import Track, save_weights
 
 UPPER_VIEWS = 4  # the upper layers learn little more from further views
 TEACHER_FILE = "weights/teacher.safetensors"

@@ -5,19 +5,20 @@ from typing import TYPE_CHECKING, Any
 import streamlit as st
 
 from kdviz.entropy.result import Progress
-from kdviz.figures import lessons as figures
+from kdviz.figures import tutorials as figures
 from kdviz.figures.overlays import heat_overlay
 from kdviz.figures.palette import SCHEDULE_SCALE
-from kdviz.lessons import sentences
-from kdviz.lessons.results import Drift, Normalised, Race, TrainModeMaps
-from kdviz.study.jobs import Reporter
+from kdviz.measure.jobs import Reporter
 from kdviz.study.study import Study
-from kdviz.ui import notices, training, work
+from kdviz.tutorials import sentences
+from kdviz.tutorials.results import Drift, Normalised, Race, TrainModeMaps
+from kdviz.ui import training
 from kdviz.ui.controls import choice
-from kdviz.ui.subjects import StudyPhoto, View, choose_photo
+from kdviz.ui.selected_photo import StudyPhoto, View, choose_photo
+from kdviz.ui.shell import notices, work
 
 if TYPE_CHECKING:
-    from kdviz.study.bench import Bench
+    from kdviz.measure.runner import Bench
 
 BOUND: dict[str, Any] = {"bind": "query-params"}
 EQUATIONS = {
@@ -49,7 +50,7 @@ def show_steps(demo: Study) -> None:
     step, settings = list(EQUATIONS).index(name), (gamma, beta, epsilon)
 
     def compute(bench: "Bench", _: Progress) -> Normalised:
-        from kdviz.lessons.normalising import step_through
+        from kdviz.tutorials.normalising import step_through
 
         pictures = [photo.picture() for photo in photos[:size]]
         return step_through(bench, student, layer, channel, pictures, *settings)
@@ -80,7 +81,7 @@ def show_race(_: Study) -> None:
     )
 
     def compute(_: "Bench", progress: Reporter) -> Race:
-        from kdviz.lessons.race import race
+        from kdviz.tutorials.race import race
 
         for standing in race(rate, batch, place.startswith("before"), seed):
             progress.show(standing)
@@ -111,7 +112,7 @@ def show_drift(demo: Study) -> None:
     )
 
     def compute(bench: "Bench", progress: Progress) -> list[Drift]:
-        from kdviz.lessons.normalising import drift
+        from kdviz.tutorials.normalising import drift
 
         return drift(bench, training.learners(demo), layer, progress)
 
@@ -142,7 +143,7 @@ def show_train_mode(demo: Study) -> None:
     )
 
     def compute(bench: "Bench", progress: Progress) -> TrainModeMaps:
-        from kdviz.lessons.normalising import train_mode_maps
+        from kdviz.tutorials.normalising import train_mode_maps
 
         return train_mode_maps(bench, view.errand(), subject.picture, other.picture(), progress)
 

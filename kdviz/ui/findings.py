@@ -9,7 +9,7 @@ from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
 from kdviz.findings.pairs import Pair
 from kdviz.findings.report import Report
 from kdviz.study.study import Study
-from kdviz.ui import notices, status
+from kdviz.ui.shell import notices, status
 
 DOWNLOADS = {
     ".html": "Report, HTML",

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from kdviz.errors import KdvizError
 from kdviz.figures.palette import ROLES
+from kdviz.files.paths import ROOT
 from kdviz.findings.gallery import Gallery, Order, Outcome, Tally, arranged, gaps
-from kdviz.places import ROOT
 from kdviz.study.study import Study
 from kdviz.ui import components
 from kdviz.ui.controls import choice
-from kdviz.ui.subjects import thumbnail
+from kdviz.ui.selected_photo import thumbnail
 
 PAGE = 12
 ALL = "all networks"

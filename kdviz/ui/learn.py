@@ -11,20 +11,21 @@ from kdviz.concepts import find_concepts
 from kdviz.data.images import data_url
 from kdviz.entropy.result import Progress
 from kdviz.figures.curves import CHARTS, PEAKS, mean_line, peaks_figure
-from kdviz.figures.lessons import feature_figure
+from kdviz.figures.tutorials import feature_figure
 from kdviz.findings.curves import curves
 from kdviz.findings.metrics import METRICS, metrics
 from kdviz.findings.pairs import Pair, remeasured_rho
 from kdviz.grid import GRID, Floats
-from kdviz.lessons import sentences
-from kdviz.lessons.results import Disturbance
-from kdviz.ui import components, training, work
+from kdviz.tutorials import sentences
+from kdviz.tutorials.results import Disturbance
+from kdviz.ui import components, training
 from kdviz.ui.panels import show_panels
 from kdviz.ui.scrubber import show_growth, show_histories
-from kdviz.ui.subjects import StudyPhoto, View
+from kdviz.ui.selected_photo import StudyPhoto, View
+from kdviz.ui.shell import work
 
 if TYPE_CHECKING:
-    from kdviz.study.bench import Bench
+    from kdviz.measure.runner import Bench
 
 USUAL_REGION = (5, 5, 11, 11)  # left, top, right and bottom, in cells
 
@@ -63,7 +64,7 @@ def _noise(scene: Scene) -> None:
     sigma = st.slider("Noise σ", 0.05, 1.0, 0.4, 0.05, key="sigma", bind="query-params", width=420)
 
     def disturb(bench: "Bench", progress: Progress) -> Disturbance:
-        from kdviz.lessons.noise import disturb
+        from kdviz.tutorials.noise import disturb
 
         return disturb(bench, errand, subject.picture, region, sigma, progress)
 
@@ -113,7 +114,7 @@ def _growth(scene: Scene) -> None:
     subject, view = scene.subject, scene.views()[0]
 
     def grow(bench: "Bench", progress: Progress) -> Floats:
-        from kdviz.lessons.noise import grow
+        from kdviz.tutorials.noise import grow
 
         return grow(bench, view.errand(), subject.picture, progress)
 

@@ -12,10 +12,11 @@ from kdviz.entropy.result import SOLVER_VERSIONS
 from kdviz.errors import KdvizError
 from kdviz.figures import palette
 from kdviz.grid import Cells, Floats
-from kdviz.study.jobs import Job
+from kdviz.measure.jobs import Job
 from kdviz.study.study import Study
-from kdviz.ui import components, notices, session, status, work
-from kdviz.ui.subjects import Measured, Subject, View
+from kdviz.ui import components
+from kdviz.ui.selected_photo import Measured, Subject, View
+from kdviz.ui.shell import notices, session, status, work
 
 SHOWS = ("concepts", "entropy", "difference", "overlap")
 OF_TWO = SHOWS[2:]  # these set the first of two views against the second

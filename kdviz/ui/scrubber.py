@@ -12,7 +12,7 @@ from kdviz.figures import palette
 from kdviz.findings.history import History
 from kdviz.grid import Cells, Floats
 from kdviz.ui import components
-from kdviz.ui.subjects import StudyPhoto
+from kdviz.ui.selected_photo import StudyPhoto
 
 EPOCH_PACE, STEP_PACE = 700, 110  # milliseconds a frame
 

@@ -17,9 +17,9 @@ from kdviz.findings.report import network_row, without_nan
 from kdviz.findings.stacks import Stack, side_by_side
 from kdviz.study.networks import Network
 from kdviz.study.study import Study
-from kdviz.ui import notices, session
 from kdviz.ui.scrubber import show_histories
-from kdviz.ui.subjects import StudyPhoto
+from kdviz.ui.selected_photo import StudyPhoto
+from kdviz.ui.shell import notices, session
 
 QUESTION = "How did the concepts come and go?"
 QUIET = {"displayModeBar": False}

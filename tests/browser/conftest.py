@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 from serving import PATIENCE, chromium, new_page, serving
 
-from kdviz.places import ROOT
+from kdviz.files.paths import ROOT
 
 expect.set_options(timeout=1000 * PATIENCE)
 

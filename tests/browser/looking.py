@@ -8,7 +8,7 @@ from playwright.sync_api import TimeoutError, expect
 from serving import settle
 
 import kdviz
-from kdviz.places import DEMO
+from kdviz.files.paths import DEMO
 
 
 def panel(page, name):

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from serving import new_page, settle
 
 import kdviz
-from kdviz.places import DEMO
+from kdviz.files.paths import DEMO
 
 from .looking import cells_of, concepts, downloaded, drag_box, panel
 

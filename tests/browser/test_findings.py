@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 import kdviz
 from kdviz.exports.sheets import interval
-from kdviz.places import DEMO
+from kdviz.files.paths import DEMO
 
 
 def test_findings_give_six_verdicts_under_both_conventions_and_export(demo, page):

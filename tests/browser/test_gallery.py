@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import kdviz
-from kdviz.places import DEMO
+from kdviz.files.paths import DEMO
 
 from .looking import cells_of, choose, concepts
 

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from serving import settle
 
 import kdviz
-from kdviz.places import DEMO
+from kdviz.files.paths import DEMO
 
 from .looking import charts_drawn, concepts, drag_box
 

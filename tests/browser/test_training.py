@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from serving import settle
 
 import kdviz
-from kdviz.places import DEMO
+from kdviz.files.paths import DEMO
 
 from .looking import cells_of, charts_drawn, concepts, downloaded
 

@@ -10,8 +10,8 @@ from kdviz.data.layouts.listing import Listing, Request, visible
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Boxes, CocoShapes, Region
 from kdviz.errors import KdvizError, suggest
-from kdviz.files import read_text
-from kdviz.limits import JSON_MB
+from kdviz.files.access import read_text
+from kdviz.files.limits import JSON_MB
 
 
 def is_coco(folder: Path) -> bool:

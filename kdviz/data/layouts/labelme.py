@@ -17,8 +17,8 @@ from kdviz.data.layouts.listing import Listing, Request, stem, visible
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Boxes, Mask, Polygons, Size
 from kdviz.errors import KdvizError
-from kdviz.files import read_text
-from kdviz.limits import MB, TEXT_MB
+from kdviz.files.access import read_text
+from kdviz.files.limits import MB, TEXT_MB
 
 NO_AREA = ("point", "points", "line", "linestrip")
 NOT_OBJECTS = ("__ignore__", "_background_")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from kdviz.data.layouts.listing import visible
 from kdviz.errors import KdvizError, suggest
-from kdviz.files import read_text
+from kdviz.files.access import read_text
 
 USUAL = ("Main/", "DET/")  # VOC and ILSVRC have a `train` list for each of their tasks
 

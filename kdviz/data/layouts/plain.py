@@ -11,8 +11,8 @@ from kdviz.data.layouts.listing import Listing, Request, stem, visible
 from kdviz.data.photos import Photo
 from kdviz.data.regions import MaskFile
 from kdviz.errors import KdvizError, some
-from kdviz.files import read_text
-from kdviz.places import EDITS, MANIFEST
+from kdviz.files.access import read_text
+from kdviz.files.paths import EDITS, MANIFEST
 
 TABLE = "photos.csv"
 MASK_FOLDERS = frozenset({"masks", "mask", "segmentations", "trimaps"})

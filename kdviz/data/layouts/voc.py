@@ -12,7 +12,7 @@ from kdviz.data.layouts.lists import rows, split_file
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Boxes, MaskFile
 from kdviz.errors import KdvizError
-from kdviz.limits import XML_MB, require_size
+from kdviz.files.limits import XML_MB, require_size
 
 
 def is_voc(folder: Path) -> bool:

@@ -1,0 +1,68 @@
+"""Reading users' text files, and writing files so that a crash leaves the old one whole."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+from kdviz.errors import KdvizError
+from kdviz.files import limits
+
+WRITE_REMEDY = "Free some disk space, or make the folder writable. What was stored is kept."
+
+
+def read_text(path: Path, most_mb: int = limits.TEXT_MB) -> str:
+    try:
+        if path.exists() and not path.is_file():
+            raise KdvizError(f"Cannot read {path}: it is not a plain file.")
+        limits.require_size(path, path.stat().st_size, most_mb, "Check the file, or split it.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise KdvizError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except OSError as error:
+        raise KdvizError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a hidden path to write to, which takes the place of `path` once it is complete."""
+    draft = path.with_name(f".{uuid4().hex}{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            with draft.open("r+b") as written:
+                os.fsync(written)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise KdvizError(
+            f"Cannot write {path}: {error.strerror or error}. {WRITE_REMEDY}"
+        ) from None
+
+
+def confined(path: Path, folder: Path) -> Path:
+    """`path`, to be written. A study from elsewhere must not lead there out of its folder."""
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise KdvizError(f"{path} is a link that leads out of its study. Remove the link.")
+    return path
+
+
+def relative(path: Path, folder: Path) -> str:
+    """`path` as a study in `folder` spells it, with forward slashes on every system."""
+    path, folder = path.absolute(), folder.resolve()
+    if path.anchor != folder.anchor:  # another Windows drive
+        return path.as_posix()
+    return Path(os.path.relpath(path, folder)).as_posix()
+
+
+def within(folder: Path, spelling: str) -> Path:
+    """The inverse of `relative`. It also takes absolute paths, `~` and Windows' backslashes."""
+    return Path(os.path.normpath(folder.resolve() / Path(spelling.replace("\\", "/")).expanduser()))
+
+
+def is_plain_name(name: str) -> bool:
+    """Whether it can name a folder on every system."""
+    return bool(name) and not name.startswith(".") and not set(name) & set('/\\:*?"<>|')

@@ -1,0 +1,197 @@
+"""The bench on which a study's networks are loaded and measured. Here PyTorch comes in."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+
+import torch
+from PIL import Image
+from torch import nn
+
+from kdviz.data.images import normalise
+from kdviz.dynamics import Movement
+from kdviz.entropy import checks
+from kdviz.entropy.probe import probing
+from kdviz.entropy.result import ROUGH, EntropyMap, Progress, Request, span
+from kdviz.entropy.solve import entropy_maps
+from kdviz.errors import KdvizError, NoMapError
+from kdviz.grid import Cells
+from kdviz.measure.tasks import Errand, Maps, Stride
+from kdviz.measure.workers import GPU_ERRAND
+from kdviz.networks.checkpoints import read_checkpoint
+from kdviz.networks.devices import choose_device, within_memory
+from kdviz.networks.layers import parameters_behind, survey, trial_batch
+from kdviz.networks.loading import count_outputs, load_network, predict
+from kdviz.networks.movement import norms, snapshot, strides
+from kdviz.networks.names import ModelName
+from kdviz.networks.prediction import Prediction
+from kdviz.networks.preprocessing import class_names
+from kdviz.study.keys import file_digest, key, movement_key, weights_key
+from kdviz.study.networks import Checkpoint, Network
+from kdviz.study.result_batch import Harvest
+
+LOADED_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    """`records` give its layers and class names, for pages to show without loading it."""
+
+    model: nn.Module
+    records: dict[tuple[str, str], object]
+
+
+class Bench:
+    """Owns the device and the few networks last used. One thread uses it, and it stores nothing.
+
+    Of factories, it runs only those in `allowed`. `together` photos share their batches.
+    """
+
+    def __init__(self, device: str | None = None, allowed: Iterable[ModelName] = ()) -> None:
+        self.device = choose_device(device)
+        self.allowed = list(allowed)
+        self.together = 1 if self.device.type == "cpu" else GPU_ERRAND
+        self._loaded: OrderedDict[str, _Loaded] = OrderedDict()
+
+    def load(self, network: Network, checkpoint: Checkpoint) -> nn.Module:
+        return self._load(network, checkpoint).model
+
+    def input(self, network: Network, picture: Image.Image) -> torch.Tensor:
+        spec = network.spec
+        return torch.from_numpy(normalise(picture, spec.size, spec.mean, spec.std)).to(self.device)
+
+    def run(self, errand: Errand, progress: Progress) -> Harvest:
+        harvest = Harvest()
+        try:
+            if isinstance(errand, Stride):
+                self._stride(errand, harvest)
+            else:
+                self._maps(errand, harvest, progress)
+        except KdvizError as error:
+            harvest.problems.append(f"{errand.network.name}: {error}")
+            harvest.failed = True
+        return harvest
+
+    def measure(
+        self, errand: Maps, picture: Image.Image, progress: Progress
+    ) -> tuple[EntropyMap, Prediction, dict[tuple[str, str], object]]:
+        """One picture in place of the errand's photos. The last value is the network's records."""
+        loaded = self._load(errand.network, errand.checkpoint)
+        image = self.input(errand.network, picture)
+        (found,) = self._solve(loaded.model, [image], errand.layer, errand.request, progress)
+        return found, predict(loaded.model, image), loaded.records
+
+    def check(
+        self,
+        errand: Maps,
+        picture: Image.Image,
+        own: EntropyMap,
+        concepts: Cells | None,
+        progress: Progress,
+    ) -> tuple[checks.Randomised | str, checks.Noised | str]:
+        """Both checks of the map `own`, on the errand's noise. One that cannot run says why."""
+        model, layer, request = (
+            self.load(errand.network, errand.checkpoint),
+            errand.layer,
+            errand.request,
+        )
+        image = self.input(errand.network, picture)
+        randomised: checks.Randomised | str
+        try:
+            untaught = checks.shuffled(model, request.seed)
+            rough = replace(request, tolerance=ROUGH)
+            (other,) = self._solve(untaught, [image], layer, rough, span(progress, 0, 0.7))
+            randomised = checks.compare_randomised(own, other)
+        except NoMapError:
+            randomised = "With its weights shuffled, the layer has no map at all."
+        if concepts is None:
+            return randomised, "This check needs concepts, and so a foreground."
+        try:
+            with probing(model, image[None], layer, request.relu, request.seed, self.device) as p:
+                return randomised, checks.noise_on_concepts(p, concepts, span(progress, 0.7, 1))
+        except KdvizError as error:
+            return randomised, str(error)
+
+    def _maps(self, errand: Maps, harvest: Harvest, progress: Progress) -> None:
+        network, images = errand.network, {}
+        for image, photo in errand.photos.items():
+            try:
+                images[image] = self.input(network, photo.picture())
+            except KdvizError as error:
+                harvest.problems.append(str(error))
+        if not images:
+            return
+        loaded = self._load(network, errand.checkpoint)
+        harvest.records |= loaded.records
+        solve = partial(self._solve, layer=errand.layer, request=errand.request, progress=progress)
+        keys = list(images)
+        groups = [keys[at : at + self.together] for at in range(0, len(keys), self.together)]
+        while groups:
+            group = groups.pop(0)
+            try:
+                found = solve(loaded.model, [images[image] for image in group])
+            except NoMapError as error:
+                if len(group) > 1:  # find out which of them it was
+                    groups += [[image] for image in group]
+                else:
+                    name = errand.photos[group[0]].name
+                    harvest.problems.append(f"{network.name}, {name}: {error}")
+                continue
+            for image, one in zip(group, found, strict=True):
+                harvest.maps[errand.source, image] = one
+                guess = predict(loaded.model, images[image])
+                harvest.predictions[network.input_key(errand.checkpoint), image] = guess
+
+    def _stride(self, errand: Stride, harvest: Harvest) -> None:
+        network = errand.network
+        if errand.after:
+            new, old = (snapshot(self.load(network, c)) for c in (errand.after, errand.checkpoint))
+            movement = Movement(list(old), norms(old).tolist(), [strides(old, new).tolist()])
+            between = movement_key(errand.checkpoint.weights, errand.after.weights)
+            harvest.records["movement", between] = asdict(movement)
+            return
+        model = self.load(network, errand.checkpoint)
+        for layer in network.spec.layers:
+            w = parameters_behind(model, layer, self._trial(network))
+            harvest.records["w", key(network.architecture, layer)] = w
+
+    def _solve(
+        self,
+        model: nn.Module,
+        images: Sequence[torch.Tensor],
+        layer: str,
+        request: Request,
+        progress: Progress,
+    ) -> list[EntropyMap]:
+        request = replace(request, progress=progress)
+        return entropy_maps(model, torch.stack(list(images)), layer, request, self.device)
+
+    def _load(self, network: Network, checkpoint: Checkpoint) -> _Loaded:
+        identity = network.input_key(checkpoint)
+        if identity not in self._loaded:
+            while len(self._loaded) >= LOADED_AT_ONCE:
+                self._loaded.popitem(last=False)
+            with within_memory(self.device):
+                self._loaded[identity] = self._read(network, checkpoint)
+        self._loaded.move_to_end(identity)
+        return self._loaded[identity]
+
+    def _read(self, network: Network, checkpoint: Checkpoint) -> _Loaded:
+        network.model.require_allowed(self.allowed)
+        spec, path = network.spec, checkpoint.path
+        model = load_network(
+            network.model, read_checkpoint(path) if path else None, spec.part, spec.size
+        )
+        if path and weights_key(file_digest(path), spec.part) != checkpoint.weights:
+            raise KdvizError(f"{path} changed while it was in use. Measure again.")
+        outputs = count_outputs(model, len(spec.mean), spec.size)
+        layers, _ = survey(model.to(self.device), self._trial(network))
+        records: dict[tuple[str, str], object] = {
+            ("classes", key(network.architecture, outputs)): class_names(model, outputs),
+            ("layers", key(network.architecture, spec.size)): {x.name: x.shape for x in layers},
+        }
+        return _Loaded(model, records)
+
+    def _trial(self, network: Network) -> torch.Tensor:
+        return trial_batch(len(network.spec.mean), network.spec.size).to(self.device)

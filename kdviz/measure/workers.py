@@ -1,0 +1,130 @@
+"""Benches in other processes: one for each of several devices, or the workers of a Dask cluster."""
+
+import multiprocessing
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from kdviz import __version__
+from kdviz.entropy.result import unheard
+from kdviz.errors import KdvizError
+from kdviz.measure.tasks import Errand
+from kdviz.networks.names import ModelName
+from kdviz.study.result_batch import Harvest
+
+if TYPE_CHECKING:
+    from multiprocessing.queues import SimpleQueue
+
+    from kdviz.measure.runner import Bench
+
+CONNECT_WITHIN = 15  # seconds
+CPU_ERRAND, GPU_ERRAND = 4, 32  # maps: what a lost worker can cost
+
+_one_at_a_time = threading.Lock()  # a Dask worker has several threads, and one bench
+_own_device: list[str] = []
+
+
+@dataclass(frozen=True)
+class Crew:
+    """`room` says how many errands may be out now, and `together` how many maps each holds."""
+
+    executor: Executor
+    room: Callable[[], int]
+    together: int
+    device: str | None
+    allowed: tuple[ModelName, ...]
+
+    def submit(self, errand: Errand) -> Future[Harvest]:
+        try:
+            return self.executor.submit(_run, errand, self.device, self.allowed, __version__)
+        except RuntimeError as error:
+            raise _lost(error) from None
+
+    def result(self, future: Future[Harvest]) -> Harvest:
+        try:
+            return future.result()
+        except KdvizError:
+            raise
+        except Exception as error:  # whatever killed the worker, or cut it off
+            raise _lost(error) from None
+
+
+@contextmanager
+def on_devices(names: Sequence[str], allowed: Sequence[ModelName]) -> Iterator[Crew]:
+    from kdviz.networks.devices import listed_devices
+
+    devices, context = listed_devices(names), multiprocessing.get_context("spawn")
+    unclaimed: SimpleQueue[str] = context.SimpleQueue()
+    for device in devices:
+        unclaimed.put(device)
+    pool = ProcessPoolExecutor(len(devices), context, _claim, (unclaimed, len(devices)))
+    together = CPU_ERRAND if "cpu" in devices else GPU_ERRAND
+    try:
+        yield Crew(pool, lambda: 2 * len(devices), together, None, tuple(allowed))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def on_cluster(address: str, device: str | None, allowed: Sequence[ModelName]) -> Iterator[Crew]:
+    """Dask hands a lost worker's errands to another, and waits where none has started yet."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise KdvizError("--scheduler needs Dask: pip install 'kdviz[dask]'") from None
+    try:
+        client = Client(address, timeout=CONNECT_WITHIN, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise KdvizError(f"No Dask scheduler answers at {address}: {error}") from None
+
+    def room() -> int:
+        try:
+            return 2 * max(1, len(client.nthreads()))
+        except OSError as error:
+            raise _lost(error) from None
+
+    with client:
+        together = CPU_ERRAND if device == "cpu" else GPU_ERRAND
+        yield Crew(client.get_executor(pure=False), room, together, device, tuple(allowed))
+
+
+def _claim(unclaimed: "SimpleQueue[str]", workers: int) -> None:
+    import torch
+
+    def follow_parent() -> None:  # or a killed run would leave its GPUs taken
+        parent = multiprocessing.parent_process()
+        assert parent
+        parent.join()
+        os._exit(1)
+
+    _own_device.append(unclaimed.get())
+    torch.set_num_threads(max(1, torch.get_num_threads() // workers))
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def _run(
+    errand: Errand, device: str | None, allowed: tuple[ModelName, ...], version: str
+) -> Harvest:
+    if version != __version__:
+        raise KdvizError(f"A worker has kdviz {__version__}, not {version}. Install the same.")
+    with _one_at_a_time:
+        return _bench(next(iter(_own_device), device), allowed).run(errand, unheard)
+
+
+@cache
+def _bench(device: str | None, allowed: tuple[ModelName, ...]) -> "Bench":
+    from kdviz.measure.runner import Bench
+
+    return Bench(device, allowed)
+
+
+def _lost(error: Exception) -> KdvizError:
+    return KdvizError(
+        f"The workers stopped ({type(error).__name__}: {error}). They need kdviz, and the study's "
+        "files under the same paths. Every finished map is stored: run the command again."
+    )

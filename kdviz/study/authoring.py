@@ -1,0 +1,157 @@
+"""From inspected networks and a folder of images to a study's manifest."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+
+import numpy as np
+
+from kdviz.data.dataset import ImagesSpec, list_photos
+from kdviz.data.layouts.listing import Listing
+from kdviz.errors import KdvizError, some, suggest
+from kdviz.files.access import relative
+from kdviz.networks.epochs import Series
+from kdviz.networks.names import ModelName
+from kdviz.study.manifest import NetworkSpec, Role
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from kdviz.networks.inspection import Inspection
+
+MOST_EPOCHS = 10
+USUAL_LIMIT = 50  # photos, as the paper's authors measure
+
+
+def role_for(name: str) -> Role:
+    """`student` and `student-kd` are students."""
+    roles: tuple[Role, ...] = get_args(Role)
+    return next((role for role in roles if name.lower().startswith(role)), "other")
+
+
+def split_source(source: str) -> tuple[ModelName | None, Path | None]:
+    """What the user points at is either a model's name or the place of checkpoints."""
+    if not Path(source).exists() and re.match(r"(timm|torchvision|hf|kdviz):|.*\.py:\w+$", source):
+        return ModelName.parse(source), None
+    return None, Path(source).expanduser()
+
+
+def network_spec(
+    found: "Inspection",
+    role: Role,
+    checkpoints: Path | None,
+    folder: Path,
+    layers: Sequence[str] = (),
+    epochs: Sequence[int] = (),
+) -> NetworkSpec:
+    """The entry for a study in `folder`."""
+    known = [layer.name for layer in found.layers]
+    for layer in layers:
+        if layer not in known and layer.removesuffix(":input") not in known:
+            raise KdvizError(f"The network has no layer {layer!r}. {suggest(layer, known)}")
+    if absent := [epoch for epoch in epochs if epoch not in numbers(found.series)]:
+        have = some(numbers(found.series), 12) or "no numbered one"
+        raise KdvizError(f"There is no checkpoint of epoch {some(absent)}. There are: {have}.")
+    values = {
+        "role": role,
+        "model": found.model.spelt(folder),
+        "checkpoints": checkpoints and relative(checkpoints, folder),
+        "part": found.part,
+        "epochs": sorted(set(epochs)) or None,
+        "layers": list(dict.fromkeys(layers)) or [found.default_layer],
+        "size": found.size,
+        "mean": found.mean,
+        "std": found.std,
+    }
+    return NetworkSpec.checked(values, "the network's settings")
+
+
+def numbers(series: Series | None) -> list[int]:
+    return [number for number in series.files if number is not None] if series else []
+
+
+def epochs_to_measure(runs: Mapping[str, Series | None]) -> dict[str, list[int]]:
+    """At most ten for each run, shared where they can be, and closer together early on.
+
+    A run is left out where that is all of its checkpoints, so that later ones are taken up too.
+    """
+    have = {name: found for name, series in runs.items() if len(found := numbers(series)) > 1}
+    shared = sorted(set.intersection(*map(set, have.values()))) if have else []
+    chosen = {}
+    for name, own in have.items():
+        pool = shared if len(shared) > 1 else own
+        if len(pool) > MOST_EPOCHS:
+            spare = (len(pool) - MOST_EPOCHS) * np.linspace(0, 1, MOST_EPOCHS) ** 2
+            pool = [pool[place + round(extra)] for place, extra in enumerate(spare)]
+        if (wanted := sorted({*pool, own[-1]})) != own:
+            chosen[name] = wanted
+    return chosen
+
+
+def images_spec(images: Path, folder: Path, **settings: object) -> ImagesSpec:
+    given = {key: value for key, value in settings.items() if value}
+    return ImagesSpec.checked({"folder": relative(images, folder), **given}, "the images' settings")
+
+
+def split_names(text: str | None) -> list[str]:
+    return [label.strip() for label in (text or "").split(",") if label.strip()]
+
+
+def all_labels(images: ImagesSpec, folder: Path) -> tuple[str, ...]:
+    """The classes of all photos, sampled or not, sorted as trainers number them."""
+    photos = list_photos(images.changed(limit=None), folder).photos
+    return tuple(sorted({photo.label for photo in photos if photo.label}))
+
+
+def guess_classes(labels: tuple[str, ...], found: Iterable["Inspection"]) -> tuple[str, ...] | None:
+    """The labels, if a network has as many outputs and no names of its own for them."""
+    return labels if any(f.outputs == len(labels) and not f.classes for f in found) else None
+
+
+def with_epochs(
+    specs: Mapping[str, NetworkSpec], runs: Mapping[str, Series | None]
+) -> dict[str, NetworkSpec]:
+    """The entries, with epochs chosen for the learners that have none."""
+    open_ = {
+        n: runs.get(n) for n, spec in specs.items() if spec.role != "teacher" and not spec.epochs
+    }
+    return {
+        **specs,
+        **{n: specs[n].changed(epochs=at) for n, at in epochs_to_measure(open_).items()},
+    }
+
+
+def first_prediction(
+    network: "nn.Module", found: "Inspection", listing: Listing, labels: Sequence[str]
+) -> str:
+    """What the network makes of the first photo that opens. Wrong preprocessing shows here."""
+    for photo in listing.photos:
+        with suppress(KdvizError):
+            guess = found.predict(network, photo.picture())
+            name = guess.name(found.classes, labels)
+            return f"Takes {photo.name} for: {name} ({guess.probability:.0%})"
+    return "No photo could be opened to try it on."
+
+
+def describe_series(series: Series | None) -> str:
+    if series is None:
+        return "its own weights"
+    if not (found := numbers(series)):
+        return f"one checkpoint, {next(iter(series.files.values())).name}"
+    if len(found) == 1:
+        return f"one checkpoint, of {series.unit} {found[0]}"
+    return f"{len(found)} checkpoints, {series.unit}s {found[0]} to {found[-1]}"
+
+
+def describe_listing(listing: Listing) -> str:
+    photos = listing.photos
+    labels = {photo.label for photo in photos if photo.label}
+    parts = [
+        f"{len(photos)} photo{'s' * (len(photos) != 1)}",
+        f"{sum(photo.region is not None for photo in photos)} with a foreground",
+        f"{len(labels)} classes" * (len(labels) > 1),
+        f"{len(listing.left_out)} left out" * bool(listing.left_out),
+    ]
+    return ", ".join(filter(None, parts))

@@ -1,0 +1,97 @@
+"""A study's photos: their list, their keys and their annotated cells, each worked out once."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import astuple
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from kdviz.data.dataset import ImagesSpec, list_photos
+from kdviz.data.layouts.listing import Listing
+from kdviz.data.photos import Photo
+from kdviz.data.regions import MaskFile
+from kdviz.errors import KdvizError
+from kdviz.files import limits
+from kdviz.grid import GRID, Cells, foreground_cells
+from kdviz.study.fingerprints import Fingerprints
+from kdviz.study.keys import key
+from kdviz.study.result_batch import Harvest
+
+CELLS_VERSION = 1  # raise it with any change to how an annotation becomes cells
+
+
+class Album:
+    """For thousands of photos this takes seconds, so an open study lends it to the next."""
+
+    def __init__(self, spec: ImagesSpec | None, folder: Path, prints: Fingerprints) -> None:
+        self.spec, self._folder, self._prints = spec, folder, prints
+        self._cells: dict[str, Cells | KdvizError | None] = {}
+
+    @cached_property
+    def listing(self) -> Listing:
+        listing = list_photos(self.spec, self._folder) if self.spec else Listing()
+        if len(listing.photos) > limits.PHOTOS:
+            raise KdvizError(
+                f"The study has {len(listing.photos):,} photos, and the limit is "
+                f"{limits.PHOTOS:,}. Set images.limit to take a sample."
+            )
+        return listing
+
+    @property
+    def size(self) -> int:
+        """The photos listed so far: none, until they are asked for."""
+        return len(self.listing.photos) if "listing" in vars(self) else 0
+
+    @cached_property
+    def photos(self) -> dict[str, Photo]:
+        return {photo.name: photo for photo in self.listing.photos}
+
+    @cached_property
+    def counted(self) -> list[Photo]:
+        """The photos behind every mean: where some have a class, not those of no class."""
+        return [photo for photo in self.listing.photos if photo.label] or self.listing.photos
+
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """By name, as the files were when this was first asked for."""
+        return dict(zip(self.photos, self.keys_now(self.listing.photos), strict=True))
+
+    def keys_now(self, photos: Sequence[Photo]) -> list[str]:
+        digests = self._prints.digests((photo.path for photo in photos), lenient=True)
+        crops = (p.crop and [round(float(edge), 3) for edge in astuple(p.crop)] for p in photos)
+        return list(map(key, digests, crops))
+
+    def annotated(self, photos: Sequence[Photo]) -> list[Cells | KdvizError | None]:
+        """Each photo's cells by its annotation, or why that cannot be read."""
+        if new := [photo for photo in photos if photo.name not in self._cells]:
+            self._read(new)
+        return [self._cells[photo.name] for photo in photos]
+
+    def _read(self, photos: Sequence[Photo]) -> None:
+        """The cells are kept with the results too, since each takes decoding a mask."""
+        store, harvest = self._prints.store, Harvest()
+        stored = store.records("cells")
+        files = [p.region.path for p in photos if isinstance(p.region, MaskFile)]
+        digests = dict(zip(files, self._prints.digests(files, lenient=True), strict=True))
+        for photo in photos:
+            region = photo.region
+            if region is None:
+                self._cells[photo.name] = None
+                continue
+            drawn = (digests[region.path], region.kind) if isinstance(region, MaskFile) else region
+            name = key(CELLS_VERSION, self.keys[photo.name], repr(drawn))
+            if name not in stored:
+                try:
+                    mask = photo.mask()
+                except KdvizError as error:
+                    self._cells[photo.name] = error.with_traceback(None)
+                    continue
+                assert mask is not None
+                bits = np.packbits(foreground_cells(mask)).tobytes().hex()
+                stored[name] = harvest.records["cells", name] = bits
+            packed = np.frombuffer(bytes.fromhex(stored[name]), np.uint8)
+            self._cells[photo.name] = np.unpackbits(packed).reshape(GRID, GRID).astype(bool)
+        with suppress(KdvizError):  # a study must open on a full disk too
+            store.put(harvest)

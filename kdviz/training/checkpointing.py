@@ -1,0 +1,97 @@
+"""Following one network through training: its kept checkpoints and its exact movement."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+from torch import nn
+
+from kdviz.dynamics import Movement
+from kdviz.files.access import replacing
+from kdviz.networks.movement import norms, snapshot, strides
+from kdviz.study.fingerprints import Fingerprints
+from kdviz.study.store import RESULTS, Store
+
+
+def save_weights(state: Mapping[str, torch.Tensor], path: Path, half: bool) -> None:
+    def stored(tensor: torch.Tensor) -> torch.Tensor:
+        copy = tensor.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
+        return copy.half() if half and copy.is_floating_point() else copy
+
+    with replacing(path) as draft:
+        save_file({name: stored(tensor) for name, tensor in state.items()}, draft)
+
+
+class Track:
+    """Starts from the model's weights as they are, which are those of `epoch`.
+
+    Each kept checkpoint is stored with the movement of every epoch since the one kept before it,
+    taken from the unrounded weights. A run that is killed leaves a whole study.
+    """
+
+    def __init__(
+        self,
+        study: Path,
+        checkpoints: Path,
+        model: nn.Module,
+        half: bool,
+        epoch: int = 0,
+        resumed: dict[str, Any] | None = None,
+    ) -> None:
+        self.checkpoints, self.model, self.half, self.epoch = checkpoints, model, half, epoch
+        self.store = Store(study / RESULTS)
+        self.fingerprints = Fingerprints(study, self.store)
+        self.at_epoch = self.at_step = snapshot(model)
+        self.stepped: torch.Tensor | None = None
+        self.strides: list[list[float]] = []
+        self.by_step: list[list[float]] = []
+        self.norms = norms(self.at_epoch).tolist()
+        self.weights = self._copy_weights()
+        self.kept: str = resumed["kept"] if resumed else self._save()
+        if resumed:
+            self.norms, self.strides, self.by_step = (
+                resumed[k] for k in ("norms", "strides", "by_step")
+            )
+
+    def state(self) -> dict[str, Any]:
+        """What `resumed` takes to go on between two kept epochs."""
+        return {key: getattr(self, key) for key in ("kept", "norms", "strides", "by_step")}
+
+    def step(self) -> None:
+        now = snapshot(self.model)
+        moved = strides(self.at_step, now)
+        self.stepped = moved if self.stepped is None else self.stepped + moved
+        self.at_step = now
+
+    def end_epoch(self) -> None:
+        now = snapshot(self.model)
+        self.strides.append(strides(self.at_epoch, now).tolist())
+        if self.stepped is not None:
+            self.by_step.append(self.stepped.tolist())
+        self.at_epoch, self.at_step, self.stepped = now, now, None
+        self.weights = self._copy_weights()  # training may go on, or break off, before it is kept
+        self.epoch += 1
+
+    def keep(self, accuracy: float | None = None) -> None:
+        """Save the epoch that ended last, unless it is saved already."""
+        if self.strides:
+            digest = self._save()
+            by_step = self.by_step if len(self.by_step) == len(self.strides) else None
+            movement = Movement(list(self.at_epoch), self.norms, self.strides, by_step)
+            self.store.put_movement(self.kept, digest, movement)
+            self.kept, self.norms = digest, norms(self.at_epoch).tolist()
+            self.strides, self.by_step = [], []
+        if accuracy is not None:
+            self.store.put_record("accuracy", self.kept, accuracy)
+
+    def _copy_weights(self) -> dict[str, torch.Tensor]:
+        return {
+            name: tensor.to("cpu", copy=True) for name, tensor in self.model.state_dict().items()
+        }
+
+    def _save(self) -> str:
+        path = self.checkpoints / f"epoch-{self.epoch:03}.safetensors"
+        save_weights(self.weights, path, self.half)
+        return self.fingerprints.digest(path)

@@ -1,0 +1,71 @@
+"""How far a training run has come, so that one that is killed goes on to the same result."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from kdviz.errors import KdvizError
+from kdviz.files.access import replacing
+from kdviz.files.paths import MANIFEST
+
+JOURNAL = "training-state.pt"
+SECONDS_BETWEEN_SAVES = 60
+
+
+class Journal:
+    """`finished` has each trained network's accuracy. `identity` stands for recipe and data."""
+
+    def __init__(self, study: Path, identity: str, device: torch.device) -> None:
+        self.path, self.identity, self.device = study / JOURNAL, identity, device
+        self.finished: dict[str, float] = {}
+        self._left_off: dict[str, Any] = {}
+        self._saved_at = time.monotonic()
+        if self.path.exists():
+            self._left_off = torch.load(self.path, map_location="cpu", weights_only=True)
+            if self._left_off["identity"] != identity:
+                raise KdvizError(
+                    f"{study} holds an unfinished run of another recipe or other data. "
+                    "Run that one to its end, or give --out a new folder."
+                )
+            self.finished = self._left_off["finished"]
+        elif (study / MANIFEST).exists() or (study / "weights").exists():
+            raise KdvizError(
+                f"{study} already holds a study or its weights. Give --out a new folder."
+            )
+
+    def resume(self) -> dict[str, Any] | None:
+        """The state of the network under way, the first time that it is asked for.
+
+        It also puts the random generators back, so call it just before the first epoch.
+        """
+        left_off, self._left_off = self._left_off, {}
+        if left_off:
+            torch.set_rng_state(left_off["random"]["cpu"])
+            if self.device.type != "cpu" and self.device.type in left_off["random"]:
+                accelerator = torch.get_device_module(self.device)
+                accelerator.set_rng_state(left_off["random"][self.device.type], self.device)
+        return left_off.get("under_way")
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() - self._saved_at >= SECONDS_BETWEEN_SAVES
+
+    def save(self, under_way: dict[str, Any] | None = None) -> None:
+        random = {"cpu": torch.get_rng_state()}
+        if self.device.type != "cpu":
+            random[self.device.type] = torch.get_device_module(self.device).get_rng_state(
+                self.device
+            )
+        state = {"identity": self.identity, "finished": self.finished, "random": random}
+        with replacing(self.path) as draft:
+            torch.save(state | {"under_way": under_way}, draft)
+        self._saved_at = time.monotonic()
+
+    def finish(self, name: str, accuracy: float) -> None:
+        self.finished[name] = accuracy
+        self.save()
+
+    def close(self) -> None:
+        self.path.unlink()

@@ -1,0 +1,78 @@
+"""Marking the object: drag a box, refine it with GrabCut, and click single cells."""
+
+from collections.abc import Callable
+
+import streamlit as st
+from PIL import Image
+
+from kdviz.data import editing
+from kdviz.data.boxes import Box
+from kdviz.data.images import data_url
+from kdviz.data.regions import Mask
+from kdviz.errors import KdvizError
+from kdviz.figures.palette import FOREGROUND
+from kdviz.grid import GRID, foreground_cells
+from kdviz.ui import components
+from kdviz.ui.selected_photo import Subject, Upload, show_upload
+from kdviz.ui.shell import notices
+
+CROP = 1.5
+
+
+def show_editor(subject: Subject) -> None:
+    mask = _current(subject)
+    marked = mask is not None and bool(mask.any())
+
+    def apply(change: Callable[[], Mask | None]) -> None:
+        try:
+            subject.edit(change())
+        except KdvizError as error:
+            st.session_state["edit problem"] = str(error)
+
+    def take_box() -> None:
+        if edges := st.session_state["editor"].get("box"):
+            apply(lambda: editing.from_box(Box(*edges)))
+
+    def take_cell() -> None:
+        if (cell := st.session_state["editor"].get("cell")) is not None:
+            apply(lambda: editing.toggled(_current(subject), *divmod(int(cell) % GRID**2, GRID)))
+
+    st.markdown("**Drag a box** around the object. **Click a cell** to add or remove it.")
+    data = {
+        "picture": subject.preview,
+        "label": "The photo, to mark the object on",
+        "mask": None if mask is None else data_url(Image.fromarray(mask), "png"),
+        "foreground": None if mask is None else foreground_cells(mask).ravel().tolist(),
+        "colour": FOREGROUND,
+    }
+    components.mount("editor", data=data, on_box_change=take_box, on_cell_change=take_cell)
+    if problem := st.session_state.pop("edit problem", None):
+        notices.problem(problem)
+    if mask is not None and marked:
+        st.button(
+            "Refine with GrabCut",
+            on_click=apply,
+            args=(lambda: editing.grabcut(subject.picture, mask),),
+            width="stretch",
+        )
+        if isinstance(subject, Upload):
+            st.button(
+                "Crop to the object",
+                help=f"To {CROP} times its box. That is another image, so it gets new maps.",
+                on_click=lambda: show_upload(
+                    Upload(subject.name, *editing.cropped(subject.picture, mask, CROP))
+                ),
+                width="stretch",
+            )
+    if subject.edited:
+        st.button("Undo all edits", on_click=apply, args=(lambda: None,), width="stretch")
+        if not isinstance(subject, Upload):
+            st.caption("Saved with the study.")
+
+
+def _current(subject: Subject) -> Mask | None:
+    """A mask that cannot be read is reported beside the panels. Here it can be drawn anew."""
+    try:
+        return subject.mask
+    except KdvizError:
+        return None

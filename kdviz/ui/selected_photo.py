@@ -1,0 +1,226 @@
+"""The photo on screen: one of the study's, or an upload that only its visitor's session holds."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+from uuid import uuid4
+
+import streamlit as st
+from PIL import Image
+
+from kdviz.data.images import SUFFIXES, data_url, open_picture, square
+from kdviz.data.photos import Photo
+from kdviz.data.regions import Mask
+from kdviz.entropy.result import TOLERANCE, EntropyMap
+from kdviz.errors import KdvizError
+from kdviz.files.limits import INPUT_SIDE, PHOTO_UPLOAD_MB
+from kdviz.grid import Cells, Floats, foreground_cells
+from kdviz.measure.jobs import Reporter
+from kdviz.measure.tasks import Maps
+from kdviz.networks.prediction import Prediction
+from kdviz.study.networks import Checkpoint, Network
+from kdviz.study.result_batch import Harvest
+from kdviz.study.study import Study
+from kdviz.ui.shell import notices
+from kdviz.ui.shell.launch import Launch
+
+if TYPE_CHECKING:
+    from kdviz.measure.runner import Bench
+
+PREVIEW, THUMBNAIL = 800, 280  # pixels a side
+HELD = 2 * INPUT_SIDE  # pixels on an upload's longer side, which a visitor's session keeps
+Measured = tuple[EntropyMap, Prediction]
+
+
+@dataclass(frozen=True)
+class View:
+    """What one panel shows: a layer of a network at one checkpoint."""
+
+    study: Study
+    network: Network
+    checkpoint: Checkpoint
+    layer: str
+    across: str = "networks"  # what tells it from the panels beside it
+    tolerance: float = TOLERANCE
+
+    @property
+    def source(self) -> str:
+        return self.errand().source
+
+    @property
+    def name(self) -> str:
+        return self._words[self.across]
+
+    @property
+    def detail(self) -> str:
+        return " · ".join(
+            words for kind, words in self._words.items() if words and kind != self.across
+        )
+
+    @property
+    def _words(self) -> dict[str, str]:
+        epoch = self.checkpoint.epoch
+        when = "" if epoch is None else f"{self.network.unit} {epoch}"
+        return {"networks": self.network.name, "epochs": when, "layers": self.layer}
+
+    def errand(self, repeat: int = 0) -> Maps:
+        place = (self.network, self.checkpoint, self.layer)
+        return self.study.errand(*place, repeat=repeat, tolerance=self.tolerance)
+
+    def measure(self, picture: Image.Image, bench: "Bench", progress: Reporter) -> Measured:
+        """The job gets glimpses of the map, and the study the network's layers and classes."""
+        errand = self.errand()
+        request = replace(errand.request, preview=lambda maps: progress.show(maps[0].astype(float)))
+        found, guess, records = bench.measure(replace(errand, request=request), picture, progress)
+        if any(self.study.store.record(*key) is None for key, value in records.items() if value):
+            self.study.store.put(Harvest(records=records))
+        return found, guess
+
+
+class StudyPhoto:
+    def __init__(self, study: Study, photo: Photo) -> None:
+        self.study, self.photo = study, photo
+        self.name, self.label, self.credit = photo.name, photo.label, photo.credit
+        self.key = study.image_key(photo)
+
+    @property
+    def picture(self) -> Image.Image:
+        return self.photo.picture()
+
+    @property
+    def preview(self) -> str:
+        return thumbnail(self.key, self.photo, PREVIEW)
+
+    @property
+    def mask(self) -> Mask | None:
+        return self.study.mask(self.photo)
+
+    @property
+    def cells(self) -> Cells | None:
+        return self.study.foreground(self.photo)
+
+    @property
+    def edited(self) -> bool:
+        return self.study.is_edited(self.photo)
+
+    def edit(self, mask: Mask | None) -> None:
+        if Launch.current().share:
+            raise KdvizError("Visitors can mark their own photo, but not the study's.")
+        self.study.edit_foreground(self.photo, mask)
+
+    def stored(self, view: View) -> Measured | None:
+        found = self.study.map(view.source, self.photo)
+        guess = self.study.prediction(view.network, view.checkpoint, self.photo)
+        return (found, guess) if found and guess else None
+
+    def measure(self, view: View, bench: "Bench", progress: Reporter) -> Floats:
+        if not (measured := self.stored(view)):  # another visitor may have asked for it too
+            found, guess = measured = view.measure(self.picture, bench, progress)
+            predicted = (view.network.input_key(view.checkpoint), self.key)
+            self.study.store.put(Harvest({(view.source, self.key): found}, {predicted: guess}))
+        return measured[0].entropy
+
+
+@dataclass(eq=False)
+class Upload:
+    name: str
+    picture: Image.Image
+    mask: Mask | None = None
+    label: None = None
+    credit: str = ""
+    key: str = field(default_factory=lambda: uuid4().hex)
+    results: dict[str, Measured] = field(default_factory=dict)
+
+    @cached_property
+    def preview(self) -> str:
+        return _data_url(self.picture, PREVIEW)
+
+    @property
+    def cells(self) -> Cells | None:
+        return None if self.mask is None else foreground_cells(self.mask)
+
+    @property
+    def edited(self) -> bool:
+        return self.mask is not None
+
+    def edit(self, mask: Mask | None) -> None:
+        self.mask = mask
+
+    def stored(self, view: View) -> Measured | None:
+        return self.results.get(view.source)
+
+    def measure(self, view: View, bench: "Bench", progress: Reporter) -> Floats:
+        self.results[view.source] = measured = view.measure(self.picture, bench, progress)
+        return measured[0].entropy
+
+
+Subject = StudyPhoto | Upload
+
+
+def choose_photo(study: Study) -> Photo:
+    """It starts on the first photo that counts toward the study's means."""
+    names = list(study.photos)
+    name = st.selectbox(
+        "Photo",
+        names,
+        names.index(study.counted[0].name),
+        key="photo",
+        bind="query-params",
+        on_change=_drop_upload,
+    )
+    return study.photos[name]
+
+
+def choose_subject(study: Study) -> Subject | None:
+    photo = choose_photo(study) if study.photos else None
+    with st.popover("Use my own photo", icon=":material/upload:", width="stretch"):
+        st.file_uploader(
+            "It stays in this browser session, and is not saved.",
+            type=sorted(SUFFIXES),
+            key=_uploader_key(),
+            on_change=_take_upload,
+            max_upload_size=PHOTO_UPLOAD_MB,
+        )
+    if problem := st.session_state.pop("upload problem", None):
+        notices.problem(problem)
+    if upload := st.session_state.get("upload"):
+        assert isinstance(upload, Upload)
+        if photo:
+            st.button("Back to the study's photos", on_click=_drop_upload, width="stretch")
+        return upload
+    return StudyPhoto(study, photo) if photo else None
+
+
+def show_upload(upload: Upload) -> None:
+    st.session_state["upload"] = upload
+    st.session_state["editing"] = True
+
+
+def _take_upload() -> None:
+    if file := st.session_state[_uploader_key()]:
+        st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1  # an empty uploader
+        try:
+            picture = open_picture(file)
+            picture.thumbnail((HELD, HELD))
+            show_upload(Upload(file.name, picture))
+        except KdvizError as error:
+            st.session_state["upload problem"] = str(error)
+
+
+def _drop_upload() -> None:
+    if st.session_state.pop("upload", None):
+        st.session_state["editing"] = False
+
+
+def _uploader_key() -> str:
+    return f"uploader {st.session_state.get('uploads', 0)}"
+
+
+@st.cache_data(max_entries=256, show_spinner=False)
+def thumbnail(image_key: str, _photo: Photo, side: int = THUMBNAIL) -> str:
+    return _data_url(_photo.picture(), side)
+
+
+def _data_url(picture: Image.Image, side: int) -> str:
+    """The square that the networks see."""
+    return data_url(square(picture, side), "jpeg")

@@ -1,0 +1,65 @@
+"""Text that may hold users' names and paths. Streamlit's own elements would read it as Markdown."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from html import escape
+
+import streamlit as st
+
+from kdviz.errors import KdvizError
+from kdviz.exports import markup
+from kdviz.exports.sheets import Sheet
+from kdviz.figures.palette import ROLES
+from kdviz.study.study import Study
+from kdviz.ui.shell.launch import Launch
+
+FOLDERS = re.compile(r"""(?<![^\s('"])(?:[A-Za-z]:)?[\\/](?:[^\\/:\n]+[\\/])+""")
+
+
+def shareable(message: object) -> str:
+    """For visitors, the message with each of the host's paths cut down to its last name."""
+    return FOLDERS.sub("", str(message)) if Launch.current().share else str(message)
+
+
+def heading(title: str, question: str) -> None:
+    st.html(
+        f'<div class="kdviz-heading"><h1>{escape(title)}</h1><span>{escape(question)}</span></div>'
+    )
+
+
+def network_heading(name: str, role: str) -> None:
+    st.html(f'<h2 class="kdviz-network" style="color: {ROLES[role]}">{escape(name)}</h2>')
+
+
+def problem(message: object) -> None:
+    st.html(f'<div class="kdviz-notice" role="alert">{escape(shareable(message))}</div>')
+
+
+@contextmanager
+def telling() -> Iterator[None]:
+    """Show a user's error in place. A fragment needs its own, or Streamlit hides the message."""
+    try:
+        yield
+    except KdvizError as error:
+        problem(error)
+
+
+def note(message: str) -> None:
+    st.html(f'<div class="kdviz-notice" role="status">{escape(shareable(message))}</div>')
+
+
+def aside(text: str) -> None:
+    st.html(f'<p class="kdviz-aside">{escape(shareable(text))}</p>')
+
+
+def table(study: Study, sheet: Sheet) -> None:
+    """Networks, and the roles themselves, show in their colours."""
+    roles = {role: role for role in ROLES} | {n.name: n.spec.role for n in study.networks.values()}
+    st.html(markup.table(sheet, roles))
+
+
+def code_span(name: str) -> str:
+    """A name for a widget's label, where only a code span keeps Markdown off."""
+    fence = "`" * (max(map(len, re.findall("`+", name)), default=0) + 1)
+    return f"{fence} {' '.join(name.split())} {fence}"

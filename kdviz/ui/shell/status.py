@@ -1,0 +1,91 @@
+"""Measuring a whole study from the app: start, progress and cancel."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import streamlit as st
+
+from kdviz.measure.jobs import Job, Reporter
+from kdviz.measure.measuring import Measuring, Outcome
+from kdviz.measure.planning import Plan, plan
+from kdviz.study.study import Study
+from kdviz.ui.shell import notices, session, work
+
+if TYPE_CHECKING:
+    from kdviz.measure.runner import Bench
+
+
+@st.cache_resource(show_spinner=False)
+def _bulk_jobs() -> dict[Path, Job[Outcome]]:
+    """Held by the server, so that measuring goes on when the browser is closed."""
+    return {}
+
+
+def is_measuring(folder: Path) -> bool:
+    job = _bulk_jobs().get(folder)
+    return job is not None and job.active
+
+
+def start_measuring(folder: Path, refresh: bool = False, noise: bool = False) -> None:
+    def measure(bench: "Bench", progress: Reporter) -> Outcome:
+        def report(done: float, wanted: int) -> None:
+            progress(done / max(wanted, 1))
+
+        return Measuring(Study(folder), report, refresh, noise).on(bench)
+
+    if earlier := _bulk_jobs().get(folder):
+        earlier.cancel()
+    _bulk_jobs()[folder] = work.queue().submit(
+        measure,
+        bulk=True,
+    )
+
+
+def measuring_progress(folder: Path, place: str) -> None:
+    @st.fragment(run_every=1)
+    def watch() -> None:
+        job = _bulk_jobs()[folder]
+        if not job.active:
+            st.rerun()
+        left = job.seconds_left if job.running else None
+        time = "" if left is None else f", about {_duration(left)} left"
+        st.progress(job.progress, f"Measuring: {job.progress:.0%}{time}")
+        st.button("Cancel", key=f"cancel {place}", on_click=job.cancel, icon=":material/stop:")
+
+    if is_measuring(folder):
+        watch()
+
+
+def plan_of(study: Study, noise: bool = False) -> Plan:
+    return session.remembered(study, f"plan {noise}", None, lambda: plan(study, noise))
+
+
+def may_measure(study: Study) -> bool:
+    return not (session.sharing() or is_measuring(study.folder))
+
+
+def offer_measuring(study: Study) -> None:
+    """Buttons for what is missing or outdated, and what went wrong the last time."""
+    if not may_measure(study):
+        return
+    todo = plan_of(study)
+    if job := _bulk_jobs().get(study.folder):
+        for problem in [job.error] if job.error else job.result.problems if job.result else []:
+            notices.problem(problem)
+    if todo.missing or todo.unmoved:
+        label = f"Measure {todo.missing:,} maps" if todo.missing else "Measure weight distance"
+        st.button(label, type="primary", on_click=start_measuring, args=(study.folder,))
+    if todo.outdated:
+        offer_renewal(study)
+
+
+def offer_renewal(study: Study) -> None:
+    notices.note("Some maps were made by another version of the solver, and may differ slightly.")
+    if may_measure(study):
+        st.button("Measure them again", on_click=start_measuring, args=(study.folder, True))
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(5, 5 * round(seconds / 5))} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,73 @@
+"""The open study at a glance, and opening another."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from kdviz.errors import KdvizError, some
+from kdviz.exports.sheets import Sheet
+from kdviz.files.access import within
+from kdviz.files.paths import MANIFEST
+from kdviz.study import authoring
+from kdviz.study.manifest import read_manifest
+from kdviz.study.networks import Network
+from kdviz.study.study import Study
+from kdviz.ui.shell import notices, session, status
+
+HEADINGS = ("Network", "Architecture", "Checkpoints", "Measured at", "Layers", "Input", "Accuracy")
+
+
+def show_overview(study: Study) -> None:
+    rows = [_row(study, network) for network in study.networks.values()]
+    notices.table(study, Sheet("Networks", HEADINGS, rows, 1))
+    for name, reason in study.unavailable.items():
+        notices.problem(f"{name}: {reason}")
+    status.measuring_progress(study.folder, "overview")
+    todo = status.plan_of(study)
+    maps = (
+        ""
+        if status.is_measuring(study.folder)
+        else f" {todo.stored:,} of {todo.wanted:,} maps are stored."
+    )
+    notices.note(f"{authoring.describe_listing(study.listing)}.{maps}")
+    if study.listing.left_out:
+        notices.aside(f"Left out: {some(study.listing.left_out, 3)}")
+    status.offer_measuring(study)
+    if study.read_only:
+        notices.aside("This study is read-only. New maps and edits go to your own data folder.")
+    else:
+        notices.aside(f"Saved in {study.folder}")
+
+
+def _row(study: Study, network: Network) -> list[str]:
+    shapes = study.layers(network) or {}
+    layers = (
+        f"{layer} ({' × '.join(map(str, shapes[layer]))})" if layer in shapes else layer
+        for layer in network.spec.layers
+    )
+    epochs = [checkpoint.epoch for checkpoint in network.measured if checkpoint.epoch is not None]
+    accuracy = study.store.record("accuracy", network.measured[-1].weights)
+    return [
+        network.name,
+        network.spec.model,
+        str(len(network.series)) if network.series[0].path else "pretrained",
+        f"{network.unit} {some(epochs, 12)}" if epochs else "its weights",
+        ", ".join(layers),
+        f"{network.spec.size} px",
+        "–" if accuracy is None else f"{accuracy:.1%}",
+    ]
+
+
+def show_opener() -> None:
+    with st.form("open", border=False):
+        text = st.text_input(f"The folder that holds its `{MANIFEST}`").strip().strip("\"'")
+        if st.form_submit_button("Open", type="primary"):
+            folder = within(Path(), text).resolve()
+            folder = folder.parent if folder.name == MANIFEST else folder
+            try:
+                read_manifest(folder)
+            except KdvizError as error:
+                notices.problem(error)
+                return
+            st.session_state["just saved"] = True
+            session.switch_to(folder)

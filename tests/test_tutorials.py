@@ -1,0 +1,104 @@
+"""What the lesson, the gallery and the detour picture say, on cases worked by hand."""
+
+import io
+import math
+import re
+
+import numpy as np
+import pytest
+from making import picture
+from PIL import Image
+
+import kdviz
+from kdviz import dynamics
+from kdviz.data.photos import Photo
+from kdviz.entropy.result import GAUSSIAN, unheard
+from kdviz.figures.animation import training_gif
+from kdviz.files.paths import DEMO
+from kdviz.findings.gallery import Gallery, arranged, tally
+from kdviz.findings.history import history
+from kdviz.findings.stacks import stack
+from kdviz.findings.verdicts import Difference
+from kdviz.measure.runner import Bench
+from kdviz.study.study import Study
+from kdviz.tutorials import noise, sentences
+
+
+@pytest.mark.parametrize(
+    ("name", "student", "found", "words"),
+    [
+        ("n_fg", 12, Difference(2, 1, 3, "supported"), "12.0 is above.*it higher.*supports"),
+        ("n_fg", 8, Difference(-2, -3, -1, "contradicted"), "8.0 is below.*it higher.*against"),
+        ("d_mean", 9, Difference(-1, -3, 1, "not settled"), "below.*it lower.*turn.*open"),
+        ("n_bg", 10.01, Difference(0.01, -1, 1, "not settled"), "the same as"),
+        ("rho", 9, Difference(-1, math.nan, math.nan, "not settled"), "too few photos"),
+        ("rho", math.nan, Difference(*[math.nan] * 3, "not settled"), "undefined"),
+    ],
+)
+def test_a_sentence_follows_the_study_also_against_the_paper(name, student, found, words):
+    assert re.search(words, sentences.of_difference(name, student, 10, found))
+
+
+def test_the_live_experiments_on_the_demos_student():
+    demo, bench = Study(DEMO), Bench("cpu")
+    student, photo = demo.network("student"), demo.photos["dog"]
+    errand = demo.errand(student, student.measured[-1], "fc1")
+    stored = demo.map(errand.source, photo).entropy
+    sigma = noise.grow(bench, errand, photo.picture(), unheard)
+    assert (sigma[0] == 0.01).all() and np.log(sigma[-1]).mean() + GAUSSIAN >= -2.8
+    assert np.corrcoef(np.log(sigma[-1]).ravel(), stored.ravel())[0, 1] > 0.9
+
+    low, high = np.quantile(stored, [0.1, 0.9])
+    for region, words in ((stored < low, "keeps more"), (stored > high, "discards more")):
+        found = noise.disturb(bench, errand, photo.picture(), region, 0.05, unheard)
+        assert words in sentences.of_disturbance(found)
+    whole = noise.disturb(bench, errand, photo.picture(), stored < 0, 0.05, unheard)
+    assert "at most half" in sentences.of_disturbance(whole)
+
+
+def test_first_learned():
+    concepts = np.zeros((3, 16, 16), bool)
+    concepts[[0, 2], 0, 0] = concepts[1:, 0, 1] = True
+    assert dynamics.first_learned(concepts)[0, :3].tolist() == [0, 1, -1]
+
+
+def test_the_detour_picture_gives_rho_and_the_gif_every_epoch():
+    demo = Study(DEMO)
+    one = history(stack(demo, demo.network("student"), "fc1", [demo.photos["dog"]]), 0.2)
+    results = kdviz.open_study(DEMO)
+    rho = results.curves("student").rho[results.photos.index("dog"), -1]
+    assert one.kept.sum() / (one.kept.sum() + one.dropped.sum()) == pytest.approx(rho)
+    assert np.array_equal(one.first > 0, one.kept | one.dropped) and not (one.first == 0).any()
+    with Image.open(io.BytesIO(training_gif(picture(), [one, one], 0.2, "é"))) as gif:
+        assert gif.n_frames == 10 and gif.width > 1024
+
+
+@pytest.fixture
+def gallery():
+    """Student and baseline on four photos. The last has no foreground."""
+    entropy, foreground = np.zeros((4, 2, 16, 16), np.float32), np.zeros((4, 16, 16), bool)
+    foreground[:3, :8] = True
+    for row, (ours, theirs, off) in enumerate([(1, 9, 0), (5, 4, 5), (3, 0, 1)]):
+        entropy[row, 0, 0, :ours] = entropy[row, 1, 0, :theirs] = entropy[row, 0, 9, :off] = -1
+    photos = [Photo(str(i), None, label) for i, label in enumerate(["ant", "bee", "ant", None])]
+    right = np.array([[1, 1], [1, 0], [0, 0], [np.nan, np.nan]])
+    return Gallery([], photos, entropy, foreground, [], right, (0, 1))
+
+
+@pytest.mark.parametrize(
+    ("columns", "labels", "outcome", "order", "reverse", "rows"),
+    [
+        ([0, 1], [], "any", "name", False, [0, 1, 2, 3]),
+        ([0, 1], [], "any", "N_fg", False, [1, 2, 0, 3]),
+        ([0, 1], [], "any", "N_fg", True, [0, 2, 1, 3]),
+        ([1], [], "any", "N_fg", False, [0, 1, 2, 3]),
+        ([0], [], "any", "λ", False, [0, 2, 1, 3]),
+        ([0], ["ant"], "any", "gap", True, [2, 0]),
+        ([0, 1], [], "right", "name", False, [0]),
+        ([0, 1], [], "wrong", "name", False, [1, 2]),
+        ([0], [], "wrong", "name", False, [2]),
+    ],
+)
+def test_the_gallery_filters_and_sorts(gallery, columns, labels, outcome, order, reverse, rows):
+    counted = tally(gallery, 0.2)
+    assert arranged(gallery, counted, columns, labels, outcome, order, reverse).tolist() == rows
