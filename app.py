@@ -30,7 +30,7 @@ def main() -> None:
     page = st.navigation(pages, position="top")
     st.set_page_config(page_title=f"{page.title} · kdviz")
     work.turn_to(page.title)
-    with notices.telling():
+    with notices.show_user_errors():
         with st.sidebar:
             session.choose_study()
             if page.title != "Study":

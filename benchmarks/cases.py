@@ -37,12 +37,12 @@ class Case:
             image = normalise(picture, self.record["size"], IMAGENET_MEAN, IMAGENET_STD)
             return _built(name), torch.from_numpy(image), self.record["layer"]
         weights = self.record.get("weights")
-        network, found = inspect_network(
+        network, inspection = inspect_network(
             ModelName.parse(name),
             REFERENCES / weights if weights else None,
             size=self.record["size"],
         )
-        return network, found.input(picture), self.record["layer"]
+        return network, inspection.input(picture), self.record["layer"]
 
 
 def _built(name: str) -> torch.nn.Module:

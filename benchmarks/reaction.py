@@ -55,19 +55,19 @@ def slide(page: Page, name: str, drawn: str) -> float:
 
 
 def one_round(browser: Browser, plain: str, app: str, photo: str) -> dict[str, float]:
-    found = {}
+    seconds = {}
     with new_page(browser) as page:
-        found["plain: first chart"] = seconds_to_show(page, plain, LINE)
-        found["plain: a choice"] = choose(page, photo, LINE)
-        found["plain: a slider"] = slide(page, "Concept threshold", LINE)
+        seconds["plain: first chart"] = seconds_to_show(page, plain, LINE)
+        seconds["plain: a choice"] = choose(page, photo, LINE)
+        seconds["plain: a slider"] = slide(page, "Concept threshold", LINE)
     with new_page(browser) as page:
-        found["first overlay, Gallery"] = seconds_to_show(page, app, OVERLAY)
-        found["another b, Gallery"] = slide(page, "Concept threshold", OVERLAY)
+        seconds["first overlay, Gallery"] = seconds_to_show(page, app, OVERLAY)
+        seconds["another b, Gallery"] = slide(page, "Concept threshold", OVERLAY)
     with new_page(browser) as page:
-        found["first overlay, Compare"] = seconds_to_show(page, f"{app}/compare", OVERLAY)
-        found["another photo, Compare"] = choose(page, photo, OVERLAY)
-        found["another b, Compare"] = slide(page, "b", OVERLAY)
-    return found
+        seconds["first overlay, Compare"] = seconds_to_show(page, f"{app}/compare", OVERLAY)
+        seconds["another photo, Compare"] = choose(page, photo, OVERLAY)
+        seconds["another b, Compare"] = slide(page, "b", OVERLAY)
+    return seconds
 
 
 def new_map(browser: Browser, app: str, photo: str) -> dict[str, float]:
@@ -91,8 +91,8 @@ def main(place: Path) -> bool:
         chromium() as browser,
     ):
         _, *rounds = (one_round(browser, plain.address, app.address, photo) for photo in PHOTOS)
-        for found in rounds + [new_map(browser, app.address, photo) for photo in PHOTOS[:3]]:
-            for what, seconds in found.items():
+        for timed in rounds + [new_map(browser, app.address, photo) for photo in PHOTOS[:3]]:
+            for what, seconds in timed.items():
                 times[what].append(seconds)
     met = True
     print("| In kdviz | Seconds | Against | Seconds | Ratio | Target |\n" + "|---" * 6 + "|")

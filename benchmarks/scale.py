@@ -22,27 +22,27 @@ TURN, MEMORY = "turn a page", "peak MB"
 
 def visit(browser: Browser, folder: Path, photos: int) -> dict[str, float]:
     plant_maps(write_study(folder, photos, ["teacher", "student", "baseline"], 15))
-    found = {}
+    seconds = {}
     with serving(["kdviz", "app", folder], folder / "home") as server:
         for path, drawn in PAGES.items():
             page, name = new_page(browser), path or "gallery"
-            found[f"open {name}"] = seconds_to_show(page, f"{server.address}/{path}", drawn)
+            seconds[f"open {name}"] = seconds_to_show(page, f"{server.address}/{path}", drawn)
             changes = []
             for _ in range(3):
                 settle(page)
                 page.get_by_role("slider", name="Concept threshold").focus()
                 changes.append(seconds_to_change(page, "ArrowRight", drawn))
-            found[f"b on {name}"] = median(changes)
+            seconds[f"b on {name}"] = median(changes)
             if not path:
                 turns = []
                 for _ in range(4):
                     settle(page)
                     page.get_by_role("button", name="Next page").focus()
                     turns.append(seconds_to_change(page, "Enter", ".card .title"))
-                found[TURN] = median(turns)
+                seconds[TURN] = median(turns)
             settle(page)
             page.close()
-        return found | {MEMORY: server.megabytes("VmHWM")}
+        return seconds | {MEMORY: server.megabytes("VmHWM")}
 
 
 if __name__ == "__main__":

@@ -71,8 +71,8 @@ def serving(command: Sequence[object], home: Path, **environment: str) -> Iterat
 def chromium() -> Iterator[Browser]:
     with sync_playwright() as playwright:
         names = ("chromium", "chromium-browser", "google-chrome")
-        found = [*map(shutil.which, names), playwright.chromium.executable_path]
-        path = next((path for path in found if path and Path(path).exists()), None)
+        candidates = [*map(shutil.which, names), playwright.chromium.executable_path]
+        path = next((path for path in candidates if path and Path(path).exists()), None)
         if path is None:
             raise FileNotFoundError("Chromium is not installed")
         yield playwright.chromium.launch(executable_path=path)

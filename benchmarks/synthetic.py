@@ -11,7 +11,7 @@ from kdviz.dynamics import Movement
 from kdviz.entropy.result import SOLVER_VERSIONS, EntropyMap
 from kdviz.networks.prediction import Prediction
 from kdviz.study.keys import key
-from kdviz.study.result_batch import Harvest
+from kdviz.study.result_batch import ResultBatch
 from kdviz.study.study import Study
 
 FACTORY = """
@@ -61,15 +61,15 @@ def plant_maps(folder: Path) -> None:
     for network in study.networks.values():
         study.store.put_record("w", key(network.architecture, "3"), ["w"])
         for checkpoint, after in zip(network.series, [*network.series[1:], None], strict=True):
-            harvest, source = Harvest(), study.source(network, checkpoint, "3")
+            results, map_key = ResultBatch(), study.map_key(network, checkpoint, "3")
             for image, h in zip(
                 images, random.normal(-2.8, 0.2, (len(images), 16, 16)), strict=True
             ):
-                found = EntropyMap(h, 0.03, True, 60, "fast", SOLVER_VERSIONS["fast"])
-                harvest.maps[source, image] = found
+                entropy_map = EntropyMap(h, 0.03, True, 60, "fast", SOLVER_VERSIONS["fast"])
+                results.maps[map_key, image] = entropy_map
                 guess = Prediction(int(random.integers(2)), 0.7, 2)
-                harvest.predictions[network.input_key(checkpoint), image] = guess
-            study.store.put(harvest)
+                results.predictions[network.input_key(checkpoint), image] = guess
+            study.store.put(results)
             if after:
                 study.store.put_movement(
                     checkpoint.weights, after.weights, Movement(["w"], [1], [[0.1]])

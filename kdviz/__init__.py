@@ -1,7 +1,8 @@
 """See what knowledge distillation taught a network.
 
 The names in `__all__` are the whole public interface. They load on first use, so that reading a
-study never imports PyTorch.
+study never imports PyTorch. lazy_loader would do the same, but `entropy_map` must also run on a
+GPU machine that has nothing but PyTorch installed.
 """
 
 from importlib import import_module

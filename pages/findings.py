@@ -22,7 +22,7 @@ with st.sidebar:
         help="The paper's text, or its authors' scripts. Those pool the background over photos, "
         "take one layer's weight step by step, start ρ at epoch 0, and drop some photos.",
     )
-    evidence = session.remembered(study, "stacks", (convention,), lambda: gather(study, convention))
+    evidence = session.cached(study, "stacks", (convention,), lambda: gather(study, convention))
     found = report(evidence, b)
     compared = {pair.name: pair for pair in evidence.pairs}
     pair = next(iter(compared.values()), None)

@@ -18,7 +18,7 @@ if not (study.networks and study.photos):
     notices.note("The gallery needs a network and photos. Add them on the Study page.")
     st.stop()
 
-photos = session.remembered(study, "gallery", None, lambda: read_gallery(study))
+photos = session.cached(study, "gallery", None, lambda: read_gallery(study))
 with st.sidebar:
     controls = st.container()
     counted = tally(photos, session.threshold_slider(study))

@@ -20,7 +20,7 @@ step = list(STEPS.values())[place]
 
 notices.heading(step.title, f"Step {place + 1} of {len(labels)}")
 st.markdown(f"{step.idea}  \n:blue-badge[Try] {step.task}")
-(pair,) = session.remembered(demo, "lesson", None, lambda: pairs(demo, "paper"))
+(pair,) = session.cached(demo, "lesson", None, lambda: pairs(demo, "paper"))
 with st.container(key=f"step-{place}"):
     step.show(Scene(StudyPhoto(demo, photo), pair, b))
 

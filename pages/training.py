@@ -25,7 +25,7 @@ with st.sidebar:
 
 
 @st.fragment(run_every=5 if status.is_measuring(study.folder) else None)
-@notices.telling()
+@notices.show_user_errors()
 def fill_in() -> None:
     now = session.study()
     training.show_photo(now, layer, b, photo)

@@ -7,9 +7,9 @@ from making import tiny
 from torch import nn
 
 from kdviz import KdvizError
-from kdviz.entropy.result import unheard
+from kdviz.entropy.result import ignore_progress
 from kdviz.files.paths import DEMO
-from kdviz.measure.runner import Bench
+from kdviz.measure.runner import ModelRunner
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.study.study import Study
 from kdviz.tutorials import normalising, race
@@ -73,15 +73,15 @@ def test_the_race_is_learned_and_too_long_a_step_is_reported():
 
 
 def test_the_steps_and_the_drift_are_those_of_the_demos_student():
-    demo, bench, layer = Study(DEMO), Bench("cpu"), "backbone.bn1"
+    demo, runner, layer = Study(DEMO), ModelRunner("cpu"), "backbone.bn1"
     student, pictures = demo.network("student"), [p.picture() for p in demo.counted[:2]]
-    found = normalising.step_through(bench, student, layer, 5, pictures, -2, 0.5, 1e-5)
-    images = torch.stack([bench.input(student, picture) for picture in pictures])
-    real = bench.load(student, student.measured[-1]).backbone.conv1(images)[:, 5].detach()
+    found = normalising.step_through(runner, student, layer, 5, pictures, -2, 0.5, 1e-5)
+    images = torch.stack([runner.input(student, picture) for picture in pictures])
+    real = runner.load(student, student.measured[-1]).backbone.conv1(images)[:, 5].detach()
     assert found.x == pytest.approx(real.flatten().numpy(), abs=1e-4)
     assert (found.y.mean(), found.y.std()) == pytest.approx((0.5, 2), abs=1e-3)
 
-    (drift,) = normalising.drift(bench, [student], layer, unheard)
+    (drift,) = normalising.drift(runner, [student], layer, ignore_progress)
     saved = read_checkpoint(student.series[3].path).tensors
     assert drift.deviations[3] ** 2 == pytest.approx(saved[f"{layer}.running_var"].float().numpy())
     assert not drift.means[0].any() and drift.means[-1, 5] == found.running_mean

@@ -86,7 +86,7 @@ def test_news_that_lags_as_on_a_gpu_gives_the_same_map(monkeypatch):
 
 
 def test_within_a_run_the_host_reads_nothing_but_one_status_a_round(monkeypatch):
-    reads, rounds, run, post = [], [], fast._run, batches.Lookout.post
+    reads, rounds, run, post = [], [], fast._run, batches.AsyncStatus.post
 
     class Reads(TorchFunctionMode):
         def __torch_function__(self, function, _, args=(), kwargs=None):
@@ -99,7 +99,7 @@ def test_within_a_run_the_host_reads_nothing_but_one_status_a_round(monkeypatch)
             return run(*args)
 
     monkeypatch.setattr(fast, "_run", watched)
-    monkeypatch.setattr(batches.Lookout, "post", lambda *args: rounds.append(post(*args)))
+    monkeypatch.setattr(batches.AsyncStatus, "post", lambda *args: rounds.append(post(*args)))
     maps(IMAGES, CPU, tolerance=1)
     assert reads == ["numpy"] * (1 + len(rounds)) and len(rounds) > 8
 

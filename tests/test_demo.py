@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 import kdviz
-from kdviz.entropy.result import rms, unheard
+from kdviz.entropy.result import ignore_progress, rms
 from kdviz.files.paths import DEMO, ROOT
 from kdviz.measure.planning import plan
-from kdviz.measure.runner import Bench
+from kdviz.measure.runner import ModelRunner
+from kdviz.measure.tasks import map_task
 from kdviz.study.study import Study
 from kdviz.training.recipe import read_recipe
 
@@ -15,7 +16,7 @@ from kdviz.training.recipe import read_recipe
 def test_every_map_is_stored_and_every_photo_credited():
     study = Study(DEMO)
     todo = plan(study, noise=True)
-    assert not (todo.missing or todo.outdated or todo.unmoved)
+    assert not (todo.missing or todo.outdated or todo.lacks_distance)
     assert len(study.counted) == 20 < len(study.photos)
     assert all("https://" in photo.credit for photo in study.photos.values())
     assert sum(path.stat().st_size for path in (ROOT / "assets").rglob("*")) < 35e6
@@ -36,7 +37,9 @@ def test_a_stored_map_can_be_computed_again(name, epoch):
     study = Study(DEMO)
     network, photo = study.network(name), study.photos["sheep"]
     place = (network, network.at(epoch), "fc1")
-    again, prediction, _ = Bench("cpu").measure(study.errand(*place), photo.picture(), unheard)
-    stored = study.map(study.source(*place), photo)
+    again, prediction, _ = ModelRunner("cpu").measure(
+        map_task(study, *place), photo.picture(), ignore_progress
+    )
+    stored = study.map(study.map_key(*place), photo)
     assert rms(again.entropy - stored.entropy) < 2 * stored.error < stored.entropy.std()
     assert prediction.output == study.prediction(*place[:2], photo).output

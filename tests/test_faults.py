@@ -17,11 +17,12 @@ from making import edit, kdviz_command, left_half, make_photos, measured, save, 
 
 import kdviz
 from kdviz import KdvizError
-from kdviz.entropy.result import unheard
+from kdviz.entropy.result import ignore_progress
 from kdviz.measure import runner as benches
 from kdviz.measure.measuring import Measuring
 from kdviz.measure.planning import plan
-from kdviz.measure.runner import Bench
+from kdviz.measure.runner import ModelRunner
+from kdviz.measure.tasks import map_task
 from kdviz.study.manifest import read_manifest, write_manifest
 from kdviz.study.store import Store
 from kdviz.study.study import Study
@@ -50,11 +51,11 @@ def measuring(pipe, home, folder, hardship=None):
     os.environ["KDVIZ_HOME"], put = home, Store.put
     torch.set_num_threads(1)
 
-    def telling(store, harvest):
-        put(store, harvest)
-        pipe.send(list(harvest.maps))
+    def show_user_errors(store, results):
+        put(store, results)
+        pipe.send(list(results.maps))
 
-    Store.put = telling
+    Store.put = show_user_errors
     if isinstance(hardship, int):
         resource.setrlimit(resource.RLIMIT_FSIZE, (hardship, hardship))
     elif hardship == "no rights" and os.getuid() == 0:
@@ -175,7 +176,7 @@ def test_a_read_only_folder_is_measured_into_the_users_own(study):
         study.chmod(0o755)
     assert ran.code == 0 and "read-only" in ran.err and "14 of 14" in ran.out
     assert sorted(study.rglob("*")) == before
-    assert not plan(Study(study, spare=True)).missing
+    assert not plan(Study(study, read_only=True)).missing
 
 
 @posix
@@ -186,7 +187,7 @@ def test_the_app_and_the_command_measure_one_study_at_once(study):
     process, pipe = started(measuring, study)
     pipe.recv()
     queue = JobQueue(lambda: allowed_bench(study))
-    job = queue.submit(lambda bench, _: Measuring(Study(study), lambda *_: None).on(bench), True)
+    job = queue.submit(lambda runner, _: Measuring(Study(study), lambda *_: None).on(runner), True)
     while job.active:
         assert kdviz.open_study(study).findings()["networks"]
     *_, ran = heard(pipe)
@@ -196,7 +197,7 @@ def test_the_app_and_the_command_measure_one_study_at_once(study):
 
 
 def allowed_bench(folder):
-    return Bench("cpu", [network.model for network in Study(folder).networks.values()])
+    return ModelRunner("cpu", [network.model for network in Study(folder).networks.values()])
 
 
 @pytest.mark.parametrize("share", [0, 0.5, 0.99])
@@ -231,17 +232,19 @@ def test_each_checkpoint_is_read_once(study, monkeypatch):
     read, original = [], benches.read_checkpoint
     monkeypatch.setattr(benches, "read_checkpoint", lambda p: read.append(p) or original(p))
     measured(study)
-    assert len(read) == len(set(read)) == 12 and not plan(Study(study)).unmoved  # epoch 0 is shared
+    assert (
+        len(read) == len(set(read)) == 12 and not plan(Study(study)).lacks_distance
+    )  # epoch 0 is shared
 
 
 def test_in_a_shared_batch_a_photo_with_no_map_does_not_take_the_others_with_it(study):
     edit(study / "net.py", "conv=", "dark=nn.ReLU(), conv=")
     save(np.zeros((48, 64, 3), np.uint8), study / "photos" / "black.png")
-    opened, bench = Study(study), allowed_bench(study)
-    bench.together, teacher = 8, opened.network("teacher")
-    errand = opened.errand(teacher, teacher.measured[0], "feature", opened.listing.photos)
-    harvest = bench.run(errand, unheard)
-    assert len(harvest.maps) == 2 and "black: Layer 'feature' does not move" in harvest.problems[0]
+    opened, runner = Study(study), allowed_bench(study)
+    runner.group_size, teacher = 8, opened.network("teacher")
+    task = map_task(opened, teacher, teacher.measured[0], "feature", opened.listing.photos)
+    results = runner.run(task, ignore_progress)
+    assert len(results.maps) == 2 and "black: Layer 'feature' does not move" in results.problems[0]
 
 
 def test_with_no_network_the_backbone_is_reported_and_the_rest_go_on(study, monkeypatch):

@@ -18,7 +18,7 @@ from kdviz.findings.metrics import METRICS
 from kdviz.findings.pairs import pairs
 from kdviz.findings.verdicts import Difference, difference, hypothesis
 from kdviz.study.keys import key
-from kdviz.study.result_batch import Harvest
+from kdviz.study.result_batch import ResultBatch
 from kdviz.study.study import Study
 
 DISTANCES = np.array([0, 0.3, 0.6, 1.1, 1.6, 2.2, 2.9, 3.5, 3.9, 4.0])
@@ -80,8 +80,8 @@ def test_the_papers_table_has_its_49_pairs():
     assert (rho[:, 0] < rho[:, 1]).sum() == 14
 
 
-def plant(study, source, photo, found):
-    study.store.put(Harvest({(source, study.image_key(study.photos[photo])): found}))
+def plant(study, map_key, photo, found):
+    study.store.put(ResultBatch({(map_key, study.image_key(study.photos[photo])): found}))
 
 
 def planted(cells, background=-2.5, foreground=None):
@@ -110,8 +110,8 @@ def worked(study):
     for network in map(opened.network, ("student", "baseline")):
         for epoch, checkpoint in enumerate(network.series):
             for photo, own in maps.items():
-                source = opened.source(network, checkpoint, "feature")
-                plant(opened, source, photo, own[epoch])
+                map_key = opened.map_key(network, checkpoint, "feature")
+                plant(opened, map_key, photo, own[epoch])
         names, weights = ["conv.weight", "feature.weight"], [c.weights for c in network.series]
         by_step = [[9, 8]] if network.name == "student" else None
         for before, after in pairwise(weights):
@@ -151,8 +151,8 @@ def test_the_remeasured_rho_by_hand(worked):
         "two": planted([]),
         "zero": planted([0]),
     }.items():
-        source = opened.source(student, student.series[-1], "feature", repeat=1)
-        plant(opened, source, photo, again)
+        map_key = opened.map_key(student, student.series[-1], "feature", repeat=1)
+        plant(opened, map_key, photo, again)
     assert kdviz.open_study(worked).findings()["pairs"][0]["remeasured_rho"] == (1 / 4 + 1) / 2
 
 

@@ -17,7 +17,7 @@ def until(condition):
 
 
 def spinning(release, log):
-    def work(bench, progress):
+    def work(runner, progress):
         log.append("start")
         while not release.wait(0.002):
             progress(0.5)
@@ -30,7 +30,7 @@ def test_a_map_on_screen_goes_ahead_of_bulk_work_which_then_resumes():
     queue, release, log = JobQueue(lambda: "bench"), threading.Event(), []
     bulk = queue.submit(spinning(release, log), bulk=True)
     until(lambda: bulk.progress)
-    urgent = queue.submit(lambda bench, _: log.append(bench))
+    urgent = queue.submit(lambda runner, _: log.append(runner))
     until(lambda: len(log) == 3)
     assert urgent.finished and bulk.active and log == ["start", "bench", "start"]
     release.set()

@@ -15,8 +15,8 @@ from making import edit, kdviz_command, left_half, measured, picture, save, tiny
 import kdviz
 from kdviz import KdvizError
 from kdviz.entropy.result import SOLVER_VERSIONS
-from kdviz.measure.planning import errands, plan
-from kdviz.measure.tasks import Maps
+from kdviz.measure.planning import pending_tasks, plan
+from kdviz.measure.tasks import MapTask
 from kdviz.study import fingerprints
 from kdviz.study.manifest import read_manifest, write_manifest
 from kdviz.study.study import Study
@@ -37,7 +37,7 @@ def full(original, tmp_path):
 
 
 def missing(folder):
-    wanted = [errand for errand in errands(Study(folder)) if isinstance(errand, Maps)]
+    wanted = [task for task in pending_tasks(Study(folder)) if isinstance(task, MapTask)]
     return {(e.network.name, e.checkpoint.epoch, p.name) for e in wanted for p in e.photos.values()}
 
 
@@ -272,21 +272,14 @@ def test_newer_results_are_refused_untouched(full):
 
 
 @pytest.mark.parametrize(
-    ("program", "shunned"),
+    "program",
     [
-        ("import kdviz; kdviz.open_study(sys.argv[1]).findings()", "torch streamlit plotly"),
-        ("import kdviz.entropy.solve, kdviz.data.images", "streamlit pydantic typer scipy cv2"),
-        (
-            "from kdviz.ui import batch_norm, findings, gallery, learn; import kdviz.ui.study.form",
-            "torch",
-        ),
-        (
-            "import kdviz, kdviz.measure.runner, kdviz.training.trainer; kdviz.Recorder",
-            "streamlit plotly",
-        ),
+        "import kdviz; kdviz.open_study(sys.argv[1]).findings()",
+        "from kdviz.ui import batch_norm, findings, gallery, learn; import kdviz.ui.study.form",
     ],
 )
-def test_imports_run_one_way(full, program, shunned):
-    check = f"import sys; {program}; print(sorted(set({shunned.split()}) & set(sys.modules)))"
+def test_showing_stored_results_does_not_import_pytorch(full, program):
+    """import-linter cannot hold this: it also counts the imports inside functions."""
+    check = f"import sys; {program}; print('torch' in sys.modules)"
     ran = subprocess.run([sys.executable, "-c", check, full], capture_output=True, text=True)
-    assert ran.stdout.strip() == "[]", ran.stderr
+    assert ran.stdout.strip() == "False", ran.stderr

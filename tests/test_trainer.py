@@ -98,9 +98,9 @@ def test_no_label_reaches_the_distilled_part_but_the_teacher_does(recipe):
     def student(flip, teacher_seed):
         folder = recipe.parent / f"{flip}{teacher_seed}"
         examples = Examples(dataset.training, dataset.classes[:: -1 if flip else 1], 32)
-        taught = losses.Lessons(Views(examples, plan.augmentation, 0), cpu)
+        taught = losses.Losses(Views(examples, plan.augmentation, 0), cpu)
         run = trainer.Trainer(
-            plan, taught, taught, folder, resume.Journal(folder, "", cpu), lambda *_: None
+            plan, taught, taught, folder, resume.ResumeState(folder, "", cpu), lambda *_: None
         )
         torch.manual_seed(teacher_seed)
         teacher = run.network(plan.learners.model).eval()
@@ -206,7 +206,7 @@ def test_a_run_that_is_killed_resumes_to_the_same_result(
         return [path.read_bytes() for path in files], moved
 
     assert contents("broken") == contents("whole")
-    assert not (base / "broken" / resume.JOURNAL).exists()
+    assert not (base / "broken" / resume.RESUME_FILE).exists()
 
 
 @pytest.mark.parametrize(

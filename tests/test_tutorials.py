@@ -12,14 +12,15 @@ from PIL import Image
 import kdviz
 from kdviz import dynamics
 from kdviz.data.photos import Photo
-from kdviz.entropy.result import GAUSSIAN, unheard
+from kdviz.entropy.result import GAUSSIAN, ignore_progress
 from kdviz.figures.animation import training_gif
 from kdviz.files.paths import DEMO
 from kdviz.findings.gallery import Gallery, arranged, tally
 from kdviz.findings.history import history
 from kdviz.findings.stacks import stack
 from kdviz.findings.verdicts import Difference
-from kdviz.measure.runner import Bench
+from kdviz.measure.runner import ModelRunner
+from kdviz.measure.tasks import map_task
 from kdviz.study.study import Study
 from kdviz.tutorials import noise, sentences
 
@@ -40,19 +41,19 @@ def test_a_sentence_follows_the_study_also_against_the_paper(name, student, foun
 
 
 def test_the_live_experiments_on_the_demos_student():
-    demo, bench = Study(DEMO), Bench("cpu")
+    demo, runner = Study(DEMO), ModelRunner("cpu")
     student, photo = demo.network("student"), demo.photos["dog"]
-    errand = demo.errand(student, student.measured[-1], "fc1")
-    stored = demo.map(errand.source, photo).entropy
-    sigma = noise.grow(bench, errand, photo.picture(), unheard)
+    task = map_task(demo, student, student.measured[-1], "fc1")
+    stored = demo.map(task.map_key, photo).entropy
+    sigma = noise.grow(runner, task, photo.picture(), ignore_progress)
     assert (sigma[0] == 0.01).all() and np.log(sigma[-1]).mean() + GAUSSIAN >= -2.8
     assert np.corrcoef(np.log(sigma[-1]).ravel(), stored.ravel())[0, 1] > 0.9
 
     low, high = np.quantile(stored, [0.1, 0.9])
     for region, words in ((stored < low, "keeps more"), (stored > high, "discards more")):
-        found = noise.disturb(bench, errand, photo.picture(), region, 0.05, unheard)
+        found = noise.disturb(runner, task, photo.picture(), region, 0.05, ignore_progress)
         assert words in sentences.of_disturbance(found)
-    whole = noise.disturb(bench, errand, photo.picture(), stored < 0, 0.05, unheard)
+    whole = noise.disturb(runner, task, photo.picture(), stored < 0, 0.05, ignore_progress)
     assert "at most half" in sentences.of_disturbance(whole)
 
 

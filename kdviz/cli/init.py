@@ -87,13 +87,13 @@ def init(
     from kdviz.networks.inspection import inspect_network
 
     classes = authoring.all_labels(photos, folder)
-    found, specs = {}, {}
+    inspections, specs = {}, {}
     for name, source in sources.items():
         named, checkpoints = authoring.split_source(source)
         role = authoring.role_for(name)
         try:
             side = parse_numbers(sizes.get(name), int, "--size")
-            loaded, found[name] = inspect_network(
+            loaded, inspections[name] = inspect_network(
                 named or (ModelName.parse(models[name]) if name in models else None),
                 checkpoints,
                 role=role,
@@ -104,27 +104,36 @@ def init(
             )
             chosen = authoring.split_names(layers.get(name))
             at = parse_numbers(wanted.get(name), int, "--epochs") or ()
-            at = at if len(authoring.numbers(found[name].series)) > 1 else ()
-            specs[name] = authoring.network_spec(found[name], role, checkpoints, folder, chosen, at)
+            at = at if len(authoring.numbers(inspections[name].series)) > 1 else ()
+            specs[name] = authoring.network_spec(
+                inspections[name], role, checkpoints, folder, chosen, at
+            )
         except KdvizError as error:
             raise KdvizError(f"{name}: {error}") from None
-        out.print(f"{name}: {found[name].model}, {authoring.describe_series(found[name].series)}")
-        out.print(f"  Measured at {', '.join(specs[name].layers)}, on {found[name].size} px input.")
+        series = authoring.describe_series(inspections[name].series)
+        out.print(f"{name}: {inspections[name].model}, {series}")
+        out.print(
+            f"  Measured at {', '.join(specs[name].layers)}, on {inspections[name].size} px input."
+        )
         for line in [
-            authoring.first_prediction(loaded, found[name], listing, classes),
-            *found[name].notes,
+            authoring.first_prediction(loaded, inspections[name], listing, classes),
+            *inspections[name].notes,
         ]:
             out.print(f"  {line}")
 
     manifest = Manifest(
         title=folder.resolve().name,
         b=0.2,
-        classes=authoring.guess_classes(classes, found.values()),
+        classes=authoring.guess_classes(classes, inspections.values()),
         images=photos,
-        networks=authoring.with_epochs(specs, {name: one.series for name, one in found.items()}),
+        networks=authoring.with_epochs(
+            specs, {name: one.series for name, one in inspections.items()}
+        ),
     )
     write_manifest(folder, manifest)
-    flag = " --allow-code" if any(one.model.kind == "factory" for one in found.values()) else ""
+    flag = (
+        " --allow-code" if any(one.model.kind == "factory" for one in inspections.values()) else ""
+    )
     out.print(f"Wrote {folder / MANIFEST}. Next:")
     for command in ("measure", "app"):
         out.print(f"  kdviz {command} {shlex.quote(str(folder))}{flag}")

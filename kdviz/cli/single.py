@@ -75,12 +75,12 @@ def map_image(
 
     from kdviz.entropy.solve import entropy_map
 
-    network, found = _inspect(model, weights, part, size, mean, std)
-    layer = layer or found.default_layer
+    network, inspection = _inspect(model, weights, part, size, mean, std)
+    layer = layer or inspection.default_layer
     with progress_bars() as report:
         result = entropy_map(
             network,
-            found.input(picture),
+            inspection.input(picture),
             layer,
             method,
             seed,
@@ -88,8 +88,8 @@ def map_image(
             device=device,
             progress=lambda fraction: report("Measuring", fraction, 1),
         )
-    guess = found.predict(network, picture)
-    predicted = guess.name(found.classes)
+    guess = inspection.predict(network, picture)
+    predicted = guess.name(inspection.classes)
     concepts = None if foreground is None else find_concepts(result.entropy, foreground, b)
     if not result.reached:
         err.print("The map never reached its target, so it does not compare with others.")
@@ -102,9 +102,9 @@ def map_image(
             "error": result.error,
             "reached": result.reached,
             "passes": result.passes,
-            "model": str(found.model),
+            "model": str(inspection.model),
             "layer": layer,
-            "size": found.size,
+            "size": inspection.size,
             "method": method,
             "seed": seed,
             "prediction": predicted,
@@ -120,7 +120,8 @@ def map_image(
         print(json.dumps(without_nan(values)))
     else:
         out.print(
-            f"{found.model} at {layer}, {found.size} px: {predicted} ({guess.probability:.0%})"
+            f"{inspection.model} at {layer}, {inspection.size} px: "
+            f"{predicted} ({guess.probability:.0%})"
         )
         out.print(f"Entropy in nats, give or take {result.error:.3f}. Low is information kept.")
         for row in result.entropy:
@@ -139,12 +140,12 @@ def layers(
     model: Model = None, weights: Weights = None, part: Part = None, size: Size = None
 ) -> None:
     """List a network's layers with their shapes."""
-    _, found = _inspect(model, weights, part, size, None, None, untrained=True)
-    table = Table("Layer", "Kind", f"Shape at {found.size} px", "", box=None)
+    _, inspection = _inspect(model, weights, part, size, None, None, untrained=True)
+    table = Table("Layer", "Kind", f"Shape at {inspection.size} px", "", box=None)
     table.columns[0].overflow = "fold"
-    for layer in found.layers:
+    for layer in inspection.layers:
         remark = f"last of {layer.calls} calls" if layer.calls > 1 else ""
-        remark = "default" if layer.name == found.default_layer else remark
+        remark = "default" if layer.name == inspection.default_layer else remark
         table.add_row(layer.name, layer.kind, " x ".join(map(str, layer.shape)), remark)
     out.print(table, soft_wrap=False, width=out.width if out.is_terminal else 200)
 

@@ -60,15 +60,15 @@ def measure(
     with progress_bars() as bar:
         measuring = Measuring(study, partial(bar, "Maps"), refresh, noise)
         if scheduler:
-            with workers.on_cluster(scheduler, device, allowed) as crew:
-                outcome = measuring.by(crew)
+            with workers.on_cluster(scheduler, device, allowed) as pool:
+                outcome = measuring.by(pool)
         elif devices:
-            with workers.on_devices(devices.replace(",", " ").split(), allowed) as crew:
-                outcome = measuring.by(crew)
+            with workers.on_devices(devices.replace(",", " ").split(), allowed) as pool:
+                outcome = measuring.by(pool)
         else:
-            from kdviz.measure.runner import Bench
+            from kdviz.measure.runner import ModelRunner
 
-            outcome = measuring.on(Bench(device, allowed))
+            outcome = measuring.on(ModelRunner(device, allowed))
     after = planning.plan(study, noise)
     out.print(f"Measured {outcome.measured} maps. The study has {after.stored} of {after.wanted}.")
     if after.outdated:
@@ -112,12 +112,14 @@ def report(
 
 def fetch(folder: StudyOrDemo = None, allow_code: AllowCode = False) -> None:
     """Download the pretrained weights that a study needs, so that it then works offline."""
-    from kdviz.measure.runner import Bench
+    from kdviz.measure.runner import ModelRunner
     from kdviz.study.study import Study
 
     study = Study(folder or DEMO)
-    bench = Bench("cpu", [network.model for network in study.networks.values() if allow_code])
+    runner = ModelRunner(
+        "cpu", [network.model for network in study.networks.values() if allow_code]
+    )
     for name in study.manifest.networks:
         network = study.network(name)
-        bench.load(network, network.measured[-1])
+        runner.load(network, network.measured[-1])
         out.print(f"{name} is ready.")

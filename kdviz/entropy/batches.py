@@ -1,4 +1,4 @@
-"""Keeping a device busy: batches that fit its memory, and news from it that nothing waits for."""
+"""Batches that fit a device's memory, and copies to and from it that do not make it wait."""
 
 from collections import deque
 from collections.abc import Callable
@@ -45,7 +45,7 @@ def portions(total: int, most: int) -> list[int]:
     return [(total + part) // parts for part in range(parts)]
 
 
-def sent(values: NDArray[np.generic], device: torch.device) -> Tensor:
+def to_device(values: NDArray[np.generic], device: torch.device) -> Tensor:
     """The array on the device, without waiting for the work that is queued there."""
     single = values.astype(np.float32) if values.dtype.kind == "f" else values.copy()
     return torch.from_numpy(single).to(device, non_blocking=device.type == "cuda")
@@ -55,11 +55,14 @@ def lag_of(device: torch.device) -> int:
     return int(device.type == "cuda")
 
 
-class Lookout:
-    """The device's news, `lag` rounds old, so that its next round is queued before it is idle."""
+class AsyncStatus:
+    """`latest` is the status last read back from the device.
+
+    On CUDA it is one round old, so that the next round is queued before the GPU is idle.
+    """
 
     def __init__(self, first: Tensor) -> None:
-        self.news, self._lag = first.cpu().numpy(), lag_of(first.device)
+        self.latest, self._lag = first.cpu().numpy(), lag_of(first.device)
         self._posted: deque[tuple[Tensor, torch.cuda.Event | None]] = deque()
 
     def post(self, values: Tensor) -> None:
@@ -70,4 +73,4 @@ class Lookout:
             copy, copied = self._posted.popleft()
             if copied is not None:
                 copied.synchronize()
-            self.news = copy.numpy()
+            self.latest = copy.numpy()

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from kdviz.entropy.batches import sent
+from kdviz.entropy.batches import to_device
 from kdviz.entropy.probe import Draws, Probe
 from kdviz.entropy.result import EntropyMap, Progress, rms
 from kdviz.entropy.schedule import START
@@ -84,7 +84,7 @@ def distortions_on(
     places = [region.ravel()] * samples
     for _ in range(samples * (region.sum() <= len(others))):
         places.append(np.isin(np.arange(GRID**2), random.permutation(others)[: region.sum()]))
-    sizes, done = sent(sigma * np.reshape(places, (-1, GRID, GRID)), probe.device), 0
+    sizes, done = to_device(sigma * np.reshape(places, (-1, GRID, GRID)), probe.device), 0
 
     def distortion(d: Draws) -> torch.Tensor:
         nonlocal done
@@ -92,5 +92,5 @@ def distortions_on(
         done += len(d.slots)
         return probe.change(d.owners, probe.pixels(sizes[d.slots]) * d.epsilon).square().sum(dim=1)
 
-    squares = probe.each((0,), len(places) * probe.everyone, distortion)[0].cpu().numpy()
+    squares = probe.for_samples((0,), len(places) * probe.everyone, distortion)[0].cpu().numpy()
     return squares[:samples].astype(float), squares[samples:].astype(float)

@@ -9,12 +9,12 @@ import math
 
 import numpy as np
 
-from kdviz.entropy.batches import sent
+from kdviz.entropy.batches import to_device
 from kdviz.entropy.estimates import odd_share, sample_pairs
 from kdviz.entropy.probe import Probe
 from kdviz.entropy.result import GAUSSIAN, SOLVER_VERSIONS, EntropyMap, Request
 from kdviz.entropy.schedule import HIGHEST, LOWEST, START
-from kdviz.entropy.start import glance, settled
+from kdviz.entropy.start import initial_estimate, refine_delta2
 from kdviz.grid import GRID, Floats
 
 BOUND = 1.5
@@ -30,13 +30,13 @@ def solve(probe: Probe, request: Request) -> list[EntropyMap]:
     """For one image. κ plays no part: the bound takes its place."""
     done = 0
     probe.report = lambda: request.progress(done / (APPROACH + AVERAGED))
-    start, one = settled(probe, glance(probe)), probe.everyone
+    start, one = refine_delta2(probe, initial_estimate(probe)), probe.everyone
     delta2 = start.delta2.flatten().cpu().numpy()
     bound = BOUND * float(delta2[0])
     log_sigma = np.full((GRID, GRID), math.log(START))
     usual_cost, path, pulls, powers = 0.0, [], [], []
     for done in range(APPROACH + AVERAGED):
-        sigma = sent(np.exp(log_sigma)[None], probe.device)
+        sigma = to_device(np.exp(log_sigma)[None], probe.device)
         pairs = sample_pairs(probe, (done,), sigma, start.axes, PAIRS * one, one > 0)
         odd = pairs.slopes.mean(dim=1) * odd_share(pairs.agreed.sum(1), pairs.disputed.sum(1))
         cost = (sigma**2 * (odd + pairs.even.mean(dim=1)))[0].cpu().numpy().astype(float)
@@ -55,14 +55,14 @@ def solve(probe: Probe, request: Request) -> list[EntropyMap]:
 
     # The mean map is smoother than any on the way, so it is set onto the bound once more.
     log_sigma, power = np.mean(path, axis=0), float(np.clip(np.mean(powers), 1, 4))  # D ∝ σ^power
-    sigma = sent(np.exp(log_sigma)[None], probe.device)
+    sigma = to_device(np.exp(log_sigma)[None], probe.device)
     loads = probe.changes((done + 1, 0), sigma, LAST_SAMPLES * one, True)[0].cpu().numpy() / bound
     shift = -math.log(loads.mean()) / power
     level_variance = (
         loads.var() / loads.mean() ** 2 / len(loads) + delta2.var() / delta2.mean() ** 2
     )
     cell_variance = np.var(pulls, axis=0).mean() / AVERAGED
-    found = EntropyMap(
+    result = EntropyMap(
         entropy=_clamped(log_sigma + shift * free) + GAUSSIAN,
         error=math.sqrt(cell_variance + level_variance) / power,
         reached=abs(shift) < LARGEST_SHIFT,
@@ -70,7 +70,7 @@ def solve(probe: Probe, request: Request) -> list[EntropyMap]:
         method="converged",
         solver=SOLVER_VERSIONS["converged"],
     )
-    return [found]
+    return [result]
 
 
 def _clamped(log_sigma: Floats) -> Floats:

@@ -44,8 +44,8 @@ def sample_pairs(
         if (chosen := counts * (with_slopes == sloped)).any():
             work = partial(_batch, probe, sigma, axes if sloped else None)
             signs = 2 * sum(axes.shape[1:]) * sloped
-            found = probe.each(stage, chosen, work, passes=2 + sloped, width=2, signs=signs)
-            sums += functional.pad(found, (0, 0) * 3 + (0, sums.shape[1] - found.shape[1]))
+            part = probe.for_samples(stage, chosen, work, passes=2 + sloped, width=2, signs=signs)
+            sums += functional.pad(part, (0, 0) * 3 + (0, sums.shape[1] - part.shape[1]))
     even, agreed, disputed, shift, distortion = sums[:, :, :5].unbind(2)
     return Pairs(even, sums[:, :, 5:].flatten(1, 2), agreed, disputed, shift, distortion)
 

@@ -12,8 +12,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from kdviz.entropy.batches import fitting_batch, portions, sent
-from kdviz.entropy.schedule import TRACKS
+from kdviz.entropy.batches import fitting_batch, portions, to_device
+from kdviz.entropy.schedule import BOOTSTRAP_REPLICATES
 from kdviz.entropy.shortcuts import shortcuts
 from kdviz.errors import KdvizError, NoMapError
 from kdviz.grid import GRID, Floats, cell_index
@@ -48,7 +48,7 @@ class Probe:
         self.report: Callable[[], None] = lambda: None  # called before each batch
         self._random = torch.Generator(self.device)
         self._rows, self._columns = (
-            sent(np.eye(GRID)[cell_index(length)], self.device) for length in images.shape[2:]
+            to_device(np.eye(GRID)[cell_index(length)], self.device) for length in images.shape[2:]
         )
 
         self.output_of = tap(model, layer, images[:1])
@@ -65,7 +65,7 @@ class Probe:
             axis for axis, (a, b) in enumerate(zip(one.shape, two.shape, strict=False)) if a != b
         ]
         if not grown:
-            raise self.unmoved()
+            raise self.no_movement()
         self._batch_axis = grown[0]
         self.clean = self._flatten(two, 2)[:1]
         self.require_finite(self.clean.cpu().numpy())
@@ -76,9 +76,9 @@ class Probe:
             )
         self.batch = fitting_batch(self.features, images[0])
         if len(images) > 1:
-            self.clean = self.each((), self.everyone, lambda d: self.features(images[d.owners]))[
-                :, 0
-            ]
+            self.clean = self.for_samples(
+                (), self.everyone, lambda d: self.features(images[d.owners])
+            )[:, 0]
 
     def features(self, images: Tensor) -> Tensor:
         """f, as images × features."""
@@ -106,7 +106,7 @@ class Probe:
         """N × C × H × W summed over each cell's pixels and channels, to N × 16 × 16."""
         return self._rows.T @ values.sum(dim=1) @ self._columns
 
-    def each(
+    def for_samples(
         self,
         stage: Stage,
         counts: Counts,
@@ -136,7 +136,7 @@ class Probe:
         self.passes += passes * counts
         values = torch.cat(results)
         padded = values.new_zeros(len(counts), int(counts.max()), *values.shape[1:])
-        padded[sent(owners, self.device), sent(slots, self.device)] = values
+        padded[to_device(owners, self.device), to_device(slots, self.device)] = values
         return padded
 
     def changes(self, stage: Stage, sigma: Tensor, counts: Counts, squared: bool = False) -> Tensor:
@@ -146,26 +146,29 @@ class Probe:
             change = self.change(d.owners, self.pixels(sigma[d.owners]) * d.epsilon)
             return change.square().sum(dim=1) if squared else change
 
-        return self.each(stage, counts, work, passes=0.5)
+        return self.for_samples(stage, counts, work, passes=0.5)
 
-    def by_track(self, stage: Stage, samples: Tensor, counts: Counts) -> Tensor:
-        """Each image's mean over its samples and then, for each other track, one that might have
-        been: images × tracks × …. This is a wild bootstrap, in which deviations get random signs.
+    def bootstrap_means(self, stage: Stage, samples: Tensor, counts: Counts) -> Tensor:
+        """Images × replicates × …: first each image's mean over its samples, then resampled means.
+
+        This is a wild bootstrap: each sample's deviation from the mean gets a random sign.
         """
-        drawn = np.random.default_rng([self.seed, *stage]).random((samples.shape[1], TRACKS))
-        signs = np.where(drawn < 0.5, -1.0, 1.0).T * (np.arange(TRACKS) > 0)[:, None]
+        drawn = np.random.default_rng([self.seed, *stage]).random(
+            (samples.shape[1], BOOTSTRAP_REPLICATES)
+        )
+        signs = np.where(drawn < 0.5, -1.0, 1.0).T * (np.arange(BOOTSTRAP_REPLICATES) > 0)[:, None]
         real, n = (np.arange(samples.shape[1]) < counts[:, None])[:, None], counts.clip(2)
         n = n[:, None, None]
         centred = signs - (signs * real).sum(axis=2, keepdims=True) / n
         weights = real * (1 / n + centred / np.sqrt(n * (n - 1)))
-        return torch.einsum("itn,in...->it...", sent(weights, self.device), samples)
+        return torch.einsum("itn,in...->it...", to_device(weights, self.device), samples)
 
     def require_moved(self, distortions: Floats) -> None:
         """`distortions` is each image's D."""
         self.require_finite(distortions)
         rounding = (3e-7 * self.clean.norm(dim=1).cpu().numpy()) ** 2  # of float32
         if (distortions <= rounding).any():
-            raise self.unmoved()
+            raise self.no_movement()
 
     def require_finite(self, values: Floats) -> None:
         if not np.isfinite(values).all():
@@ -174,7 +177,7 @@ class Probe:
                 "The weights may have diverged, or the normalisation may be wrong."
             )
 
-    def unmoved(self) -> NoMapError:
+    def no_movement(self) -> NoMapError:
         return NoMapError(
             f"Layer {self.layer!r} does not move under noise, so it has no entropy map here. "
             "Its units may be dead or saturated: try an earlier layer or another checkpoint."
@@ -186,9 +189,11 @@ class Probe:
         for slot, row in enumerate(normal, slots[0]):
             seed = np.random.SeedSequence([self.seed, len(stage), *stage, slot]).generate_state(1)
             row.normal_(generator=self._random.manual_seed(int(seed[0])))
-        places = sent(slots, self.device)
+        places = to_device(slots, self.device)
         epsilon, extra = normal[places - int(slots[0])].split([math.prod(shape), signs], dim=1)
-        return Draws(sent(owners, self.device), places, epsilon.unflatten(1, shape), extra.sign())
+        return Draws(
+            to_device(owners, self.device), places, epsilon.unflatten(1, shape), extra.sign()
+        )
 
     def _flatten(self, output: Tensor, count: int) -> Tensor:
         features = output.movedim(self._batch_axis, 0).reshape(count, -1)

@@ -6,10 +6,10 @@ from itertools import count
 import numpy as np
 from torch import Tensor
 
-from kdviz.entropy.batches import Lookout, sent
+from kdviz.entropy.batches import AsyncStatus, to_device
 from kdviz.entropy.probe import Draws, Probe
 from kdviz.entropy.result import EntropyMap, Request, maps_of
-from kdviz.entropy.schedule import Schedule, each, entropy, sampling_error
+from kdviz.entropy.schedule import Schedule, entropy, per_image, sampling_error
 from kdviz.entropy.start import FIRST, starting_sigma
 
 SAMPLES = 96
@@ -17,27 +17,29 @@ LEVEL = 0.004  # nats by which two runs' means differ, as each stops on a whole 
 
 
 def solve(probe: Probe, request: Request) -> list[EntropyMap]:
-    schedule = Schedule(request.entropy_weight, sent(probe.everyone > 0, probe.device))
-    lookout = Lookout(schedule.status())
-    probe.report = lambda: request.progress(float(lookout.news[1].mean()))
+    schedule = Schedule(request.entropy_weight, to_device(probe.everyone > 0, probe.device))
+    status = AsyncStatus(schedule.status())
+    probe.report = lambda: request.progress(float(status.latest[1].mean()))
     counts = SAMPLES * probe.everyone
     squares = probe.changes((FIRST,), starting_sigma(probe), counts, squared=True)
     probe.require_moved(squares.mean(dim=1).cpu().numpy())
-    delta2 = each(probe.by_track((FIRST,), squares, counts))
+    delta2 = per_image(probe.bootstrap_means((FIRST,), squares, counts))
     for step in count():
-        probe.require_finite(lookout.news)
-        if not (counts := SAMPLES * (lookout.news[0] == 0)).any():
+        probe.require_finite(status.latest)
+        if not (counts := SAMPLES * (status.latest[0] == 0)).any():
             break
         sigma = schedule.sigma[:, :1]
-        samples = probe.each((step,), counts, partial(_by_sigma, probe, sigma[:, 0]), passes=1)
-        by_sigma = probe.by_track((step,), samples, counts)
+        samples = probe.for_samples(
+            (step,), counts, partial(_by_sigma, probe, sigma[:, 0]), passes=1
+        )
+        by_sigma = probe.bootstrap_means((step,), samples, counts)
         schedule.step(by_sigma / (2 * sigma * delta2), ~schedule.done)
         if request.on_step:
             request.on_step(schedule.sigma[:, 0].cpu().numpy())
-        lookout.post(schedule.status())
-    tracks = entropy(schedule.nearest)
-    found = (tracks[:, 0], sampling_error(tracks), schedule.reached)
-    maps, errors, reached = (values.cpu().numpy() for values in found)
+        status.post(schedule.status())
+    replicates = entropy(schedule.nearest)
+    results = (replicates[:, 0], sampling_error(replicates), schedule.reached)
+    maps, errors, reached = (values.cpu().numpy() for values in results)
     return maps_of("reference", maps, np.hypot(errors, LEVEL), reached, probe.passes)
 
 

@@ -18,7 +18,7 @@ Progress = Callable[[float], None]
 Preview = Callable[[Floats], None]  # gets the best guess so far, images × 16 × 16
 
 
-def unheard(_: float) -> None:
+def ignore_progress(_: float) -> None:
     """Progress that nobody follows."""
 
 
@@ -31,7 +31,7 @@ class Request:
     entropy_weight: float = 6
     relu: bool = False
     tolerance: float = TOLERANCE
-    progress: Progress = unheard
+    progress: Progress = ignore_progress
     preview: Preview | None = None
     on_step: Preview | None = None  # gets σ after each step of the first run
 

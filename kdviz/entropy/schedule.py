@@ -14,7 +14,7 @@ RATE = 1e-4
 BOOST_AFTER, BOOST = 60, 1.5
 LAST_STEP = 80
 TARGET = -2.8
-TRACKS = 33
+BOOTSTRAP_REPLICATES = 33
 
 
 def entropy(sigma: Tensor) -> Tensor:
@@ -25,28 +25,30 @@ def entropy(sigma: Tensor) -> Tensor:
 class Schedule:
     """Descends D(σ)/δ² − κ · mean(H) until mean(H) reaches the target, for many images at once.
 
-    `sigma` is images × tracks × 16 × 16. Track 0 is the map and decides when to stop. The others
-    follow on resampled gradients, and their spread measures the sampling error. All of it stays on
-    the device, and a step rebinds what it changes, so a shallow copy can run ahead.
+    `sigma` is images × replicates × 16 × 16. Replicate 0 is the map and decides when to stop. The
+    others are bootstrap replicates: they step on resampled gradients, and their spread measures
+    the sampling error. A step changes no tensor in place, so a shallow copy can be stepped alone.
     """
 
     def __init__(self, entropy_weight: float, wanted: Tensor) -> None:
         self.entropy_weight, self.done = entropy_weight, ~wanted
-        self.sigma = torch.full((len(wanted), TRACKS, GRID, GRID), START, device=wanted.device)
+        self.sigma = torch.full(
+            (len(wanted), BOOTSTRAP_REPLICATES, GRID, GRID), START, device=wanted.device
+        )
         self.nearest = self.sigma
         self.steps = torch.zeros_like(wanted, dtype=torch.float32)
 
     def step(self, sensitivity: Tensor, moving: Tensor) -> None:
         """`sensitivity` is the derivative of D/δ² by each cell's variance σ²."""
         moving = moving & ~self.done
-        kappa = each(self.entropy_weight * torch.where(self.steps >= BOOST_AFTER, BOOST, 1.0))
+        kappa = per_image(self.entropy_weight * torch.where(self.steps >= BOOST_AFTER, BOOST, 1.0))
         gradient = 2 * self.sigma * sensitivity - kappa / (GRID**2 * self.sigma)
         stepped = (self.sigma - RATE * gradient).clamp(LOWEST, HIGHEST)
-        self.sigma = torch.where(each(moving), stepped, self.sigma)
+        self.sigma = torch.where(per_image(moving), stepped, self.sigma)
         self.steps = self.steps + moving
         mean = _mean_entropy(self.sigma)
         nearer = (mean - TARGET).abs() < (_mean_entropy(self.nearest) - TARGET).abs()
-        self.nearest = torch.where(each(nearer), self.sigma, self.nearest)
+        self.nearest = torch.where(per_image(nearer), self.sigma, self.nearest)
         self.done = self.done | (mean >= TARGET) | (self.steps >= LAST_STEP)
 
     @property
@@ -62,14 +64,14 @@ class Schedule:
         return torch.stack([self.done.float(), progress, sampling_error(entropy(self.sigma))])
 
 
-def each(values: Tensor) -> Tensor:
-    """One value an image, or an image and track, shaped to meet images × tracks × 16 × 16."""
+def per_image(values: Tensor) -> Tensor:
+    """One value an image, or an image and replicate, broadcast to images × replicates × 16 × 16."""
     return values.reshape(len(values), -1, 1, 1)
 
 
-def sampling_error(tracks: Tensor) -> Tensor:
-    """The RMS distance of the other tracks' maps from the first, each taken at the same mean."""
-    return (tracks[:, 1:] - tracks[:, :1]).var(dim=(2, 3), correction=0).mean(dim=1).sqrt()
+def sampling_error(replicates: Tensor) -> Tensor:
+    """The RMS distance of the bootstrap replicates from the first, each taken at the same mean."""
+    return (replicates[:, 1:] - replicates[:, :1]).var(dim=(2, 3), correction=0).mean(dim=1).sqrt()
 
 
 def _mean_entropy(sigma: Tensor) -> Tensor:

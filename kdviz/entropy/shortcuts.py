@@ -28,7 +28,8 @@ def shortcuts(
     with torch.no_grad():
         sides, norms, plain = _trace(model, output_of, noisy)
     allowed = LARGEST_ERROR * (plain - clean).norm()
-    for folds in ([norms] * bool(norms) + [{}]) * bool(sides):
+    attempts = [norms, {}] if norms else [{}]
+    for folds in attempts if sides else []:
         with ExitStack() as changes:
             with torch.no_grad():
                 for conv, side in sides.items():

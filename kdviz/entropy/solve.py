@@ -8,7 +8,7 @@ from torch import nn
 
 from kdviz.entropy import converged, fast, reference
 from kdviz.entropy.probe import probing
-from kdviz.entropy.result import TOLERANCE, EntropyMap, Progress, Request, span, unheard
+from kdviz.entropy.result import TOLERANCE, EntropyMap, Progress, Request, ignore_progress, span
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.limits import INPUT_SIDE
 from kdviz.grid import GRID
@@ -47,7 +47,7 @@ def entropy_map(
     """
     if not (isinstance(image, torch.Tensor) and image.ndim == 3 and image.is_floating_point()):
         raise KdvizError("The image must be one normalised float tensor, C × H × W.")
-    request = Request(method, seed, entropy_weight, relu, tolerance, progress or unheard)
+    request = Request(method, seed, entropy_weight, relu, tolerance, progress or ignore_progress)
     return entropy_maps(model, image[None], layer, request, choose_device(device))[0]
 
 
@@ -57,10 +57,10 @@ def entropy_maps(
     """The maps of N × C × H × W images, which share their batches. One with no map stops all."""
     _check(images, request)
     method = request.method
-    together = [images] if method != "converged" else images.split(1)
+    groups = [images] if method != "converged" else images.split(1)
     maps: list[EntropyMap] = []
-    for done, part in enumerate(together):
-        progress = span(request.progress, done / len(together), (done + 1) / len(together))
+    for done, part in enumerate(groups):
+        progress = span(request.progress, done / len(groups), (done + 1) / len(groups))
         quick = method != "reference"
         with probing(model, part, layer, request.relu, request.seed, device, quick) as probe:
             maps += SOLVERS[method](probe, replace(request, progress=progress))

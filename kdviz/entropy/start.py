@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kdviz.entropy.batches import sent
+from kdviz.entropy.batches import to_device
 from kdviz.entropy.probe import Counts, Draws, Probe, Stage
-from kdviz.entropy.schedule import START, each
+from kdviz.entropy.schedule import START, per_image
 from kdviz.grid import GRID, Cells
 
 DELTA_ERROR, NARROW_DELTA_ERROR = 0.08, 0.03  # the relative errors to which δ² is sampled
@@ -24,7 +24,7 @@ FIRST, AXES, MORE = range(100, 103)  # stages
 @dataclass(frozen=True)
 class Start:
     """squares: samples of ‖f(x + noise) − f(x)‖², images × samples.
-    delta2: δ² for each image and track, shaped to divide images × tracks × 16 × 16.
+    delta2: δ² for each image and replicate, shaped to divide images × replicates × 16 × 16.
     axes: for each image orthonormal rows, the directions in which the feature moves most.
     narrow: whether a few of those hold most of the movement. Errors then have heavy tails.
     shifted: whether a fair share of the movement is the same for all noise.
@@ -41,7 +41,7 @@ def starting_sigma(probe: Probe) -> Tensor:
     return probe.images.new_full((len(probe.images), GRID, GRID), START)
 
 
-def glance(probe: Probe) -> Start:
+def initial_estimate(probe: Probe) -> Start:
     counts = FIRST_SAMPLES * probe.everyone
     changes = probe.changes((FIRST,), starting_sigma(probe), counts)
     squares, first = changes.square().sum(dim=2), changes.cpu()
@@ -55,17 +55,17 @@ def glance(probe: Probe) -> Start:
     products = (centred @ centred.mT)[:, others]
     return Start(
         squares,
-        each(probe.by_track((FIRST,), squares, counts)),
+        per_image(probe.bootstrap_means((FIRST,), squares, counts)),
         axes.to(probe.device),
         narrow=(2 * (products / delta2[:, None]).square().mean(dim=1) > NARROW**2).numpy(),
         shifted=((first @ first.mT)[:, others].mean(dim=1) > SHIFTED * delta2).numpy(),
     )
 
 
-def settled(probe: Probe, start: Start, tightness: float = 1) -> Start:
+def refine_delta2(probe: Probe, start: Start, tightness: float = 1) -> Start:
     """An error in δ² changes the contrast of the whole map, so it is sampled to a set precision."""
     goal = tightness * np.where(start.narrow, NARROW_DELTA_ERROR, DELTA_ERROR)
-    draw = _steadied(probe, start)
+    draw = _with_control_variate(probe, start)
     rows = zip(start.squares.cpu().numpy(), start.narrow, strict=True)
     squares = [row[:0] if narrow else row for row, narrow in rows]
 
@@ -85,11 +85,15 @@ def settled(probe: Probe, start: Start, tightness: float = 1) -> Start:
             np.append(row, new[:n]) for row, new, n in zip(squares, drawn, more, strict=True)
         ]
     counts = np.array([len(row) for row in squares])
-    padded = sent(np.stack([np.pad(r, (0, counts.max() - len(r))) for r in squares]), probe.device)
-    return replace(start, squares=padded, delta2=each(probe.by_track((MORE,), padded, counts)))
+    padded = to_device(
+        np.stack([np.pad(r, (0, counts.max() - len(r))) for r in squares]), probe.device
+    )
+    return replace(
+        start, squares=padded, delta2=per_image(probe.bootstrap_means((MORE,), padded, counts))
+    )
 
 
-def _steadied(probe: Probe, start: Start) -> Callable[[Stage, Counts], Tensor]:
+def _with_control_variate(probe: Probe, start: Start) -> Callable[[Stage, Counts], Tensor]:
     """Draws values whose mean is δ², and which for a narrow feature vary far less than plain ones.
 
     With G the gradients of the feature along its main axes, ‖G n‖² follows ‖f(x + n) − f(x)‖²
@@ -105,12 +109,12 @@ def _steadied(probe: Probe, start: Start) -> Callable[[Stage, Counts], Tensor]:
         return both.reshape(2, len(d.owners), -1).mean(dim=0)
 
     counts = min(MAIN_AXES, start.axes.shape[1]) * start.narrow
-    gradients = START * probe.each((AXES,), counts, along_axes, passes=2, width=2)
+    gradients = START * probe.for_samples((AXES,), counts, along_axes, passes=2, width=2)
     known_mean = gradients.square().sum(dim=(1, 2))
 
-    def steadied(d: Draws) -> Tensor:
+    def controlled(d: Draws) -> Tensor:
         linear = (gradients[d.owners] @ d.epsilon.flatten(1)[..., None]).square().sum(dim=(1, 2))
         plain = probe.change(d.owners, START * d.epsilon).square().sum(dim=1)
         return plain - linear + known_mean[d.owners]
 
-    return lambda stage, counts: probe.each(stage, counts, steadied, passes=0.5)
+    return lambda stage, counts: probe.for_samples(stage, counts, controlled, passes=0.5)

@@ -118,7 +118,7 @@ def as_npz(study: Study, _: Report) -> bytes:
         for layer in n.spec.layers
         for c in n.measured
     ]
-    entropy, errors, __ = read_maps(study, [study.source(*stage) for stage in stages], photos)
+    entropy, errors, __ = read_maps(study, [study.map_key(*stage) for stage in stages], photos)
     arrays: dict[str, Any] = {
         "entropy": entropy.swapaxes(0, 1).astype(np.float32),
         "error": errors.T,

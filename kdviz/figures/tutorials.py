@@ -14,20 +14,24 @@ SHOWN_UNITS, BINS = 48, 70
 ABOVE = {"x": 0, "xanchor": "left", "y": 1, "yanchor": "bottom", "orientation": "h"}
 
 
-def feature_figure(found: Disturbance) -> go.Figure:
+def feature_figure(disturbance: Disturbance) -> go.Figure:
     """The feature's first units, without the noise and under it."""
-    figure = frame(f"The first {SHOWN_UNITS} of the feature's {len(found.clean)} numbers", "Value")
-    figure.add_bar(y=found.clean[:SHOWN_UNITS], name="clean", marker_color=BEFORE, opacity=0.55)
+    figure = frame(
+        f"The first {SHOWN_UNITS} of the feature's {len(disturbance.clean)} numbers", "Value"
+    )
+    figure.add_bar(
+        y=disturbance.clean[:SHOWN_UNITS], name="clean", marker_color=BEFORE, opacity=0.55
+    )
     marker = {"color": AFTER, "size": 9}
     figure.add_scatter(
-        y=found.noisy[:SHOWN_UNITS], name="with noise", mode="markers", marker=marker
+        y=disturbance.noisy[:SHOWN_UNITS], name="with noise", mode="markers", marker=marker
     )
     return figure.update_layout(height=290, legend=ABOVE)
 
 
-def normalising_figure(found: Normalised, step: int) -> go.Figure:
+def normalising_figure(channel: Normalised, step: int) -> go.Figure:
     """A channel's values at one of the four steps, all on one axis so that the moves show."""
-    stages = {"x": found.x, "x̂": found.x_hat, "y": found.y}
+    stages = {"x": channel.x, "x̂": channel.x_hat, "y": channel.y}
     everything = np.concatenate(list(stages.values()))
     reach = 1.05 * max(4.0, float(np.quantile(np.abs(everything), 0.998)))
     edges = np.linspace(-reach, reach, BINS + 1)
@@ -42,7 +46,7 @@ def normalising_figure(found: Normalised, step: int) -> go.Figure:
             opacity=0.85 if colour == AFTER else 0.45,
         )
     centre, spread = stages[names[-1]].mean(), stages[names[-1]].std()
-    words = f"mean {centre:z.2f}" + f", spread ±{spread:.2f}" * bool(step)
+    words = f"mean {centre:z.2f}" + (f", spread ±{spread:.2f}" if step else "")
     label = {"text": words, "font_size": TEXT + 2}
     line = {"color": ARMS[1], "width": 3}
     figure.add_vline(centre, line=line, annotation=label, annotation_position="top")

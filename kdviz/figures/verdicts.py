@@ -28,7 +28,7 @@ def sweep_figure(sweep: Mapping[float, Mapping[str, Difference]], b: float) -> g
     x, in_legend = list(sweep), set()
     for place, name in enumerate(METRICS):
         at = {"row": place // 3 + 1, "col": place % 3 + 1}
-        found = [differences[name] for differences in sweep.values()]
+        by_b = [differences[name] for differences in sweep.values()]
         edge = {
             "x": x,
             "mode": "lines",
@@ -36,11 +36,11 @@ def sweep_figure(sweep: Mapping[float, Mapping[str, Difference]], b: float) -> g
             "showlegend": False,
             "hoverinfo": "skip",
         }
-        figure.add_scatter(y=[d.low for d in found], **edge, **at)
-        figure.add_scatter(y=[d.high for d in found], fill="tonexty", fillcolor=BAND, **edge, **at)
+        figure.add_scatter(y=[d.low for d in by_b], **edge, **at)
+        figure.add_scatter(y=[d.high for d in by_b], fill="tonexty", fillcolor=BAND, **edge, **at)
         for verdict, symbol in SYMBOLS.items():
             if points := {
-                k: d.difference for k, d in zip(x, found, strict=True) if d.verdict == verdict
+                k: d.difference for k, d in zip(x, by_b, strict=True) if d.verdict == verdict
             }:
                 figure.add_scatter(
                     x=list(points),

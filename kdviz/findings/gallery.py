@@ -50,7 +50,7 @@ class Tally:
 
 def read_gallery(study: Study) -> Gallery:
     networks, photos = list(study.networks.values()), study.listing.photos
-    sources = [study.source(n, n.measured[-1], n.spec.layers[0]) for n in networks]
+    map_keys = [study.map_key(n, n.measured[-1], n.spec.layers[0]) for n in networks]
     said = [[""] * len(networks) for _ in photos]
     right = np.full((len(photos), len(networks)), np.nan)
     for column, network in enumerate(networks):
@@ -67,7 +67,7 @@ def read_gallery(study: Study) -> Gallery:
         if networks[column].spec.role == "student"
         and (baseline := study.manifest.partner(name, "baseline")) in columns
     )
-    entropy, foreground = read_maps(study, sources, photos)[0], read_foregrounds(study, photos)[0]
+    entropy, foreground = read_maps(study, map_keys, photos)[0], read_foregrounds(study, photos)[0]
     return Gallery(networks, photos, entropy, foreground, said, right, next(pairs, None))
 
 

@@ -72,10 +72,10 @@ def remeasured_rho(study: Study, one: Stack, b: float) -> float:
     """
     authors, last = one.convention == "authors", one.checkpoints[-1]
     epochs = sum(authors or checkpoint.epoch != 0 for checkpoint in one.checkpoints)
-    sources = [study.source(one.network, last, one.layer, repeat) for repeat in range(epochs)]
-    if epochs < 2 or not one.photos or not all(map(study.store.solvers, sources[::-1])):
+    map_keys = [study.map_key(one.network, last, one.layer, repeat) for repeat in range(epochs)]
+    if epochs < 2 or not one.photos or not all(map(study.store.solvers, map_keys[::-1])):
         return math.nan
-    entropy = read_maps(study, sources[::-1], one.photos)[0]
+    entropy = read_maps(study, map_keys[::-1], one.photos)[0]
     if np.isnan(entropy[..., 0, 0]).any():
         return math.nan
     shares = dynamics.rho(concept_cells(one, entropy, b) & one.foreground[:, None])[:, -1]

@@ -37,9 +37,9 @@ class Results:
 
     def maps(self, network: str, layer: str | None = None) -> Floats:
         """Photos × epochs × 16 × 16, in nats. A map that is not measured is NaN."""
-        study, (found, layer) = self._study, self._find(network, layer)
-        sources = [study.source(found, checkpoint, layer) for checkpoint in found.measured]
-        return read_maps(study, sources, study.listing.photos)[0].astype(float)
+        study, (chosen, layer) = self._study, self._find(network, layer)
+        map_keys = [study.map_key(chosen, checkpoint, layer) for checkpoint in chosen.measured]
+        return read_maps(study, map_keys, study.listing.photos)[0].astype(float)
 
     def foreground(self, photo: str) -> Cells | None:
         """16 × 16, true on the object, or None where none is marked."""

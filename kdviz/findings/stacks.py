@@ -65,22 +65,22 @@ class Stack:
 
 
 def read_maps(
-    study: Study, sources: Sequence[str], photos: Sequence[Photo]
+    study: Study, map_keys: Sequence[str], photos: Sequence[Photo]
 ) -> tuple[Singles, Floats, int]:
     """Entropies and errors, photos × sources, NaN where missing; and how many maps are flagged."""
-    entropy = np.empty((len(photos), len(sources), GRID, GRID), np.float32)
+    entropy = np.empty((len(photos), len(map_keys), GRID, GRID), np.float32)
     errors, flagged, images = np.empty(entropy.shape[:2]), 0, study.image_keys(photos)
-    for column, source in enumerate(sources):
-        entropy[:, column], errors[:, column], unreached = study.store.maps(source, images)
+    for column, map_key in enumerate(map_keys):
+        entropy[:, column], errors[:, column], unreached = study.store.maps(map_key, images)
         flagged += unreached
     return entropy, errors, flagged
 
 
 def read_foregrounds(study: Study, photos: Sequence[Photo]) -> tuple[Cells, list[str]]:
     """Photos × 16 × 16, empty where none is marked; and why any mask could not be read."""
-    found, empty = study.foregrounds(photos), np.zeros((GRID, GRID), dtype=bool)
-    cells = [one if isinstance(one, np.ndarray) else empty for one in found]
-    notes = [str(one) for one in found if isinstance(one, KdvizError)]
+    foregrounds, empty = study.foregrounds(photos), np.zeros((GRID, GRID), dtype=bool)
+    cells = [one if isinstance(one, np.ndarray) else empty for one in foregrounds]
+    notes = [str(one) for one in foregrounds if isinstance(one, KdvizError)]
     return np.array(cells, dtype=bool).reshape(-1, GRID, GRID), notes
 
 
@@ -99,7 +99,7 @@ def stack(
 ) -> Stack:
     checkpoints = tuple(checkpoints or network.measured)
     entropy, _, flagged = read_maps(
-        study, [study.source(network, c, layer) for c in checkpoints], photos
+        study, [study.map_key(network, c, layer) for c in checkpoints], photos
     )
     foreground, notes = read_foregrounds(study, photos)
     moved = distances(study, network, layer, convention)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from kdviz.errors import KdvizError
 
 if TYPE_CHECKING:
-    from kdviz.measure.runner import Bench
+    from kdviz.measure.runner import ModelRunner
 
 T = TypeVar("T")
-Work = Callable[["Bench", "Reporter"], T]
+Work = Callable[["ModelRunner", "Reporter"], T]
 
 CAPACITY = 64
 
@@ -24,7 +24,7 @@ class _Interrupted(BaseException):
 
 @dataclass(eq=False)
 class Job(Generic[T]):
-    """A `bulk` job steps aside for any other and is started again later, so it must resume."""
+    """A `bulk` job is interrupted by any other and restarted later, so it must be resumable."""
 
     work: Work[T]
     bulk: bool
@@ -32,7 +32,7 @@ class Job(Generic[T]):
     running: bool = False
     finished: bool = False
     cancelled: bool = False
-    glimpse: T | None = None  # of the result, while it is worked on
+    preview: T | None = None  # of the result, while it is worked on
     result: T | None = None
     error: KdvizError | None = None
     since: tuple[float, float] | None = None  # the time and progress of this start's first report
@@ -55,7 +55,7 @@ class Job(Generic[T]):
 
 @dataclass(frozen=True)
 class Reporter:
-    """What a job's work is given: call it with the fraction done, and `show` it glimpses."""
+    """What a job's work is given: call it with the fraction done, and `show` it previews."""
 
     job: Job[Any]
     is_first: Callable[[], bool]
@@ -66,13 +66,13 @@ class Reporter:
         if not self.is_first():
             raise _Interrupted
 
-    def show(self, glimpse: object) -> None:
-        self.job.glimpse = glimpse
+    def show(self, preview: object) -> None:
+        self.job.preview = preview
 
 
 class JobQueue:
-    def __init__(self, make_bench: Callable[[], "Bench"], capacity: int = CAPACITY) -> None:
-        self._make_bench, self._capacity = make_bench, capacity
+    def __init__(self, make_runner: Callable[[], "ModelRunner"], capacity: int = CAPACITY) -> None:
+        self._make_runner, self._capacity = make_runner, capacity
         self._jobs: list[Job[Any]] = []
         self._changed = threading.Condition()
         threading.Thread(target=self._serve, name="kdviz jobs", daemon=True).start()
@@ -94,14 +94,14 @@ class JobQueue:
         return sorted((job for job in self._jobs if job.active), key=lambda job: job.bulk)
 
     def _serve(self) -> None:
-        bench = None
+        runner = None
         while True:
             with self._changed:
                 job = self._changed.wait_for(self._line)[0]
             job.running, job.since = True, None
             try:
-                bench = bench or self._make_bench()
-                job.result = job.work(bench, self._reporter(job))
+                runner = runner or self._make_runner()
+                job.result = job.work(runner, self._reporter(job))
             except _Interrupted:
                 continue
             except KdvizError as error:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from kdviz.measure.planning import errands, plan
-from kdviz.measure.tasks import Errand, Maps
-from kdviz.measure.workers import Crew
-from kdviz.study.result_batch import Harvest
+from kdviz.measure.planning import pending_tasks, plan
+from kdviz.measure.tasks import MapTask, Task
+from kdviz.measure.workers import WorkerPool
+from kdviz.study.result_batch import ResultBatch
 from kdviz.study.study import Study
 
 if TYPE_CHECKING:
-    from kdviz.measure.runner import Bench
+    from kdviz.measure.runner import ModelRunner
 
 Report = Callable[[float, int], None]  # gets the maps done and the maps wanted
 
@@ -25,7 +25,7 @@ class Outcome:
 
 
 class Measuring:
-    """One go at a study. A bad photo or checkpoint is reported, and the rest go on.
+    """One run of `kdviz measure`. A bad photo or checkpoint is reported, and the rest go on.
 
     `refresh` also replaces outdated maps, and `noise` adds those of the re-measured ρ.
     """
@@ -33,59 +33,59 @@ class Measuring:
     def __init__(
         self, study: Study, report: Report, refresh: bool = False, noise: bool = False
     ) -> None:
-        self._study, self._report, self._errands = study, report, errands(study, refresh, noise)
+        self._study, self._report, self._tasks = study, report, pending_tasks(study, refresh, noise)
         todo = plan(study, noise)
         self._wanted, self._done = todo.wanted, todo.stored - todo.outdated * refresh
         self._failed: set[str] = set()
         self._outcome = Outcome(problems=[f"{n}: {why}" for n, why in study.unavailable.items()])
 
-    def on(self, bench: "Bench") -> Outcome:
-        for errand in self._pieces(bench.together):
+    def on(self, runner: "ModelRunner") -> Outcome:
+        for task in self._pieces(runner.group_size):
 
-            def progress(fraction: float, size: int = _size(errand)) -> None:
+            def progress(fraction: float, size: int = _size(task)) -> None:
                 self._report(self._done + fraction * size, self._wanted)
 
             progress(0)
-            self._keep(errand, bench.run(errand, progress))
+            self._keep(task, runner.run(task, progress))
         return self._finish()
 
-    def by(self, crew: Crew) -> Outcome:
-        """Only this process writes. Few errands are out at a time, so memory stays flat."""
-        pieces = self._pieces(crew.together)
-        out: dict[Future[Harvest], Errand] = {}
+    def by(self, pool: WorkerPool) -> Outcome:
+        """Only this process writes. Few tasks are submitted at a time, so memory stays flat."""
+        pieces = self._pieces(pool.group_size)
+        out: dict[Future[ResultBatch], Task] = {}
         while True:
-            for errand in islice(pieces, max(0, crew.room() - len(out))):
-                out[crew.submit(errand)] = errand
+            for task in islice(pieces, max(0, pool.room() - len(out))):
+                out[pool.submit(task)] = task
             if not out:
                 return self._finish()
             self._report(self._done, self._wanted)
             for future in wait(out, timeout=5, return_when=FIRST_COMPLETED).done:
-                self._keep(out.pop(future), crew.result(future))
+                self._keep(out.pop(future), pool.result(future))
 
-    def _pieces(self, together: int) -> Iterator[Errand]:
-        for errand in self._errands:
-            if not isinstance(errand, Maps):
-                yield errand
+    def _pieces(self, group_size: int) -> Iterator[Task]:
+        for task in self._tasks:
+            if not isinstance(task, MapTask):
+                yield task
                 continue
-            photos = iter(errand.photos.items())
-            while piece := dict(islice(photos, together)):
-                if errand.source in self._failed:
+            photos = iter(task.photos.items())
+            while piece := dict(islice(photos, group_size)):
+                if task.map_key in self._failed:
                     self._done += len(piece)
                 else:
-                    yield replace(errand, photos=piece)
+                    yield replace(task, photos=piece)
 
-    def _keep(self, errand: Errand, harvest: Harvest) -> None:
-        self._study.store.put(harvest)
-        self._done += _size(errand)
-        self._outcome.measured += len(harvest.maps)
-        self._outcome.problems += [p for p in harvest.problems if p not in self._outcome.problems]
-        if harvest.failed and isinstance(errand, Maps):
-            self._failed.add(errand.source)
+    def _keep(self, task: Task, results: ResultBatch) -> None:
+        self._study.store.put(results)
+        self._done += _size(task)
+        self._outcome.measured += len(results.maps)
+        self._outcome.problems += [p for p in results.problems if p not in self._outcome.problems]
+        if results.failed and isinstance(task, MapTask):
+            self._failed.add(task.map_key)
 
     def _finish(self) -> Outcome:
         self._report(self._wanted, self._wanted)
         return self._outcome
 
 
-def _size(errand: Errand) -> int:
-    return len(errand.photos) if isinstance(errand, Maps) else 0
+def _size(task: Task) -> int:
+    return len(task.photos) if isinstance(task, MapTask) else 0

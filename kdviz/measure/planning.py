@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 
 from kdviz.entropy.result import SOLVER_VERSIONS
-from kdviz.measure.tasks import Errand, Maps, Stride
+from kdviz.measure.tasks import MapTask, Task, WeightDistanceTask, map_task
 from kdviz.study.keys import key
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.study import Study
@@ -19,13 +19,13 @@ OUTDATED = (
 class Plan:
     """Of the `wanted` maps, some are `missing`, and some `outdated`: of another solver version.
 
-    `unmoved` is whether a weight distance is not known yet.
+    `lacks_distance` is whether a weight distance is not known yet.
     """
 
     wanted: int
     missing: int
     outdated: int
-    unmoved: bool
+    lacks_distance: bool
 
     @property
     def stored(self) -> int:
@@ -35,40 +35,45 @@ class Plan:
 def plan(study: Study, noise: bool = False) -> Plan:
     """`noise` adds the maps of the re-measured ρ: each last checkpoint, a seed for every epoch."""
     wanted = missing = outdated = 0
-    unmoved, current = False, SOLVER_VERSIONS[study.manifest.method]
+    lacks_distance, current = False, SOLVER_VERSIONS[study.manifest.method]
     for network, checkpoint, after in _visits(study):
-        unmoved = unmoved or _lacks_stride(study, Stride(network, checkpoint, after))
+        lacks_distance = lacks_distance or _lacks_distance(
+            study, WeightDistanceTask(network, checkpoint, after)
+        )
         for layer, repeat in _stages(network, checkpoint, noise):
-            solvers = study.store.solvers(study.source(network, checkpoint, layer, repeat))
+            solvers = study.store.solvers(study.map_key(network, checkpoint, layer, repeat))
             images = study.image_keys(study.counted if repeat else study.listing.photos)
-            found = list(map(solvers.get, images))
-            wanted += len(found)
-            missing += found.count(None)
-            outdated += len(found) - found.count(None) - found.count(current)
-    return Plan(wanted, missing, outdated, unmoved)
+            versions = list(map(solvers.get, images))
+            wanted += len(versions)
+            missing += versions.count(None)
+            outdated += len(versions) - versions.count(None) - versions.count(current)
+    return Plan(wanted, missing, outdated, lacks_distance)
 
 
-def errands(study: Study, refresh: bool = False, noise: bool = False) -> Iterator[Errand]:
-    """Each is drawn up only when it is due, so it leaves out what another process did meanwhile."""
+def pending_tasks(study: Study, refresh: bool = False, noise: bool = False) -> Iterator[Task]:
+    """Tasks are made one at a time, so each skips maps that another process has stored since."""
     for network, checkpoint, after in _visits(study):
-        if _lacks_stride(study, stride := Stride(network, checkpoint, after)):
-            yield stride
+        if _lacks_distance(study, distance_task := WeightDistanceTask(network, checkpoint, after)):
+            yield distance_task
         for layer, repeat in _stages(network, checkpoint, noise):
             photos = study.counted if repeat else study.listing.photos
-            yield _undone(study, study.errand(network, checkpoint, layer, photos, repeat), refresh)
+            yield _undone(
+                study, map_task(study, network, checkpoint, layer, photos, repeat), refresh
+            )
 
 
-def _undone(study: Study, errand: Maps, refresh: bool) -> Maps:
-    """The errand without the photos that have their map."""
-    solvers, current = study.store.solvers(errand.source), SOLVER_VERSIONS[errand.request.method]
+def _undone(study: Study, task: MapTask, refresh: bool) -> MapTask:
+    """The task without the photos that have their map."""
+    solvers, current = study.store.solvers(task.map_key), SOLVER_VERSIONS[task.request.method]
     done = {image for image, solver in solvers.items() if solver == current or not refresh}
-    return replace(errand, photos={i: p for i, p in errand.photos.items() if i not in done})
+    return replace(task, photos={i: p for i, p in task.photos.items() if i not in done})
 
 
 def _visits(study: Study) -> Iterator[tuple[Network, Checkpoint, Checkpoint | None]]:
     """Each checkpoint with the one after it, last first: the comparison shows before the curves.
 
-    Runs go two abreast, so that a bench still holds the later checkpoint for the weight distance.
+    Runs are interleaved in twos. With more, the runner would have unloaded the later checkpoint
+    by the time that the weight distance needs it.
     """
     runs = [network for network in study.networks.values() if len(network.measured) > 1]
     for network in study.networks.values():
@@ -91,9 +96,9 @@ def _stages(network: Network, checkpoint: Checkpoint, noise: bool) -> list[tuple
     return [(layer, repeat) for repeat in range(repeats) for layer in network.spec.layers]
 
 
-def _lacks_stride(study: Study, stride: Stride) -> bool:
-    network, store = stride.network, study.store
-    if stride.after:
-        return store.movement(stride.checkpoint.weights, stride.after.weights) is None
+def _lacks_distance(study: Study, distance_task: WeightDistanceTask) -> bool:
+    network, store = distance_task.network, study.store
+    if distance_task.after:
+        return store.movement(distance_task.checkpoint.weights, distance_task.after.weights) is None
     layers = network.spec.layers if len(network.measured) > 1 else ()
     return any(store.record("w", key(network.architecture, layer)) is None for layer in layers)

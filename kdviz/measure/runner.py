@@ -1,4 +1,4 @@
-"""The bench on which a study's networks are loaded and measured. Here PyTorch comes in."""
+"""Loads a study's networks and runs tasks on them. Importing this imports PyTorch."""
 
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
@@ -17,8 +17,7 @@ from kdviz.entropy.result import ROUGH, EntropyMap, Progress, Request, span
 from kdviz.entropy.solve import entropy_maps
 from kdviz.errors import KdvizError, NoMapError
 from kdviz.grid import Cells
-from kdviz.measure.tasks import Errand, Maps, Stride
-from kdviz.measure.workers import GPU_ERRAND
+from kdviz.measure.tasks import MAPS_PER_GPU_TASK, MapTask, Task, WeightDistanceTask
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.networks.devices import choose_device, within_memory
 from kdviz.networks.layers import parameters_behind, survey, trial_batch
@@ -29,7 +28,7 @@ from kdviz.networks.prediction import Prediction
 from kdviz.networks.preprocessing import class_names
 from kdviz.study.keys import file_digest, key, movement_key, weights_key
 from kdviz.study.networks import Checkpoint, Network
-from kdviz.study.result_batch import Harvest
+from kdviz.study.result_batch import ResultBatch
 
 LOADED_AT_ONCE = 4
 
@@ -42,16 +41,16 @@ class _Loaded:
     records: dict[tuple[str, str], object]
 
 
-class Bench:
+class ModelRunner:
     """Owns the device and the few networks last used. One thread uses it, and it stores nothing.
 
-    Of factories, it runs only those in `allowed`. `together` photos share their batches.
+    Of factories, it runs only those in `allowed`. Up to `group_size` photos share a batch.
     """
 
     def __init__(self, device: str | None = None, allowed: Iterable[ModelName] = ()) -> None:
         self.device = choose_device(device)
         self.allowed = list(allowed)
-        self.together = 1 if self.device.type == "cpu" else GPU_ERRAND
+        self.group_size = 1 if self.device.type == "cpu" else MAPS_PER_GPU_TASK
         self._loaded: OrderedDict[str, _Loaded] = OrderedDict()
 
     def load(self, network: Network, checkpoint: Checkpoint) -> nn.Module:
@@ -61,42 +60,42 @@ class Bench:
         spec = network.spec
         return torch.from_numpy(normalise(picture, spec.size, spec.mean, spec.std)).to(self.device)
 
-    def run(self, errand: Errand, progress: Progress) -> Harvest:
-        harvest = Harvest()
+    def run(self, task: Task, progress: Progress) -> ResultBatch:
+        results = ResultBatch()
         try:
-            if isinstance(errand, Stride):
-                self._stride(errand, harvest)
+            if isinstance(task, WeightDistanceTask):
+                self._weight_distance(task, results)
             else:
-                self._maps(errand, harvest, progress)
+                self._maps(task, results, progress)
         except KdvizError as error:
-            harvest.problems.append(f"{errand.network.name}: {error}")
-            harvest.failed = True
-        return harvest
+            results.problems.append(f"{task.network.name}: {error}")
+            results.failed = True
+        return results
 
     def measure(
-        self, errand: Maps, picture: Image.Image, progress: Progress
+        self, task: MapTask, picture: Image.Image, progress: Progress
     ) -> tuple[EntropyMap, Prediction, dict[tuple[str, str], object]]:
-        """One picture in place of the errand's photos. The last value is the network's records."""
-        loaded = self._load(errand.network, errand.checkpoint)
-        image = self.input(errand.network, picture)
-        (found,) = self._solve(loaded.model, [image], errand.layer, errand.request, progress)
+        """One picture in place of the task's photos. The last value is the network's records."""
+        loaded = self._load(task.network, task.checkpoint)
+        image = self.input(task.network, picture)
+        (found,) = self._solve(loaded.model, [image], task.layer, task.request, progress)
         return found, predict(loaded.model, image), loaded.records
 
     def check(
         self,
-        errand: Maps,
+        task: MapTask,
         picture: Image.Image,
         own: EntropyMap,
         concepts: Cells | None,
         progress: Progress,
     ) -> tuple[checks.Randomised | str, checks.Noised | str]:
-        """Both checks of the map `own`, on the errand's noise. One that cannot run says why."""
+        """Both checks of the map `own`, on the task's noise. One that cannot run says why."""
         model, layer, request = (
-            self.load(errand.network, errand.checkpoint),
-            errand.layer,
-            errand.request,
+            self.load(task.network, task.checkpoint),
+            task.layer,
+            task.request,
         )
-        image = self.input(errand.network, picture)
+        image = self.input(task.network, picture)
         randomised: checks.Randomised | str
         try:
             untaught = checks.shuffled(model, request.seed)
@@ -113,20 +112,20 @@ class Bench:
         except KdvizError as error:
             return randomised, str(error)
 
-    def _maps(self, errand: Maps, harvest: Harvest, progress: Progress) -> None:
-        network, images = errand.network, {}
-        for image, photo in errand.photos.items():
+    def _maps(self, task: MapTask, results: ResultBatch, progress: Progress) -> None:
+        network, images = task.network, {}
+        for image, photo in task.photos.items():
             try:
                 images[image] = self.input(network, photo.picture())
             except KdvizError as error:
-                harvest.problems.append(str(error))
+                results.problems.append(str(error))
         if not images:
             return
-        loaded = self._load(network, errand.checkpoint)
-        harvest.records |= loaded.records
-        solve = partial(self._solve, layer=errand.layer, request=errand.request, progress=progress)
+        loaded = self._load(network, task.checkpoint)
+        results.records |= loaded.records
+        solve = partial(self._solve, layer=task.layer, request=task.request, progress=progress)
         keys = list(images)
-        groups = [keys[at : at + self.together] for at in range(0, len(keys), self.together)]
+        groups = [keys[at : at + self.group_size] for at in range(0, len(keys), self.group_size)]
         while groups:
             group = groups.pop(0)
             try:
@@ -135,26 +134,26 @@ class Bench:
                 if len(group) > 1:  # find out which of them it was
                     groups += [[image] for image in group]
                 else:
-                    name = errand.photos[group[0]].name
-                    harvest.problems.append(f"{network.name}, {name}: {error}")
+                    name = task.photos[group[0]].name
+                    results.problems.append(f"{network.name}, {name}: {error}")
                 continue
             for image, one in zip(group, found, strict=True):
-                harvest.maps[errand.source, image] = one
+                results.maps[task.map_key, image] = one
                 guess = predict(loaded.model, images[image])
-                harvest.predictions[network.input_key(errand.checkpoint), image] = guess
+                results.predictions[network.input_key(task.checkpoint), image] = guess
 
-    def _stride(self, errand: Stride, harvest: Harvest) -> None:
-        network = errand.network
-        if errand.after:
-            new, old = (snapshot(self.load(network, c)) for c in (errand.after, errand.checkpoint))
+    def _weight_distance(self, task: WeightDistanceTask, results: ResultBatch) -> None:
+        network = task.network
+        if task.after:
+            new, old = (snapshot(self.load(network, c)) for c in (task.after, task.checkpoint))
             movement = Movement(list(old), norms(old).tolist(), [strides(old, new).tolist()])
-            between = movement_key(errand.checkpoint.weights, errand.after.weights)
-            harvest.records["movement", between] = asdict(movement)
+            between = movement_key(task.checkpoint.weights, task.after.weights)
+            results.records["movement", between] = asdict(movement)
             return
-        model = self.load(network, errand.checkpoint)
+        model = self.load(network, task.checkpoint)
         for layer in network.spec.layers:
             w = parameters_behind(model, layer, self._trial(network))
-            harvest.records["w", key(network.architecture, layer)] = w
+            results.records["w", key(network.architecture, layer)] = w
 
     def _solve(
         self,

@@ -1,26 +1,33 @@
-"""Work for a bench, as plain data that can cross to a worker."""
+"""Work for a `ModelRunner`, as plain data that can be sent to another process."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kdviz.data.photos import Photo
-from kdviz.entropy.result import Request
+from kdviz.entropy.result import TOLERANCE, Request
 from kdviz.study.networks import Checkpoint, Network
+from kdviz.study.study import Study
+
+MAPS_PER_CPU_TASK, MAPS_PER_GPU_TASK = 4, 32  # at most so many are lost with a worker
 
 
 @dataclass(frozen=True)
-class Maps:
-    """Maps of one layer of one checkpoint. `source` is their key, and `photos` go by theirs."""
+class MapTask:
+    """Maps of one layer of one checkpoint.
+
+    They are stored under `map_key` and each photo's key.
+    """
 
     network: Network
     checkpoint: Checkpoint
     layer: str
     request: Request
-    source: str
+    map_key: str
     photos: dict[str, Photo]
 
 
 @dataclass(frozen=True)
-class Stride:
+class WeightDistanceTask:
     """How the weights moved from `checkpoint` to `after`, and the parameters behind each layer."""
 
     network: Network
@@ -28,4 +35,19 @@ class Stride:
     after: Checkpoint | None
 
 
-Errand = Maps | Stride
+Task = MapTask | WeightDistanceTask
+
+
+def map_task(
+    study: Study,
+    network: Network,
+    checkpoint: Checkpoint,
+    layer: str,
+    photos: Sequence[Photo] = (),
+    repeat: int = 0,
+    tolerance: float = TOLERANCE,
+) -> MapTask:
+    map_key = study.map_key(network, checkpoint, layer, repeat, tolerance)
+    by_key = dict(zip(study.image_keys(photos), photos, strict=True)) if photos else {}
+    request = study.request(network, repeat, tolerance)
+    return MapTask(network, checkpoint, layer, request, map_key, by_key)

@@ -1,4 +1,4 @@
-"""Benches in other processes: one for each of several devices, or the workers of a Dask cluster."""
+"""Model runners in other processes: one for each device, or the workers of a Dask cluster."""
 
 import multiprocessing
 import os
@@ -11,41 +11,40 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from kdviz import __version__
-from kdviz.entropy.result import unheard
+from kdviz.entropy.result import ignore_progress
 from kdviz.errors import KdvizError
-from kdviz.measure.tasks import Errand
+from kdviz.measure.tasks import MAPS_PER_CPU_TASK, MAPS_PER_GPU_TASK, Task
 from kdviz.networks.names import ModelName
-from kdviz.study.result_batch import Harvest
+from kdviz.study.result_batch import ResultBatch
 
 if TYPE_CHECKING:
     from multiprocessing.queues import SimpleQueue
 
-    from kdviz.measure.runner import Bench
+    from kdviz.measure.runner import ModelRunner
 
 CONNECT_WITHIN = 15  # seconds
-CPU_ERRAND, GPU_ERRAND = 4, 32  # maps: what a lost worker can cost
 
-_one_at_a_time = threading.Lock()  # a Dask worker has several threads, and one bench
+_one_at_a_time = threading.Lock()  # a Dask worker has several threads, and one runner
 _own_device: list[str] = []
 
 
 @dataclass(frozen=True)
-class Crew:
-    """`room` says how many errands may be out now, and `together` how many maps each holds."""
+class WorkerPool:
+    """`room` gives how many tasks may be submitted at once. Each has up to `group_size` maps."""
 
     executor: Executor
     room: Callable[[], int]
-    together: int
+    group_size: int
     device: str | None
     allowed: tuple[ModelName, ...]
 
-    def submit(self, errand: Errand) -> Future[Harvest]:
+    def submit(self, task: Task) -> Future[ResultBatch]:
         try:
-            return self.executor.submit(_run, errand, self.device, self.allowed, __version__)
+            return self.executor.submit(_run, task, self.device, self.allowed, __version__)
         except RuntimeError as error:
             raise _lost(error) from None
 
-    def result(self, future: Future[Harvest]) -> Harvest:
+    def result(self, future: Future[ResultBatch]) -> ResultBatch:
         try:
             return future.result()
         except KdvizError:
@@ -55,7 +54,7 @@ class Crew:
 
 
 @contextmanager
-def on_devices(names: Sequence[str], allowed: Sequence[ModelName]) -> Iterator[Crew]:
+def on_devices(names: Sequence[str], allowed: Sequence[ModelName]) -> Iterator[WorkerPool]:
     from kdviz.networks.devices import listed_devices
 
     devices, context = listed_devices(names), multiprocessing.get_context("spawn")
@@ -63,16 +62,18 @@ def on_devices(names: Sequence[str], allowed: Sequence[ModelName]) -> Iterator[C
     for device in devices:
         unclaimed.put(device)
     pool = ProcessPoolExecutor(len(devices), context, _claim, (unclaimed, len(devices)))
-    together = CPU_ERRAND if "cpu" in devices else GPU_ERRAND
+    group_size = MAPS_PER_CPU_TASK if "cpu" in devices else MAPS_PER_GPU_TASK
     try:
-        yield Crew(pool, lambda: 2 * len(devices), together, None, tuple(allowed))
+        yield WorkerPool(pool, lambda: 2 * len(devices), group_size, None, tuple(allowed))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 @contextmanager
-def on_cluster(address: str, device: str | None, allowed: Sequence[ModelName]) -> Iterator[Crew]:
-    """Dask hands a lost worker's errands to another, and waits where none has started yet."""
+def on_cluster(
+    address: str, device: str | None, allowed: Sequence[ModelName]
+) -> Iterator[WorkerPool]:
+    """Dask hands a lost worker's tasks to another, and waits where none has started yet."""
     try:
         from distributed import Client
     except ImportError:
@@ -89,8 +90,8 @@ def on_cluster(address: str, device: str | None, allowed: Sequence[ModelName]) -
             raise _lost(error) from None
 
     with client:
-        together = CPU_ERRAND if device == "cpu" else GPU_ERRAND
-        yield Crew(client.get_executor(pure=False), room, together, device, tuple(allowed))
+        group_size = MAPS_PER_CPU_TASK if device == "cpu" else MAPS_PER_GPU_TASK
+        yield WorkerPool(client.get_executor(pure=False), room, group_size, device, tuple(allowed))
 
 
 def _claim(unclaimed: "SimpleQueue[str]", workers: int) -> None:
@@ -108,19 +109,19 @@ def _claim(unclaimed: "SimpleQueue[str]", workers: int) -> None:
 
 
 def _run(
-    errand: Errand, device: str | None, allowed: tuple[ModelName, ...], version: str
-) -> Harvest:
+    task: Task, device: str | None, allowed: tuple[ModelName, ...], version: str
+) -> ResultBatch:
     if version != __version__:
         raise KdvizError(f"A worker has kdviz {__version__}, not {version}. Install the same.")
     with _one_at_a_time:
-        return _bench(next(iter(_own_device), device), allowed).run(errand, unheard)
+        return _runner(next(iter(_own_device), device), allowed).run(task, ignore_progress)
 
 
 @cache
-def _bench(device: str | None, allowed: tuple[ModelName, ...]) -> "Bench":
-    from kdviz.measure.runner import Bench
+def _runner(device: str | None, allowed: tuple[ModelName, ...]) -> "ModelRunner":
+    from kdviz.measure.runner import ModelRunner
 
-    return Bench(device, allowed)
+    return ModelRunner(device, allowed)
 
 
 def _lost(error: Exception) -> KdvizError:

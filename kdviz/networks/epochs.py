@@ -61,12 +61,12 @@ def find_series(place: Path, gone: Iterable[Path] = ()) -> Series:
 
 
 def _nearest_run(folder: Path, gone: list[Path]) -> list[Path]:
-    found = {path for path in gone if path.is_relative_to(folder)}
+    paths = {path for path in gone if path.is_relative_to(folder)}
     for depth in range(DEEPEST + 1):
         for pattern in ("*/" * depth + "*", "*/" * depth + "checkpoint-*/*"):
-            found.update(path for path in folder.glob(pattern) if path.is_file())
+            paths.update(path for path in folder.glob(pattern) if path.is_file())
         runs = defaultdict(list)
-        for path in found:
+        for path in paths:
             if WEIGHTS.fullmatch(path.name) and not NOT_WEIGHTS.match(path.name):
                 stepped = STEP_FOLDER.fullmatch(path.parent.name) and path.parent != folder
                 run = path.parent.parent if stepped else path.parent

@@ -51,13 +51,13 @@ def _from_file(
     for options in _variants(model, size):
         network = build(model, **options)
         wanted = essential(network.state_dict())
-        found = nearest(file, part, wanted)
-        if classes := class_count(found, wanted):
+        saved = nearest(file, part, wanted)
+        if classes := class_count(saved, wanted):
             network = build(model, classes, **options)
             wanted = essential(network.state_dict())
-        if not (faults := differences(found, wanted)):
+        if not (faults := differences(saved, wanted)):
             state = network.state_dict()
-            network.load_state_dict({key: found.get(plain_key(key), t) for key, t in state.items()})
+            network.load_state_dict({key: saved.get(plain_key(key), t) for key, t in state.items()})
             return network
         complaints.append(faults)
     raise mismatch(file, str(model), min(complaints, key=len))

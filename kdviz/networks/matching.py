@@ -55,26 +55,26 @@ def nearest(file: CheckpointFile, part: str | None, wanted: State) -> State:
     return max((s for _, s in candidates), key=lambda s: (len(s.keys() & wanted.keys()), len(s)))
 
 
-def class_count(found: State, wanted: State) -> int | None:
+def class_count(saved: State, wanted: State) -> int | None:
     """The file's number of outputs, if that is all that sets it apart from the network."""
-    differing = [(found[k].shape, t.shape) for k, t in wanted.items() if k in found]
+    differing = [(saved[k].shape, t.shape) for k, t in wanted.items() if k in saved]
     differing = [(ours, theirs) for ours, theirs in differing if ours != theirs]
     counts = {ours[0] for ours, theirs in differing if ours and ours[1:] == theirs[1:]}
     return counts.pop() if len(counts) == 1 else None
 
 
-def differences(found: State, wanted: State) -> list[str]:
+def differences(saved: State, wanted: State) -> list[str]:
     def shape(tensor: torch.Tensor) -> str:
         return " × ".join(map(str, tensor.shape)) or "a scalar"
 
     return [
         *(
-            f"{key} is {shape(found[key])} in the file and {shape(tensor)} in the network"
+            f"{key} is {shape(saved[key])} in the file and {shape(tensor)} in the network"
             for key, tensor in wanted.items()
-            if key in found and found[key].shape != tensor.shape
+            if key in saved and saved[key].shape != tensor.shape
         ),
-        *(f"the file lacks {key} ({shape(t)})" for key, t in wanted.items() if key not in found),
-        *(f"the network lacks {key} ({shape(t)})" for key, t in found.items() if key not in wanted),
+        *(f"the file lacks {key} ({shape(t)})" for key, t in wanted.items() if key not in saved),
+        *(f"the network lacks {key} ({shape(t)})" for key, t in saved.items() if key not in wanted),
     ]
 
 

@@ -39,7 +39,7 @@ def split_source(source: str) -> tuple[ModelName | None, Path | None]:
 
 
 def network_spec(
-    found: "Inspection",
+    inspection: "Inspection",
     role: Role,
     checkpoints: Path | None,
     folder: Path,
@@ -47,23 +47,23 @@ def network_spec(
     epochs: Sequence[int] = (),
 ) -> NetworkSpec:
     """The entry for a study in `folder`."""
-    known = [layer.name for layer in found.layers]
+    known = [layer.name for layer in inspection.layers]
     for layer in layers:
         if layer not in known and layer.removesuffix(":input") not in known:
             raise KdvizError(f"The network has no layer {layer!r}. {suggest(layer, known)}")
-    if absent := [epoch for epoch in epochs if epoch not in numbers(found.series)]:
-        have = some(numbers(found.series), 12) or "no numbered one"
+    if absent := [epoch for epoch in epochs if epoch not in numbers(inspection.series)]:
+        have = some(numbers(inspection.series), 12) or "no numbered one"
         raise KdvizError(f"There is no checkpoint of epoch {some(absent)}. There are: {have}.")
     values = {
         "role": role,
-        "model": found.model.spelt(folder),
+        "model": inspection.model.spelt(folder),
         "checkpoints": checkpoints and relative(checkpoints, folder),
-        "part": found.part,
+        "part": inspection.part,
         "epochs": sorted(set(epochs)) or None,
-        "layers": list(dict.fromkeys(layers)) or [found.default_layer],
-        "size": found.size,
-        "mean": found.mean,
-        "std": found.std,
+        "layers": list(dict.fromkeys(layers)) or [inspection.default_layer],
+        "size": inspection.size,
+        "mean": inspection.mean,
+        "std": inspection.std,
     }
     return NetworkSpec.checked(values, "the network's settings")
 
@@ -77,7 +77,7 @@ def epochs_to_measure(runs: Mapping[str, Series | None]) -> dict[str, list[int]]
 
     A run is left out where that is all of its checkpoints, so that later ones are taken up too.
     """
-    have = {name: found for name, series in runs.items() if len(found := numbers(series)) > 1}
+    have = {name: epochs for name, series in runs.items() if len(epochs := numbers(series)) > 1}
     shared = sorted(set.intersection(*map(set, have.values()))) if have else []
     chosen = {}
     for name, own in have.items():
@@ -105,9 +105,11 @@ def all_labels(images: ImagesSpec, folder: Path) -> tuple[str, ...]:
     return tuple(sorted({photo.label for photo in photos if photo.label}))
 
 
-def guess_classes(labels: tuple[str, ...], found: Iterable["Inspection"]) -> tuple[str, ...] | None:
+def guess_classes(
+    labels: tuple[str, ...], inspections: Iterable["Inspection"]
+) -> tuple[str, ...] | None:
     """The labels, if a network has as many outputs and no names of its own for them."""
-    return labels if any(f.outputs == len(labels) and not f.classes for f in found) else None
+    return labels if any(f.outputs == len(labels) and not f.classes for f in inspections) else None
 
 
 def with_epochs(
@@ -124,13 +126,13 @@ def with_epochs(
 
 
 def first_prediction(
-    network: "nn.Module", found: "Inspection", listing: Listing, labels: Sequence[str]
+    network: "nn.Module", inspection: "Inspection", listing: Listing, labels: Sequence[str]
 ) -> str:
     """What the network makes of the first photo that opens. Wrong preprocessing shows here."""
     for photo in listing.photos:
         with suppress(KdvizError):
-            guess = found.predict(network, photo.picture())
-            name = guess.name(found.classes, labels)
+            guess = inspection.predict(network, photo.picture())
+            name = guess.name(inspection.classes, labels)
             return f"Takes {photo.name} for: {name} ({guess.probability:.0%})"
     return "No photo could be opened to try it on."
 
@@ -138,20 +140,20 @@ def first_prediction(
 def describe_series(series: Series | None) -> str:
     if series is None:
         return "its own weights"
-    if not (found := numbers(series)):
+    if not (epochs := numbers(series)):
         return f"one checkpoint, {next(iter(series.files.values())).name}"
-    if len(found) == 1:
-        return f"one checkpoint, of {series.unit} {found[0]}"
-    return f"{len(found)} checkpoints, {series.unit}s {found[0]} to {found[-1]}"
+    if len(epochs) == 1:
+        return f"one checkpoint, of {series.unit} {epochs[0]}"
+    return f"{len(epochs)} checkpoints, {series.unit}s {epochs[0]} to {epochs[-1]}"
 
 
 def describe_listing(listing: Listing) -> str:
     photos = listing.photos
     labels = {photo.label for photo in photos if photo.label}
     parts = [
-        f"{len(photos)} photo{'s' * (len(photos) != 1)}",
+        "1 photo" if len(photos) == 1 else f"{len(photos)} photos",
         f"{sum(photo.region is not None for photo in photos)} with a foreground",
-        f"{len(labels)} classes" * (len(labels) > 1),
-        f"{len(listing.left_out)} left out" * bool(listing.left_out),
+        f"{len(labels)} classes" if len(labels) > 1 else "",
+        f"{len(listing.left_out)} left out" if listing.left_out else "",
     ]
     return ", ".join(filter(None, parts))

@@ -20,21 +20,21 @@ class Fingerprints:
 
     def digests(self, paths: Iterable[Path], lenient: bool = False) -> list[str]:
         """`lenient` gives a file that cannot be read its name for a digest, which no map has."""
-        found: list[str] = []
+        digests: list[str] = []
         fresh: dict[str, FileRecord] = {}
         for path in paths:
             name = relative(path, self.folder)
             try:
                 if (record := self._record(path, self.known.get(name))) != self.known.get(name):
                     self.known[name] = fresh[name] = record
-                found.append(record.digest)
+                digests.append(record.digest)
             except KdvizError:
                 if not lenient:
                     raise
-                found.append(name)
+                digests.append(name)
         with suppress(KdvizError):  # a study must open on a full disk too
             self.store.put_files(fresh)
-        return found
+        return digests
 
     def digest(self, path: Path) -> str:
         return self.digests([path])[0]

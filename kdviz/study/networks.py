@@ -49,9 +49,9 @@ class Network:
         return key(self.architecture, checkpoint.weights, spec.size, spec.mean, spec.std)
 
 
-def resolve(name: str, spec: NetworkSpec, folder: Path, prints: Fingerprints) -> Network:
+def resolve(name: str, spec: NetworkSpec, folder: Path, fingerprints: Fingerprints) -> Network:
     model = ModelName.parse(spec.model, folder)
-    architecture = key(model.kind, model.name, model.source and prints.digest(model.source))
+    architecture = key(model.kind, model.name, model.source and fingerprints.digest(model.source))
     place = within(folder, spec.checkpoints) if spec.checkpoints else None
     if place is None and model.kind == "hf":
         place = model.path
@@ -59,30 +59,32 @@ def resolve(name: str, spec: NetworkSpec, folder: Path, prints: Fingerprints) ->
         pretrained = (Checkpoint(None, None, "pretrained"),)
         return Network(name, spec, model, architecture, pretrained, pretrained, "epoch")
 
-    found = _series(place, prints)
-    digests = prints.digests(found.files.values())
+    run = _series(place, fingerprints)
+    digests = fingerprints.digests(run.files.values())
     series = tuple(
         Checkpoint(epoch, path, weights_key(digest, spec.part))
-        for (epoch, path), digest in zip(found.files.items(), digests, strict=True)
+        for (epoch, path), digest in zip(run.files.items(), digests, strict=True)
     )
     measured = series[-1:] if spec.role == "teacher" else series
     if spec.epochs:
-        if absent := [epoch for epoch in spec.epochs if epoch not in found.files]:
+        if absent := [epoch for epoch in spec.epochs if epoch not in run.files]:
             raise KdvizError(
                 f"networks.{name}.epochs lists {some(absent)}, but {place} has no such checkpoint. "
-                f"It has {some((e for e in found.files if e is not None), 12) or 'none numbered'}."
+                f"It has {some((e for e in run.files if e is not None), 12) or 'none numbered'}."
             )
         measured = tuple(checkpoint for checkpoint in series if checkpoint.epoch in spec.epochs)
-    return Network(name, spec, model, architecture, series, measured, found.unit)
+    return Network(name, spec, model, architecture, series, measured, run.unit)
 
 
-def _series(place: Path, prints: Fingerprints) -> Series:
+def _series(place: Path, fingerprints: Fingerprints) -> Series:
     """Checkpoints that are gone keep their places, unless another run has written over the rest."""
     run = place.parent if "*" in place.name else place
-    seen = prints.remembered(run)
+    seen = fingerprints.remembered(run)
     series = find_series(place, gone := [path for path in seen if not path.exists()])
     gone = [path for path in series.files.values() if path in gone]
-    if gone and prints.were_replaced(path for path in series.files.values() if path not in gone):
-        prints.forget(gone)
+    if gone and fingerprints.were_replaced(
+        path for path in series.files.values() if path not in gone
+    ):
+        fingerprints.forget(gone)
         return find_series(place)
     return series

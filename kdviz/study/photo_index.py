@@ -17,16 +17,16 @@ from kdviz.files import limits
 from kdviz.grid import GRID, Cells, foreground_cells
 from kdviz.study.fingerprints import Fingerprints
 from kdviz.study.keys import key
-from kdviz.study.result_batch import Harvest
+from kdviz.study.result_batch import ResultBatch
 
 CELLS_VERSION = 1  # raise it with any change to how an annotation becomes cells
 
 
-class Album:
-    """For thousands of photos this takes seconds, so an open study lends it to the next."""
+class PhotoIndex:
+    """For thousands of photos this takes seconds, so a study that is opened again reuses it."""
 
-    def __init__(self, spec: ImagesSpec | None, folder: Path, prints: Fingerprints) -> None:
-        self.spec, self._folder, self._prints = spec, folder, prints
+    def __init__(self, spec: ImagesSpec | None, folder: Path, fingerprints: Fingerprints) -> None:
+        self.spec, self._folder, self._fingerprints = spec, folder, fingerprints
         self._cells: dict[str, Cells | KdvizError | None] = {}
 
     @cached_property
@@ -59,7 +59,7 @@ class Album:
         return dict(zip(self.photos, self.keys_now(self.listing.photos), strict=True))
 
     def keys_now(self, photos: Sequence[Photo]) -> list[str]:
-        digests = self._prints.digests((photo.path for photo in photos), lenient=True)
+        digests = self._fingerprints.digests((photo.path for photo in photos), lenient=True)
         crops = (p.crop and [round(float(edge), 3) for edge in astuple(p.crop)] for p in photos)
         return list(map(key, digests, crops))
 
@@ -71,10 +71,10 @@ class Album:
 
     def _read(self, photos: Sequence[Photo]) -> None:
         """The cells are kept with the results too, since each takes decoding a mask."""
-        store, harvest = self._prints.store, Harvest()
+        store, results = self._fingerprints.store, ResultBatch()
         stored = store.records("cells")
         files = [p.region.path for p in photos if isinstance(p.region, MaskFile)]
-        digests = dict(zip(files, self._prints.digests(files, lenient=True), strict=True))
+        digests = dict(zip(files, self._fingerprints.digests(files, lenient=True), strict=True))
         for photo in photos:
             region = photo.region
             if region is None:
@@ -90,8 +90,8 @@ class Album:
                     continue
                 assert mask is not None
                 bits = np.packbits(foreground_cells(mask)).tobytes().hex()
-                stored[name] = harvest.records["cells", name] = bits
+                stored[name] = results.records["cells", name] = bits
             packed = np.frombuffer(bytes.fromhex(stored[name]), np.uint8)
             self._cells[photo.name] = np.unpackbits(packed).reshape(GRID, GRID).astype(bool)
         with suppress(KdvizError):  # a study must open on a full disk too
-            store.put(harvest)
+            store.put(results)

@@ -6,12 +6,12 @@ from pathlib import Path
 from kdviz.files.access import read_text, replacing
 from kdviz.files.paths import DEMO, MANIFEST, user_folder
 
-SHELF = "studies.txt"
+RECENT_FILE = "studies.txt"
 
 
 def remember(folder: Path) -> None:
     if folder not in (known := _read()):
-        with replacing(user_folder() / SHELF) as draft:
+        with replacing(user_folder() / RECENT_FILE) as draft:
             draft.write_text("".join(f"{path}\n" for path in [*known, folder]), encoding="utf-8")
 
 
@@ -26,5 +26,7 @@ def studies(also: Iterable[Path] = ()) -> dict[str, Path]:
 
 
 def _read() -> list[Path]:
-    shelf = user_folder() / SHELF
-    return [Path(line) for line in read_text(shelf).splitlines() if line] if shelf.exists() else []
+    listing = user_folder() / RECENT_FILE
+    return (
+        [Path(line) for line in read_text(listing).splitlines() if line] if listing.exists() else []
+    )

@@ -1,4 +1,4 @@
-"""What a bench brings back for the store."""
+"""Maps and predictions from one task, keyed for the store."""
 
 from dataclasses import dataclass, field
 
@@ -7,8 +7,8 @@ from kdviz.networks.prediction import Prediction
 
 
 @dataclass
-class Harvest:
-    """Rows for the store, by their keys. `failed` means that the checkpoint is of no use."""
+class ResultBatch:
+    """Rows for the store, by their keys. `failed` means that the checkpoint cannot be used."""
 
     maps: dict[tuple[str, str], EntropyMap] = field(default_factory=dict)
     predictions: dict[tuple[str, str], Prediction] = field(default_factory=dict)

@@ -18,7 +18,7 @@ from kdviz.files.access import WRITE_REMEDY, confined
 from kdviz.grid import GRID, Floats, Singles
 from kdviz.networks.prediction import Prediction
 from kdviz.study.keys import movement_key
-from kdviz.study.result_batch import Harvest
+from kdviz.study.result_batch import ResultBatch
 
 FORMAT = 1
 RESULTS = "results.sqlite"
@@ -54,6 +54,7 @@ class FileRecord:
 class Store:
     """Writes to `path`. Reads from it and from `beneath`, the results of a read-only study.
 
+    The column `source` holds a map's `Study.map_key`, or a prediction's `Network.input_key`.
     Each call is one short transaction on a connection of its own, so threads and processes can
     share a study.
     """
@@ -61,33 +62,31 @@ class Store:
     def __init__(self, path: Path, beneath: Path | None = None) -> None:
         self.path, self.beneath = path, beneath
 
-    def map(self, source: str, image: str) -> EntropyMap | None:
+    def map(self, map_key: str, image: str) -> EntropyMap | None:
         query = "SELECT * FROM maps WHERE source = ? AND image = ?"
-        for _, _, blob, error, reached, *rest in self._read(query, source, image)[-1:]:
+        for _, _, blob, error, reached, *rest in self._read(query, map_key, image)[-1:]:
             return EntropyMap(_entropies(blob)[0].astype(np.float64), error, bool(reached), *rest)
         return None
 
-    def maps(self, source: str, images: Sequence[str]) -> tuple[Singles, Floats, int]:
+    def maps(self, map_key: str, images: Sequence[str]) -> tuple[Singles, Floats, int]:
         """The images' entropies and errors, NaN where missing; and how many maps are flagged."""
         query = "SELECT image, entropy, error, reached FROM maps WHERE source = ?"
-        one = images if len(images) == 1 else ()
-        rows = self._read(query + " AND image = ?" * len(one), source, *one)
+        rows = self._read_image(query, map_key, images[0] if len(images) == 1 else None)
         stored, absent = {row[0]: row for row in rows}, (None, NO_MAP, np.nan, True)
         chosen = [stored.get(image, absent) for image in images]
         entropies = _entropies(b"".join(row[1] for row in chosen))
         return entropies, np.array([row[2] for row in chosen]), sum(not row[3] for row in chosen)
 
-    def solvers(self, source: str) -> dict[str, int]:
-        """The solver version of each of a source's maps, by image."""
-        return dict(self._read("SELECT image, solver FROM maps WHERE source = ?", source))
+    def solvers(self, map_key: str) -> dict[str, int]:
+        """The solver version of each map under this key, by image."""
+        return dict(self._read("SELECT image, solver FROM maps WHERE source = ?", map_key))
 
-    def predictions(self, source: str, image: str | None = None) -> dict[str, Prediction]:
-        """A source's predictions by image: all of them, or the one asked for."""
-        query = "SELECT * FROM predictions WHERE source = ?" + " AND image = ?" * bool(image)
-        rows = self._read(query, *filter(None, (source, image)))
+    def predictions(self, input_key: str, image: str | None = None) -> dict[str, Prediction]:
+        """A checkpoint's predictions by image: all of them, or the one asked for."""
+        rows = self._read_image("SELECT * FROM predictions WHERE source = ?", input_key, image)
         return {key: Prediction(*rest) for _, key, *rest in rows}
 
-    def put(self, harvest: Harvest) -> None:
+    def put(self, results: ResultBatch) -> None:
         """All of it or, after a crash, none."""
         maps = [
             (
@@ -99,13 +98,13 @@ class Store:
                 m.method,
                 m.solver,
             )
-            for key, m in harvest.maps.items()
+            for key, m in results.maps.items()
         ]
-        predictions = [(*key, *astuple(p)) for key, p in harvest.predictions.items()]
-        records = [(*key, json.dumps(value)) for key, value in harvest.records.items()]
+        predictions = [(*key, *astuple(p)) for key, p in results.predictions.items()]
+        records = [(*key, json.dumps(value)) for key, value in results.records.items()]
         self._put(maps=maps, predictions=predictions, records=records)
 
-    def stamp(self) -> list[Any]:
+    def revision(self) -> list[Any]:
         """A value that changes with every map or record that is stored."""
         newest = (f"(SELECT max(rowid) FROM {table})" for table in ("maps", "predictions"))
         records = "(SELECT rowid FROM records WHERE kind != 'cells' ORDER BY rowid DESC LIMIT 1)"
@@ -125,7 +124,7 @@ class Store:
         return json.loads(rows[-1][0]) if rows else None
 
     def put_record(self, kind: str, key: str, value: object) -> None:
-        self.put(Harvest(records={(kind, key): value}))
+        self.put(ResultBatch(records={(kind, key): value}))
 
     def records(self, kind: str) -> dict[str, Any]:
         rows = self._read("SELECT key, json FROM records WHERE kind = ?", kind)
@@ -137,6 +136,12 @@ class Store:
 
     def put_movement(self, before: str, after: str, movement: Movement) -> None:
         self.put_record("movement", movement_key(before, after), asdict(movement))
+
+    def _read_image(self, query: str, key: str, image: str | None) -> list[Any]:
+        """The query's rows for one image, or with None for all."""
+        if image is None:
+            return self._read(query, key)
+        return self._read(f"{query} AND image = ?", key, image)
 
     def _read(self, query: str, *values: str) -> list[Any]:
         """The rows of both files, with our own last so that they win."""

@@ -16,13 +16,12 @@ from kdviz.errors import KdvizError, suggest
 from kdviz.files.access import confined, replacing
 from kdviz.files.paths import DEMO, EDITS, user_folder
 from kdviz.grid import Cells, foreground_cells
-from kdviz.measure.tasks import Maps
 from kdviz.networks.prediction import Prediction
 from kdviz.study.fingerprints import Fingerprints
 from kdviz.study.keys import key
 from kdviz.study.manifest import read_manifest
 from kdviz.study.networks import Checkpoint, Network, resolve
-from kdviz.study.photo_index import Album
+from kdviz.study.photo_index import PhotoIndex
 from kdviz.study.store import RESULTS, Store
 
 
@@ -32,23 +31,27 @@ class Study:
     What is computed or edited for a read-only study, such as the demo, goes to the user's folder.
     """
 
-    def __init__(self, folder: Path, earlier: "Study | None" = None, spare: bool = False) -> None:
-        """`earlier` lends its album. To `spare` a study is to treat it as read-only."""
+    def __init__(
+        self, folder: Path, earlier: "Study | None" = None, read_only: bool = False
+    ) -> None:
+        """The photo index of `earlier`, the same study opened before, is reused if it fits."""
         self.folder = folder = folder.expanduser().resolve()
         self.manifest = read_manifest(folder)
-        self.read_only = spare or folder == DEMO or not os.access(folder, os.W_OK)
+        self.read_only = read_only or folder == DEMO or not os.access(folder, os.W_OK)
         self.writable = user_folder() / "results" / key(str(folder)) if self.read_only else folder
         self.store = Store(self.writable / RESULTS, folder / RESULTS if self.read_only else None)
-        self.prints: Fingerprints = earlier.prints if earlier else Fingerprints(folder, self.store)
-        self.album: Album = Album(self.manifest.images, folder, self.prints)
-        if earlier and earlier.album.spec == self.album.spec:
-            self.album = earlier.album
+        self.fingerprints: Fingerprints = (
+            earlier.fingerprints if earlier else Fingerprints(folder, self.store)
+        )
+        self.photo_index: PhotoIndex = PhotoIndex(self.manifest.images, folder, self.fingerprints)
+        if earlier and earlier.photo_index.spec == self.photo_index.spec:
+            self.photo_index = earlier.photo_index
 
         self.networks: dict[str, Network] = {}
         self.unavailable: dict[str, str] = {}  # networks whose files are amiss, with the reason
         for name, spec in self.manifest.networks.items():
             try:
-                self.networks[name] = resolve(name, spec, folder, self.prints)
+                self.networks[name] = resolve(name, spec, folder, self.fingerprints)
             except KdvizError as error:
                 self.unavailable[name] = str(error)
 
@@ -58,20 +61,20 @@ class Study:
 
     @property
     def listing(self) -> Listing:
-        return self.album.listing
+        return self.photo_index.listing
 
     @property
     def photos(self) -> dict[str, Photo]:
-        return self.album.photos
+        return self.photo_index.photos
 
     @property
     def counted(self) -> list[Photo]:
-        return self.album.counted
+        return self.photo_index.counted
 
-    def stamp(self) -> object:
+    def revision(self) -> object:
         """A value that differs whenever anything drawn from the study would."""
         edits = {name: path.stat().st_mtime_ns for name, path in self._edits().items()}
-        return self.manifest, self.networks, self.album, self.store.stamp(), edits
+        return self.manifest, self.networks, self.photo_index, self.store.revision(), edits
 
     def network(self, name: str) -> Network:
         if name not in self.networks:
@@ -81,18 +84,18 @@ class Study:
 
     def image_key(self, photo: Photo) -> str:
         """Of the file as it is now."""
-        return self.album.keys_now([photo])[0]
+        return self.photo_index.keys_now([photo])[0]
 
     def image_keys(self, photos: Sequence[Photo]) -> list[str]:
-        known = self.album.keys
+        known = self.photo_index.keys
         return [known[photo.name] for photo in photos]
 
     def request(self, network: Network, repeat: int = 0, tolerance: float = TOLERANCE) -> Request:
-        """A `repeat` has other noise."""
+        """Each `repeat` has another noise seed."""
         spec, seed = network.spec, (self.manifest.seed + repeat) % 2**63
         return Request(self.manifest.method, seed, spec.entropy_weight, spec.relu, tolerance)
 
-    def source(
+    def map_key(
         self,
         network: Network,
         checkpoint: Checkpoint,
@@ -103,25 +106,11 @@ class Study:
         """Identifies all that a map is made from, but for the image."""
         asked = self.request(network, repeat)
         settings = (asked.method, asked.relu, float(asked.entropy_weight), asked.seed)
-        unusual = [tolerance] * (tolerance != TOLERANCE)
+        unusual = [] if tolerance == TOLERANCE else [tolerance]
         return key(network.input_key(checkpoint), layer, *settings, *unusual)
 
-    def errand(
-        self,
-        network: Network,
-        checkpoint: Checkpoint,
-        layer: str,
-        photos: Sequence[Photo] = (),
-        repeat: int = 0,
-        tolerance: float = TOLERANCE,
-    ) -> Maps:
-        source = self.source(network, checkpoint, layer, repeat, tolerance)
-        by_key = dict(zip(self.image_keys(photos), photos, strict=True)) if photos else {}
-        request = self.request(network, repeat, tolerance)
-        return Maps(network, checkpoint, layer, request, source, by_key)
-
-    def map(self, source: str, photo: Photo) -> EntropyMap | None:
-        return self.store.map(source, self.image_key(photo))
+    def map(self, map_key: str, photo: Photo) -> EntropyMap | None:
+        return self.store.map(map_key, self.image_key(photo))
 
     def prediction(
         self, network: Network, checkpoint: Checkpoint, photo: Photo
@@ -158,14 +147,14 @@ class Study:
 
     def foregrounds(self, photos: Sequence[Photo]) -> list[Cells | KdvizError | None]:
         """Each photo's cells, None where none are marked, or why its mask cannot be read."""
-        edits, found = self._edits(), self.album.annotated(photos)
+        edits, foregrounds = self._edits(), self.photo_index.annotated(photos)
         for row, image in enumerate(self.image_keys(photos) if edits else ()):
             if image in edits:
                 try:
-                    found[row] = foreground_cells(_read_edit(edits[image]))
+                    foregrounds[row] = foreground_cells(_read_edit(edits[image]))
                 except KdvizError as error:
-                    found[row] = error
-        return found
+                    foregrounds[row] = error
+        return foregrounds
 
     def is_edited(self, photo: Photo) -> bool:
         return self._edit(photo) is not None

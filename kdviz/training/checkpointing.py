@@ -24,7 +24,7 @@ def save_weights(state: Mapping[str, torch.Tensor], path: Path, half: bool) -> N
         save_file({name: stored(tensor) for name, tensor in state.items()}, draft)
 
 
-class Track:
+class CheckpointWriter:
     """Starts from the model's weights as they are, which are those of `epoch`.
 
     Each kept checkpoint is stored with the movement of every epoch since the one kept before it,

@@ -1,4 +1,8 @@
-"""Training examples, and their augmented views."""
+"""Training examples, and their augmented views.
+
+torchvision's transforms draw from the global generator, so they cannot give a seeded view from
+several threads. They also take four times as long as one OpenCV warp.
+"""
 
 import math
 from collections.abc import Sequence

@@ -15,7 +15,7 @@ WARM_UP = 0.03
 MOMENTUM = 0.9
 
 
-class Descent:
+class TrainLoop:
     """Networks with the same `seed` meet the same batches."""
 
     def __init__(self, module: nn.Module, phase: Phase, examples: int, seed: int) -> None:

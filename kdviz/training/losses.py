@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy, kl_div, mse_loss
 
 from kdviz.networks.layers import evaluating
 from kdviz.training.examples import Views
-from kdviz.training.loop import Descent, Loss
+from kdviz.training.loop import Loss, TrainLoop
 from kdviz.training.recipe import Phase, Student
 
 Report = Callable[[str, int, int], None]  # the stage, its work done and its work in all
@@ -32,7 +32,7 @@ def soft_target_loss(
 
 
 @dataclass(frozen=True)
-class Lessons:
+class Losses:
     """The losses on one set of views."""
 
     views: Views
@@ -63,9 +63,9 @@ class Lessons:
         )
 
     def fit(self, upper: nn.Module, features: torch.Tensor, phase: Phase, seed: int) -> None:
-        descent = Descent(upper, phase, len(self.views), seed)
-        while not descent.done:
-            descent.run_epoch(self.from_features(upper, features))
+        loop = TrainLoop(upper, phase, len(self.views), seed)
+        while not loop.done:
+            loop.run_epoch(self.from_features(upper, features))
 
     def features(self, module: nn.Module, count: int, report: Report | None = None) -> torch.Tensor:
         """Eval-mode outputs for the first `count` views: views × examples × width."""

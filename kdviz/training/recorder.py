@@ -19,7 +19,7 @@ from kdviz.networks.movement import snapshot
 from kdviz.networks.names import ModelName
 from kdviz.study import authoring
 from kdviz.study.manifest import Manifest, read_manifest, write_manifest
-from kdviz.training.checkpointing import Track, save_weights
+from kdviz.training.checkpointing import CheckpointWriter, save_weights
 
 EARLY_EPOCHS = (1, 2, 3, 5, 10, 15, 20, 30)
 LATER_EVERY = 20
@@ -65,10 +65,10 @@ class Recorder:
         if epoch is None and name in manifest.networks and not _is_recorded(manifest, name):
             raise KdvizError(f"{folder} already has a network {name!r}. Choose another name.")
         if epoch is None:
-            found = _inspect(model, architecture, size, mean, std)
+            inspection = _inspect(model, architecture, size, mean, std)
             layers = [layers] if isinstance(layers, str) else layers
             spec = authoring.network_spec(
-                found, authoring.role_for(name), checkpoints, folder, layers
+                inspection, authoring.role_for(name), checkpoints, folder, layers
             )
             manifest = manifest.changed(networks=manifest.networks | {name: spec})
             if images is not None and manifest.images is None:
@@ -76,28 +76,28 @@ class Recorder:
                 manifest = manifest.changed(
                     images=source.changed(limit=authoring.USUAL_LIMIT),
                     classes=manifest.classes
-                    or authoring.guess_classes(authoring.all_labels(source, folder), [found]),
+                    or authoring.guess_classes(authoring.all_labels(source, folder), [inspection]),
                 )
             write_manifest(folder, manifest)
         self._keep = keep
-        self._track = Track(folder, checkpoints, model, half=False, epoch=epoch or 0)
+        self._writer = CheckpointWriter(folder, checkpoints, model, half=False, epoch=epoch or 0)
         self._accuracy: float | None = None
-        self._hook = optimizer and optimizer.register_step_post_hook(lambda *_: self._track.step())
+        self._hook = optimizer and optimizer.register_step_post_hook(lambda *_: self._writer.step())
 
     def end_epoch(self, accuracy: float | None = None) -> None:
         """`accuracy`, from 0 to 1, is stored with the epoch if that is kept."""
         if accuracy is not None and not 0 <= accuracy <= 1:
             raise KdvizError(f"The accuracy must be a fraction from 0 to 1, not {accuracy}.")
-        self._track.end_epoch()
+        self._writer.end_epoch()
         self._accuracy = None if accuracy is None else float(accuracy)
-        epoch = self._track.epoch
+        epoch = self._writer.epoch
         usual = epoch in EARLY_EPOCHS or epoch % LATER_EVERY == 0
         if usual if self._keep is None else epoch in self._keep:
-            self._track.keep(self._accuracy)
+            self._writer.keep(self._accuracy)
 
     def close(self) -> None:
         """Keep the last finished epoch, and let go of the optimizer."""
-        self._track.keep(self._accuracy)
+        self._writer.keep(self._accuracy)
         if self._hook:
             self._hook.remove()
 
@@ -139,7 +139,7 @@ def _inspect(
     with TemporaryDirectory() as scratch:
         save_weights(model.state_dict(), path := Path(scratch, "model.safetensors"), half=False)
         try:
-            loaded, found = inspect_network(
+            loaded, inspection = inspect_network(
                 ModelName.parse(architecture) if architecture else None,
                 path,
                 size=size,
@@ -151,4 +151,4 @@ def _inspect(
             raise KdvizError(f"{reason} The Recorder takes this as `architecture`.") from None
     if snapshot(loaded).keys() != snapshot(model).keys():
         raise KdvizError("Give the Recorder the network itself, not a module that holds it.")
-    return found
+    return inspection

@@ -1,4 +1,4 @@
-"""How far a training run has come, so that one that is killed goes on to the same result."""
+"""The saved state of a training run, from which a killed run resumes to the same result."""
 
 import time
 from pathlib import Path
@@ -10,26 +10,26 @@ from kdviz.errors import KdvizError
 from kdviz.files.access import replacing
 from kdviz.files.paths import MANIFEST
 
-JOURNAL = "training-state.pt"
+RESUME_FILE = "training-state.pt"
 SECONDS_BETWEEN_SAVES = 60
 
 
-class Journal:
+class ResumeState:
     """`finished` has each trained network's accuracy. `identity` stands for recipe and data."""
 
     def __init__(self, study: Path, identity: str, device: torch.device) -> None:
-        self.path, self.identity, self.device = study / JOURNAL, identity, device
+        self.path, self.identity, self.device = study / RESUME_FILE, identity, device
         self.finished: dict[str, float] = {}
-        self._left_off: dict[str, Any] = {}
+        self._saved: dict[str, Any] = {}
         self._saved_at = time.monotonic()
         if self.path.exists():
-            self._left_off = torch.load(self.path, map_location="cpu", weights_only=True)
-            if self._left_off["identity"] != identity:
+            self._saved = torch.load(self.path, map_location="cpu", weights_only=True)
+            if self._saved["identity"] != identity:
                 raise KdvizError(
                     f"{study} holds an unfinished run of another recipe or other data. "
                     "Run that one to its end, or give --out a new folder."
                 )
-            self.finished = self._left_off["finished"]
+            self.finished = self._saved["finished"]
         elif (study / MANIFEST).exists() or (study / "weights").exists():
             raise KdvizError(
                 f"{study} already holds a study or its weights. Give --out a new folder."
@@ -40,13 +40,13 @@ class Journal:
 
         It also puts the random generators back, so call it just before the first epoch.
         """
-        left_off, self._left_off = self._left_off, {}
-        if left_off:
-            torch.set_rng_state(left_off["random"]["cpu"])
-            if self.device.type != "cpu" and self.device.type in left_off["random"]:
+        saved, self._saved = self._saved, {}
+        if saved:
+            torch.set_rng_state(saved["random"]["cpu"])
+            if self.device.type != "cpu" and self.device.type in saved["random"]:
                 accelerator = torch.get_device_module(self.device)
-                accelerator.set_rng_state(left_off["random"][self.device.type], self.device)
-        return left_off.get("under_way")
+                accelerator.set_rng_state(saved["random"][self.device.type], self.device)
+        return saved.get("under_way")
 
     @property
     def due(self) -> bool:

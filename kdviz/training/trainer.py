@@ -17,12 +17,12 @@ from kdviz.networks.names import FROZEN, ModelName
 from kdviz.study.keys import file_digest, key
 from kdviz.study.manifest import Manifest, NetworkSpec, write_manifest
 from kdviz.study.store import RESULTS, Store
-from kdviz.training.checkpointing import Track, save_weights
+from kdviz.training.checkpointing import CheckpointWriter, save_weights
 from kdviz.training.examples import Examples, Views
-from kdviz.training.loop import Descent, Loss
-from kdviz.training.losses import Lessons, Report, Targets, cut
+from kdviz.training.loop import Loss, TrainLoop
+from kdviz.training.losses import Losses, Report, Targets, cut
 from kdviz.training.recipe import Phase, Recipe, Student
-from kdviz.training.resume import Journal
+from kdviz.training.resume import ResumeState
 from kdviz.training.sources import measured_photos, read_dataset
 
 UPPER_VIEWS = 4  # the upper layers learn little more from further views
@@ -39,7 +39,7 @@ def train(
         images = recipe.images.changed(folder=relative(within(base, recipe.images.folder), study))
     list_photos(images, study)  # a mistake here should not wait until after the training
     identity = key(recipe.model_dump(mode="json"), [photo.name for photo in dataset.training])
-    journal = Journal(study, identity, device)
+    resume_state = ResumeState(study, identity, device)
 
     size, first = recipe.data.size, recipe.seeds[0]
     training, held_out = (
@@ -47,10 +47,10 @@ def train(
     )
     trainer = Trainer(
         recipe,
-        Lessons(Views(training, recipe.augmentation, first), device),
-        Lessons(Views(held_out, None, first), device),
+        Losses(Views(training, recipe.augmentation, first), device),
+        Losses(Views(held_out, None, first), device),
         study,
-        journal,
+        resume_state,
         report,
     )
     with torch.random.fork_rng(), repeatable():
@@ -61,54 +61,54 @@ def train(
         teacher = trainer.teacher()
         for seed in recipe.seeds:
             for name, student in recipe.students.items():
-                if recipe.name(name, seed) not in journal.finished:
+                if recipe.name(name, seed) not in resume_state.finished:
                     network = deepcopy(initial[seed]).to(device)
                     trainer.student(recipe.name(name, seed), network, student, teacher, seed)
-            if recipe.name("baseline", seed) not in journal.finished:
+            if recipe.name("baseline", seed) not in resume_state.finished:
                 trainer.baseline(deepcopy(initial[seed]).to(device), seed)
     manifest = Manifest(
         title=recipe.title, classes=dataset.classes, b=recipe.measure.b, images=images
     )
     write_manifest(study, manifest.changed(networks=_networks(recipe)))
-    journal.close()
-    return journal.finished
+    resume_state.close()
+    return resume_state.finished
 
 
 @dataclass(frozen=True)
 class Trainer:
     recipe: Recipe
-    lessons: Lessons
-    exam: Lessons
+    training: Losses
+    validation: Losses
     study: Path
-    journal: Journal
+    resume_state: ResumeState
     report: Report
     stored: dict[str, torch.Tensor] = field(default_factory=dict)  # the teacher's outputs, by layer
 
     def network(self, model: str, pretrained: bool = False) -> nn.Sequential:
-        classes, size = len(self.lessons.views.examples.classes), self.recipe.data.size
+        classes, size = len(self.training.views.examples.classes), self.recipe.data.size
         network = build(ModelName.parse(model), classes, pretrained, size=size)
         assert isinstance(network, nn.Sequential)
-        network.to(self.lessons.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.to(self.training.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return network
 
     def teacher(self) -> nn.Sequential:
         plan, path, seed = self.recipe.teacher, self.study / TEACHER_FILE, self.recipe.seeds[0]
         network = self.network(_teacher_model(self.recipe), plan.pretrained and not plan.backbone)
-        if "teacher" in self.journal.finished:
+        if "teacher" in self.resume_state.finished:
             network.load_state_dict(read_checkpoint(path).tensors)
             return network.eval()
         if plan.backbone:
             part = cut(network, "backbone")[1]
-            loss = self.lessons.from_features(part, self._outputs(network, "backbone"))
+            loss = self.training.from_features(part, self._outputs(network, "backbone"))
         else:
-            views = self.lessons.views
+            views = self.training.views
             own = Views(views.examples, plan.augmentation, seed) if plan.augmentation else views
-            part, loss = network, Lessons(own, self.lessons.device).from_labels(network)
-        self._descend("teacher", network, part, plan.training, loss, seed)
+            part, loss = network, Losses(own, self.training.device).from_labels(network)
+        self._train("teacher", network, part, plan.training, loss, seed)
         save_weights(network.state_dict(), path, half=False)
-        accuracy = self.exam.accuracy(network)
+        accuracy = self.validation.accuracy(network)
         Store(self.study / RESULTS).put_record("accuracy", file_digest(path), accuracy)
-        self.journal.finish("teacher", accuracy)
+        self.resume_state.finish("teacher", accuracy)
         return network.eval()
 
     def student(
@@ -123,20 +123,20 @@ class Trainer:
         def complete(last: bool) -> bool:
             if len(upper) and (last or learners.refit):
                 upper.load_state_dict(untrained)
-                views = min(UPPER_VIEWS, self.lessons.views.count or UPPER_VIEWS)
-                self.lessons.fit(upper, self.lessons.features(lower, views), learners.upper, seed)
+                views = min(UPPER_VIEWS, self.training.views.count or UPPER_VIEWS)
+                self.training.fit(upper, self.training.features(lower, views), learners.upper, seed)
             return last or learners.refit or not len(upper)
 
         phase = learners.training.changed(rate=plan.rate or learners.training.rate)
-        loss = self.lessons.from_teacher(lower, plan, self._targets(teacher, layer))
-        self._descend(name, network, lower, phase, loss, seed, complete)
+        loss = self.training.from_teacher(lower, plan, self._targets(teacher, layer))
+        self._train(name, network, lower, phase, loss, seed, complete)
 
     def baseline(self, network: nn.Sequential, seed: int) -> None:
         name, phase = self.recipe.name("baseline", seed), self.recipe.learners.training
-        loss = self.lessons.from_labels(network)
-        self._descend(name, network, network, phase, loss, seed, lambda _: True)
+        loss = self.training.from_labels(network)
+        self._train(name, network, network, phase, loss, seed, lambda _: True)
 
-    def _descend(
+    def _train(
         self,
         name: str,
         network: nn.Module,
@@ -148,55 +148,57 @@ class Trainer:
     ) -> None:
         """Train `part`. With `complete`, the whole network is recorded as a learner.
 
-        That readies it for a checkpoint, the last or not, and says whether it can now classify.
+        `complete(last)` prepares it for a checkpoint, and returns whether it can classify then.
         """
         learners = self.recipe.learners
-        descent = Descent(part, phase, len(self.lessons.views), seed)
-        if state := self.journal.resume():
+        loop = TrainLoop(part, phase, len(self.training.views), seed)
+        if state := self.resume_state.resume():
             network.load_state_dict(state["network"])
-            descent.restore(state["descent"])
+            loop.restore(state["descent"])
         else:
-            self.journal.save()
-        track = None
+            self.resume_state.save()
+        writer = None
         if complete:
             place = self.study / "weights" / name
-            track = Track(
-                self.study, place, network, learners.half, descent.epoch, state and state["track"]
+            writer = CheckpointWriter(
+                self.study, place, network, learners.half, loop.epoch, state and state["track"]
             )
             if not state:
-                track.keep(self.exam.accuracy(network))
-        while not descent.done:
-            descent.run_epoch(loss, track.step if track else lambda: None)
-            if track and complete:
-                kept = descent.done or descent.epoch in learners.keep
-                classifies = kept and complete(descent.done)
-                track.end_epoch()
+                writer.keep(self.validation.accuracy(network))
+        while not loop.done:
+            loop.run_epoch(loss, writer.step if writer else lambda: None)
+            if writer and complete:
+                kept = loop.done or loop.epoch in learners.keep
+                classifies = kept and complete(loop.done)
+                writer.end_epoch()
                 if kept:
-                    track.keep(accuracy := self.exam.accuracy(network) if classifies else None)
-                    if descent.done and accuracy is not None:
-                        self.journal.finish(name, accuracy)
-            if self.journal.due and not descent.done:
-                states = {"network": network.state_dict(), "descent": descent.state()}
-                self.journal.save(states | {"track": track and track.state()})
-            self.report(f"Training {name}", descent.epoch, phase.epochs)
+                    writer.keep(
+                        accuracy := self.validation.accuracy(network) if classifies else None
+                    )
+                    if loop.done and accuracy is not None:
+                        self.resume_state.finish(name, accuracy)
+            if self.resume_state.due and not loop.done:
+                states = {"network": network.state_dict(), "descent": loop.state()}
+                self.resume_state.save(states | {"track": writer and writer.state()})
+            self.report(f"Training {name}", loop.epoch, phase.epochs)
 
     def _targets(self, teacher: nn.Sequential, layer: str) -> Targets:
-        if self.lessons.views.count is None:
+        if self.training.views.count is None:
             lower = cut(teacher, layer)[0].requires_grad_(False)
             return lambda _, __, images: lower(images)
         outputs = self._outputs(teacher, layer)
-        return lambda view, indices, _: outputs[view, indices].to(self.lessons.device)
+        return lambda view, indices, _: outputs[view, indices].to(self.training.device)
 
     def _outputs(self, teacher: nn.Sequential, layer: str) -> torch.Tensor:
         """Views × examples × width. A frozen backbone runs once, whatever is stacked on it."""
         if layer not in self.stored:
             if self.recipe.teacher.backbone and layer != "backbone":
-                features = self._outputs(teacher, "backbone").to(self.lessons.device)
+                features = self._outputs(teacher, "backbone").to(self.training.device)
                 with torch.no_grad():
                     self.stored[layer] = cut(cut(teacher, "backbone")[1], layer)[0](features).cpu()
             else:
-                count = self.lessons.views.count or 1
-                self.stored[layer] = self.lessons.features(
+                count = self.training.views.count or 1
+                self.stored[layer] = self.training.features(
                     cut(teacher, layer)[0], count, self.report
                 )
         return self.stored[layer]

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from kdviz.entropy.result import ROUGH, Progress, span
 from kdviz.entropy.solve import entropy_maps
-from kdviz.measure.runner import Bench
-from kdviz.measure.tasks import Maps
+from kdviz.measure.runner import ModelRunner
+from kdviz.measure.tasks import MapTask
 from kdviz.networks.layers import INPUT, find_module, tap
 from kdviz.study.networks import Network
 from kdviz.tutorials import batch_norm
@@ -19,7 +19,7 @@ from kdviz.tutorials.results import Drift, Normalised, TrainModeMaps
 
 
 def step_through(
-    bench: Bench,
+    runner: ModelRunner,
     network: Network,
     layer: str,
     channel: int,
@@ -29,8 +29,8 @@ def step_through(
     epsilon: float,
 ) -> Normalised:
     """What really goes into `layer` for these pictures, through the four equations."""
-    model = bench.load(network, network.measured[-1])
-    images = torch.stack([bench.input(network, picture) for picture in pictures])
+    model = runner.load(network, network.measured[-1])
+    images = torch.stack([runner.input(network, picture) for picture in pictures])
     with torch.no_grad():
         x = tap(model, layer + INPUT, images[:1])(images)[:, channel : channel + 1].cpu()
     mu = batch_norm.mean(x)
@@ -43,37 +43,39 @@ def step_through(
     return Normalised(before, float(mu), float(v), standard, after, *stored)
 
 
-def drift(bench: Bench, networks: Sequence[Network], layer: str, progress: Progress) -> list[Drift]:
-    found = []
+def drift(
+    runner: ModelRunner, networks: Sequence[Network], layer: str, progress: Progress
+) -> list[Drift]:
+    drifts = []
     for done, network in enumerate(networks):
         states: list[dict[str, Tensor]] = []
         for checkpoint in network.series:
             progress((done + len(states) / len(network.series)) / len(networks))
-            states.append(find_module(bench.load(network, checkpoint), layer).state_dict())
+            states.append(find_module(runner.load(network, checkpoint), layer).state_dict())
         means, variances = (
             torch.stack([state[key] for state in states]).cpu().double().numpy()
             for key in ("running_mean", "running_var")
         )
         epochs = [checkpoint.epoch or 0 for checkpoint in network.series]
-        found.append(Drift(network.name, network.spec.role, epochs, means, variances**0.5))
-    return found
+        drifts.append(Drift(network.name, network.spec.role, epochs, means, variances**0.5))
+    return drifts
 
 
 def train_mode_maps(
-    bench: Bench,
-    errand: Maps,
+    runner: ModelRunner,
+    task: MapTask,
     picture: Image.Image,
     other: Image.Image,
     progress: Progress,
 ) -> TrainModeMaps:
-    model = bench.load(errand.network, errand.checkpoint)
-    images = torch.stack([bench.input(errand.network, p) for p in (picture, other)])
+    model = runner.load(task.network, task.checkpoint)
+    images = torch.stack([runner.input(task.network, p) for p in (picture, other)])
     maps = []
     for half, company in enumerate((images[:0], images[1:])):
-        stuck = nn.Sequential(InTrainMode(model, errand.layer, images[:1], company))
+        stuck = nn.Sequential(InTrainMode(model, task.layer, images[:1], company))
         part = span(progress, half / 2, (half + 1) / 2)
-        request = replace(errand.request, tolerance=ROUGH, progress=part)
-        maps += entropy_maps(stuck, images[:1], "0", request, bench.device)
+        request = replace(task.request, tolerance=ROUGH, progress=part)
+        maps += entropy_maps(stuck, images[:1], "0", request, runner.device)
     return TrainModeMaps(*maps)
 
 

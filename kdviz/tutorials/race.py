@@ -43,11 +43,11 @@ def race(rate: float, batch: int, before_relu: bool, seed: int) -> Iterator[Race
                 )
             yield Race(STEPS, REACH, unseen.numpy(), answers.numpy(), *runners)
         drawn = torch.randint(POINTS, (batch,), generator=random)
-        for network, descent in zip(networks, descents, strict=True):
-            descent.zero_grad()
+        for network, loop in zip(networks, descents, strict=True):
+            loop.zero_grad()
             scores = network.train()(points[drawn])
             functional.binary_cross_entropy_with_logits(scores, classes[drawn]).backward()
-            descent.step()
+            loop.step()
 
 
 def spirals(count: int, random: torch.Generator) -> tuple[Tensor, Tensor]:

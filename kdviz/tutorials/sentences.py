@@ -1,4 +1,4 @@
-"""What the lessons say of their results. Every number and every verdict comes from the data."""
+"""What the tutorials say of their results. Every number and every verdict comes from the data."""
 
 import math
 
@@ -19,36 +19,37 @@ MEANINGS = {
 }
 
 
-def of_difference(name: str, student: float, baseline: float, found: Difference) -> str:
+def of_difference(name: str, student: float, baseline: float, difference: Difference) -> str:
     """Markdown on one metric of a pair."""
     metric = METRICS[name]
     opening = f"**{metric.symbol}, {metric.words}:**"
-    if math.isnan(found.difference):
+    if math.isnan(difference.difference):
         return f"{opening} it is undefined at this b, where too few cells are concepts."
     digits = 1 if name.startswith("n_") else 2
     ours, theirs = f"{student:.{digits}f}", f"{baseline:.{digits}f}"
     way = "the same as" if ours == theirs else "above" if student > baseline else "below"
     expected = "higher" if metric.expected > 0 else "lower"
-    if math.isnan(found.low):
+    if math.isnan(difference.low):
         sure = "There are too few photos to say how sure that is."
-    elif found.verdict == "not settled":
+    elif difference.verdict == "not settled":
         sure = "Other photos could turn the gap round."
     else:
         sure = "The gap is more than the choice of photos explains."
     return (
         f"{opening} the student's {ours} is {way} the baseline's {theirs}, and the paper expects "
-        f"it {expected}. {sure} {MEANINGS[found.verdict]}"
+        f"it {expected}. {sure} {MEANINGS[difference.verdict]}"
     )
 
 
-def of_disturbance(found: Disturbance) -> str:
-    moved = math.sqrt(found.here) / max(math.hypot(*found.clean), 1e-30)
+def of_disturbance(disturbance: Disturbance) -> str:
+    moved = math.sqrt(disturbance.here) / max(math.hypot(*disturbance.clean), 1e-30)
     opening = (
-        f"Noise on these {found.cells} cells moves the feature by **{moved:.1%}** of its length."
+        f"Noise on these {disturbance.cells} cells moves the feature "
+        f"by **{moved:.1%}** of its length."
     )
-    if not (found.elsewhere and found.here):
+    if not (disturbance.elsewhere and disturbance.here):
         return f"{opening} Choose at most half of the photo, to compare it with the rest."
-    ratio = math.sqrt(found.here / found.elsewhere)
+    ratio = math.sqrt(disturbance.here / disturbance.elsewhere)
     if ratio > SAME:
         meaning = "The network keeps more of what is here."
     elif ratio < 1 / SAME:
@@ -72,19 +73,23 @@ def _standing(runner: Runner) -> str:
     return f"{now}, and first reached {LEARNED:.0%} at step {passed[0]}." if passed else f"{now}."
 
 
-def of_step(found: Normalised, step: int) -> str:
+def of_step(channel: Normalised, step: int) -> str:
     """On one of batch norm's four equations."""
     return (
-        f"This channel has m = {len(found.x):,} values in the batch, one for each photo and place. "
-        f"Their mean μ is **{found.mu:.2f}**. The running mean, which eval mode would use, is "
-        f"{found.running_mean:.2f}. A small batch is a noisy guess at it.",
-        f"The variance v is **{found.v:.2f}**, so the values spread by ±{found.v**0.5:.2f}. "
-        f"The running variance is {found.running_var:.2f}.",
-        f"Now the mean is {found.x_hat.mean():z.2f} and the spread **±{found.x_hat.std():.2f}**. "
+        f"This channel has m = {len(channel.x):,} values in the batch, "
+        "one for each photo and place. "
+        f"Their mean μ is **{channel.mu:.2f}**. The running mean, which eval mode would use, is "
+        f"{channel.running_mean:.2f}. A small batch is a noisy guess at it.",
+        f"The variance v is **{channel.v:.2f}**, so the values spread "
+        f"by ±{channel.v**0.5:.2f}. "
+        f"The running variance is {channel.running_var:.2f}.",
+        f"Now the mean is {channel.x_hat.mean():z.2f} and the spread "
+        f"**±{channel.x_hat.std():.2f}**. "
         "ε guards against dividing by zero. Once it nears v, the spread falls short of 1.",
-        f"γ sets the spread, now **±{found.y.std():.2f}**, and β the mean, now "
-        f"**{found.y.mean():z.2f}**. γ = {found.v**0.5:.1f} and β = {found.mu:z.1f} would undo the "
-        f"layer. The student learned γ = {found.gamma:.2f} and β = {found.beta:z.2f}.",
+        f"γ sets the spread, now **±{channel.y.std():.2f}**, and β the mean, now "
+        f"**{channel.y.mean():z.2f}**. γ = {channel.v**0.5:.1f} and β = {channel.mu:z.1f} "
+        f"would undo the layer. The student learned γ = {channel.gamma:.2f} "
+        f"and β = {channel.beta:z.2f}.",
     )[step]
 
 
@@ -96,12 +101,12 @@ def of_drift(one: Drift) -> str:
     )
 
 
-def of_train_mode(proper: EntropyMap, found: TrainModeMaps) -> str:
+def of_train_mode(proper: EntropyMap, maps: TrainModeMaps) -> str:
     def apart(one: EntropyMap, other: EntropyMap) -> str:
         noise = math.hypot(one.error, other.error)
         return f"**{rms(one.entropy - other.entropy):.2f} nats**, where noise explains {noise:.2f}"
 
     return (
-        f"Train mode moves the student's map by {apart(proper, found.alone)}. "
-        f"Another batch moves it again, by {apart(found.alone, found.in_company)}."
+        f"Train mode moves the student's map by {apart(proper, maps.alone)}. "
+        f"Another batch moves it again, by {apart(maps.alone, maps.in_company)}."
     )

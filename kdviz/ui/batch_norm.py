@@ -18,7 +18,7 @@ from kdviz.ui.selected_photo import StudyPhoto, View, choose_photo
 from kdviz.ui.shell import notices, work
 
 if TYPE_CHECKING:
-    from kdviz.measure.runner import Bench
+    from kdviz.measure.runner import ModelRunner
 
 BOUND: dict[str, Any] = {"bind": "query-params"}
 EQUATIONS = {
@@ -49,16 +49,16 @@ def show_steps(demo: Study) -> None:
     name = choice(list(EQUATIONS), "equation")
     step, settings = list(EQUATIONS).index(name), (gamma, beta, epsilon)
 
-    def compute(bench: "Bench", _: Progress) -> Normalised:
+    def compute(runner: "ModelRunner", _: Progress) -> Normalised:
         from kdviz.tutorials.normalising import step_through
 
         pictures = [photo.picture() for photo in photos[:size]]
-        return step_through(bench, student, layer, channel, pictures, *settings)
+        return step_through(runner, student, layer, channel, pictures, *settings)
 
-    def show(found: Normalised) -> None:
+    def show(normalised: Normalised) -> None:
         chart, words = st.columns([2, 1], gap="medium")
-        said = sentences.of_step(found, step)
-        figure = figures.normalising_figure(found, step)
+        said = sentences.of_step(normalised, step)
+        figure = figures.normalising_figure(normalised, step)
         chart.plotly_chart(figure, key="values", config=training.QUIET, alt=said)
         words.latex(EQUATIONS[name])
         words.markdown(said)
@@ -80,7 +80,7 @@ def show_race(_: Study) -> None:
         "Try a large learning rate, and then a batch of two."
     )
 
-    def compute(_: "Bench", progress: Reporter) -> Race:
+    def compute(_: "ModelRunner", progress: Reporter) -> Race:
         from kdviz.tutorials.race import race
 
         for standing in race(rate, batch, place.startswith("before"), seed):
@@ -111,10 +111,10 @@ def show_drift(demo: Study) -> None:
         "They drift without being learned, which is why the **weight distance** leaves them out."
     )
 
-    def compute(bench: "Bench", progress: Progress) -> list[Drift]:
+    def compute(runner: "ModelRunner", progress: Progress) -> list[Drift]:
         from kdviz.tutorials.normalising import drift
 
-        return drift(bench, training.learners(demo), layer, progress)
+        return drift(runner, training.learners(demo), layer, progress)
 
     def show(drifts: list[Drift]) -> None:
         parts = {
@@ -142,24 +142,24 @@ def show_train_mode(demo: Study) -> None:
         "as much about the batch as about the photo. kdviz always measures in **eval mode**."
     )
 
-    def compute(bench: "Bench", progress: Progress) -> TrainModeMaps:
+    def compute(runner: "ModelRunner", progress: Progress) -> TrainModeMaps:
         from kdviz.tutorials.normalising import train_mode_maps
 
-        return train_mode_maps(bench, view.errand(), subject.picture, other.picture(), progress)
+        return train_mode_maps(runner, view.task(), subject.picture, other.picture(), progress)
 
-    def show(found: TrainModeMaps) -> None:
-        proper = demo.map(view.source, photo)
+    def show(in_train_mode: TrainModeMaps) -> None:
+        proper = demo.map(view.map_key, photo)
         assert proper
         maps = {
             "Eval mode": proper,
-            "Train mode, with its noisy copies": found.alone,
-            f"Train mode, with the {other.name}": found.in_company,
+            "Train mode, with its noisy copies": in_train_mode.alone,
+            f"Train mode, with the {other.name}": in_train_mode.in_company,
         }
         for column, (title, m) in zip(st.columns(3), maps.items(), strict=True):
             column.markdown(f"**{title}**")
             picture = heat_overlay(subject.picture, m.entropy, SCHEDULE_SCALE)
             column.image(picture, width="stretch", alt=f"The student's entropy map. {title}")
-        st.markdown(sentences.of_train_mode(proper, found))
+        st.markdown(sentences.of_train_mode(proper, in_train_mode))
         st.caption(
             "Bright cells are kept, from {} nats, and dark ones discarded, to {}.".format(
                 *SCHEDULE_SCALE

@@ -25,7 +25,7 @@ from kdviz.ui.selected_photo import StudyPhoto, View
 from kdviz.ui.shell import work
 
 if TYPE_CHECKING:
-    from kdviz.measure.runner import Bench
+    from kdviz.measure.runner import ModelRunner
 
 USUAL_REGION = (5, 5, 11, 11)  # left, top, right and bottom, in cells
 
@@ -60,27 +60,29 @@ def _noise(scene: Scene) -> None:
     left, top, right, bottom = edges = _region()
     region = np.zeros((GRID, GRID), dtype=bool)
     region[top:bottom, left:right] = True
-    subject, errand = scene.subject, scene.views()[0].errand()
+    subject, task = scene.subject, scene.views()[0].task()
     sigma = st.slider("Noise σ", 0.05, 1.0, 0.4, 0.05, key="sigma", bind="query-params", width=420)
 
-    def disturb(bench: "Bench", progress: Progress) -> Disturbance:
+    def disturb(runner: "ModelRunner", progress: Progress) -> Disturbance:
         from kdviz.tutorials.noise import disturb
 
-        return disturb(bench, errand, subject.picture, region, sigma, progress)
+        return disturb(runner, task, subject.picture, region, sigma, progress)
 
-    def show(found: Disturbance) -> None:
+    def show(disturbance: Disturbance) -> None:
         photo, feature = st.columns([1, 2], gap="medium")
         with photo:
             data = {
-                "picture": data_url(found.picture, "png"),
+                "picture": data_url(disturbance.picture, "png"),
                 "label": "The photo with noise on a region. Drag to choose another",
                 "foreground": region.ravel().tolist(),
             }
             components.mount(
                 "editor", data=data, on_box_change=_take_box, on_cell_change=_take_cell
             )
-        words = sentences.of_disturbance(found)
-        feature.plotly_chart(feature_figure(found), key="feature", config=training.QUIET, alt=words)
+        words = sentences.of_disturbance(disturbance)
+        feature.plotly_chart(
+            feature_figure(disturbance), key="feature", config=training.QUIET, alt=words
+        )
         feature.markdown(words)
 
     work.show_result("lesson", (subject.key, edges, sigma), disturb, show)
@@ -113,10 +115,10 @@ def _set_region(*edges: float) -> None:
 def _growth(scene: Scene) -> None:
     subject, view = scene.subject, scene.views()[0]
 
-    def grow(bench: "Bench", progress: Progress) -> Floats:
+    def grow(runner: "ModelRunner", progress: Progress) -> Floats:
         from kdviz.tutorials.noise import grow
 
-        return grow(bench, view.errand(), subject.picture, progress)
+        return grow(runner, view.task(), subject.picture, progress)
 
     def show(sigma: Floats) -> None:
         show_growth(subject, view.name, sigma)
@@ -175,8 +177,8 @@ def _tell(scene: Scene, hypothesis: int) -> None:
     pair = scene.pair
     ours, theirs = (vars(metrics(curves(s, scene.b))) for s in (pair.student, pair.baseline))
     lines = [
-        sentences.of_difference(name, ours[name], theirs[name], found)
-        for name, found in pair.differences(scene.b).items()
+        sentences.of_difference(name, ours[name], theirs[name], difference)
+        for name, difference in pair.differences(scene.b).items()
         if METRICS[name].hypothesis == hypothesis
     ]
     opening = f"Over the demo's {len(pair.student.photos)} photos, with one trained pair:"

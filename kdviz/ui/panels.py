@@ -46,7 +46,7 @@ def show_panels(
     # Last come the teachers, which tend to be the slowest.
     missing.sort(key=lambda view: view.network.spec.role == "teacher")
     jobs = work.jobs(
-        "maps", {(v.source, subject.key): partial(subject.measure, v) for v in missing}
+        "maps", {(v.map_key, subject.key): partial(subject.measure, v) for v in missing}
     )
     manifest = study.manifest
     shown: list[Measured | None] = []
@@ -72,7 +72,7 @@ def show_panels(
                 (-palette.APART, palette.APART), palette.DIVERGING, *apart
             ),
             "panels": [
-                _panel(view, measured, subject, cells, jobs.get((view.source, subject.key)))
+                _panel(view, measured, subject, cells, jobs.get((view.map_key, subject.key)))
                 for view, measured in zip(views, shown, strict=True)
             ],
         }
@@ -101,13 +101,13 @@ def _panel(
     panel = {"name": view.name, "colour": palette.ROLES[view.network.spec.role]}
     panel["detail"] = view.detail
     if measured:
-        found, guess = measured
+        entropy_map, guess = measured
         classes = view.study.class_names(view.network, guess.outputs)
         said = guess.marked(classes, subject.label)
-        more = {"error": found.error, "reached": found.reached}
+        more = {"error": entropy_map.error, "reached": entropy_map.reached}
         return (
             panel
-            | _map(found.entropy, cells)
+            | _map(entropy_map.entropy, cells)
             | more
             | {"prediction": f"{said} {guess.probability:.0%}"}
         )
@@ -115,8 +115,8 @@ def _panel(
         return panel | {"status": "Loading", "progress": 0}
     if job.error:
         return panel | {"status": notices.shareable(job.error), "failed": True}
-    if job.glimpse is not None:
-        return panel | _map(job.glimpse, cells) | {"status": "Sharpening", "progress": job.progress}
+    if job.preview is not None:
+        return panel | _map(job.preview, cells) | {"status": "Sharpening", "progress": job.progress}
     return panel | {"status": work.place_in_line(job), "progress": job.progress}
 
 

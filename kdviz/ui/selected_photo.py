@@ -16,16 +16,16 @@ from kdviz.errors import KdvizError
 from kdviz.files.limits import INPUT_SIDE, PHOTO_UPLOAD_MB
 from kdviz.grid import Cells, Floats, foreground_cells
 from kdviz.measure.jobs import Reporter
-from kdviz.measure.tasks import Maps
+from kdviz.measure.tasks import MapTask, map_task
 from kdviz.networks.prediction import Prediction
 from kdviz.study.networks import Checkpoint, Network
-from kdviz.study.result_batch import Harvest
+from kdviz.study.result_batch import ResultBatch
 from kdviz.study.study import Study
 from kdviz.ui.shell import notices
 from kdviz.ui.shell.launch import Launch
 
 if TYPE_CHECKING:
-    from kdviz.measure.runner import Bench
+    from kdviz.measure.runner import ModelRunner
 
 PREVIEW, THUMBNAIL = 800, 280  # pixels a side
 HELD = 2 * INPUT_SIDE  # pixels on an upload's longer side, which a visitor's session keeps
@@ -44,8 +44,8 @@ class View:
     tolerance: float = TOLERANCE
 
     @property
-    def source(self) -> str:
-        return self.errand().source
+    def map_key(self) -> str:
+        return self.task().map_key
 
     @property
     def name(self) -> str:
@@ -63,18 +63,20 @@ class View:
         when = "" if epoch is None else f"{self.network.unit} {epoch}"
         return {"networks": self.network.name, "epochs": when, "layers": self.layer}
 
-    def errand(self, repeat: int = 0) -> Maps:
+    def task(self, repeat: int = 0) -> MapTask:
         place = (self.network, self.checkpoint, self.layer)
-        return self.study.errand(*place, repeat=repeat, tolerance=self.tolerance)
+        return map_task(self.study, *place, repeat=repeat, tolerance=self.tolerance)
 
-    def measure(self, picture: Image.Image, bench: "Bench", progress: Reporter) -> Measured:
-        """The job gets glimpses of the map, and the study the network's layers and classes."""
-        errand = self.errand()
-        request = replace(errand.request, preview=lambda maps: progress.show(maps[0].astype(float)))
-        found, guess, records = bench.measure(replace(errand, request=request), picture, progress)
+    def measure(self, picture: Image.Image, runner: "ModelRunner", progress: Reporter) -> Measured:
+        """The job gets previews of the map, and the study the network's layers and classes."""
+        task = self.task()
+        request = replace(task.request, preview=lambda maps: progress.show(maps[0].astype(float)))
+        entropy_map, guess, records = runner.measure(
+            replace(task, request=request), picture, progress
+        )
         if any(self.study.store.record(*key) is None for key, value in records.items() if value):
-            self.study.store.put(Harvest(records=records))
-        return found, guess
+            self.study.store.put(ResultBatch(records=records))
+        return entropy_map, guess
 
 
 class StudyPhoto:
@@ -109,15 +111,17 @@ class StudyPhoto:
         self.study.edit_foreground(self.photo, mask)
 
     def stored(self, view: View) -> Measured | None:
-        found = self.study.map(view.source, self.photo)
+        entropy_map = self.study.map(view.map_key, self.photo)
         guess = self.study.prediction(view.network, view.checkpoint, self.photo)
-        return (found, guess) if found and guess else None
+        return (entropy_map, guess) if entropy_map and guess else None
 
-    def measure(self, view: View, bench: "Bench", progress: Reporter) -> Floats:
+    def measure(self, view: View, runner: "ModelRunner", progress: Reporter) -> Floats:
         if not (measured := self.stored(view)):  # another visitor may have asked for it too
-            found, guess = measured = view.measure(self.picture, bench, progress)
+            entropy_map, guess = measured = view.measure(self.picture, runner, progress)
             predicted = (view.network.input_key(view.checkpoint), self.key)
-            self.study.store.put(Harvest({(view.source, self.key): found}, {predicted: guess}))
+            self.study.store.put(
+                ResultBatch({(view.map_key, self.key): entropy_map}, {predicted: guess})
+            )
         return measured[0].entropy
 
 
@@ -147,10 +151,10 @@ class Upload:
         self.mask = mask
 
     def stored(self, view: View) -> Measured | None:
-        return self.results.get(view.source)
+        return self.results.get(view.map_key)
 
-    def measure(self, view: View, bench: "Bench", progress: Reporter) -> Floats:
-        self.results[view.source] = measured = view.measure(self.picture, bench, progress)
+    def measure(self, view: View, runner: "ModelRunner", progress: Reporter) -> Floats:
+        self.results[view.map_key] = measured = view.measure(self.picture, runner, progress)
         return measured[0].entropy
 
 

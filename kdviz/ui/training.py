@@ -62,7 +62,7 @@ def show_curves(study: Study, layer: str, b: float, photo: Photo | None) -> None
     """Of one photo, or of all that count."""
     networks, photos = learners(study), [photo] if photo else study.counted
     read = partial(side_by_side, study, networks, layer, photos)
-    stacks = read() if photo else session.remembered(study, "stacks", layer, read)
+    stacks = read() if photo else session.cached(study, "stacks", layer, read)
     shown = len(stacks[0].photos)
     if shown:
         st.subheader("This photo" if photo else f"Mean of {shown:,} photos", anchor=False)

@@ -11,15 +11,15 @@ USUAL = ("Main/", "DET/")  # VOC and ILSVRC have a `train` list for each of thei
 
 def rows(path: Path, columns: int) -> list[list[str]]:
     """Each line cut at white space into `columns` parts, the last of which takes the rest."""
-    found = []
+    rows = []
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         parts = line.strip().split(maxsplit=columns - 1)
         if not parts or parts[0].startswith("#"):
             continue
         if len(parts) < columns:
             raise KdvizError(f"Line {number} of {path} should have {columns} values: {line!r}.")
-        found.append(parts)
-    return found
+        rows.append(parts)
+    return rows
 
 
 def split_file(folder: Path, split: str) -> Path:

@@ -17,7 +17,7 @@ from kdviz.ui.shell import notices, work
 
 if TYPE_CHECKING:
     from kdviz.entropy.checks import Noised, Randomised
-    from kdviz.measure.runner import Bench
+    from kdviz.measure.runner import ModelRunner
 
 
 def show_checks(subject: Subject, views: list[View], b: float) -> None:
@@ -27,7 +27,7 @@ def show_checks(subject: Subject, views: list[View], b: float) -> None:
     except KdvizError:
         cells = None
     maps = {i: measured[0] for i, view in enumerate(views) if (measured := subject.stored(view))}
-    question = (subject.key, b, cells is None or cells.tobytes(), *(views[i].source for i in maps))
+    question = (subject.key, b, cells is None or cells.tobytes(), *(views[i].map_key for i in maps))
     st.markdown("##### Is a map telling the truth?")
     asked = st.session_state.get("checked") == question
     if not asked:
@@ -58,14 +58,14 @@ def _check(
     own: EntropyMap,
     cells: Cells | None,
     b: float,
-    bench: "Bench",
+    runner: "ModelRunner",
     progress: Progress,
 ) -> "tuple[Randomised | str, Noised | str]":
     concepts = None
     if cells is not None and not why_undefined(cells):
         found = find_concepts(own.entropy, cells, b)
         concepts = found.foreground | found.background
-    return bench.check(view.errand(repeat=1), subject.picture, own, concepts, progress)
+    return runner.check(view.task(repeat=1), subject.picture, own, concepts, progress)
 
 
 def _show(job: Job[Any], subject: Subject, own: EntropyMap) -> None:

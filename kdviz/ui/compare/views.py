@@ -20,7 +20,11 @@ TIGHT = 0.02  # nats
 def choose_views(study: Study) -> list[View]:
     networks = study.networks
     runs = [name for name, network in networks.items() if len(network.series) > 1]
-    across = choice(["networks", "layers", *["epochs"] * bool(runs)], "across", "Side by side")
+    across = choice(
+        ["networks", "layers", "epochs"] if runs else ["networks", "layers"],
+        "across",
+        "Side by side",
+    )
     if across == "networks":
         views = _across_networks(study)
     else:
@@ -95,7 +99,7 @@ def _across_layers(study: Study, network: Network) -> list[View]:
         bind="query-params",
         help=LAYER_HELP,
     )
-    checkpoint = network.at(_choose_epoch([network] * network.follows_training))
+    checkpoint = network.at(_choose_epoch([network] if network.follows_training else []))
     return [View(study, network, checkpoint, layer, "layers") for layer in layers]
 
 

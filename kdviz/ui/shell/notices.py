@@ -37,7 +37,7 @@ def problem(message: object) -> None:
 
 
 @contextmanager
-def telling() -> Iterator[None]:
+def show_user_errors() -> Iterator[None]:
     """Show a user's error in place. A fragment needs its own, or Streamlit hides the message."""
     try:
         yield

@@ -18,7 +18,7 @@ from kdviz.ui.shell.launch import Launch
 
 T = TypeVar("T")
 
-ALBUM_LIFE = 30  # seconds for which a list of photos is trusted, for every 250 photos in it
+PHOTO_INDEX_LIFE = 30  # seconds for which a list of photos is trusted, for every 250 photos in it
 OPEN_AT_ONCE = 3
 MOST_B = 1.0
 
@@ -28,7 +28,7 @@ class _Open:
     """A study that all visitors share, and what has been read from it as it stands."""
 
     study: Study | None = None
-    stamp: object = None
+    revision: object = None
     listed: float = 0.0
     memory: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
     opening: threading.Lock = field(default_factory=threading.Lock)
@@ -77,15 +77,15 @@ def study(place: Path | None = None) -> Study:
     held = _open(place := (place or folder()).resolve())
     with held.opening:
         earlier, age = held.study, time.monotonic() - held.listed
-        if earlier is None or age > ALBUM_LIFE * max(1, earlier.album.size / 250):
+        if earlier is None or age > PHOTO_INDEX_LIFE * max(1, earlier.photo_index.size / 250):
             earlier, held.listed = None, time.monotonic()
-        opened = Study(place, earlier, spare=sharing())
-        if (stamp := opened.stamp()) != held.stamp or held.study is None:
-            held.study, held.stamp, held.memory = opened, stamp, {}
+        opened = Study(place, earlier, read_only=sharing())
+        if (revision := opened.revision()) != held.revision or held.study is None:
+            held.study, held.revision, held.memory = opened, revision, {}
         return held.study
 
 
-def remembered(study: Study, slot: str, key: Hashable, read: Callable[[], T]) -> T:
+def cached(study: Study, slot: str, key: Hashable, read: Callable[[], T]) -> T:
     """What `read` gives, until the study changes or the slot is wanted for another key."""
     held = _open(study.folder)
     with held.reading:

@@ -12,7 +12,7 @@ from kdviz.study.study import Study
 from kdviz.ui.shell import notices, session, work
 
 if TYPE_CHECKING:
-    from kdviz.measure.runner import Bench
+    from kdviz.measure.runner import ModelRunner
 
 
 @st.cache_resource(show_spinner=False)
@@ -27,11 +27,11 @@ def is_measuring(folder: Path) -> bool:
 
 
 def start_measuring(folder: Path, refresh: bool = False, noise: bool = False) -> None:
-    def measure(bench: "Bench", progress: Reporter) -> Outcome:
+    def measure(runner: "ModelRunner", progress: Reporter) -> Outcome:
         def report(done: float, wanted: int) -> None:
             progress(done / max(wanted, 1))
 
-        return Measuring(Study(folder), report, refresh, noise).on(bench)
+        return Measuring(Study(folder), report, refresh, noise).on(runner)
 
     if earlier := _bulk_jobs().get(folder):
         earlier.cancel()
@@ -57,7 +57,7 @@ def measuring_progress(folder: Path, place: str) -> None:
 
 
 def plan_of(study: Study, noise: bool = False) -> Plan:
-    return session.remembered(study, f"plan {noise}", None, lambda: plan(study, noise))
+    return session.cached(study, f"plan {noise}", None, lambda: plan(study, noise))
 
 
 def may_measure(study: Study) -> bool:
@@ -72,7 +72,7 @@ def offer_measuring(study: Study) -> None:
     if job := _bulk_jobs().get(study.folder):
         for problem in [job.error] if job.error else job.result.problems if job.result else []:
             notices.problem(problem)
-    if todo.missing or todo.unmoved:
+    if todo.missing or todo.lacks_distance:
         label = f"Measure {todo.missing:,} maps" if todo.missing else "Measure weight distance"
         st.button(label, type="primary", on_click=start_measuring, args=(study.folder,))
     if todo.outdated:

@@ -14,7 +14,7 @@ from kdviz.ui.shell import notices
 from kdviz.ui.shell.launch import Launch
 
 if TYPE_CHECKING:
-    from kdviz.measure.runner import Bench
+    from kdviz.measure.runner import ModelRunner
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
@@ -29,16 +29,16 @@ def allowed_factories() -> list[ModelName]:
 
 @st.cache_resource(show_spinner=False)
 def queue() -> JobQueue:
-    def make_bench() -> "Bench":
+    def make_runner() -> "ModelRunner":
         import torch
 
-        from kdviz.measure.runner import Bench
+        from kdviz.measure.runner import ModelRunner
 
         if Launch.current().share:  # one core is left for those who browse
             torch.set_num_threads(max(1, min(torch.get_num_threads(), (os.cpu_count() or 1) - 1)))
-        return Bench(Launch.current().device, allowed_factories())
+        return ModelRunner(Launch.current().device, allowed_factories())
 
-    return JobQueue(make_bench)
+    return JobQueue(make_runner)
 
 
 def jobs(group: str, wanted: Mapping[K, Work[T]]) -> dict[K, Job[T]]:
@@ -76,7 +76,7 @@ def follow(watched: Iterable[Job[Any]], draw: Callable[[], None]) -> None:
     active = [job for job in watched if job.active]
 
     @st.fragment(run_every=POLL if active else None)
-    @notices.telling()
+    @notices.show_user_errors()
     def fragment() -> None:
         if active and not any(job.active for job in active):
             st.rerun()
@@ -92,10 +92,10 @@ def place_in_line(job: Job[Any]) -> str:
 
 
 def show_result(group: str, key: Hashable, work: Work[T], show: Callable[[T], None]) -> None:
-    """Show the result of one job, and until then its glimpses, which are of the same type."""
+    """Show the result of one job, and until then its previews, which are of the same type."""
     job = jobs(group, {key: work})[key]
     until = time.monotonic() + PATIENCE
-    while job.active and job.glimpse is None and time.monotonic() < until:
+    while job.active and job.preview is None and time.monotonic() < until:
         time.sleep(0.02)
 
     def draw() -> None:
@@ -103,7 +103,7 @@ def show_result(group: str, key: Hashable, work: Work[T], show: Callable[[T], No
             notices.problem(job.error)
             if st.button("Try again", on_click=drop, args=(group,)):
                 st.rerun()
-        elif (latest := job.glimpse if job.result is None else job.result) is not None:
+        elif (latest := job.preview if job.result is None else job.result) is not None:
             show(latest)
         if job.active:
             st.progress(job.progress, place_in_line(job))

@@ -13,7 +13,7 @@ from kdviz.study.manifest import Manifest, read_manifest, write_manifest
 from kdviz.ui.shell import notices, session, status
 from kdviz.ui.study.images_form import Images, images_card
 from kdviz.ui.study.network_form import Card, network_card
-from kdviz.ui.study.path_input import settled
+from kdviz.ui.study.path_input import copied_into_study
 
 ACROSS = 3
 
@@ -85,14 +85,16 @@ def _manifest(
         specs[name] = spec.changed(
             **{k: None for k, other in partners.items() if other not in specs}
         )
-    found = {name: card.found for name, card in cards.items() if card.found}
+    inspections = {name: card.inspection for name, card in cards.items() if card.inspection}
     return old.changed(
         title=title or folder.name,
-        classes=old.classes or authoring.guess_classes(images.labels, found.values()),
+        classes=old.classes or authoring.guess_classes(images.labels, inspections.values()),
         images=images.spec.changed(
-            folder=relative(settled(Path(images.spec.folder), folder), folder)
+            folder=relative(copied_into_study(Path(images.spec.folder), folder), folder)
         ),
-        networks=authoring.with_epochs(specs, {name: one.series for name, one in found.items()}),
+        networks=authoring.with_epochs(
+            specs, {name: one.series for name, one in inspections.items()}
+        ),
     )
 
 

@@ -67,16 +67,16 @@ def images_card(form: str, old: ImagesSpec | None, base: Path) -> Images | None:
     settings["labels"] = authoring.split_names(str(settings["labels"]))
     with result:
         try:
-            found = _look(within(Path(), text), settings)
+            images = _look(within(Path(), text), settings)
         except KdvizError as error:
             notices.problem(error)
             return None
         notices.note(
-            f"{authoring.describe_listing(found.listing)}, in the {found.spec.layout} layout"
+            f"{authoring.describe_listing(images.listing)}, in the {images.spec.layout} layout"
         )
-        if found.listing.left_out:
-            notices.aside(f"Left out: {some(found.listing.left_out, 3)}")
-    return found
+        if images.listing.left_out:
+            notices.aside(f"Left out: {some(images.listing.left_out, 3)}")
+    return images
 
 
 @st.cache_resource(ttl=30, max_entries=4, show_spinner="Looking at the photos…")

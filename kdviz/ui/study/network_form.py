@@ -20,16 +20,16 @@ from kdviz.study import authoring
 from kdviz.study.manifest import NetworkSpec, Role
 from kdviz.study.parsing import parse_numbers
 from kdviz.ui.shell import notices, work
-from kdviz.ui.study.path_input import place_input, settled
+from kdviz.ui.study.path_input import copied_into_study, place_input
 
 if TYPE_CHECKING:
-    from kdviz.measure.runner import Bench
+    from kdviz.measure.runner import ModelRunner
     from kdviz.networks.inspection import Inspection
 
 
 @dataclass(frozen=True)
-class Wish:
-    """What the user has said of a network. None is left for kdviz to find out."""
+class NetworkInputs:
+    """What the user has said of a network. kdviz detects the fields that are None."""
 
     model: ModelName | None
     checkpoints: Path | None
@@ -45,7 +45,7 @@ class Card:
     """A filled-in card. `spec` gives its entry in the study at a folder, once there can be one."""
 
     spec: Callable[[Path], NetworkSpec] | None = None
-    found: "Inspection | None" = None
+    inspection: "Inspection | None" = None
 
 
 def network_card(
@@ -58,7 +58,7 @@ def network_card(
 ) -> Card | None:
     """None while no source is given. `old` is the saved entry, with paths relative to `base`."""
     key = f"{form} {name}"
-    saved = _saved_wish(old, base) if old else None
+    saved = _saved_inputs(old, base) if old else None
     role = old.role if old else authoring.role_for(name)
     notices.network_heading(name, role)
     source = place_input(
@@ -73,11 +73,11 @@ def network_card(
         return None
     result = st.container()
     try:
-        wish = _ask(key, source, role, saved)
-        if wish.model:
-            wish.model.require_allowed(work.allowed_factories())
+        inputs = _ask(key, source, role, saved)
+        if inputs.model:
+            inputs.model.require_allowed(work.allowed_factories())
         first = listing.photos[0] if listing.photos else None
-        (job,) = work.jobs(key, {(wish, first): _inspector(wish, listing, labels)}).values()
+        (job,) = work.jobs(key, {(inputs, first): _inspector(inputs, listing, labels)}).values()
         with result:
             if job.active:
                 _wait_for(job)
@@ -85,8 +85,8 @@ def network_card(
             if job.error:
                 raise job.error
             assert job.result
-            found, prediction = job.result
-            return _found(key, wish, found, prediction, old)
+            inspection, prediction = job.result
+            return _inspected(key, inputs, inspection, prediction, old)
     except KdvizError as error:
         with result:
             _explain(key, error)
@@ -95,13 +95,13 @@ def network_card(
         return Card(lambda _: old) if old and unchanged else Card()
 
 
-def _saved_wish(old: NetworkSpec, base: Path) -> Wish:
+def _saved_inputs(old: NetworkSpec, base: Path) -> NetworkInputs:
     checkpoints = within(base, old.checkpoints) if old.checkpoints else None
     model = ModelName.parse(old.model, base)
-    return Wish(model, checkpoints, old.role, old.part, old.size, old.mean, old.std)
+    return NetworkInputs(model, checkpoints, old.role, old.part, old.size, old.mean, old.std)
 
 
-def _ask(key: str, source: str, role: Role, saved: Wish | None) -> Wish:
+def _ask(key: str, source: str, role: Role, saved: NetworkInputs | None) -> NetworkInputs:
     def field(setting: str, value: object) -> dict[str, Any]:
         st.session_state.setdefault(f"{key} {setting}", value)
         return {"key": f"{key} {setting}", "persist_state": "session", "placeholder": "Find out"}
@@ -110,7 +110,7 @@ def _ask(key: str, source: str, role: Role, saved: Wish | None) -> Wish:
         return ", ".join(map(str, values or ()))
 
     named, checkpoints = authoring.split_source(source)
-    was = saved or Wish(None, None, role, None, None, None, None)
+    was = saved or NetworkInputs(None, None, role, None, None, None, None)
     with st.expander("Architecture and input"):
         own = [str(model) for model in (*work.allowed_factories(), was.model) if model]
         model = st.selectbox(
@@ -128,7 +128,7 @@ def _ask(key: str, source: str, role: Role, saved: Wish | None) -> Wish:
         )
         mean = st.text_input("Mean", **field("mean", spelt(was.mean)))
         std = st.text_input("Standard deviation", **field("std", spelt(was.std)))
-    return Wish(
+    return NetworkInputs(
         named or (ModelName.parse(model) if model else None),
         checkpoints,
         role,
@@ -139,12 +139,12 @@ def _ask(key: str, source: str, role: Role, saved: Wish | None) -> Wish:
     )
 
 
-def _inspector(wish: Wish, listing: Listing, labels: tuple[str, ...]) -> Any:
-    def inspect(_: "Bench", __: Progress) -> "tuple[Inspection, str]":
+def _inspector(inputs: NetworkInputs, listing: Listing, labels: tuple[str, ...]) -> Any:
+    def inspect(_: "ModelRunner", __: Progress) -> "tuple[Inspection, str]":
         from kdviz.networks.inspection import inspect_network
 
-        network, found = inspect_network(**vars(wish))
-        return found, authoring.first_prediction(network, found, listing, labels)
+        network, inspection = inspect_network(**vars(inputs))
+        return inspection, authoring.first_prediction(network, inspection, listing, labels)
 
     return inspect
 
@@ -169,17 +169,21 @@ def _explain(key: str, error: KdvizError) -> None:
     st.selectbox("Which one?", error.options, None, key=f"{key} answer", on_change=answer)
 
 
-def _found(
-    key: str, wish: Wish, found: "Inspection", prediction: str, old: NetworkSpec | None
+def _inspected(
+    key: str,
+    inputs: NetworkInputs,
+    inspection: "Inspection",
+    prediction: str,
+    old: NetworkSpec | None,
 ) -> Card:
-    part = f", part {found.part}" if found.part else ""
+    part = f", part {inspection.part}" if inspection.part else ""
     notices.note(
-        f"{found.model}{part}\n{authoring.describe_series(found.series)}\n"
-        f"{found.size} px in, {found.outputs} classes out\n{prediction}"
+        f"{inspection.model}{part}\n{authoring.describe_series(inspection.series)}\n"
+        f"{inspection.size} px in, {inspection.outputs} classes out\n{prediction}"
     )
-    for text in found.notes:
+    for text in inspection.notes:
         notices.aside(text)
-    shapes = {layer.name: " × ".join(map(str, layer.shape)) for layer in found.layers}
+    shapes = {layer.name: " × ".join(map(str, layer.shape)) for layer in inspection.layers}
     kept = (
         [layer for layer in old.layers if layer.removesuffix(":input") in shapes or layer in shapes]
         if old
@@ -188,28 +192,31 @@ def _found(
     layers = st.multiselect(
         "Layers to measure",
         list(dict.fromkeys([*shapes, *kept])),
-        kept or [found.default_layer],
+        kept or [inspection.default_layer],
         format_func=lambda layer: f"{layer}  ({shapes.get(layer, 'input')})",
-        key=f"{key} layers of {found.model}",
+        key=f"{key} layers of {inspection.model}",
         persist_state="session",
     )
     epochs: list[int] = []
-    if len(have := authoring.numbers(found.series)) > 1:
+    if len(have := authoring.numbers(inspection.series)) > 1:
         epochs = st.multiselect(
             "Epochs to measure",
             have,
             [epoch for epoch in (old and old.epochs) or () if epoch in have],
-            placeholder="The last" if wish.role == "teacher" else "Up to ten that the runs share",
-            key=f"{key} epochs of {wish.checkpoints}",
+            placeholder="The last" if inputs.role == "teacher" else "Up to ten that the runs share",
+            key=f"{key} epochs of {inputs.checkpoints}",
             persist_state="session",
         )
 
     def spec(folder: Path) -> NetworkSpec:
-        place = wish.checkpoints and settled(wish.checkpoints, folder)
-        model = replace(found.model, path=found.model.path and settled(found.model.path, folder))
+        place = inputs.checkpoints and copied_into_study(inputs.checkpoints, folder)
+        model = replace(
+            inspection.model,
+            path=inspection.model.path and copied_into_study(inspection.model.path, folder),
+        )
         new = authoring.network_spec(
-            replace(found, model=model), wish.role, place, folder, layers, epochs
+            replace(inspection, model=model), inputs.role, place, folder, layers, epochs
         )
         return old.changed(**new.model_dump(exclude_unset=True)) if old else new
 
-    return Card(spec, found)
+    return Card(spec, inspection)

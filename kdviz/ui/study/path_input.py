@@ -47,7 +47,7 @@ def place_input(
     return text.strip().strip("\"'")
 
 
-def settled(path: Path, study: Path) -> Path:
+def copied_into_study(path: Path, study: Path) -> Path:
     """The path for a study to keep. Uploads are copied into the study, and the rest stay put."""
     staging = Path(_staging().name).resolve()
     if staging not in path.resolve().parents:
