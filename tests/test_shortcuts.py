@@ -11,8 +11,6 @@ from kdviz.entropy.shortcuts import shortcuts
 @pytest.mark.parametrize(
     ("conv", "size"),
     [
-        ((128, 130, 3, 1, 1), (7, 7)),
-        ((128, 128, 3, 1, 1), (9, 16)),
         ((3, 8, 7, 2, 3), (32, 32)),
         ((3, 8, 7, 2, 3), (17, 30)),
         ((1, 8, (4, 3), 2, (1, 0)), (18, 20)),
@@ -23,7 +21,7 @@ def test_values_and_gradients_are_pytorchs(conv, size):
     torch.manual_seed(0)
     layer = nn.Conv2d(*conv).double().requires_grad_(False)
     x = torch.randn(3, conv[0], *size, dtype=torch.double, requires_grad=True)
-    ours, theirs = quickest(layer, layer.weight, layer.bias, min(size))(x), layer(x)
+    ours, theirs = quickest(layer, layer.weight, layer.bias)(x), layer(x)
     assert ours.grad_fn.name() != theirs.grad_fn.name()
     along = torch.randn_like(theirs)
     torch.testing.assert_close(

@@ -26,18 +26,18 @@ def shortcuts(
     noise = torch.randn(image.shape, generator=torch.Generator().manual_seed(0)).to(image.device)
     noisy = image + TRIAL_NOISE * noise
     with torch.no_grad():
-        sides, norms, plain = _trace(model, output_of, noisy)
+        convolutions, norms, plain = _trace(model, output_of, noisy)
     allowed = LARGEST_ERROR * (plain - clean).norm()
     attempts = [norms, {}] if norms else [{}]
-    for folds in attempts if sides else []:
+    for folds in attempts if convolutions else []:
         with ExitStack() as changes:
             with torch.no_grad():
-                for conv, side in sides.items():
+                for conv in convolutions:
                     weight, bias = conv.weight, conv.bias
                     if norm := folds.get(conv):
                         weight, bias = folded(weight, bias, norm)
                         changes.enter_context(_running(norm, lambda x: x))
-                    changes.enter_context(_running(conv, quickest(conv, weight, bias, side)))
+                    changes.enter_context(_running(conv, quickest(conv, weight, bias)))
                 same = _agrees(output_of, noisy, plain, allowed)
             if same:
                 yield
@@ -64,9 +64,9 @@ def _agrees(
 
 def _trace(
     model: nn.Module, output_of: Callable[[Tensor], Tensor], images: Tensor
-) -> tuple[dict[nn.Conv2d, int], dict[nn.Conv2d, nn.BatchNorm2d], Tensor]:
-    """Each plain convolution's input side, the batch norms that follow them, and the output."""
-    sides: dict[nn.Conv2d, int] = {}
+) -> tuple[set[nn.Conv2d], dict[nn.Conv2d, nn.BatchNorm2d], Tensor]:
+    """The plain convolutions that run, the batch norms that follow them, and the output."""
+    convolutions: set[nn.Conv2d] = set()
     makers: dict[int, tuple[nn.Conv2d, Tensor]] = {}
     norms: dict[nn.Conv2d, nn.BatchNorm2d] = {}
     calls: Counter[nn.Module] = Counter()
@@ -74,7 +74,8 @@ def _trace(
     def note(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
         calls[module] += 1
         if isinstance(module, nn.Conv2d) and inputs and module.padding_mode == "zeros":
-            sides[module], makers[id(output)] = min(inputs[0].shape[-2:]), (module, output)
+            convolutions.add(module)
+            makers[id(output)] = module, output
         elif isinstance(module, nn.BatchNorm2d) and inputs and id(inputs[0]) in makers:
             norms[makers[id(inputs[0])][0]] = module
 
@@ -86,7 +87,11 @@ def _trace(
             if plain and "forward" not in vars(module):
                 hooks.enter_context(module.register_forward_hook(note))
         output = output_of(images)
-    return sides, {c: norm for c, norm in norms.items() if calls[c] == calls[norm] == 1}, output
+    return (
+        convolutions,
+        {c: norm for c, norm in norms.items() if calls[c] == calls[norm] == 1},
+        output,
+    )
 
 
 @contextmanager
