@@ -29,6 +29,13 @@ const until = (test) => new Promise((done) => {
   look();
 });
 """
+SETTLED = """(call) => {
+  const moving = (a) => a.playState === "running" && a.effect.getTiming().iterations !== Infinity;
+  const busy = !document.querySelector("[data-testid=stApp][data-test-script-state=notRunning]")
+    || document.querySelector("[data-stale=true]") || document.getAnimations().some(moving);
+  if (busy || window.settling?.call !== call) window.settling = { call, since: performance.now() };
+  return performance.now() - window.settling.since > 250;
+}"""
 
 
 @dataclass(frozen=True)
@@ -86,8 +93,11 @@ def new_page(browser: Browser) -> Page:
 
 
 def settle(page: Page) -> None:
-    """Wait until the page's script has run to its end."""
-    page.wait_for_selector("[data-testid=stApp][data-test-script-state=notRunning]")
+    """Wait until the script has ended, and nothing is left of an earlier run or still moving.
+
+    That must hold for a quarter of a second, since a click's run starts only after a moment.
+    """
+    page.wait_for_function(SETTLED, arg=time.monotonic_ns() % 10**12)
 
 
 def seconds_to_show(page: Page, address: str, selector: str) -> float:

@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [WORD ...]
 
-It needs `pip install captum`, and exits with 1 if a target is missed. With words, it compares the
+It exits with 1 if a target is missed. With words, it compares the
 two methods on the cases of those names, and times `reference` on a few of its steps only.
 """
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kdviz.errors import KdvizError
-from kdviz.grid import GRID, Cells, Floats
+from kdviz.grid import GRID, Cells, Floats, Singles
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,29 +16,40 @@ class Concepts:
 
     foreground, background: 16 × 16, true at the concepts on the object and off it.
     threshold: H̄ − b in nats. A concept's entropy lies below it.
+    n_fg, n_bg, ratio: N_fg, N_bg and λ. λ is NaN where there is no concept at all.
     undefined: why the counts are NaN, where the image has no foreground or no background cell.
     """
 
     foreground: Cells
     background: Cells
     threshold: float
+    n_fg: float
+    n_bg: float
+    ratio: float
     undefined: str | None = None
 
-    @property
-    def n_fg(self) -> float:
-        """N_fg, a whole number unless undefined."""
-        return math.nan if self.undefined else int(self.foreground.sum())
 
-    @property
-    def n_bg(self) -> float:
-        """N_bg, a whole number unless undefined."""
-        return math.nan if self.undefined else int(self.background.sum())
+@dataclass(frozen=True, eq=False)
+class ConceptCounts:
+    """The concepts of several maps of each of several photos.
 
-    @property
-    def ratio(self) -> float:
-        """λ = N_fg / (N_fg + N_bg), or NaN with no concept at all."""
-        total = self.n_fg + self.n_bg
-        return self.n_fg / total if total > 0 else math.nan
+    on, off: the concepts on the object and off it, photos × maps × 16 × 16.
+    background_mean, n_fg, n_bg, ratio: H̄, N_fg, N_bg and λ = N_fg / (N_fg + N_bg), photos × maps.
+        They are NaN for a missing map, and for a photo with no foreground or no background cell.
+        λ is also NaN where there is no concept at all.
+    """
+
+    on: Cells
+    off: Cells
+    background_mean: Floats
+    n_fg: Floats
+    n_bg: Floats
+    ratio: Floats
+
+
+def countable(foregrounds: Cells) -> Cells:
+    """For each of photos × 16 × 16, whether it has both object and background cells."""
+    return np.asarray(foregrounds.any(axis=(1, 2)) & ~foregrounds.all(axis=(1, 2)))
 
 
 def why_undefined(foreground: Cells | None) -> str | None:
@@ -69,6 +80,26 @@ def is_concept(entropy: Floats, background_mean: Floats, b: float) -> Cells:
     return background_mean - entropy > b
 
 
+def count_concepts(
+    entropy: Floats | Singles, foregrounds: Cells, b: float, pooled: bool = False
+) -> ConceptCounts:
+    """Every count in kdviz comes from here.
+
+    `entropy` is photos × maps × 16 × 16, with NaN for a missing map, and `foregrounds` is
+    photos × 16 × 16. H̄ is each map's own or, if `pooled`, one for all photos in a column.
+    """
+    known = countable(foregrounds)[:, None] & np.isfinite(entropy[..., 0, 0])
+    concepts, means = np.empty(entropy.shape, dtype=bool), np.empty(known.shape)
+    for column in range(entropy.shape[1]):  # one at a time, to bound the memory in float64
+        maps, rows = entropy[:, column].astype(np.float64), known[:, column, None, None]
+        mean = background_entropy(maps, ~foregrounds & rows, (0, 1, 2) if pooled else (1, 2))
+        concepts[:, column], means[:, column] = is_concept(maps, mean, b) & rows, mean[:, 0, 0]
+    on, off = concepts & foregrounds[:, None], concepts & ~foregrounds[:, None]
+    n_fg, n_bg = (np.where(known, cells.sum(axis=(2, 3)), np.nan) for cells in (on, off))
+    ratio = np.where(n_fg + n_bg > 0, n_fg / np.maximum(n_fg + n_bg, 1), np.nan)
+    return ConceptCounts(on, off, np.where(known, means, np.nan), n_fg, n_bg, ratio)
+
+
 def find_concepts(entropy: ArrayLike, foreground: ArrayLike, b: float = 0.2) -> Concepts:
     """Cell i is a concept when H̄ − H_i > b, with H̄ the background's mean entropy.
 
@@ -81,8 +112,9 @@ def find_concepts(entropy: ArrayLike, foreground: ArrayLike, b: float = 0.2) -> 
         )
     if not np.isfinite(h).all():
         raise KdvizError("The map has values that are not finite.")
-    if reason := why_undefined(on_object):
-        return Concepts(np.zeros_like(on_object), np.zeros_like(on_object), math.nan, reason)
-    background_mean = background_entropy(h, ~on_object)
-    concept = is_concept(h, background_mean, b)
-    return Concepts(concept & on_object, concept & ~on_object, background_mean.item() - b)
+    counts, reason = count_concepts(h[None, None], on_object[None], b), why_undefined(on_object)
+    n_fg, n_bg = (math.nan if reason else int(n.item()) for n in (counts.n_fg, counts.n_bg))
+    threshold = counts.background_mean.item() - b
+    return Concepts(
+        counts.on[0, 0], counts.off[0, 0], threshold, n_fg, n_bg, counts.ratio.item(), reason
+    )

@@ -42,14 +42,21 @@ def peak(n_fg: ArrayLike) -> NDArray[np.intp]:
     return np.asarray(np.argmax(n_fg, axis=-1))
 
 
+def defined_mean(values: ArrayLike) -> Floats:
+    """The mean over images, the first axis, of the values that are not NaN."""
+    values = np.asarray(values)
+    counts = np.isfinite(values).sum(axis=0)
+    return np.where(counts > 0, np.nansum(values, axis=0) / np.maximum(counts, 1), np.nan)
+
+
 def d_mean(peak_distances: ArrayLike) -> Floats:
-    """The mean over images, the first axis, of the weight distance at m̂."""
-    return np.asarray(np.asarray(peak_distances).mean(axis=0))
+    """The mean over images of the weight distance at m̂. An image with no peak has NaN."""
+    return defined_mean(peak_distances)
 
 
 def d_std(peak_distances: ArrayLike) -> Floats:
     """The paper's D_std, which despite its name is the variance of the weight distance at m̂."""
-    return np.asarray(np.asarray(peak_distances).var(axis=0))
+    return defined_mean(np.square(np.asarray(peak_distances) - d_mean(peak_distances)))
 
 
 def rho(foreground_concepts: Cells) -> Floats:

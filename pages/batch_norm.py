@@ -4,10 +4,11 @@ import streamlit as st
 
 from kdviz.files.paths import DEMO
 from kdviz.ui.batch_norm import PARTS
-from kdviz.ui.controls import choice
+from kdviz.ui.controls import choice, section
 from kdviz.ui.shell import notices, session
 
 with st.container(horizontal=True, vertical_alignment="center"):
     notices.heading("Batch norm", "What does it do, and why does it matter?")
     part = choice(list(PARTS), "part")
-PARTS[part](session.study(DEMO))
+with section(list(PARTS), part):
+    PARTS[part](session.study(DEMO))

@@ -2,8 +2,10 @@
 
 import streamlit as st
 
-from kdviz.findings.gallery import read_gallery, tally
+from kdviz.concepts import count_concepts
+from kdviz.findings.gallery import read_gallery
 from kdviz.ui import gallery
+from kdviz.ui.controls import choose_layer
 from kdviz.ui.shell import notices, session
 
 study = session.study()
@@ -18,10 +20,11 @@ if not (study.networks and study.photos):
     notices.note("The gallery needs a network and photos. Add them on the Study page.")
     st.stop()
 
-photos = session.cached(study, "gallery", None, lambda: read_gallery(study))
 with st.sidebar:
+    layer = choose_layer(study, list(study.networks), "gallery.layer")
+    photos = session.cached(study, "gallery", layer, lambda: read_gallery(study, layer))
     controls = st.container()
-    counted = tally(photos, session.threshold_slider(study))
+    counted = count_concepts(photos.entropy, photos.foreground, session.threshold_slider(study))
     with controls:
         chosen = gallery.choose(photos, counted)
 

@@ -3,7 +3,9 @@
 import streamlit as st
 
 from kdviz.files.paths import DEMO
+from kdviz.findings.conventions import PAPER
 from kdviz.findings.pairs import pairs
+from kdviz.ui.controls import section
 from kdviz.ui.learn import STEPS, Scene
 from kdviz.ui.selected_photo import StudyPhoto, choose_photo
 from kdviz.ui.shell import notices, session
@@ -20,8 +22,8 @@ step = list(STEPS.values())[place]
 
 notices.heading(step.title, f"Step {place + 1} of {len(labels)}")
 st.markdown(f"{step.idea}  \n:blue-badge[Try] {step.task}")
-(pair,) = session.cached(demo, "lesson", None, lambda: pairs(demo, "paper"))
-with st.container(key=f"step-{place}"):
+(pair,) = session.cached(demo, "lesson", None, lambda: pairs(demo, PAPER))
+with section(labels, label), st.container(key=f"step-{place}"):
     step.show(Scene(StudyPhoto(demo, photo), pair, b))
 
 with st.expander("The equation"):

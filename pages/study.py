@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from kdviz.ui.controls import choice
+from kdviz.ui.controls import choice, section
 from kdviz.ui.shell import notices, session
 from kdviz.ui.study.form import show_form
 from kdviz.ui.study.overview import show_opener, show_overview
 
-OVERVIEW, EDIT, NEW, OPEN = "This study", "Edit", "New study", "Open another"
+TABS = OVERVIEW, EDIT, NEW, OPEN = "This study", "Edit", "New study", "Open another"
 
 if session.sharing():  # the shell leaves this page out for visitors. This is the second lock
     st.stop()
@@ -15,14 +15,15 @@ if st.session_state.pop("just saved", False):
     st.session_state["tab"] = OVERVIEW
 
 notices.heading("Study", "Load your own checkpoints and images.")
-tab = choice([OVERVIEW, EDIT, NEW, OPEN], "tab")
-if tab == NEW:
-    show_form(None)
-elif tab == OPEN:
-    show_opener()
-elif tab == OVERVIEW:
-    show_overview(session.study())
-elif session.study().read_only:
-    notices.note("This study is read-only. Copy its folder to change it, or make a new study.")
-else:
-    show_form(session.folder())
+tab = choice(TABS, "tab")
+with section(TABS, tab):
+    if tab == NEW:
+        show_form(None)
+    elif tab == OPEN:
+        show_opener()
+    elif tab == OVERVIEW:
+        show_overview(session.study())
+    elif session.study().read_only:
+        notices.note("This study is read-only. Copy its folder to change it, or make a new study.")
+    else:
+        show_form(session.folder())

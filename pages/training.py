@@ -3,7 +3,7 @@
 import streamlit as st
 
 from kdviz.ui import training
-from kdviz.ui.controls import choice
+from kdviz.ui.controls import choice, choose_layer
 from kdviz.ui.selected_photo import choose_photo
 from kdviz.ui.shell import notices, session, status
 
@@ -19,7 +19,7 @@ if not (learners and study.photos):
 
 with st.sidebar:
     photo = choose_photo(study)
-    layer = st.selectbox("Layer", learners[0].spec.layers, key="curves", bind="query-params")
+    layer = choose_layer(study, [network.name for network in learners], "curves")
     b = session.threshold_slider(study)
     scope = choice(["all photos", "one photo"], "over", "Curves for")
 

@@ -14,6 +14,7 @@ import kdviz
 from kdviz.dynamics import Movement
 from kdviz.entropy.result import EntropyMap
 from kdviz.exports.sheets import paper_rows
+from kdviz.findings.conventions import PAPER
 from kdviz.findings.metrics import METRICS
 from kdviz.findings.pairs import pairs
 from kdviz.findings.verdicts import Difference, difference, hypothesis
@@ -65,7 +66,7 @@ def test_too_few_photos_or_no_difference_settle_nothing():
     few = difference(METRICS["n_fg"], np.array([9.0, 9, 9]), np.zeros(3))
     assert (few.difference, few.verdict) == (9, "not settled") and np.isnan(few.low)
     assert difference(METRICS["rho"], np.ones(9), np.ones(9)).verdict == "not settled"
-    assert difference(METRICS["d_mean"], np.full(9, np.nan), np.ones(9)).verdict == "not settled"
+    assert difference(METRICS["d_mean"], np.full(9, np.nan), np.ones(9)).verdict == "no data"
 
 
 def test_a_hypothesis_whose_metrics_disagree_is_mixed_and_says_how():
@@ -125,7 +126,8 @@ def test_the_papers_convention_by_hand(worked):
     assert (student["photos"], student["n_fg"], student["n_bg"]) == (3, 2 / 3, 0)
     assert (student["ratio"], student["without_ratio"]) == (1, 1)
     assert student["rho"] == (1 / 2 + 1) / 2
-    assert student["d_mean"] == pytest.approx(2 / 3)  # strides of 10 / 5; peaks at 2, 0 and 0
+    assert student["d_mean"] == pytest.approx(1)  # strides of 10 / 5; peaks at 2, none and 0
+    assert (student["d_std"], student["without_peak"]) == (1, 1)
 
 
 def test_the_authors_convention_by_hand(worked):
@@ -163,7 +165,7 @@ def test_noise_maps_are_measured_on_request_and_the_sweep_agrees_with_the_report
     assert kdviz_command("measure", study, "--allow-code", "--noise").code == 0
     findings = kdviz.open_study(study).findings(b=0.3)
     assert 0.3 < findings["pairs"][1]["remeasured_rho"] < 1
-    swept = pairs(Study(study), "paper")[0].sweep(0.2)[0.3]
+    swept = pairs(Study(study), PAPER)[0].sweep(0.2)[0.3]
     for row in findings["differences"]:
         assert (row["low"], row["verdict"]) == (
             swept[row["metric"]].low,

@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 
 import kdviz
 from kdviz import KdvizError
+from kdviz.findings.pairing import partner
 from kdviz.study.study import Study
 
 DOC = Path(__file__).parents[1] / "docs" / "recorder.md"
@@ -82,7 +83,7 @@ def test_two_networks_share_a_study_and_a_run_is_continued_but_never_overwritten
             r.end_epoch()
     recorder(tiny(1), name="baseline").close()
     assert kdviz.open_study("s").epochs("student") == [0, 1, 2]
-    assert Study(here / "s").manifest.partner("student", "baseline") == "baseline"
+    assert partner(Study(here / "s").manifest, "student", "baseline") == "baseline"
     with pytest.raises(KdvizError, match="holds another run"):
         recorder(tiny(5))
 

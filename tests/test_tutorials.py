@@ -11,13 +11,13 @@ from PIL import Image
 
 import kdviz
 from kdviz import dynamics
+from kdviz.concepts import count_concepts
 from kdviz.data.photos import Photo
 from kdviz.entropy.result import GAUSSIAN, ignore_progress
 from kdviz.figures.animation import training_gif
 from kdviz.files.paths import DEMO
-from kdviz.findings.gallery import Gallery, arranged, tally
-from kdviz.findings.history import history
-from kdviz.findings.stacks import stack
+from kdviz.findings.gallery import Gallery, arranged
+from kdviz.findings.history import histories_of
 from kdviz.findings.verdicts import Difference
 from kdviz.measure.runner import ModelRunner
 from kdviz.measure.tasks import map_task
@@ -65,7 +65,7 @@ def test_first_learned():
 
 def test_the_detour_picture_gives_rho_and_the_gif_every_epoch():
     demo = Study(DEMO)
-    one = history(stack(demo, demo.network("student"), "fc1", [demo.photos["dog"]]), 0.2)
+    (one,) = histories_of(demo, [(demo.network("student"), "fc1")], demo.photos["dog"], 0.2)
     results = kdviz.open_study(DEMO)
     rho = results.curves("student").rho[results.photos.index("dog"), -1]
     assert one.kept.sum() / (one.kept.sum() + one.dropped.sum()) == pytest.approx(rho)
@@ -83,7 +83,7 @@ def gallery():
         entropy[row, 0, 0, :ours] = entropy[row, 1, 0, :theirs] = entropy[row, 0, 9, :off] = -1
     photos = [Photo(str(i), None, label) for i, label in enumerate(["ant", "bee", "ant", None])]
     right = np.array([[1, 1], [1, 0], [0, 0], [np.nan, np.nan]])
-    return Gallery([], photos, entropy, foreground, [], right, (0, 1))
+    return Gallery([], [], photos, entropy, foreground, [], right, (0, 1))
 
 
 @pytest.mark.parametrize(
@@ -101,5 +101,5 @@ def gallery():
     ],
 )
 def test_the_gallery_filters_and_sorts(gallery, columns, labels, outcome, order, reverse, rows):
-    counted = tally(gallery, 0.2)
+    counted = count_concepts(gallery.entropy, gallery.foreground, 0.2)
     assert arranged(gallery, counted, columns, labels, outcome, order, reverse).tolist() == rows

@@ -3,14 +3,17 @@
 import re
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kdviz.cli.terminal import out
+from kdviz.cli.terminal import err, out
 from kdviz.errors import KdvizError, suggest
 from kdviz.networks.names import ModelName
 from kdviz.study.parsing import parse_numbers
+
+if TYPE_CHECKING:
+    from kdviz.study.manifest import Relations
 
 SOURCE = "A checkpoint, a folder of epochs, or a pretrained model's name."
 
@@ -47,6 +50,15 @@ def init(
     epochs: Annotated[
         Each, _setting("0,5,10", "By default, up to ten that the runs share.")
     ] = None,
+    role: Annotated[
+        Each, _setting("ROLE", "teacher, student, baseline or other. By default, from the name.")
+    ] = None,
+    teacher_of: Annotated[Each, _setting("NETWORK", "A student's teacher, of several.")] = None,
+    baseline_of: Annotated[Each, _setting("NETWORK", "A student's baseline, of several.")] = None,
+    training_seed: Annotated[Each, _setting("N", "The seed that it was trained with.")] = None,
+    training_method: Annotated[
+        Each, _setting("TEXT", "Students that share it are pooled as repeats.")
+    ] = None,
     layout: Annotated[
         str | None, _of_images("folder, voc, ilsvrc, cub, pets, coco, labelme.")
     ] = None,
@@ -59,8 +71,10 @@ def init(
     """Write a study from checkpoints and images."""
     from kdviz.data.dataset import detect_layout, list_photos
     from kdviz.files.paths import MANIFEST
+    from kdviz.findings.prerequisites import missing_prerequisites
     from kdviz.study import authoring
     from kdviz.study.manifest import Manifest, write_manifest
+    from kdviz.study.study import Study
 
     if (folder / MANIFEST).exists():
         raise KdvizError(f"{folder} is a study already. Edit its {MANIFEST}, or name a new folder.")
@@ -71,6 +85,7 @@ def init(
         _by_network(values or [], sources)
         for values in (model, part, layer, size, mean, std, epochs)
     )
+    relations = _relations(sources, role, teacher_of, baseline_of, training_seed, training_method)
     photos = authoring.images_spec(
         images,
         folder,
@@ -90,13 +105,13 @@ def init(
     inspections, specs = {}, {}
     for name, source in sources.items():
         named, checkpoints = authoring.split_source(source)
-        role = authoring.role_for(name)
+        own = relations[name]
         try:
             side = parse_numbers(sizes.get(name), int, "--size")
             loaded, inspections[name] = inspect_network(
                 named or (ModelName.parse(models[name]) if name in models else None),
                 checkpoints,
-                role=role,
+                role=own.role,
                 part=parts.get(name),
                 size=side[0] if side else None,
                 mean=parse_numbers(means.get(name), float, "--mean"),
@@ -106,7 +121,7 @@ def init(
             at = parse_numbers(wanted.get(name), int, "--epochs") or ()
             at = at if len(authoring.numbers(inspections[name].series)) > 1 else ()
             specs[name] = authoring.network_spec(
-                inspections[name], role, checkpoints, folder, chosen, at
+                inspections[name], own, checkpoints, folder, chosen, at
             )
         except KdvizError as error:
             raise KdvizError(f"{name}: {error}") from None
@@ -121,7 +136,7 @@ def init(
         ]:
             out.print(f"  {line}")
 
-    manifest = Manifest(
+    manifest = Manifest().changed(
         title=folder.resolve().name,
         b=0.2,
         classes=authoring.guess_classes(classes, inspections.values()),
@@ -134,6 +149,8 @@ def init(
     flag = (
         " --allow-code" if any(one.model.kind == "factory" for one in inspections.values()) else ""
     )
+    for warning in missing_prerequisites(Study(folder)):
+        err.print(f"Warning: {warning}")
     out.print(f"Wrote {folder / MANIFEST}. Next:")
     for command in ("measure", "app"):
         out.print(f"  kdviz {command} {shlex.quote(str(folder))}{flag}")
@@ -149,6 +166,29 @@ def _sources(by_role: dict[str, str | None], further: list[str]) -> dict[str, st
     if not sources:
         raise KdvizError("Name at least one of --teacher, --student, --baseline and --network.")
     return sources
+
+
+def _relations(names: dict[str, str], *flags: Each) -> "dict[str, Relations]":
+    """A teacher or baseline that is given for all networks holds for the students alone."""
+    from kdviz.study.authoring import role_for
+    from kdviz.study.manifest import Relations
+
+    roles, teachers, baselines, seeds, methods = (_by_network(f or [], names) for f in flags)
+    relations = {}
+    for name in names:
+        values = {
+            "role": roles.get(name, role_for(name)),
+            "training_seed": seeds.get(name),
+            "training_method": methods.get(name),
+        }
+        if values["role"] == "student":
+            values |= {"teacher": teachers.get(name), "baseline": baselines.get(name)}
+        elif any(entry.startswith(f"{name}=") for flag in flags[1:3] for entry in flag or ()):
+            raise KdvizError(
+                f"{name} is no student, so it has no partner. Add --role {name}=student."
+            )
+        relations[name] = Relations.checked(values, f"the settings of {name}")
+    return relations
 
 
 def _by_network(entries: list[str], names: dict[str, str]) -> dict[str, str]:

@@ -63,7 +63,7 @@ def map_image(
     from kdviz.data.regions import MaskFile
     from kdviz.figures.overlays import map_picture
     from kdviz.figures.palette import scale_for
-    from kdviz.findings.report import without_nan
+    from kdviz.findings.rows import without_nan
     from kdviz.grid import foreground_cells
 
     picture = open_picture(image)

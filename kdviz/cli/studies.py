@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -19,6 +19,7 @@ from kdviz.cli.terminal import (
 from kdviz.errors import KdvizError
 from kdviz.files.access import replacing
 from kdviz.files.paths import DEMO
+from kdviz.findings.conventions import ConventionName
 
 
 def measure(
@@ -42,6 +43,7 @@ def measure(
     ] = False,
 ) -> None:
     """Compute the maps that a study lacks. It can be stopped and run again."""
+    from kdviz.findings.prerequisites import missing_prerequisites
     from kdviz.measure import planning, workers
     from kdviz.measure.measuring import Measuring
     from kdviz.study.study import Study
@@ -53,6 +55,8 @@ def measure(
         raise KdvizError(f"The study in {folder} has no [images]. Add one with `folder = ...`.")
     for reason in study.listing.left_out:
         err.print(f"Left out: {reason}")
+    for warning in missing_prerequisites(study):
+        err.print(f"Warning: {warning}")
     if study.read_only:
         err.print(f"The study is read-only, so new results go to {study.writable}.")
 
@@ -84,7 +88,7 @@ def report(
         typer.Option("--b", min=0, help="The concept threshold, in place of the study's."),
     ] = None,
     convention: Annotated[
-        Literal["paper", "authors"], typer.Option(help="Follow the paper's text, or its scripts.")
+        ConventionName, typer.Option(help="Follow the paper's text, or its scripts.")
     ] = "paper",
     as_json: AsJson = False,
     file: Annotated[
@@ -94,6 +98,7 @@ def report(
 ) -> None:
     """Give the six metrics, with intervals and verdicts."""
     from kdviz.exports.formats import FORMATS, export
+    from kdviz.findings.conventions import convention_named
     from kdviz.findings.report import gather
     from kdviz.findings.report import report as make_report
     from kdviz.study.study import Study
@@ -101,7 +106,9 @@ def report(
     if file and file.suffix.lower() not in FORMATS:
         raise KdvizError(f"--out {file} must end in one of {', '.join(FORMATS)}.")
     study = Study(folder)
-    findings = make_report(gather(study, convention), study.manifest.b if b is None else b)
+    findings = make_report(
+        gather(study, convention_named(convention)), study.manifest.b if b is None else b
+    )
     if file:
         with replacing(file) as draft:
             draft.write_bytes(export(study, findings, file.suffix.lower()))

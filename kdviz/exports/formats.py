@@ -13,11 +13,10 @@ from rich.table import Table
 
 from kdviz.exports import sheets
 from kdviz.findings.metrics import METRICS
-from kdviz.findings.report import Report
+from kdviz.findings.rows import Report
 from kdviz.findings.stacks import read_foregrounds, read_maps
 from kdviz.study.study import Study
 
-TABLES = ("networks", "pairs", "differences", "hypotheses", "seeds")
 LATEX_SYMBOLS = {"N_fg": r"$N_\mathrm{fg}$", "N_bg": r"$N_\mathrm{bg}$"} | {
     "D_mean": r"$D_\mathrm{mean}$",
     "D_std": r"$D_\mathrm{std}$",
@@ -42,16 +41,16 @@ LATEX_CHARACTERS = {c: f"\\{c}" for c in "&%$#_{}"} | {
 
 
 def as_json(_: Study, report: Report) -> str:
-    return json.dumps(report, indent=2) + "\n"
+    return json.dumps(report.as_dict(), indent=2) + "\n"
 
 
 def as_text(_: Study, report: Report) -> str:
     console = Console(
         file=(text := io.StringIO()), width=400, markup=False, emoji=False, color_system=None
     )
-    console.print(f"{report['title']}: {sheets.settings_line(report)}\n")
-    for row in report["hypotheses"]:
-        console.print(f"{row['pair']}. {row['claim']}: {row['verdict']}. {row['how']}")
+    console.print(f"{report.title}: {sheets.settings_line(report)}\n")
+    for row in report.hypotheses:
+        console.print(f"{row.pair}. {row.claim}: {row.verdict}. {row.how}")
     for sheet in sheets.sheets(report):
         table = Table(*sheet.headings, box=None, pad_edge=False)
         for column in table.columns[sheet.labels :]:
@@ -61,15 +60,17 @@ def as_text(_: Study, report: Report) -> str:
         console.print(f"\n{sheet.title}")
         console.print(table)
     legend = "; ".join(f"{metric.symbol}: {metric.words}" for metric in METRICS.values())
-    caveats = [sheets.CONTRAST, *[sheets.ONE_SAMPLE] * bool(report["pairs"])]
+    caveats = [sheets.CONTRAST, sheets.ONE_SAMPLE] if report.pairs else [sheets.CONTRAST]
     console.print("\n".join(["", f"{legend}.", *caveats, *sheets.remarks(report)]))
     return text.getvalue()
 
 
 def as_csv(_: Study, report: Report) -> str:
     """All tables in one, unrounded. The first column says which table a row is from."""
-    settings = {key: report[key] for key in ("b", "convention")}
-    rows = [{"table": table, **settings, **row} for table in TABLES for row in report[table]]
+    settings = {"b": report.b, "convention": report.convention.name}
+    rows = [
+        {"table": table, **settings, **row} for table, own in report.tables().items() for row in own
+    ]
     columns = list(dict.fromkeys(column for row in rows for column in row))
     writer = csv.DictWriter(text := io.StringIO(), columns)
     writer.writeheader()
@@ -94,7 +95,7 @@ def as_latex(_: Study, report: Report) -> str:
             " & ".join(map(escaped, row)) + r" \\" for row in (sheet.headings, *sheet.rows)
         )
         subject = sheet.title.split(": ")[-1].capitalize()
-        caption = f"{report['title']}. {subject}: {sheets.settings_line(report)}."
+        caption = f"{report.title}. {subject}: {sheets.settings_line(report)}."
         alignment = ("l" * sheet.labels).ljust(len(sheet.headings), "r")
         lines += [
             r"\begin{table*}",

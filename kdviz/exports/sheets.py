@@ -8,7 +8,8 @@ from functools import cache
 
 from kdviz.files.paths import ROOT
 from kdviz.findings.metrics import METRICS
-from kdviz.findings.report import Report, Row
+from kdviz.findings.rows import NetworkRow, Report
+from kdviz.findings.verdicts import Difference
 
 ONE_SAMPLE = (
     "One trained pair is one sample. The intervals cover the choice of photos, not the luck of "
@@ -19,9 +20,9 @@ CONTRAST = (
     "not how much it keeps in all."
 )
 REMEASURED = (
-    "The re-measured ρ is that of the last checkpoint alone, measured with as many seeds as there "
-    "are epochs. Nothing is learned in between, so it shows how far noise alone pulls ρ below 1. "
-    "It is a guide, not a bound."
+    "To see how low noise alone takes ρ, kdviz measures the last checkpoint again and again with "
+    "new noise, and treats those maps as if they were epochs. That re-measured ρ is a guide, not "
+    "a bound."
 )
 PAPER = (
     "Cheng, Rao, Chen and Zhang, "
@@ -40,9 +41,9 @@ class Sheet:
     labels: int
 
 
-def number(value: float | None, signed: bool = False) -> str:
+def number(value: float, signed: bool = False) -> str:
     """Two decimals, or two significant digits for what is smaller than those can show."""
-    if value is None:
+    if math.isnan(value):
         return "–"
     digits = (
         2 if abs(value) >= 0.095 or value == 0 else min(6, 1 - math.floor(math.log10(abs(value))))
@@ -50,16 +51,16 @@ def number(value: float | None, signed: bool = False) -> str:
     return f"{value:{'+' if signed else ''}.{digits}f}".replace("-", "−")
 
 
-def interval(row: Row) -> str:
-    if row["low"] is None:
+def interval(row: Difference) -> str:
+    if math.isnan(row.low):
         return "no interval"
-    return f"{number(row['low'], True)} to {number(row['high'], True)}"
+    return f"{number(row.low, True)} to {number(row.high, True)}"
 
 
 def sheets(report: Report) -> list[Sheet]:
     """Those that have rows. Networks that are in no pair get a table of their own."""
-    paired = {(row["network"], row["layer"]) for row in report["pairs"]}
-    alone = [row for row in report["networks"] if (row["network"], row["layer"]) not in paired]
+    paired = {(row.network, row.layer) for row in report.pairs}
+    alone = [row for row in report.networks if (row.network, row.layer) not in paired]
     every = [
         verdicts(report),
         table_2(report),
@@ -74,33 +75,33 @@ def sheets(report: Report) -> list[Sheet]:
 def verdicts(report: Report) -> Sheet:
     rows = [
         [
-            row["pair"],
-            METRICS[row["metric"]].symbol,
-            "higher" if METRICS[row["metric"]].expected > 0 else "lower",
-            number(row["difference"], signed=True),
+            f"{row.pair}, against {row.baseline} at {row.baseline_layer}",
+            METRICS[row.metric].symbol,
+            "higher" if METRICS[row.metric].expected > 0 else "lower",
+            number(row.difference, signed=True),
             interval(row),
-            row["verdict"],
+            row.verdict,
         ]
-        for row in report["differences"]
+        for row in report.differences
     ]
     headings = ["Pair", "Metric", "Expected", "Difference", "95% interval", "Verdict"]
     return Sheet("Student minus baseline", headings, rows, 3)
 
 
 def table_2(report: Report) -> Sheet:
-    return metrics_sheet("Table 2: teacher, student and baseline", report["pairs"], TABLE_2)
+    return metrics_sheet("Table 2: teacher, student and baseline", report.pairs, TABLE_2)
 
 
 def table_3(report: Report) -> Sheet:
-    rows = [row for row in report["pairs"] if row["role"] != "teacher"]
+    rows = [row for row in report.pairs if row.role != "teacher"]
     return metrics_sheet("Table 3: student and baseline", rows, tuple(METRICS))
 
 
 def noise(report: Report) -> Sheet:
     rows = [
-        [row["layer"], row["network"], number(row["rho"]), number(row["remeasured_rho"])]
-        for row in report["pairs"]
-        if row["remeasured_rho"] is not None
+        [row.layer, row.network, number(row.rho), number(row.remeasured_rho)]
+        for row in report.pairs
+        if not math.isnan(row.remeasured_rho)
     ]
     return Sheet(
         "How much of a detour is noise", ["Layer", "Network", "ρ", "Re-measured ρ"], rows, 2
@@ -110,20 +111,20 @@ def noise(report: Report) -> Sheet:
 def seeds(report: Report) -> Sheet:
     rows = [
         [
-            f"{row['students']} at {row['layer']}",
-            METRICS[row["metric"]].symbol,
-            f"{number(row['mean'], True)} ± {number(row['deviation'])}",
-            f"{number(row['lowest'], True)} to {number(row['highest'], True)}",
-            f"{row['as_expected']} of {row['seeds']}",
+            f"{row.students} at {row.layer}",
+            METRICS[row.metric].symbol,
+            f"{number(row.mean, True)} ± {number(row.deviation)}",
+            f"{number(row.lowest, True)} to {number(row.highest, True)}",
+            f"{row.as_expected} of {row.seeds}",
         ]
-        for row in report["seeds"]
+        for row in report.seeds
     ]
     headings = ["Students", "Metric", "Mean ± deviation", "Range", "Seeds as expected"]
     return Sheet("Student minus baseline, over training seeds", headings, rows, 2)
 
 
 @cache
-def paper_rows(table: int) -> list[Row]:
+def paper_rows(table: int) -> list[dict[str, str]]:
     with (ROOT / "assets" / "paper" / f"table{table}.csv").open(
         encoding="utf-8", newline=""
     ) as file:
@@ -141,46 +142,47 @@ def paper_table(table: int, **only: str) -> Sheet:
 
 
 def metrics_sheet(
-    title: str, rows: Sequence[Row], names: Sequence[str], brief: bool = False
+    title: str, rows: Sequence[NetworkRow], names: Sequence[str], brief: bool = False
 ) -> Sheet:
-    """A `brief` one has the networks' names and the metrics alone."""
+    """A `brief` one has no photos and no accuracy."""
 
-    def cell(row: Row, name: str) -> str:
-        has_root = name == "d_std" and row[name] is not None
-        return number(row[name]) + (f" ({number(math.sqrt(row[name]))})" if has_root else "")
+    def cell(row: NetworkRow, name: str) -> str:
+        value = getattr(row, name)
+        has_root = name == "d_std" and not math.isnan(value)
+        return number(value) + (f" ({number(math.sqrt(value))})" if has_root else "")
 
     body = [
         [
-            row["layer"],
-            row["network"],
-            str(row["photos"]),
-            "–" if row["accuracy"] is None else f"{row['accuracy']:.1%}",
+            row.layer,
+            row.network,
+            str(row.photos),
+            "–" if math.isnan(row.accuracy) else f"{row.accuracy:.1%}",
             *(cell(row, name) for name in names),
         ]
         for row in rows
     ]
-    symbols = [METRICS[name].symbol + " (root)" * (name == "d_std") for name in names]
+    symbols = ["D_std (root)" if name == "d_std" else METRICS[name].symbol for name in names]
     if brief:
-        return Sheet(title, ["Network", *symbols], [[row[1], *row[4:]] for row in body], 1)
+        return Sheet(title, ["Network", "Layer", *symbols], [[r[1], r[0], *r[4:]] for r in body], 2)
     return Sheet(title, ["Layer", "Network", "Photos", "Accuracy", *symbols], body, 2)
 
 
-def lacking(rows: Sequence[Row]) -> list[str]:
+def lacking(rows: Sequence[NetworkRow]) -> list[str]:
     return [
-        f"For lack of concepts, {row['network']} at {row['layer']} has no λ on "
-        f"{row['without_ratio']} photos and no ρ on {row['without_rho']}."
+        f"For lack of concepts, {row.network} at {row.layer} has no λ on "
+        f"{row.without_ratio} photos, no ρ on {row.without_rho} and no peak on {row.without_peak}."
         for row in rows
-        if row["without_ratio"] or row["without_rho"]
+        if row.without_ratio or row.without_rho or row.without_peak
     ]
 
 
 def remarks(report: Report) -> list[str]:
     """What a reader of the tables should know."""
-    return list(dict.fromkeys([*report["notes"], *lacking(report["pairs"] or report["networks"])]))
+    return list(dict.fromkeys([*report.notes, *lacking(report.pairs or report.networks)]))
 
 
 def settings_line(report: Report) -> str:
     return (
-        f"b = {report['b']:g} nats, {report['convention']} convention, "
-        f"{report['method']} method, noise seed {report['seed']}"
+        f"b = {report.b:g} nats, {report.convention.name} convention, "
+        f"{report.method} method, noise seed {report.seed}"
     )

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageFont
 
-from kdviz.concepts import Concepts
 from kdviz.figures.overlays import MARGIN, SIDE, concept_overlay
 from kdviz.figures.palette import ROLES
 from kdviz.findings.history import History
@@ -17,18 +16,24 @@ HEADER, FOOTER = 56, 92
 def training_gif(
     picture: Image.Image, histories: Sequence[History], b: float, credit: str
 ) -> bytes:
-    """The histories have the same number of epochs."""
+    """The histories have the same frames."""
     large, small = ImageFont.load_default(28), ImageFont.load_default(15)
     step, frames = SIDE + MARGIN, []
     for epoch in range(len(histories[0].on)):
         frame = Image.new("RGB", (len(histories) * step + MARGIN, HEADER + SIDE + FOOTER), "white")
         draw = ImageDraw.Draw(frame)
         for place, one in enumerate(histories):
-            left, concepts = MARGIN + place * step, Concepts(one.on[epoch], one.off[epoch], b)
-            frame.paste(concept_overlay(picture, concepts), (left, HEADER))
-            draw.text((left, MARGIN), one.name, ROLES[one.role], large)
-            draw.text((left + SIDE, MARGIN), one.moments[epoch], "black", large, anchor="ra")
-            counts = f"{concepts.n_fg} on the object, {concepts.n_bg} off it"
+            left = MARGIN + place * step
+            frame.paste(concept_overlay(picture, one.on[epoch], one.off[epoch]), (left, HEADER))
+            draw.text((left, MARGIN), f"{one.name} at {one.layer}", ROLES[one.role], large)
+            draw.text(
+                (left + SIDE, MARGIN),
+                f"{one.unit} {one.epochs[epoch]}",
+                "black",
+                large,
+                anchor="ra",
+            )
+            counts = f"{one.n_fg[epoch]:.0f} on the object, {one.n_bg[epoch]:.0f} off it"
             draw.text((left, HEADER + SIDE + 6), counts, "black", large)
         words = f"Concepts at b = {b:g} nats. Those off the object are hatched.\n{credit}"
         draw.text((MARGIN, HEADER + SIDE + 46), words, "#555555", small)

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from kdviz.dynamics import d_mean, d_std, peak
+from kdviz.dynamics import d_mean, d_std, defined_mean, peak
 from kdviz.figures.palette import ROLES
-from kdviz.findings.curves import Curves, defined_mean
-from kdviz.findings.metrics import by_photo
+from kdviz.findings.curves import Curves
 from kdviz.grid import Floats
 
 SYMBOLS = {"student": "circle", "baseline": "square", "teacher": "diamond", "other": "triangle-up"}
@@ -23,7 +22,7 @@ TEXT = 15
 class Line:
     """One network's curves, for one photo or as a mean. N_fg, ρ and distance follow `epochs`.
 
-    peaks: each photo's weight distance at its peak of N_fg.
+    peaks: each photo's weight distance at its peak of N_fg, or NaN where it has none.
     """
 
     name: str
@@ -41,7 +40,7 @@ def mean_line(name: str, role: str, c: Curves) -> Line:
     """The mean over the curves' photos, which may be one."""
     means = defined_mean(c.n_fg), defined_mean(c.rho)
     whole_run = c.all_epochs, c.all_distances
-    return Line(name, role, c.epochs, *means, c.distance, *whole_run, by_photo(c)["d_mean"])
+    return Line(name, role, c.epochs, *means, c.distance, *whole_run, c.peak_distance)
 
 
 def concepts_figure(lines: Sequence[Line], unit: str) -> go.Figure:
@@ -53,7 +52,7 @@ def concepts_figure(lines: Sequence[Line], unit: str) -> go.Figure:
             x=line.distance, y=line.n_fg, customdata=line.epochs, **_style(line, lines, hover)
         )
     for line in lines:
-        if np.isfinite(line.n_fg).all():
+        if np.isfinite(line.n_fg).all() and line.n_fg.any():
             top = int(peak(line.n_fg))
             figure.add_scatter(
                 x=[line.distance[top]],

@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw, ImageFont
 from kdviz.concepts import Concepts
 from kdviz.data.images import square
 from kdviz.figures.palette import BACKGROUND, FOREGROUND, Scale, heat, rgb
-from kdviz.grid import GRID, Floats, spread
+from kdviz.grid import GRID, Cells, Floats, spread
 
 SIDE = 512
 MARGIN, CAPTION = 16, 72
@@ -17,10 +17,10 @@ def heat_overlay(picture: Image.Image, entropy: Floats, scale: Scale) -> Image.I
     return Image.blend(grey, Image.fromarray(spread(heat(entropy, scale), SIDE, SIDE)), 0.75)
 
 
-def concept_overlay(picture: Image.Image, concepts: Concepts) -> Image.Image:
+def concept_overlay(picture: Image.Image, on_object: Cells, off_object: Cells) -> Image.Image:
     """Concepts stay bright and framed while the rest is dimmed. The background's are hatched."""
     pixels = np.asarray(square(picture, SIDE), dtype=float)
-    on, off = (spread(cells, SIDE, SIDE) for cells in (concepts.foreground, concepts.background))
+    on, off = (spread(cells, SIDE, SIDE) for cells in (on_object, off_object))
     rows, columns = np.indices((SIDE, SIDE))
     cell = SIDE // GRID
     frame = ((rows + 2) % cell < 4) | ((columns + 2) % cell < 4)
@@ -40,7 +40,7 @@ def map_picture(
     ]
     if concepts and not concepts.undefined:
         counts = f"{concepts.n_fg} concepts on the object, {concepts.n_bg} off it (hatched)"
-        panels.append((concept_overlay(picture, concepts), counts))
+        panels.append((concept_overlay(picture, concepts.foreground, concepts.background), counts))
     step, below = SIDE + MARGIN, SIDE + 2 * MARGIN
     sheet = Image.new("RGB", (len(panels) * step + MARGIN, step + CAPTION), "white")
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(19)

@@ -1,5 +1,6 @@
 """How each metric's verdict moves with the threshold b."""
 
+import re
 from collections.abc import Mapping
 
 import plotly.graph_objects as go
@@ -19,8 +20,7 @@ SWEEP_LEGEND = (
 
 def sweep_figure(sweep: Mapping[float, Mapping[str, Difference]], b: float) -> go.Figure:
     titles = [
-        f"{m.symbol.replace('_', '<sub>') + '</sub>' * ('_' in m.symbol)}, {m.words}"
-        for m in METRICS.values()
+        re.sub(r"_(\w+)", r"<sub>\1</sub>", f"{m.symbol}, {m.words}") for m in METRICS.values()
     ]
     figure = make_subplots(
         2, 3, subplot_titles=titles, vertical_spacing=0.2, horizontal_spacing=0.07

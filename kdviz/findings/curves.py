@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kdviz import dynamics
-from kdviz.concepts import background_entropy, is_concept
+from kdviz.findings.conventions import Convention
 from kdviz.findings.stacks import Stack
-from kdviz.grid import Cells, Floats, Singles
+from kdviz.grid import Cells, Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +19,8 @@ class Curves:
     distance: the weight distance at each of `epochs`.
     all_epochs, all_distances: the same at every epoch whose weights were seen.
     exact: whether that was every epoch from the start. If not, distances are lower bounds.
+    peak_distance: for each photo, the weight distance where its N_fg first peaks.
+    has_peak: for each photo, whether there is such an epoch.
     notes: what a reader of these curves should know.
     """
 
@@ -32,55 +34,41 @@ class Curves:
     all_epochs: tuple[int | None, ...]
     all_distances: Floats
     exact: bool
+    peak_distance: Floats
+    has_peak: Cells
     notes: tuple[str, ...]
 
 
-def concept_cells(stack: Stack, entropy: Singles, b: float) -> Cells:
-    """Of maps photos × any × 16 × 16. H̄ is each photo's or, for the authors, pooled over photos."""
-    background = ~stack.foreground & stack.countable[:, None, None]
-    axes = (0, 1, 2) if stack.convention == "authors" else (1, 2)
-    concepts = np.empty(entropy.shape, dtype=bool)
-    for column in range(entropy.shape[1]):
-        maps = entropy[:, column].astype(np.float64)
-        concepts[:, column] = is_concept(maps, background_entropy(maps, background, axes), b)
-    return concepts
-
-
 def curves(stack: Stack, b: float) -> Curves:
-    authors, on_object = stack.convention == "authors", stack.foreground[:, None]
-    concepts = concept_cells(stack, stack.entropy, b)
-    known = stack.countable[:, None] & np.isfinite(stack.entropy[..., 0, 0])
-    n_fg, n_bg = (
-        np.where(known, (concepts & side).sum(axis=(2, 3)), np.nan)
-        for side in (on_object, ~on_object)
-    )
-    ratio = np.where((n_fg + n_bg > 0) | authors, n_fg / np.maximum(n_fg + n_bg, 1), np.nan)
-
+    convention, counts, moved = stack.convention, stack.count(b), stack.distances
     epochs = tuple(checkpoint.epoch for checkpoint in stack.checkpoints)
-    # The untrained network's concepts were never learned, so to the paper they are no detour.
-    in_union = np.array([authors or epoch != 0 for epoch in epochs])
-    rho = np.full_like(n_fg, np.nan)
-    if len(epochs) > 1:
-        shares = dynamics.rho((concepts & on_object)[:, in_union])
-        rho[:, in_union] = np.nan_to_num(shares) if authors else shares
-        rho[~stack.complete] = np.nan
-    moved = stack.distances
+    distance = moved.values[[moved.epochs.index(epoch) for epoch in epochs]]
+    followed = stack.complete & (len(epochs) > 1)
+
+    ratio, has_peak = counts.ratio, followed & (counts.n_fg > 0).any(axis=1)
+    if convention.no_concept_is_zero:
+        ratio, has_peak = np.where(counts.n_fg + counts.n_bg == 0, 0, ratio), followed
+    in_union = np.array([convention.in_union(epoch) for epoch in epochs])
+    rho = np.full_like(ratio, np.nan)
+    rho[:, in_union] = rho_of(counts.on[:, in_union], convention)
+    rho[~followed] = np.nan
     return Curves(
         epochs,
         tuple(photo.name for photo in stack.photos),
-        n_fg,
-        n_bg,
+        counts.n_fg,
+        counts.n_bg,
         ratio,
         rho,
-        moved.values[[moved.epochs.index(epoch) for epoch in epochs]],
+        distance,
         moved.epochs,
         moved.values,
         moved.exact,
+        np.where(has_peak, distance[dynamics.peak(counts.n_fg)], np.nan),
+        has_peak,
         stack.notes,
     )
 
 
-def defined_mean(values: Floats) -> Floats:
-    """The mean over photos, the first axis, of the values that are defined."""
-    counts = np.isfinite(values).sum(axis=0)
-    return np.where(counts > 0, np.nansum(values, axis=0) / np.maximum(counts, 1), np.nan)
+def rho_of(foreground_concepts: Cells, convention: Convention) -> Floats:
+    rho = dynamics.rho(foreground_concepts)
+    return np.nan_to_num(rho) if convention.no_concept_is_zero else rho

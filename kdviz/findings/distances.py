@@ -2,18 +2,15 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Literal
 
 import numpy as np
 
 from kdviz.dynamics import weight_distance
+from kdviz.findings.conventions import PAPER, Convention
 from kdviz.grid import Floats
 from kdviz.study.keys import key
 from kdviz.study.networks import Network
 from kdviz.study.study import Study
-
-# The paper's text, or its authors' scripts. docs/method.md lists where they differ.
-Convention = Literal["paper", "authors"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +24,7 @@ class Distances:
 
 
 def distances(
-    study: Study, network: Network, layer: str, convention: Convention = "paper"
+    study: Study, network: Network, layer: str, convention: Convention = PAPER
 ) -> Distances:
     epochs = [checkpoint.epoch for checkpoint in network.series]
     unknown = Distances(tuple(epochs), np.full(len(epochs), np.nan))
@@ -36,10 +33,10 @@ def distances(
     movements = [m for a, z in pairs if (m := study.store.movement(a.weights, z.weights))]
     if not pairs or w is None or len(movements) < len(pairs):
         return unknown
-    if convention == "authors":
-        cannot = f"The authors' weight distance cannot be given for {network.name}:"
-        if (w := [f"{layer}.weight"])[0] not in movements[0].names:
-            return replace(unknown, note=f"{cannot} the layer {layer} has no weight.")
+    cannot = f"The weight distance of {network.name} cannot be given under `{convention.name}`:"
+    if convention.own_weight_only and (w := [f"{layer}.weight"])[0] not in movements[0].names:
+        return replace(unknown, note=f"{cannot} the layer {layer} has no weight.")
+    if convention.distance_by_step:
         if not all(movement.by_step for movement in movements):
             return replace(unknown, note=f"{cannot} its optimiser steps were not recorded.")
         movements = [replace(m, strides=m.by_step or ()) for m in movements]

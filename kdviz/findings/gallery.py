@@ -6,9 +6,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from kdviz.concepts import background_entropy, is_concept
+from kdviz.concepts import ConceptCounts
 from kdviz.data.photos import Photo
-from kdviz.findings.stacks import countable, read_foregrounds, read_maps
+from kdviz.findings.pairing import NetworkLayer, layers_beside, pairings
+from kdviz.findings.stacks import read_foregrounds, read_maps
 from kdviz.grid import Cells, Floats, Singles
 from kdviz.study.networks import Network
 from kdviz.study.study import Study
@@ -19,17 +20,19 @@ Outcome = Literal["any", "right", "wrong"]
 
 @dataclass(frozen=True, eq=False)
 class Gallery:
-    """Arrays are photos × networks, at each network's first layer.
+    """Arrays are photos × networks, and `layers` says at which layer each network is shown.
 
-    said: its prediction in words. right: 1 or 0, and NaN where there is no class or prediction.
-    pair: the columns of the first student that has a baseline, and of that baseline.
+    predictions: in words.
+    right: 1 or 0, and NaN where there is no class or prediction.
+    pair: the columns of the first student and baseline that are shown at matching layers.
     """
 
     networks: list[Network]
+    layers: list[str]
     photos: list[Photo]
     entropy: Singles
     foreground: Cells
-    said: list[list[str]]
+    predictions: list[list[str]]
     right: Floats
     pair: tuple[int, int] | None
 
@@ -38,49 +41,35 @@ class Gallery:
         return int(np.isnan(self.entropy[..., 0, 0]).sum())
 
 
-@dataclass(frozen=True, eq=False)
-class Tally:
-    """A gallery's concepts at one b. The counts are NaN where they are undefined."""
-
-    on: Cells
-    off: Cells
-    n_fg: Floats
-    ratio: Floats
-
-
-def read_gallery(study: Study) -> Gallery:
+def read_gallery(study: Study, layer: str) -> Gallery:
+    """A network that has no layer to match the chosen one is shown at its own first."""
     networks, photos = list(study.networks.values()), study.listing.photos
-    map_keys = [study.map_key(n, n.measured[-1], n.spec.layers[0]) for n in networks]
-    said = [[""] * len(networks) for _ in photos]
+    matched = layers_beside(study.manifest, list(study.networks), layer)
+    layers = [matched.get(network.name, network.spec.layers[0]) for network in networks]
+    shown = list(zip(networks, layers, strict=True))
+    map_keys = [study.map_key(network, network.measured[-1], own) for network, own in shown]
+    predictions = [[""] * len(networks) for _ in photos]
     right = np.full((len(photos), len(networks)), np.nan)
     for column, network in enumerate(networks):
         guesses = study.store.predictions(network.input_key(network.measured[-1]))
         names = {n: study.class_names(network, n) for n in {g.outputs for g in guesses.values()}}
         for row, (photo, image) in enumerate(zip(photos, study.image_keys(photos), strict=True)):
             if guess := guesses.get(image):
-                said[row][column] = guess.marked(names[guess.outputs], photo.label)
+                predictions[row][column] = guess.marked(names[guess.outputs], photo.label)
                 right[row, column] = guess.is_right(names[guess.outputs], photo.label)
-    columns = {name: column for column, name in enumerate(study.networks)}
+    columns = {NetworkLayer(network.name, own): at for at, (network, own) in enumerate(shown)}
     pairs = (
-        (column, columns[baseline])
-        for name, column in columns.items()
-        if networks[column].spec.role == "student"
-        and (baseline := study.manifest.partner(name, "baseline")) in columns
+        (columns[pairing.student], columns[pairing.baseline])
+        for pairing in pairings(study.manifest)
+        if pairing.student in columns and pairing.baseline and pairing.baseline in columns
     )
     entropy, foreground = read_maps(study, map_keys, photos)[0], read_foregrounds(study, photos)[0]
-    return Gallery(networks, photos, entropy, foreground, said, right, next(pairs, None))
+    return Gallery(
+        networks, layers, photos, entropy, foreground, predictions, right, next(pairs, None)
+    )
 
 
-def tally(gallery: Gallery, b: float) -> Tally:
-    entropy, on_object = gallery.entropy.astype(np.float64), gallery.foreground[:, None]
-    concepts = is_concept(entropy, background_entropy(entropy, ~on_object), b)
-    known = countable(gallery.foreground)[:, None] & np.isfinite(entropy[..., 0, 0])
-    on, off = concepts & on_object, concepts & ~on_object
-    n_fg, total = np.where(known, on.sum(axis=(2, 3)), np.nan), concepts.sum(axis=(2, 3))
-    return Tally(on, off, n_fg, np.where(total > 0, n_fg / np.maximum(total, 1), np.nan))
-
-
-def gaps(gallery: Gallery, counted: Tally) -> Floats:
+def gaps(gallery: Gallery, counted: ConceptCounts) -> Floats:
     """The student's N_fg minus its baseline's."""
     assert gallery.pair
     return np.asarray(counted.n_fg[:, gallery.pair[0]] - counted.n_fg[:, gallery.pair[1]])
@@ -88,7 +77,7 @@ def gaps(gallery: Gallery, counted: Tally) -> Floats:
 
 def arranged(
     gallery: Gallery,
-    counted: Tally,
+    counted: ConceptCounts,
     columns: list[int],
     labels: list[str],
     outcome: Outcome,

@@ -1,13 +1,13 @@
 """The paper's six metrics, and which way it expects each to go."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from kdviz import dynamics
-from kdviz.findings.curves import Curves, defined_mean
+from kdviz.dynamics import defined_mean
+from kdviz.findings.curves import Curves
 from kdviz.grid import Floats
 
 
@@ -44,7 +44,8 @@ HYPOTHESES = {
 class Metrics:
     """N_fg, N_bg, λ and ρ at the last epoch, and D_mean and D_std, over `photos` photos.
 
-    A photo with no concept is left out of λ, and one that never had a foreground concept out of ρ.
+    `without_ratio` photos have no concept, and are left out of λ. Those that never had a foreground
+    concept are left out of ρ and of the peaks, and counted in `without_rho` and `without_peak`.
     """
 
     n_fg: float
@@ -56,25 +57,23 @@ class Metrics:
     photos: int
     without_ratio: int
     without_rho: int
+    without_peak: int
 
 
 def by_photo(c: Curves) -> dict[str, Floats]:
-    """What each metric is a statistic of. Peaks come only from photos counted at every epoch."""
-    whole = np.isfinite(c.n_fg).all(axis=1) & (len(c.epochs) > 1)
-    peaks = c.distance[dynamics.peak(c.n_fg[whole])]
+    """For each metric, the value of each photo that it is a statistic of, or NaN."""
     last = {name: getattr(c, name)[:, -1] for name in ("n_fg", "n_bg", "ratio", "rho")}
-    return last | {"d_mean": peaks, "d_std": peaks}
+    return last | {"d_mean": c.peak_distance, "d_std": c.peak_distance}
 
 
 def metrics(c: Curves) -> Metrics:
     values = by_photo(c)
-    photos = int(np.isfinite(values["n_fg"]).sum())
+    defined = {name: int(np.isfinite(column).sum()) for name, column in values.items()}
+    followed = int(np.isfinite(c.n_fg).all(axis=1).sum()) if len(c.epochs) > 1 else 0
     return Metrics(
-        **{
-            name: float(metric.statistic(values[name])) if len(values[name]) else math.nan
-            for name, metric in METRICS.items()
-        },
-        photos=photos,
-        without_ratio=photos - int(np.isfinite(values["ratio"]).sum()),
-        without_rho=len(values["d_mean"]) - int(np.isfinite(values["rho"]).sum()),
+        **{name: float(metric.statistic(values[name])) for name, metric in METRICS.items()},
+        photos=defined["n_fg"],
+        without_ratio=defined["n_fg"] - defined["ratio"],
+        without_rho=followed - defined["rho"],
+        without_peak=followed - int(c.has_peak.sum()),
     )

@@ -6,12 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from kdviz import dynamics
-from kdviz.findings.curves import concept_cells, curves, defined_mean
-from kdviz.findings.distances import Convention
+from kdviz.concepts import count_concepts
+from kdviz.dynamics import defined_mean
+from kdviz.findings.conventions import Convention
+from kdviz.findings.curves import curves, rho_of
 from kdviz.findings.metrics import METRICS, by_photo
-from kdviz.findings.stacks import Stack, matching_layer, read_maps, side_by_side, stack
+from kdviz.findings.pairing import NetworkLayer, pairings
+from kdviz.findings.prerequisites import NO_FOREGROUNDS, has_foregrounds
+from kdviz.findings.stacks import Stack, read_maps, side_by_side, stack
 from kdviz.findings.verdicts import Difference, difference
+from kdviz.study.networks import Network
 from kdviz.study.study import Study
 
 SWEEP = tuple(round(0.025 * step, 3) for step in range(2, 21))  # values of b
@@ -24,10 +28,39 @@ class Pair:
     student: Stack
     baseline: Stack
     teacher: Stack | None
+    why_no_photos: str | None
 
     @property
     def name(self) -> str:
         return f"{self.student.network.name} at {self.student.layer}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, against {self.baseline.network.name} at {self.baseline.layer}"
+
+    def why_no_data(self, hypothesis: int, b: float) -> str:
+        """The cause, where a metric of that hypothesis is undefined on every photo."""
+        stacks = self.student, self.baseline
+        if self.why_no_photos:
+            return self.why_no_photos
+        for one in stacks if hypothesis > 1 else ():
+            if len(one.checkpoints) < 2:
+                return (
+                    f"That needs checkpoints of two epochs or more, and {one.network.name} has one."
+                )
+            if hypothesis == 2 and np.isnan(one.distances.values).any():
+                return one.distances.note or "The weight distance is not measured yet."
+        lacking = [
+            one.network.name
+            for one in stacks
+            for name, values in by_photo(curves(one, b)).items()
+            if METRICS[name].hypothesis == hypothesis and np.isnan(values).all()
+        ]
+        names, where = (
+            " or ".join(dict.fromkeys(lacking)),
+            " on the object" if hypothesis > 1 else "",
+        )
+        return f"At b = {b:g}, no photo has a concept{where} for {names}."
 
     def differences(self, b: float) -> dict[str, Difference]:
         ours, theirs = (by_photo(curves(one, b)) for one in (self.student, self.baseline))
@@ -45,38 +78,47 @@ class Pair:
 
 
 def pairs(study: Study, convention: Convention) -> list[Pair]:
-    found = []
-    for name, student in study.networks.items():
-        baseline, teacher = (
-            study.networks.get(study.manifest.partner(name, role) or "")
-            for role in ("baseline", "teacher")
-        )
-        if student.spec.role != "student" or baseline is None:
+    """One for each layer of a student that has a baseline, where both networks are available."""
+
+    def available(place: NetworkLayer | None) -> tuple[Network, str] | None:
+        network = study.networks.get(place.network) if place else None
+        return (network, place.layer) if network and place else None
+
+    compared = []
+    for pairing in pairings(study.manifest):
+        student, baseline = available(pairing.student), available(pairing.baseline)
+        if not (student and baseline):
             continue
-        for layer in student.spec.layers:
-            ours, theirs = side_by_side(
-                study, [student, baseline], layer, study.counted, convention
-            )
-            taught = None
-            if teacher:
-                own = matching_layer(teacher, student, layer)
-                taught = stack(study, teacher, own, ours.photos, convention, teacher.measured[-1:])
-            found.append(Pair(ours, theirs, taught if taught and taught.complete.all() else None))
-    return found
+        ours, theirs = side_by_side(study, [student, baseline], study.counted, convention)
+        taught = None
+        if teacher := available(pairing.teacher):
+            taught = stack(study, *teacher, ours.photos, convention, teacher[0].measured[-1:])
+        taught = taught if taught and taught.complete.all() else None
+        reason = None if ours.photos else _why_no_photos(study, convention)
+        compared.append(Pair(ours, theirs, taught, reason))
+    return compared
 
 
 def remeasured_rho(study: Study, one: Stack, b: float) -> float:
-    """ρ of the last checkpoint alone, measured with as many seeds as ρ's union has epochs.
+    """How low noise alone takes ρ.
 
-    Nothing is learned or dropped between those maps, so all that keeps this below 1 is noise.
+    The last checkpoint is measured again and again with new noise, once for each epoch in ρ's
+    union, and those maps are treated as if they were epochs.
     """
-    authors, last = one.convention == "authors", one.checkpoints[-1]
-    epochs = sum(authors or checkpoint.epoch != 0 for checkpoint in one.checkpoints)
+    convention, last = one.convention, one.checkpoints[-1]
+    epochs = sum(convention.in_union(checkpoint.epoch) for checkpoint in one.checkpoints)
     map_keys = [study.map_key(one.network, last, one.layer, repeat) for repeat in range(epochs)]
     if epochs < 2 or not one.photos or not all(map(study.store.solvers, map_keys[::-1])):
         return math.nan
     entropy = read_maps(study, map_keys[::-1], one.photos)[0]
     if np.isnan(entropy[..., 0, 0]).any():
         return math.nan
-    shares = dynamics.rho(concept_cells(one, entropy, b) & one.foreground[:, None])[:, -1]
-    return float(defined_mean(np.nan_to_num(shares) if authors else shares))
+    counts = count_concepts(entropy, one.foreground, b, convention.pooled_background)
+    return float(defined_mean(rho_of(counts.on, convention)[:, -1]))
+
+
+def _why_no_photos(study: Study, convention: Convention) -> str:
+    if not has_foregrounds(study):
+        return NO_FOREGROUNDS
+    filtered = "" if convention.filter_from_epoch is None else " and passes the authors' filter"
+    return f"No photo has a map of both networks at every epoch{filtered}."

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from kdviz.errors import KdvizError, suggest
+from kdviz.findings.conventions import ConventionName, convention_named
 from kdviz.findings.curves import Curves, curves
-from kdviz.findings.distances import Convention
 from kdviz.findings.report import gather, report
 from kdviz.findings.stacks import read_maps, stack
 from kdviz.grid import Cells, Floats
@@ -53,9 +53,11 @@ class Results:
         study = self._study
         return curves(stack(study, *self._find(network, layer), study.listing.photos), self._b(b))
 
-    def findings(self, b: float | None = None, convention: Convention = "paper") -> dict[str, Any]:
+    def findings(
+        self, b: float | None = None, convention: ConventionName = "paper"
+    ) -> dict[str, Any]:
         """What `kdviz report --json` prints: settings, notes, and tables as lists of rows."""
-        return report(gather(self._study, convention), self._b(b))
+        return report(gather(self._study, convention_named(convention)), self._b(b)).as_dict()
 
     def _find(self, name: str, layer: str | None) -> tuple[Network, str]:
         network = self._study.network(name)

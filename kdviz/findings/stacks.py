@@ -7,14 +7,14 @@ from typing import Self
 
 import numpy as np
 
+from kdviz.concepts import ConceptCounts, count_concepts, countable
 from kdviz.data.photos import Photo
-from kdviz.errors import KdvizError
-from kdviz.findings.distances import Convention, Distances, distances
+from kdviz.errors import KdvizError, some
+from kdviz.findings.conventions import PAPER, Convention
+from kdviz.findings.distances import Distances, distances
 from kdviz.grid import GRID, Cells, Floats, Singles
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.study import Study
-
-AUTHORS_FILTER_FROM = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +41,13 @@ class Stack:
         """For each photo, whether it can be counted at every epoch."""
         return np.asarray(self.countable & np.isfinite(self.entropy[..., 0, 0]).all(axis=1))
 
-    @property
-    def dropped_by_authors(self) -> Cells:
-        """Photos whose foreground entropy is above the background's at an epoch from 40 on."""
+    def count(self, b: float) -> ConceptCounts:
+        return count_concepts(self.entropy, self.foreground, b, self.convention.pooled_background)
+
+    def keeps_background(self, from_epoch: int) -> Cells:
+        """Photos whose foreground entropy is above the background's at that epoch or a later."""
         late = [
-            self.network.unit == "epoch" and (c.epoch or 0) >= AUTHORS_FILTER_FROM
-            for c in self.checkpoints
+            self.network.unit == "epoch" and (c.epoch or 0) >= from_epoch for c in self.checkpoints
         ]
         on = self.foreground[:, None]
         sums = [(self.entropy[:, late] * side).sum(axis=(2, 3)) for side in (on, ~on)]
@@ -84,17 +85,12 @@ def read_foregrounds(study: Study, photos: Sequence[Photo]) -> tuple[Cells, list
     return np.array(cells, dtype=bool).reshape(-1, GRID, GRID), notes
 
 
-def countable(foregrounds: Cells) -> Cells:
-    """For each photo, whether it has both object and background cells."""
-    return np.asarray(foregrounds.any(axis=(1, 2)) & ~foregrounds.all(axis=(1, 2)))
-
-
 def stack(
     study: Study,
     network: Network,
     layer: str,
     photos: Sequence[Photo],
-    convention: Convention = "paper",
+    convention: Convention = PAPER,
     checkpoints: Sequence[Checkpoint] = (),
 ) -> Stack:
     checkpoints = tuple(checkpoints or network.measured)
@@ -123,48 +119,46 @@ def stack(
     )
 
 
+def own_stack(study: Study, network: Network, layer: str, convention: Convention = PAPER) -> Stack:
+    """A network by itself: all of its own epochs, on the photos that count."""
+    if convention.filter_from_epoch is None:
+        return stack(study, network, layer, study.counted, convention)
+    return side_by_side(study, [(network, layer)], study.counted, convention)[0]
+
+
 def side_by_side(
     study: Study,
-    networks: Sequence[Network],
-    layer: str,
+    layers: Sequence[tuple[Network, str]],
     photos: Sequence[Photo],
-    convention: Convention = "paper",
+    convention: Convention = PAPER,
 ) -> list[Stack]:
-    """The networks on the same photos and, since ρ falls with their number, the same epochs.
+    """Networks to compare: on the same photos and, since ρ falls with their number, epochs.
 
-    `layer` is one of the first network's. A network with one checkpoint just stands beside them.
+    A network with one checkpoint keeps it, and does not limit the others' epochs.
     """
-    runs = [{(n.unit, c.epoch) for c in n.measured} for n in networks if len(n.measured) > 1]
+    runs = [{(n.unit, c.epoch) for c in n.measured} for n, _ in layers if len(n.measured) > 1]
     shared = set.intersection(*runs) if runs else set()
-    notes = []
+    names, notes = " and ".join(network.name for network, _ in layers), []
     if any(run != shared for run in runs):
+        epochs = some(sorted(epoch or 0 for _, epoch in shared), 15)
         notes.append(
-            "The networks are compared on the epochs that they share."
+            f"{names} are compared on the epochs that they share: {epochs}."
             if len(shared) > 1
-            else "The networks were saved at different epochs, so their ρ and peaks do not compare."
+            else f"{names} were saved at different epochs, so their ρ and peaks do not compare."
         )
     stacks = []
-    for network in networks:
+    for network, layer in layers:
         common = [
             c for c in network.measured if len(shared) > 1 and (network.unit, c.epoch) in shared
         ]
-        own_layer = matching_layer(network, networks[0], layer)
-        stacks.append(stack(study, network, own_layer, photos, convention, common))
+        stacks.append(stack(study, network, layer, photos, convention, common))
     rows = np.logical_and.reduce([one.complete for one in stacks])
-    if convention == "authors":
-        dropped = rows & np.logical_or.reduce([one.dropped_by_authors for one in stacks])
+    if (epoch := convention.filter_from_epoch) is not None:
+        dropped = rows & np.logical_or.reduce([one.keeps_background(epoch) for one in stacks])
         notes.append(
             f"The authors' filter dropped {dropped.sum()} of {rows.sum()} photos, those whose "
-            f"foreground entropy is above the background's at an epoch from "
-            f"{AUTHORS_FILTER_FROM} on. That selects on the outcome."
+            f"foreground entropy is above the background's at an epoch from {epoch} on. "
+            "That selects on the outcome."
         )
         rows &= ~dropped
-    return [stacks.pop(0).only(rows, *notes) for _ in networks]  # one copy at a time in memory
-
-
-def matching_layer(network: Network, other: Network, layer: str) -> str:
-    """The layer of `network` that stands beside `layer` of `other`: by name, or else by place."""
-    layers = network.spec.layers
-    return (
-        layer if layer in layers else layers[min(other.spec.layers.index(layer), len(layers) - 1)]
-    )
+    return [stacks.pop(0).only(rows, *notes) for _ in layers]  # one copy at a time in memory

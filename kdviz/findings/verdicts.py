@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 from kdviz.findings.metrics import METRICS, Metric
 from kdviz.grid import Floats
 
-Verdict = Literal["supported", "contradicted", "not settled", "mixed"]
+Verdict = Literal["supported", "contradicted", "not settled", "mixed", "no data"]
 
 RESAMPLES, FEWEST_RESAMPLES = 2000, 400  # the fewest still give an interval's width to 4%
 DRAWS = 10**6  # of photos in all, which large studies reach with fewer resamples
@@ -35,12 +35,10 @@ def difference(metric: Metric, student: Floats, baseline: Floats) -> Difference:
     interval is the resamples' spread, widened by Student's t: their plain percentiles claim
     too many differences on the 20 to 50 photos of a study.
     """
-    if not len(student) or len(student) != len(baseline):
-        return Difference(math.nan, math.nan, math.nan, "not settled")
     observed = float(metric.statistic(student) - metric.statistic(baseline))
     photos = int(min(np.isfinite(student).sum(), np.isfinite(baseline).sum()))
     if photos < FEWEST_PHOTOS:
-        return Difference(observed, math.nan, math.nan, "not settled")
+        return Difference(observed, math.nan, math.nan, "not settled" if photos else "no data")
     resamples = np.clip(DRAWS // len(student), FEWEST_RESAMPLES, RESAMPLES)
     drawn = np.random.default_rng(0).integers(len(student), size=(len(student), resamples))
     resampled = metric.statistic(student[drawn]) - metric.statistic(baseline[drawn])
@@ -52,14 +50,19 @@ def difference(metric: Metric, student: Floats, baseline: Floats) -> Difference:
     return Difference(observed, observed - reach, observed + reach, verdict)
 
 
-def hypothesis(number: int, differences: Mapping[str, Difference]) -> tuple[Verdict, str]:
+def hypothesis(
+    number: int, differences: Mapping[str, Difference], why_no_data: str = ""
+) -> tuple[Verdict, str]:
     """Its metrics' common verdict, or else `mixed`; and in words how each of them came out."""
     symbols: dict[Verdict, list[str]] = {}
     for name, metric in METRICS.items():
         if metric.hypothesis == number:
             symbols.setdefault(differences[name].verdict, []).append(metric.symbol)
     how = "; ".join(f"{verdict} on {_listed(names)}" for verdict, names in symbols.items())
-    return next(iter(symbols)) if len(symbols) == 1 else "mixed", f"{how[0].upper()}{how[1:]}."
+    how = f"{how[0].upper()}{how[1:]}."
+    if "no data" in symbols:
+        how = f"{how} {why_no_data}".strip()
+    return next(iter(symbols)) if len(symbols) == 1 else "mixed", how
 
 
 def _listed(words: list[str]) -> str:

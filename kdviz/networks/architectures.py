@@ -1,18 +1,14 @@
 """Building a network from its name."""
 
-import inspect
-import runpy
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-import torch
 from torch import nn
 
 from kdviz.errors import KdvizError, suggest
 from kdviz.networks import builtin
+from kdviz.networks.factories import from_factory
 from kdviz.networks.names import FROZEN, PAPER_NETWORKS, SMALL_RESNET, TRAINABLE, ModelName
 
 IMAGENET_CLASSES = 1000
@@ -24,7 +20,7 @@ def build(
     """`options` go to the library's constructor. A factory is run without asking."""
     if model.kind == "factory":
         assert model.path
-        return _from_factory(model.path, model.name, classes)
+        return from_factory(model.path, model.name, classes, IMAGENET_CLASSES)
     if classes is not None:
         options["num_classes"] = classes
     if model.kind == "timm":
@@ -93,31 +89,3 @@ def _fetching(name: str, pretrained: bool) -> Iterator[None]:
             f"Cannot download the pretrained weights of {name} ({type(error).__name__}). "
             "They are fetched once and then kept: connect to the internet and try again."
         ) from None
-
-
-def _from_factory(path: Path, function: str, classes: int | None) -> nn.Module:
-    """The file may import its neighbours. The function gets `num_classes` if it takes that."""
-    if not path.is_file():
-        raise KdvizError(f"There is no factory file at {path}. Check the path.")
-    sys.path.insert(0, folder := str(path.resolve().parent))
-    try:
-        defined = runpy.run_path(str(path), run_name="kdviz_factory")
-        if not callable(factory := defined.get(function)):
-            names = [name for name, value in defined.items() if callable(value)]
-            raise KdvizError(f"{path} defines no function {function!r}. {suggest(function, names)}")
-        count = inspect.signature(factory).parameters.get("num_classes")
-        if count and (classes or count.default is count.empty):
-            network = factory(num_classes=classes or IMAGENET_CLASSES)
-        else:
-            network = factory()
-    except KdvizError:
-        raise
-    except (Exception, SystemExit) as error:
-        raise KdvizError(f"{path}:{function} failed: {type(error).__name__}: {error}") from None
-    finally:
-        sys.path.remove(folder)
-    if not isinstance(network, torch.nn.Module):
-        raise KdvizError(
-            f"{path}:{function} must return an nn.Module, not {type(network).__name__}."
-        )
-    return network

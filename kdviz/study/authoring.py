@@ -14,7 +14,7 @@ from kdviz.errors import KdvizError, some, suggest
 from kdviz.files.access import relative
 from kdviz.networks.epochs import Series
 from kdviz.networks.names import ModelName
-from kdviz.study.manifest import NetworkSpec, Role
+from kdviz.study.manifest import NetworkSpec, Relations, Role
 
 if TYPE_CHECKING:
     from torch import nn
@@ -40,7 +40,7 @@ def split_source(source: str) -> tuple[ModelName | None, Path | None]:
 
 def network_spec(
     inspection: "Inspection",
-    role: Role,
+    relations: Relations,
     checkpoints: Path | None,
     folder: Path,
     layers: Sequence[str] = (),
@@ -55,7 +55,7 @@ def network_spec(
         have = some(numbers(inspection.series), 12) or "no numbered one"
         raise KdvizError(f"There is no checkpoint of epoch {some(absent)}. There are: {have}.")
     values = {
-        "role": role,
+        **relations.model_dump(),
         "model": inspection.model.spelt(folder),
         "checkpoints": checkpoints and relative(checkpoints, folder),
         "part": inspection.part,

@@ -19,8 +19,17 @@ Role = Literal["teacher", "student", "baseline", "other"]
 Positive = Annotated[float, Field(gt=0)]
 
 
-class NetworkSpec(Table):
+class Relations(Table):
+    """How a network stands to the others of its study."""
+
     role: Role = Field("other", description="teacher, student, baseline or other")
+    teacher: str | None = Field(None, description="The network it was distilled from")
+    baseline: str | None = Field(None, description="The network it is compared with")
+    training_seed: int | None = None
+    training_method: str | None = Field(None, description="Runs that share it are repeats")
+
+
+class NetworkSpec(Relations):
     model: str = Field(description="timm:NAME, torchvision:NAME, hf:FOLDER, FILE.py:FUNCTION")
     checkpoints: str | None = Field(None, description="A file, a folder of epochs, or a pattern")
     part: str | None = Field(None, description="Which network, of several in one file")
@@ -34,15 +43,17 @@ class NetworkSpec(Table):
     classes: tuple[str, ...] | None = Field(None, description="Names of its outputs, in order")
     relu: bool = Field(False, description="Measure after a ReLU on the layer's output")
     entropy_weight: Positive = Field(6, description="κ")
-    teacher: str | None = Field(None, description="The network it was distilled from")
-    baseline: str | None = Field(None, description="The network it is compared with")
     distilled_layer: str | None = None
-    training_seed: int | None = None
+    teacher_layers: tuple[str, ...] | None = Field(None, description="Its match for each layer")
+    baseline_layers: tuple[str, ...] | None = Field(None, description="Its match for each layer")
 
     @model_validator(mode="after")
-    def _one_value_a_channel(self) -> Self:
+    def _lists_have_one_length(self) -> Self:
         if len(self.mean) != len(self.std) or len(self.mean) not in (1, 3):
             raise ValueError("mean and std need three values each, or one each for grey input")
+        for layers in filter(None, (self.teacher_layers, self.baseline_layers)):
+            if len(layers) != len(self.layers):
+                raise ValueError("teacher_layers and baseline_layers need one name for each layer")
         return self
 
 
@@ -65,13 +76,19 @@ class Manifest(Table):
                         f"networks.{name}.{key} names {partner!r}, which is no network here. "
                         + suggest(partner, self.networks)
                     )
+                if partner == name:
+                    raise ValueError(f"networks.{name}.{key} names the network itself")
+                having = [n for n, spec in self.networks.items() if spec.role == key]
+                measured = [
+                    x for n in ([partner] if partner else having) for x in self.networks[n].layers
+                ]
+                for layer in getattr(network, f"{key}_layers") or ():
+                    if layer not in measured:
+                        raise ValueError(
+                            f"networks.{name}.{key}_layers names {layer!r}, which is not among "
+                            f"its {key}'s layers. {suggest(layer, measured)}"
+                        )
         return self
-
-    def partner(self, student: str, role: Literal["teacher", "baseline"]) -> str | None:
-        """The student's teacher or baseline: the one it names, or else the only one there is."""
-        having = [name for name, network in self.networks.items() if network.role == role]
-        named: str | None = getattr(self.networks[student], role)
-        return named or (having[0] if len(having) == 1 else None)
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -1,11 +1,13 @@
 """A study's networks as they stand on disk: their checkpoints, and what identifies each."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from kdviz.errors import KdvizError, some
 from kdviz.files.access import within
 from kdviz.networks.epochs import Series, Unit, find_series
+from kdviz.networks.factories import imported_neighbours
 from kdviz.networks.names import ModelName
 from kdviz.study.fingerprints import Fingerprints
 from kdviz.study.keys import key, weights_key
@@ -49,9 +51,23 @@ class Network:
         return key(self.architecture, checkpoint.weights, spec.size, spec.mean, spec.std)
 
 
-def resolve(name: str, spec: NetworkSpec, folder: Path, fingerprints: Fingerprints) -> Network:
+def resolve(
+    name: str,
+    spec: NetworkSpec,
+    folder: Path,
+    fingerprints: Fingerprints,
+    earlier: Iterable[Network],
+) -> Network:
+    """`earlier` are the networks before this one in the study."""
     model = ModelName.parse(spec.model, folder)
     architecture = key(model.kind, model.name, model.source and fingerprints.digest(model.source))
+    twin = next((n.model for n in earlier if n.architecture == architecture), model)
+    if model.kind == "factory" and model.path and twin.path and twin.path != model.path:
+        # Factory files of the same text build different networks if what they import differs.
+        ours, theirs = (
+            fingerprints.digests(imported_neighbours(p)) for p in (model.path, twin.path)
+        )
+        architecture = architecture if ours == theirs else key(architecture, ours)
     place = within(folder, spec.checkpoints) if spec.checkpoints else None
     if place is None and model.kind == "hf":
         place = model.path

@@ -51,7 +51,9 @@ class Study:
         self.unavailable: dict[str, str] = {}  # networks whose files are amiss, with the reason
         for name, spec in self.manifest.networks.items():
             try:
-                self.networks[name] = resolve(name, spec, folder, self.fingerprints)
+                self.networks[name] = resolve(
+                    name, spec, folder, self.fingerprints, self.networks.values()
+                )
             except KdvizError as error:
                 self.unavailable[name] = str(error)
 

@@ -1,5 +1,6 @@
 """`Recorder`: a study from the user's own training loop."""
 
+import warnings
 from collections.abc import Collection, Sequence
 from os import PathLike
 from pathlib import Path
@@ -13,12 +14,14 @@ from torch import nn
 from kdviz.errors import KdvizError
 from kdviz.files.access import is_plain_name
 from kdviz.files.paths import MANIFEST
+from kdviz.findings.prerequisites import missing_prerequisites
 from kdviz.networks.epochs import find_series
 from kdviz.networks.inspection import Inspection, inspect_network
 from kdviz.networks.movement import snapshot
 from kdviz.networks.names import ModelName
 from kdviz.study import authoring
-from kdviz.study.manifest import Manifest, read_manifest, write_manifest
+from kdviz.study.manifest import Manifest, Relations, Role, read_manifest, write_manifest
+from kdviz.study.study import Study
 from kdviz.training.checkpointing import CheckpointWriter, save_weights
 
 EARLY_EPOCHS = (1, 2, 3, 5, 10, 15, 20, 30)
@@ -38,7 +41,10 @@ class Recorder:
     keep: the epochs to save, besides the first and the last. By default 1, 2, 3, 5, 10, 15, 20, 30
         and every 20th.
     images: a folder of photos to measure, if the study has none yet.
-    layers, size, mean, std: as in study.toml.
+    layers, size, mean, std, role, training_seed, training_method: as in study.toml.
+    teacher, baseline: a student's partners, among the networks that the study already has.
+
+    It warns at once if the study will give no verdicts, for lack of masks or of a clear pairing.
     """
 
     def __init__(
@@ -55,6 +61,11 @@ class Recorder:
         size: int | None = None,
         mean: Sequence[float] | None = None,
         std: Sequence[float] | None = None,
+        role: Role | None = None,
+        teacher: str | None = None,
+        baseline: str | None = None,
+        training_seed: int | None = None,
+        training_method: str | None = None,
     ) -> None:
         folder = Path(study).expanduser().resolve()
         if not is_plain_name(name):
@@ -67,9 +78,15 @@ class Recorder:
         if epoch is None:
             inspection = _inspect(model, architecture, size, mean, std)
             layers = [layers] if isinstance(layers, str) else layers
-            spec = authoring.network_spec(
-                inspection, authoring.role_for(name), checkpoints, folder, layers
-            )
+            given = {
+                "role": role or authoring.role_for(name),
+                "teacher": teacher,
+                "baseline": baseline,
+                "training_seed": training_seed,
+                "training_method": training_method,
+            }
+            relations = Relations.checked(given, "the Recorder's arguments")
+            spec = authoring.network_spec(inspection, relations, checkpoints, folder, layers)
             manifest = manifest.changed(networks=manifest.networks | {name: spec})
             if images is not None and manifest.images is None:
                 source = authoring.images_spec(Path(images).expanduser(), folder)
@@ -81,6 +98,8 @@ class Recorder:
             write_manifest(folder, manifest)
         self._keep = keep
         self._writer = CheckpointWriter(folder, checkpoints, model, half=False, epoch=epoch or 0)
+        for warning in missing_prerequisites(Study(folder)):
+            warnings.warn(warning, stacklevel=2)
         self._accuracy: float | None = None
         self._hook = optimizer and optimizer.register_step_post_hook(lambda *_: self._writer.step())
 

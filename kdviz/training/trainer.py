@@ -230,7 +230,10 @@ def _networks(recipe: Recipe) -> dict[str, NetworkSpec]:
                 layers=(student.layer,),
                 teacher="teacher",
                 baseline=baseline,
+                training_method=name,
                 distilled_layer=student.layer if student.method == "features" else "fc3",
             )
-        networks[baseline] = learner.changed(role="baseline", checkpoints=f"weights/{baseline}")
+        networks[baseline] = learner.changed(
+            role="baseline", training_method="baseline", checkpoints=f"weights/{baseline}"
+        )
     return networks

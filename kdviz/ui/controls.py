@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from kdviz.findings.pairing import layer_choices
+from kdviz.study.study import Study
 
 T = TypeVar("T")
 
@@ -22,3 +26,18 @@ def choice(labels: Sequence[T], parameter: str, label: str | None = None, **more
         **more,
     )
     return chosen or labels[0]
+
+
+def section(names: Sequence[str], chosen: str) -> DeltaGenerator:
+    """A container for the chosen one of a page's alternative sections.
+
+    Streamlit leaves what an earlier run drew in place until the new run ends. So each section has
+    a place of its own, and those of the others are emptied first.
+    """
+    places = {name: st.container() if name == chosen else st.empty() for name in names}
+    return places[chosen]
+
+
+def choose_layer(study: Study, names: Sequence[str], parameter: str) -> str:
+    layers = layer_choices(study.manifest, names)
+    return st.selectbox("Layer", layers, key=parameter, bind="query-params")

@@ -1,5 +1,6 @@
 """The parts of the Findings page."""
 
+from dataclasses import replace
 from functools import partial
 
 import streamlit as st
@@ -7,7 +8,7 @@ import streamlit as st
 from kdviz.exports import formats, markup, sheets
 from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
 from kdviz.findings.pairs import Pair
-from kdviz.findings.report import Report
+from kdviz.findings.rows import Report
 from kdviz.study.study import Study
 from kdviz.ui.shell import notices, status
 
@@ -80,7 +81,7 @@ def _show_sheet(study: Study, sheet: sheets.Sheet) -> None:
 
 
 def offer_downloads(study: Study, report: Report) -> None:
-    report = report | {"notes": [notices.shareable(text) for text in report["notes"]]}
+    report = replace(report, notes=[notices.shareable(text) for text in report.notes])
     with st.popover("Export", icon=":material/download:", width="stretch"):
         for suffix, label in DOWNLOADS.items():
             make = partial(formats.export, study, report, suffix)

@@ -8,10 +8,11 @@ import numpy as np
 import streamlit as st
 from numpy.typing import NDArray
 
+from kdviz.concepts import ConceptCounts
 from kdviz.errors import KdvizError
 from kdviz.figures.palette import ROLES
 from kdviz.files.paths import ROOT
-from kdviz.findings.gallery import Gallery, Order, Outcome, Tally, arranged, gaps
+from kdviz.findings.gallery import Gallery, Order, Outcome, arranged, gaps
 from kdviz.study.study import Study
 from kdviz.ui import components
 from kdviz.ui.controls import choice
@@ -34,7 +35,7 @@ class Selection:
     order: Order
 
 
-def choose(gallery: Gallery, counted: Tally) -> Selection:
+def choose(gallery: Gallery, counted: ConceptCounts) -> Selection:
     bound: dict[str, Any] = {"bind": "query-params", "on_change": _to_first_page}
     names = [network.name for network in gallery.networks]
     name = st.selectbox("Network", [ALL, *names], key="only", **bound)
@@ -67,7 +68,7 @@ def choose(gallery: Gallery, counted: Tally) -> Selection:
 
 
 @st.fragment
-def show_page(study: Study, gallery: Gallery, counted: Tally, chosen: Selection) -> None:
+def show_page(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: Selection) -> None:
     """A fragment: turning a page reads its twelve photos, and nothing else of the study."""
     grid, pages = st.container(), math.ceil(len(chosen.rows) / PAGE)
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="center"):
@@ -94,7 +95,7 @@ def _to_first_page() -> None:
 
 
 def _card(
-    study: Study, gallery: Gallery, counted: Tally, chosen: Selection, row: int
+    study: Study, gallery: Gallery, counted: ConceptCounts, chosen: Selection, row: int
 ) -> dict[str, Any]:
     photo = gallery.photos[row]
     aside = photo.label or ""
@@ -113,12 +114,13 @@ def _card(
     }
 
 
-def _view(gallery: Gallery, counted: Tally, row: int, column: int) -> dict[str, Any]:
+def _view(gallery: Gallery, counted: ConceptCounts, row: int, column: int) -> dict[str, Any]:
     network, at = gallery.networks[column], (row, column)
     view: dict[str, Any] = {
         "name": network.name,
+        "layer": gallery.layers[column],
         "colour": ROLES[network.spec.role],
-        "prediction": gallery.said[row][column],
+        "prediction": gallery.predictions[row][column],
     }
     if np.isnan(gallery.entropy[at][0, 0]):
         return view | {"note": "not measured yet"}
@@ -126,4 +128,7 @@ def _view(gallery: Gallery, counted: Tally, row: int, column: int) -> dict[str, 
         return view | {"note": "no object marked", "entropy": gallery.entropy[at].ravel().tolist()}
     on, off = (cells[at].ravel().astype(int).tolist() for cells in (counted.on, counted.off))
     ratio = counted.ratio[at]
-    return view | {"on": on, "off": off, "ratio": "" if np.isnan(ratio) else f"λ {ratio:.2f}"}
+    counts = {"nFg": counted.n_fg[at], "nBg": counted.n_bg[at]}
+    return (
+        view | counts | {"on": on, "off": off, "ratio": "" if np.isnan(ratio) else f"λ {ratio:.2f}"}
+    )

@@ -13,6 +13,7 @@ from kdviz.entropy.result import Progress
 from kdviz.figures.curves import CHARTS, PEAKS, mean_line, peaks_figure
 from kdviz.figures.tutorials import feature_figure
 from kdviz.findings.curves import curves
+from kdviz.findings.history import histories_of
 from kdviz.findings.metrics import METRICS, metrics
 from kdviz.findings.pairs import Pair, remeasured_rho
 from kdviz.grid import GRID, Floats
@@ -168,9 +169,8 @@ def _detours(scene: Scene) -> None:
     _tell(scene, 3)
     if np.isfinite(noise := remeasured_rho(subject.study, student, scene.b)):
         st.caption(f"Measuring one unchanged student again and again gives ρ = {noise:.2f}, not 1.")
-    show_histories(
-        subject, training.histories_of(subject.study, student.layer, scene.b, subject.photo)
-    )
+    layers = [(one.network, one.layer) for one in (student, scene.pair.baseline)]
+    show_histories(subject, histories_of(subject.study, layers, subject.photo, scene.b))
 
 
 def _tell(scene: Scene, hypothesis: int) -> None:

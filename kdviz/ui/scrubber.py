@@ -18,22 +18,20 @@ EPOCH_PACE, STEP_PACE = 700, 110  # milliseconds a frame
 
 
 def show_histories(subject: StudyPhoto, histories: Sequence[History]) -> None:
-    """The histories have the same epochs."""
+    """The histories have the same frames."""
     first = histories[0]
-    moments, epochs = first.moments, first.curves.epochs
-    earliest = int(epochs[0] == 0)
-    moved = all(np.isfinite(one.curves.distance).all() for one in histories)
+    moments, earliest = (
+        [f"{first.unit} {epoch}" for epoch in first.frames],
+        int(first.frames[0] == 0),
+    )
+    moved = all(np.isfinite(one.distance).all() for one in histories)
     charts = [
         _chart(
             "Concepts on the object",
             "weight distance" if moved else first.unit,
-            [(h.role, h.curves.distance if moved else epochs, h.curves.n_fg[0]) for h in histories],
+            [(h.role, h.distance if moved else h.epochs, h.n_fg) for h in histories],
         ),
-        _chart(
-            "ρ, share still held",
-            first.unit,
-            [(h.role, epochs, h.curves.rho[0]) for h in histories],
-        ),
+        _chart("ρ, share still held", first.unit, [(h.role, h.epochs, h.rho) for h in histories]),
     ]
     times = (earliest, len(moments) - 1)
     _mount(
@@ -89,17 +87,20 @@ def _mount(
 
 
 def _track(one: History) -> dict[str, Any]:
+    def frame(at: int) -> dict[str, Any]:
+        own = "" if one.epochs[at] == one.frames[at] else f"{one.unit} {one.epochs[at]}: "
+        counts = f"{own}{one.n_fg[at]:.0f} on, {one.n_bg[at]:.0f} off"
+        return {"on": _bits(one.on[at]), "off": _bits(one.off[at]), "aside": counts}
+
     return {
         "name": one.name,
+        "layer": one.layer,
         "colour": palette.ROLES[one.role],
-        "frames": [
-            {"on": _bits(on), "off": _bits(off), "aside": f"{on.sum()} on, {off.sum()} off"}
-            for on, off in zip(one.on, one.off, strict=True)
-        ],
+        "frames": list(map(frame, range(len(one.frames)))),
         "detour": {
             "kept": _bits(one.kept),
             "dropped": _bits(one.dropped),
-            "rho": _numbers(one.curves.rho[0])[-1],
+            "rho": _numbers(one.rho)[-1],
             "first": [None if index < 0 else index for index in one.first.ravel().tolist()],
         },
     }

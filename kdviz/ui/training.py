@@ -7,14 +7,16 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from kdviz.data.photos import Photo
+from kdviz.errors import some
 from kdviz.exports import sheets
 from kdviz.figures.animation import training_gif
 from kdviz.figures.curves import CHARTS, PEAKS, accuracy_figure, mean_line, peaks_figure
 from kdviz.findings.curves import curves
-from kdviz.findings.history import History, history
+from kdviz.findings.history import History, histories_of
 from kdviz.findings.metrics import METRICS
-from kdviz.findings.report import network_row, without_nan
-from kdviz.findings.stacks import Stack, side_by_side
+from kdviz.findings.pairing import layers_beside
+from kdviz.findings.report import network_row
+from kdviz.findings.stacks import Stack, stack
 from kdviz.study.networks import Network
 from kdviz.study.study import Study
 from kdviz.ui.scrubber import show_histories
@@ -30,15 +32,14 @@ def learners(study: Study) -> list[Network]:
     return [network for network in study.networks.values() if len(network.measured) > 1]
 
 
-def histories_of(study: Study, layer: str, b: float, photo: Photo) -> list[History]:
-    """Of the learners that share the first one's epochs. None, if the photo cannot be counted."""
-    stacks = side_by_side(study, learners(study), layer, [photo])
-    found = [history(one, b) for one in stacks if one.photos]
-    return [one for one in found if one.moments == found[0].moments]
+def learners_at(study: Study, layer: str) -> list[tuple[Network, str]]:
+    """Each learner that has a layer to match the chosen one, with that layer."""
+    matched = layers_beside(study.manifest, [network.name for network in learners(study)], layer)
+    return [(study.networks[name], own) for name, own in matched.items()]
 
 
 def show_photo(study: Study, layer: str, b: float, photo: Photo) -> None:
-    histories = histories_of(study, layer, b, photo)
+    histories = histories_of(study, learners_at(study, layer), photo, b)
     with st.container(horizontal=True, vertical_alignment="center"):
         notices.heading(photo.name, QUESTION)
         if histories:
@@ -59,19 +60,33 @@ def show_photo(study: Study, layer: str, b: float, photo: Photo) -> None:
 
 
 def show_curves(study: Study, layer: str, b: float, photo: Photo | None) -> None:
-    """Of one photo, or of all that count."""
-    networks, photos = learners(study), [photo] if photo else study.counted
-    read = partial(side_by_side, study, networks, layer, photos)
+    """Of one photo, or of all that count. Each network's curves cover all of its own epochs."""
+    layers, photos = learners_at(study, layer), [photo] if photo else study.counted
+
+    def read() -> list[Stack]:
+        stacks = (stack(study, network, own, photos) for network, own in layers)
+        return [one.only(one.complete) for one in stacks]
+
     stacks = read() if photo else session.cached(study, "stacks", layer, read)
-    shown = len(stacks[0].photos)
-    if shown:
-        st.subheader("This photo" if photo else f"Mean of {shown:,} photos", anchor=False)
-        _charts(study, stacks, b)
-        _table(study, stacks, b)
-    if shown < len(photos):
+    if drawn := [one for one in stacks if one.photos]:
+        counts = " or ".join(f"{n:,}" for n in sorted({len(one.photos) for one in drawn}))
+        st.subheader("This photo" if photo else f"Mean of {counts} photos", anchor=False)
+        _charts(study, drawn, b)
+        _table(study, drawn, b)
+    if lacking := [one for one in stacks if len(one.photos) < len(photos)]:
+        left_out = some(
+            f"{len(photos) - len(one.photos)} for {one.network.name}" for one in lacking
+        )
         notices.note(
-            f"{len(photos) - shown} of {len(photos)} photos are left out. Curves need a map at "
+            f"Some of the {len(photos)} photos are left out: {left_out}. Curves need a map at "
             "every epoch, and both object and background cells, which you can mark on Compare."
+        )
+    if absent := [n.name for n in learners(study) if n not in [network for network, _ in layers]]:
+        notices.note(f"Not measured at {layer}, and so not shown: {some(absent)}.")
+    if len({tuple(c.epoch for c in one.checkpoints) for one in drawn}) > 1:
+        notices.note(
+            "These networks were measured at different epochs, and ρ falls as more are measured. "
+            "Findings compares each pair on the epochs that it shares."
         )
     for text in dict.fromkeys(text for one in stacks for text in one.notes):
         notices.note(text)
@@ -88,8 +103,15 @@ def _gif(photo: Photo, histories: Sequence[History], b: float) -> bytes:
 
 
 def _charts(study: Study, stacks: Sequence[Stack], b: float) -> None:
-    lines = [mean_line(one.network.name, one.network.spec.role, curves(one, b)) for one in stacks]
-    unit = stacks[0].network.unit
+    one_layer = len({one.layer for one in stacks}) == 1
+    names = [
+        one.network.name if one_layer else f"{one.network.name} at {one.layer}" for one in stacks
+    ]
+    lines = [
+        mean_line(name, one.network.spec.role, curves(one, b))
+        for name, one in zip(names, stacks, strict=True)
+    ]
+    unit = " or ".join(dict.fromkeys(one.network.unit for one in stacks))
     for column, (draw, title, words) in zip(st.columns([1.25, 1, 1]), CHARTS, strict=True):
         with column:
             show_chart(draw(lines, unit), title, words)
@@ -109,7 +131,7 @@ def _charts(study: Study, stacks: Sequence[Stack], b: float) -> None:
 
 
 def _table(study: Study, stacks: Sequence[Stack], b: float) -> None:
-    rows = [without_nan(network_row(study, one, b)) for one in stacks]
+    rows = [network_row(study, one, b) for one in stacks]
     notices.table(study, sheets.metrics_sheet("The six metrics", rows, tuple(METRICS), brief=True))
     for text in sheets.lacking(rows):
         notices.aside(text)

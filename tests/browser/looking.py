@@ -1,10 +1,9 @@
 """Reading what a page has drawn, and acting on it."""
 
 import re
-from contextlib import suppress
 
 import numpy as np
-from playwright.sync_api import TimeoutError, expect
+from playwright.sync_api import expect
 from serving import settle
 
 import kdviz
@@ -37,20 +36,16 @@ def cells_of(path):
 
 def charts_drawn(page, count):
     """For each Plotly chart, its named traces' y values."""
+    settle(page)
     expect(page.locator(".js-plotly-plot .legend")).to_have_count(count)
     script = "plots => plots.map(p => Object.fromEntries(p._fullData.map(t => [t.name, [...t.y]])))"
     return page.locator(".js-plotly-plot").evaluate_all(script)
 
 
 def pick(page, box, option):
-    """A menu closes when the page under it moves, as while an expander opens. So try again."""
-    for _ in range(20):
-        settle(page)
-        box.fill("")
-        box.fill(option)
-        with suppress(TimeoutError):
-            return page.get_by_role("option", name=option).first.click(timeout=5000)
-    raise AssertionError(f"{option} was never offered")
+    settle(page)
+    box.fill(option)
+    page.get_by_role("option", name=option).first.click()
 
 
 def choose(page, label, option):

@@ -1,5 +1,7 @@
 """The Findings page."""
 
+from types import SimpleNamespace
+
 from playwright.sync_api import expect
 
 import kdviz
@@ -12,8 +14,9 @@ def test_findings_give_six_verdicts_under_both_conventions_and_export(demo, page
     for convention in ("paper", "authors"):
         page.get_by_text(convention, exact=True).click()
         findings = kdviz.open_study(DEMO).findings(convention=convention)
+        rows = [SimpleNamespace(**row) for row in findings["differences"]]
         expect(page.locator(".kdviz-cards .metric")).to_contain_text(
-            [f"{row['verdict']}{interval(row)}" for row in findings["differences"]]
+            [f"{row.verdict}{interval(row)}" for row in rows]
         )
     expect(page.get_by_text("That selects on the outcome")).to_be_visible()
     expect(page.get_by_role("table", name="The paper's Table 3")).to_contain_text("43.77")

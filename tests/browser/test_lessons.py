@@ -69,3 +69,24 @@ def test_batch_norm_in_all_four_parts(demo, page):
     moved, noise, again, _ = map(float, re.findall(r"\d\.\d\d", said.inner_text()))
     assert min(moved, again) > 1.5 * noise
     expect(page.get_by_role("img", name="The student's entropy map")).to_have_count(3)
+
+
+def test_no_frame_shows_the_charts_of_two_parts_together(demo, page):
+    page.goto(f"{demo}/batch_norm")
+    charts_drawn(page, 1)
+    page.evaluate("""() => {
+      window.mixed = 0;
+      const has = (words) => document.querySelector(".stMain").innerText.includes(words);
+      const parts = ["This channel has m", "two spirals apart", "They drift without being learned"];
+      new MutationObserver(() => (window.mixed += parts.filter(has).length > 1))
+        .observe(document.body, { childList: true, subtree: true });
+    }""")
+    for part, words in [
+        ("Drift", "mean travelled"),
+        ("Four steps", "has m ="),
+        ("A race", "300 steps"),
+    ]:
+        page.get_by_text(part, exact=True).click()
+        expect(page.get_by_text(words)).to_be_visible()
+        settle(page)
+    assert page.evaluate("window.mixed") == 0

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from serving import serving, settle
 
 import kdviz
+from kdviz.study.manifest import read_manifest
 
 from .looking import charts_drawn, drag_box, pick
 
@@ -49,15 +50,25 @@ def test_from_folders_to_overlays_and_curves_on_the_study_page(page, tmp_path):
             pick(page, card.get_by_role("combobox", name="Architecture"), factory)
             expect(card).to_contain_text("32 px in, 3 classes out")
         expect(cards.nth(1)).to_contain_text("3 checkpoints, epochs 0 to 2")
+        cards.nth(1).get_by_text("Role and training run").click()
+        pick(page, cards.nth(1).get_by_role("combobox", name="Its baseline"), "baseline")
+        enter(cards.nth(1).get_by_label("Training seed"), 7)
+        enter(cards.nth(1).get_by_role("textbox", name="Training method"), "features")
         enter(page.get_by_label("Save in"), tmp_path / "mine")
         settle(page)
         page.get_by_role("button", name="Save and measure").click()
         expect(page.get_by_text("21 of 21 maps are stored")).to_be_visible()
         assert len(list((tmp_path / "mine").glob("uploads/*/teacher.pt"))) == 1
+        spec = read_manifest(tmp_path / "mine").networks["student"]
+        assert (spec.baseline, spec.training_seed, spec.training_method) == (
+            "baseline",
+            7,
+            "features",
+        )
 
         page.get_by_role("link", name="Training").click()
         assert len(charts_drawn(page, 4)[0]["student"]) == 3
-        expect(page.get_by_text("1 of 3 photos are left out")).to_be_visible()
+        expect(page.get_by_text("3 photos are left out: 1 for student")).to_be_visible()
 
         page.get_by_role("link", name="Gallery").click()
         expect(page.get_by_text("no object marked")).to_have_count(3)

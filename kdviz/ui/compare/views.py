@@ -5,6 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from kdviz.entropy.result import TOLERANCE
+from kdviz.findings import pairing
 from kdviz.study.networks import Network
 from kdviz.study.study import Study
 from kdviz.ui.controls import choice
@@ -55,8 +56,8 @@ def choose_two(study: Study, views: list[View], show: str) -> list[View]:
     )
     one = st.selectbox("Set", named, first % len(views), key="first", bind="query-params")
     others = [name for name in named if name != one]
-    partner = study.manifest.partner(
-        named[one].network.name, "teacher" if show == "overlap" else "baseline"
+    partner = pairing.partner(
+        study.manifest, named[one].network.name, "teacher" if show == "overlap" else "baseline"
     )
     index = others.index(partner) if partner in others else 0
     other = st.selectbox("against", others, index, key=f"{show}.with", bind="query-params")
@@ -139,7 +140,9 @@ def _layers_of(study: Study, network: Network) -> list[str]:
 def _choose_layers(study: Study, networks: list[Network]) -> dict[str, str]:
     """One choice for all where the networks share their layer's name, and else one for each."""
     choices = {network.name: _layers_of(study, network) for network in networks}
-    usual = {network.name: network.spec.layers[0] for network in networks}
+    first_layer = pairing.layer_choices(study.manifest, list(choices))[0]
+    matched = pairing.layers_beside(study.manifest, list(choices), first_layer)
+    usual = {n.name: matched.get(n.name, n.spec.layers[0]) for n in networks}
     together = st.container()
     if len(set(usual.values())) == 1 and (
         len(networks) == 1

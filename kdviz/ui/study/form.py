@@ -32,7 +32,15 @@ def show_form(folder: Path | None) -> None:
     for start in range(0, len(names), ACROSS):
         for name, column in zip(names[start:], st.columns(ACROSS), strict=False):
             with column.container(border=True):
-                if card := network_card(name, form, old.networks.get(name), base, listing, labels):
+                if card := network_card(
+                    name,
+                    [n for n in names if n != name],
+                    form,
+                    old.networks.get(name),
+                    base,
+                    listing,
+                    labels,
+                ):
                     cards[name] = card
 
     def add() -> None:

@@ -17,10 +17,11 @@ from kdviz.measure.jobs import Job
 from kdviz.networks.index import known_architectures
 from kdviz.networks.names import ModelName
 from kdviz.study import authoring
-from kdviz.study.manifest import NetworkSpec, Role
+from kdviz.study.manifest import NetworkSpec, Relations, Role
 from kdviz.study.parsing import parse_numbers
 from kdviz.ui.shell import notices, work
 from kdviz.ui.study.path_input import copied_into_study, place_input
+from kdviz.ui.study.relations_form import ask_relations, current_role
 
 if TYPE_CHECKING:
     from kdviz.measure.runner import ModelRunner
@@ -50,6 +51,7 @@ class Card:
 
 def network_card(
     name: str,
+    others: list[str],
     form: str,
     old: NetworkSpec | None,
     base: Path,
@@ -59,7 +61,7 @@ def network_card(
     """None while no source is given. `old` is the saved entry, with paths relative to `base`."""
     key = f"{form} {name}"
     saved = _saved_inputs(old, base) if old else None
-    role = old.role if old else authoring.role_for(name)
+    role = current_role(key, name, old)
     notices.network_heading(name, role)
     source = place_input(
         "Checkpoints, or a pretrained model",
@@ -71,9 +73,11 @@ def network_card(
     if not source:
         work.drop(key)
         return None
-    result = st.container()
+    result, settings = st.container(), st.container()
+    relations = ask_relations(key, others, old)
     try:
-        inputs = _ask(key, source, role, saved)
+        with settings:
+            inputs = _ask(key, source, role, saved)
         if inputs.model:
             inputs.model.require_allowed(work.allowed_factories())
         first = listing.photos[0] if listing.photos else None
@@ -86,13 +90,15 @@ def network_card(
                 raise job.error
             assert job.result
             inspection, prediction = job.result
-            return _inspected(key, inputs, inspection, prediction, old)
+            return _inspected(key, inputs, relations, inspection, prediction, old)
     except KdvizError as error:
         with result:
             _explain(key, error)
         # Its checkpoints may be gone while its maps are not: the entry then stays as it is.
         unchanged = saved and source == str(saved.checkpoints or saved.model)
-        return Card(lambda _: old) if old and unchanged else Card()
+        return (
+            Card(lambda _: old.changed(**relations.model_dump())) if old and unchanged else Card()
+        )
 
 
 def _saved_inputs(old: NetworkSpec, base: Path) -> NetworkInputs:
@@ -172,6 +178,7 @@ def _explain(key: str, error: KdvizError) -> None:
 def _inspected(
     key: str,
     inputs: NetworkInputs,
+    relations: Relations,
     inspection: "Inspection",
     prediction: str,
     old: NetworkSpec | None,
@@ -215,7 +222,7 @@ def _inspected(
             path=inspection.model.path and copied_into_study(inspection.model.path, folder),
         )
         new = authoring.network_spec(
-            replace(inspection, model=model), inputs.role, place, folder, layers, epochs
+            replace(inspection, model=model), relations, place, folder, layers, epochs
         )
         return old.changed(**new.model_dump(exclude_unset=True)) if old else new
 

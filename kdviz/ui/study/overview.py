@@ -8,6 +8,7 @@ from kdviz.errors import KdvizError, some
 from kdviz.exports.sheets import Sheet
 from kdviz.files.access import within
 from kdviz.files.paths import MANIFEST
+from kdviz.findings.prerequisites import missing_prerequisites
 from kdviz.study import authoring
 from kdviz.study.manifest import read_manifest
 from kdviz.study.networks import Network
@@ -22,6 +23,8 @@ def show_overview(study: Study) -> None:
     notices.table(study, Sheet("Networks", HEADINGS, rows, 1))
     for name, reason in study.unavailable.items():
         notices.problem(f"{name}: {reason}")
+    for warning in missing_prerequisites(study):
+        notices.problem(warning)
     status.measuring_progress(study.folder, "overview")
     todo = status.plan_of(study)
     maps = (

@@ -7,12 +7,13 @@ function tile(view, photo, styles) {
     : view.entropy
       ? heatBoard(photo, `Entropy map of ${view.name} on ${photo.name}`, view.entropy, photo.scale)
       : board(photo.picture, photo.name);
-  const counts = view.on && [el("b", { class: "n-fg" }, tally(view.on)), " on, ", el("b", { class: "n-bg" }, tally(view.off)), " off"];
+  const counts = view.on && [el("b", { class: "n-fg" }, view.nFg), " on, ", el("b", { class: "n-bg" }, view.nBg), " off"];
   const name = el("b", { class: "name", style: `color: ${view.colour}` }, view.name);
   return el(
     "span",
     { class: "tile" },
     picture,
+    el("span", { class: "layer", title: "The layer shown" }, view.layer),
     el("span", { class: "words" }, name, el("span", { class: "guess" }, view.prediction)),
     el("span", { class: "words counts" }, el("span", {}, ...(counts || [view.note])), el("span", {}, view.ratio)),
   );

@@ -83,7 +83,7 @@ function build(root, data, settle) {
     slider.value = frame;
     slider.setAttribute("aria-valuetext", (now.textContent = data.frames[frame]));
     const boards = data.tracks.map((track) => frameBoard(track, frame, data));
-    tracks.replaceChildren(...data.tracks.map((t, i) => titled(t.name, t.colour, t.frames[frame].aside, boards[i])));
+    tracks.replaceChildren(...data.tracks.map((t, i) => titled(t.name, t.colour, t.frames[frame].aside, boards[i], t.layer && el("span", { class: "layer" }, `at ${t.layer}`))));
     linkHover(boards);
     charts.forEach(({ move }) => move(frame));
   };

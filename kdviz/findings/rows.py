@@ -1,0 +1,102 @@
+"""The rows of a report's tables. A number that is undefined is NaN."""
+
+import math
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from kdviz.findings.conventions import Convention
+from kdviz.findings.metrics import Metrics
+from kdviz.findings.verdicts import Difference, Verdict
+
+
+@dataclass(frozen=True)
+class _NetworkColumns:
+    network: str
+    role: str
+    layer: str
+    epochs: list[int | None]
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class NetworkRow(Metrics, _NetworkColumns):
+    """One layer of one network, on its own photos and epochs."""
+
+    remeasured_rho: float
+    exact_distance: bool
+
+
+@dataclass(frozen=True)
+class _PairName:
+    pair: str
+
+
+@dataclass(frozen=True)
+class PairRow(NetworkRow, _PairName):
+    """A pair's teacher, student or baseline, on the photos and epochs that the pair shares."""
+
+
+@dataclass(frozen=True)
+class PairColumns(_PairName):
+    student: str
+    baseline: str
+    layer: str
+    baseline_layer: str
+
+
+@dataclass(frozen=True)
+class DifferenceRow(Difference, PairColumns):
+    metric: str
+    photos: int
+
+
+@dataclass(frozen=True)
+class HypothesisRow(PairColumns):
+    hypothesis: int
+    claim: str
+    verdict: Verdict
+    how: str
+
+
+@dataclass(frozen=True)
+class SeedRow:
+    """One metric's difference over the repeats of the training method `students`."""
+
+    students: str
+    layer: str
+    metric: str
+    seeds: int
+    mean: float
+    deviation: float
+    lowest: float
+    highest: float
+    as_expected: int
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    b: float
+    convention: Convention
+    method: str
+    seed: int
+    networks: list[NetworkRow]
+    pairs: list[PairRow]
+    differences: list[DifferenceRow]
+    hypotheses: list[HypothesisRow]
+    seeds: list[SeedRow]
+    notes: list[str]
+
+    def tables(self) -> dict[str, list[dict[str, Any]]]:
+        """Each table's rows as plain dicts, with None for what is undefined."""
+        names = ("networks", "pairs", "differences", "hypotheses", "seeds")
+        return {name: [without_nan(asdict(row)) for row in getattr(self, name)] for name in names}
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `kdviz report --json` prints."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return values | self.tables() | {"convention": self.convention.name}
+
+
+def without_nan(values: dict[str, Any]) -> dict[str, Any]:
+    return {k: None if isinstance(v, float) and math.isnan(v) else v for k, v in values.items()}

@@ -1,0 +1,195 @@
+"""Who is compared with whom, at which layers and epochs, and what is said when nobody can be."""
+
+import shutil
+import sys
+
+import numpy as np
+import pytest
+from making import FACTORY, edit, kdviz_command, make_photos, measured, save, tiny
+
+import kdviz
+from kdviz.files.paths import DEMO
+from kdviz.findings.gallery import read_gallery
+from kdviz.findings.history import histories_of
+from kdviz.findings.pairing import layers_beside, pairing_problems, pairings, training_method
+from kdviz.networks.architectures import build
+from kdviz.networks.names import ModelName
+from kdviz.study.manifest import Manifest, read_manifest
+from kdviz.study.study import Study
+
+
+def manifest(**networks):
+    usual = {"model": "timm:resnet18", "layers": ["a"]}
+    entries = {n: {"role": n.split("_")[0], **usual, **own} for n, own in networks.items()}
+    return Manifest.checked({"networks": entries}, "the test")
+
+
+@pytest.mark.parametrize(
+    ("student", "baseline", "matched"),
+    [
+        ({"layers": ["a", "b"]}, {"layers": ["b", "a"]}, ["a", "b"]),
+        ({"layers": ["a", "b"]}, {"layers": ["b"]}, [None, "b"]),
+        ({"layers": ["a"]}, {"layers": ["b"]}, [None]),
+        ({"layers": ["a"]}, {"layers": ["x"], "model": "timm:vgg11"}, ["x"]),
+        ({"layers": ["a", "b"]}, {"layers": ["x", "y"], "model": "timm:vgg11"}, [None, None]),
+        (
+            {"layers": ["a", "b"], "distilled_layer": "b"},
+            {"layers": ["x"], "model": "timm:vgg11"},
+            [None, "x"],
+        ),
+        ({"layers": ["a", "b"], "baseline_layers": ["y", "x"]}, {"layers": ["x", "y"]}, ["y", "x"]),
+    ],
+)
+def test_layers_are_matched_by_name_or_declaration_and_never_by_place(student, baseline, matched):
+    study = manifest(student=student, baseline=baseline)
+    assert [p.baseline and p.baseline.layer for p in pairings(study)] == matched
+    assert len(list(pairing_problems(study))) == matched.count(None)
+    for layer, match in zip(student["layers"], matched, strict=True):
+        assert layers_beside(study, ["student", "baseline"], layer).get("baseline") == match
+
+
+def test_gallery_and_findings_show_the_layer_that_they_name(study):
+    edit(
+        study / "study.toml",
+        '"baseline"\nlayers = ["feature"]',
+        '"baseline"\nlayers = ["act", "feature"]',
+    )
+    edit(
+        study / "study.toml", '"teacher.pt"\nlayers = ["feature"]', '"teacher.pt"\nlayers = ["act"]'
+    )
+    assert "student at feature is not compared with its teacher" in measured(study).err
+    results, gallery = kdviz.open_study(study), read_gallery(Study(study), "feature")
+    assert gallery.layers == ["act", "feature", "feature"] and gallery.pair == (1, 2)
+    assert np.array_equal(gallery.entropy[:, 2], results.maps("baseline", "feature")[:, -1])
+    assert read_gallery(Study(study), "act").pair is None
+    rows = [(row["network"], row["layer"]) for row in results.findings()["pairs"]]
+    assert rows == [("student", "feature"), ("baseline", "feature")]
+
+
+def test_a_photo_that_never_has_a_concept_has_no_peak():
+    results = kdviz.open_study(DEMO)
+    student = results.findings(b=1)["networks"][1]
+    assert student["d_mean"] == pytest.approx(3.59, abs=0.005) and student["without_peak"] == 5
+    swans = results.photos.index("swans")
+    assert np.isnan(results.curves("student", b=0.5).peak_distance[swans])
+    second = results.findings(b=9)["hypotheses"][1]
+    assert (
+        second["verdict"] == "no data" and "no photo has a concept on the object" in second["how"]
+    )
+
+
+def init(study, *more):
+    sources = [word for n in ("student", "baseline") for word in (f"--{n}", study / n)]
+    model = ["--model", f"{study / 'net.py'}:make", "--images", study / "photos"]
+    return kdviz_command("init", study / "new", *sources, *model, *more)
+
+
+def test_without_masks_there_is_no_data_and_a_warning_comes_first(study):
+    for mask in (study / "photos").glob("*_mask.png"):
+        mask.unlink()
+    warning = "every verdict is “no data”"
+    assert warning in init(study).err and warning in measured(study / "new").err
+    with pytest.warns(UserWarning, match=warning):
+        kdviz.Recorder(study / "new", "late", tiny(), architecture=f"{study / 'net.py'}:make")
+    for row in kdviz.open_study(study / "new").findings()["hypotheses"]:
+        assert row["verdict"] == "no data" and "Add masks" in row["how"]
+
+
+def test_a_second_baseline_is_named_as_ambiguous_and_can_be_chosen(study):
+    second = ["--network", f"plain={study / 'baseline'}", "--role", "plain=baseline"]
+    assert "could be any of baseline, plain" in init(study, *second).err
+    findings = kdviz.open_study(study / "new").findings()
+    assert not findings["hypotheses"] and 'baseline = "baseline"' in findings["notes"][0]
+
+    shutil.rmtree(study / "new")
+    run = ["--training-seed", "student=3", "--training-method", "student=features"]
+    assert not init(study, *second, "--baseline-of", "student=plain", *run).err
+    spec = read_manifest(study / "new").networks["student"]
+    assert (spec.training_seed, spec.training_method) == (3, "features")
+    assert kdviz.open_study(study / "new").findings()["hypotheses"][0]["baseline"] == "plain"
+
+    relations = {"role": "student", "baseline": "plain", "training_seed": 4, "training_method": "x"}
+    kdviz.Recorder(
+        study / "new", "kd", tiny(), architecture=f"{study / 'net.py'}:make", **relations
+    )
+    assert (
+        read_manifest(study / "new").networks["kd"].model_dump(include=set(relations)) == relations
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--baseline-of", "student=nobody"], "no network here"),
+        (["--teacher-of", "baseline=student"], "is no student"),
+        (["--role", "student=pupil"], "'teacher', 'student', 'baseline' or 'other'"),
+        (["--training-seed", "one"], "valid integer"),
+    ],
+)
+def test_a_wrong_relation_is_refused(study, flags, words):
+    ran = init(study, *flags)
+    assert ran.code == 1 and words in ran.err and not (study / "new").exists()
+
+
+def test_a_student_takes_the_baseline_of_its_own_seed():
+    seeds = {"baseline_0": {"training_seed": 0}, "baseline_1": {"training_seed": 1}}
+    (pairing,) = pairings(manifest(student={"training_seed": 1}, **seeds))
+    assert pairing.baseline.network == "baseline_1"
+
+
+def add_student(study, name, more):
+    entry = 'role = "student"\nmodel = "net.py:make"\nlayers = ["feature"]\nsize = 32'
+    with (study / "study.toml").open("a", encoding="utf-8") as file:
+        file.write(f"\n[networks.{name}]\n{entry}\n{more}\n")
+
+
+def test_only_declared_repeats_are_pooled(study):
+    add_student(study, "temperature-2", 'checkpoints = "student"\ntraining_seed = 1')
+    add_student(study, "temperature-4", 'checkpoints = "baseline"\ntraining_seed = 2')
+    measured(study)
+    findings = kdviz.open_study(study).findings()
+    assert not findings["seeds"] and any("not pooled" in note for note in findings["notes"])
+    edit(study / "study.toml", "training_seed", 'training_method = "soft"\ntraining_seed')
+    findings = kdviz.open_study(study).findings()
+    row, first = findings["seeds"][0], findings["differences"][0]["difference"]
+    assert (row["students"], row["seeds"], row["mean"]) == ("soft", 2, first / 2) and first
+
+
+def test_the_released_trainers_students_are_still_repeats():
+    written = {"checkpoints": "weights/student-seed4", "teacher": "teacher", "training_seed": 4}
+    student = written | {"role": "student", "baseline": "baseline-seed4"}
+    study = manifest(
+        teacher={}, **{"student-seed4": student, "baseline-seed4": {"role": "baseline"}}
+    )
+    assert training_method(study, "student-seed4") == "student"
+
+
+def test_a_short_run_cuts_only_its_own_comparison(study):
+    before = measured(study) and kdviz.open_study(study).findings()
+    add_student(study, "short", 'checkpoints = "student"\nepochs = [0, 1]')
+    after, opened = kdviz.open_study(study).findings(), Study(study)
+    assert after["networks"][:3] == before["networks"] and after["pairs"][:3] == before["pairs"]
+    assert [row["epochs"] for row in after["pairs"][4:]] == [[0, 1], [0, 1]]
+    assert "short and baseline are compared on the epochs that they share: 0, 1." in after["notes"]
+    layers = [(opened.network(name), "feature") for name in ("student", "short")]
+    whole, short = histories_of(opened, layers, opened.photos["one"], 0.2)
+    assert (whole.epochs, short.epochs) == ([0, 1, 2], [0, 1, 1])
+    assert whole.n_fg.tolist() == kdviz.open_study(study).curves("student").n_fg[0].tolist()
+
+
+@pytest.mark.parametrize("home", ["", "src/"])
+def test_two_factories_do_not_share_a_module(tmp_path, monkeypatch, home):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    path = f"import sys, pathlib; sys.path.append(str(pathlib.Path(__file__).parent / {home!r}))"
+    entries = '[images]\nfolder = "photos"\n'
+    for name, width in (("first", 48), ("second", 20)):
+        save(FACTORY.replace("48", str(width)), tmp_path / name / f"{home}model.py")
+        factory = save(f"{path}\nfrom model import make", tmp_path / name / "net.py")
+        assert build(ModelName.parse(f"{factory}:make")).feature.out_features == width
+        entries += (
+            f'[networks.{name}]\nmodel = "{name}/net.py:make"\nlayers = ["feature"]\nsize = 32\n'
+        )
+    if not home:  # the two factory files have the same text, and must not share their maps either
+        save(entries, tmp_path / "study.toml")
+        make_photos(tmp_path / "photos", ["one"])
+        assert "Measured 2 maps" in measured(tmp_path).out
