@@ -33,6 +33,7 @@ def main() -> None:
     with notices.show_user_errors():
         with st.sidebar:
             session.choose_study()
+            session.choose_grain()
             if page.title != "Study":
                 status.measuring_progress(session.folder(), "sidebar")
         page.run()

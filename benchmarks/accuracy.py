@@ -3,8 +3,8 @@
     python benchmarks/accuracy.py [WORD ...] [--method M] [--seeds N] [--first-seed N] [--remake]
 
 It exits with 1 if any map misses its bound, or if the error that `fast` states for a case is not
-within a factor of 1.5 of the true one. `--remake` first computes anew the reference maps that
-kdviz made itself.
+within a factor of the true one: 1.3 with grain, and 1.5 without. The word `grain` chooses the cases
+with grain. `--remake` first computes anew the reference maps that kdviz made itself.
 """
 
 import argparse
@@ -19,13 +19,14 @@ from kdviz.entropy.result import rms
 from kdviz.networks.devices import choose_device
 
 BOUNDS = {"fast": 0.06, "reference": 0.03}  # nats RMS
-FACTOR = 1.5
+FACTOR, GRAIN_FACTOR = 1.5, 1.3
+GRAIN_BOUND = 0.04
 
 
 def remake(case: Case) -> None:
     subject = case.load()
     maps = [
-        kdviz.entropy_map(*subject, "reference", 1000 * run).entropy
+        kdviz.entropy_map(*subject, "reference", 1000 * run, grain=case.grain).entropy
         for run in range(case.record["runs"])
     ]
     case.record["entropy"] = np.mean(maps, axis=0).round(4).tolist()
@@ -48,13 +49,16 @@ def main() -> int:
         if options.remake and "runs" in case.record:
             remake(case)
         subject, seeds = case.load(), range(options.first_seed, options.first_seed + options.seeds)
-        maps = [kdviz.entropy_map(*subject, options.method, seed) for seed in seeds]
+        maps = [
+            kdviz.entropy_map(*subject, options.method, seed, grain=case.grain) for seed in seeds
+        ]
         errors = np.array([rms(m.entropy - case.entropy) for m in maps])
         true, stated = rms(errors), rms(np.array([m.error for m in maps]))
-        missed |= errors.max() > BOUNDS[options.method]
-        missed |= options.method == "fast" and not 1 / FACTOR <= stated / true <= FACTOR
+        bound, factor = BOUNDS[options.method], GRAIN_FACTOR if case.grain else FACTOR
+        missed |= errors.max() > (min(bound, GRAIN_BOUND) if case.grain else bound)
+        missed |= options.method == "fast" and not 1 / factor <= stated / true <= factor
         print(
-            f"| {case.path.stem} | {true:.3f} | {errors.max():.3f} | {stated:.3f} "
+            f"| {case.name} | {true:.3f} | {errors.max():.3f} | {stated:.3f} "
             f"| {stated / true:.2f} | {np.mean([m.passes for m in maps]):.0f} |",
             flush=True,
         )

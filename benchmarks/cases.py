@@ -21,7 +21,7 @@ Subject = tuple[torch.nn.Module, torch.Tensor, str]
 
 @dataclass(frozen=True)
 class Case:
-    """Paths in `record` are relative to its file. `runs` marks a map that kdviz made."""
+    """Paths in `record` are relative to `references/`. `runs` marks a map that kdviz made."""
 
     path: Path
     record: dict[str, Any]
@@ -29,6 +29,14 @@ class Case:
     @property
     def entropy(self) -> Floats:
         return np.array(self.record["entropy"])
+
+    @property
+    def grain(self) -> float:
+        return float(self.record.get("grain", 0))
+
+    @property
+    def name(self) -> str:
+        return self.path.relative_to(REFERENCES).with_suffix("").as_posix()
 
     def load(self) -> Subject:
         """The first three arguments of `entropy_map`."""
@@ -49,23 +57,27 @@ def _built(name: str) -> torch.nn.Module:
     """A torchvision network as seed 0 initialises it, or a Hugging Face backbone."""
     library, _, model = name.partition(":")
     torch.manual_seed(0)
-    network: torch.nn.Module
-    if library == "torchvision":
-        network = torchvision.models.get_model(model)
-    else:
-        import transformers
+    network: torch.nn.Module = (
+        torchvision.models.get_model(model) if library == "torchvision" else backbone(model)
+    )
+    return network.eval()
 
-        transformers.logging.set_verbosity_error()  # its classifier is new, and is never reached
-        transformers.logging.disable_progress_bar()
-        network = transformers.AutoModelForImageClassification.from_pretrained(model)
+
+def backbone(name: str) -> torch.nn.Module:
+    """A Hugging Face backbone, under a classifier that is new."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    network: torch.nn.Module = transformers.AutoModelForImageClassification.from_pretrained(name)
     return network.eval()
 
 
 def cases(words: list[str]) -> list[Case]:
     """Those whose names hold one of the words, or all of them."""
-    paths = sorted(REFERENCES.glob("*.json"))
-    chosen = [path for path in paths if not words or any(word in path.stem for word in words)]
-    return [Case(path, json.loads(path.read_text(encoding="utf-8"))) for path in chosen]
+    paths = sorted(REFERENCES.rglob("*.json"), key=lambda path: (len(path.parts), path))
+    every = [Case(path, json.loads(path.read_text(encoding="utf-8"))) for path in paths]
+    return [case for case in every if not words or any(word in case.name for word in words)]
 
 
 def hardware(device: torch.device) -> str:

@@ -1,6 +1,7 @@
 """ResNet-50 at 224 px on a GPU: one map's time, maps a second in bulk, and their error.
 
     PYTHONPATH=. python benchmarks/gpu.py [--untrained] [--device NAME] [--photos N] [--size N]
+        [--grain G]
 
 It needs only torch, torchvision, timm, NumPy and Pillow, and exits with 1 if a target is missed.
 `--untrained` is for a machine that cannot download the weights.
@@ -33,6 +34,7 @@ def main() -> int:
     parser.add_argument("--photos", type=int, default=32)
     parser.add_argument("--size", type=int, default=224)
     parser.add_argument("--model", default="resnet50.a1_in1k")
+    parser.add_argument("--grain", type=float, default=0)
     options = parser.parse_args()
 
     device = choose_device(options.device)
@@ -46,7 +48,8 @@ def main() -> int:
 
     def timed(part: torch.Tensor, method: str = "fast") -> tuple[float, list[EntropyMap]]:
         began = time.perf_counter()  # the maps come back to the host, so no work is left queued
-        maps = entropy_maps(network, part, "global_pool", Request(method), device)
+        request = Request(method, grain=options.grain)
+        maps = entropy_maps(network, part, "global_pool", request, device)
         return time.perf_counter() - began, maps
 
     timed(images)  # a warm-up

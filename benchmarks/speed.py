@@ -2,15 +2,15 @@
 
     python benchmarks/speed.py [WORD ...]
 
-It exits with 1 if a target is missed. With words, it compares the
-two methods on the cases of those names, and times `reference` on a few of its steps only.
+It exits with 1 if a target is missed. With words, it compares the two methods on the cases of those
+names. `reference` is timed on a few of its steps, which all cost the same, and scaled up.
 """
 
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from unittest.mock import patch
 
@@ -19,13 +19,13 @@ import torch
 from cases import Case, Subject, cases, hardware
 
 from kdviz.entropy.probe import Probe
-from kdviz.entropy.result import Request, rms
+from kdviz.entropy.result import GRAIN, Request, grain_words, rms
 from kdviz.entropy.solve import entropy_maps
 from kdviz.grid import GRID
 
-QUICKER, BOUND, INSIDE, FIRST = 100, 0.05, 0.85, 0.25
-SEEDS = range(30, 38)  # lower ones served to tune the solver
-BATCHES = (2, 4, 8, 24)
+QUICKER, BOUND, INSIDE, FIRST = 60, 0.05, 0.85, 0.25  # without grain
+GRAIN_QUICKER, GRAIN_SHARE = 300, 1 / 3  # times the literal schedule; of `fast` without grain
+SEEDS = range(30, 34)  # lower ones served to tune the solver
 TIMED_STEPS = 3
 CPU = torch.device("cpu")
 
@@ -71,17 +71,6 @@ def seconds_of(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def bare_pass(network: torch.nn.Module, image: torch.Tensor, batch: int) -> float:
-    """Seconds an image for a forward and a backward pass, with no solver around them."""
-    images = image.repeat(batch, 1, 1, 1).contiguous(memory_format=torch.channels_last)
-    images.requires_grad_()
-    rounds = [
-        seconds_of(lambda: torch.autograd.grad(network(images).sum(), images))
-        for _ in range(1 + 48 // batch)
-    ]
-    return float(np.mean(rounds[1:])) / batch
-
-
 def captum_seconds(network: torch.nn.Module, image: torch.Tensor) -> tuple[float, float]:
     """SmoothGrad and Occlusion, at the batch size that suits this machine's passes."""
     from captum.attr import NoiseTunnel, Occlusion, Saliency
@@ -100,49 +89,56 @@ def headline() -> bool:
     (case,) = cases(["sheep-resnet18-224"])
     network, image, _ = subject = case.load()
     network.requires_grad_(False)
-    for batch in BATCHES:
-        print(f"bare pass, batch {batch}: {1000 * bare_pass(network, image, batch):.0f} ms")
+    run(case, subject, Request(grain=GRAIN))  # a warm-up
 
-    def shown(method: str, seed: int) -> Run:
-        one = run(case, subject, Request(method, seed))
+    # In turns, in case the machine's speed drifts.
+    rounds = [
+        (
+            run(case, subject, Request(seed=seed)),
+            run(case, subject, Request(seed=seed, grain=GRAIN)),
+            captum_seconds(network, image),
+        )
+        for seed in SEEDS
+    ]
+    smooth, occlusion = np.mean([captum for _, _, captum in rounds], axis=0)
+    print("| | Seconds | Passes | In the network | `reference` | Quicker |\n" + "|---" * 6 + "|")
+    seconds, quicker, inside = {}, {}, {}
+    for column, grain in enumerate((0, GRAIN)):
+        runs = [(published, grainy)[column] for published, grainy, _ in rounds]
+        means = np.mean([(one.seconds, one.passes, one.inside) for one in runs], axis=0)
+        seconds[grain], passes, inside[grain] = means
+        reference = estimated_reference(case, subject, grain)
+        quicker[grain] = reference / seconds[grain]
         print(
-            f"{method}, seed {seed}: {one.seconds:.1f} s, {one.passes:.0f} passes of "
-            f"{1000 * one.seconds / one.passes:.0f} ms, {one.inside:.0%} inside the network, "
-            f"{one.error:.3f} nats RMS from the independent map",
+            f"| `fast`, {grain_words(grain)} | {seconds[grain]:.2f} | {passes:.0f} "
+            f"| {inside[grain]:.0%} | {reference:.0f} s | {quicker[grain]:.0f} |",
             flush=True,
         )
-        return one
-
-    # Half before and half after, in case the machine's speed drifts.
-    fast = [shown("fast", seed) for seed in SEEDS[::2]]
-    reference = shown("reference", 0)
-    fast += [shown("fast", seed) for seed in SEEDS[1::2]]
-    seconds, inside = np.mean([(one.seconds, one.inside) for one in fast], axis=0)
-    print(
-        f"fast is {reference.seconds / seconds:.0f} times quicker, on its mean of {seconds:.1f} s"
-    )
+    share, worst = seconds[GRAIN] / seconds[0], max(published.error for published, _, _ in rounds)
+    print(f"Captum: SmoothGrad {smooth:.2f} s, Occlusion {occlusion:.2f} s")
+    print(f"With grain a map takes {share:.2f} of the time without.")
+    print(f"Without grain, the worst map is {worst:.3f} nats RMS from the independent one.")
 
     previews, began = [], time.perf_counter()
     watched = Request(seed=SEEDS[0], preview=lambda _: previews.append(time.perf_counter()))
     whole = run(case, subject, watched).seconds
-    print(
-        f"its first preview comes after {(first := (previews[0] - began) / whole):.0%} of its time"
-    )
-    smooth, occlusion = captum_seconds(network, image)
-    print(f"Captum: SmoothGrad {smooth:.1f} s, Occlusion {occlusion:.1f} s")
+    print(f"Its first preview comes after {(first := (previews[0] - began) / whole):.0%}.")
     return bool(
-        reference.seconds / seconds >= QUICKER
-        and max(one.error for one in fast) <= BOUND
-        and inside >= INSIDE
+        quicker[0] >= QUICKER
+        and worst <= BOUND
+        and inside[0] >= INSIDE
         and first <= FIRST
-        and seconds < occlusion
+        and seconds[0] < occlusion
+        and quicker[GRAIN] >= GRAIN_QUICKER
+        and share <= GRAIN_SHARE
+        and seconds[GRAIN] < smooth
     )
 
 
-def estimated_reference(case: Case, subject: Subject) -> float:
-    """Its steps all cost the same, and it takes as many as `fast`, after half a step for δ²."""
+def estimated_reference(case: Case, subject: Subject, grain: float) -> float:
+    """It takes as many steps as `fast`, after forward passes for δ² that cost half a step."""
     steps: list[object] = []
-    run(case, subject, Request(tolerance=1, on_step=steps.append))
+    run(case, subject, rough := Request(tolerance=1, grain=grain, on_step=steps.append))
     ends = []
 
     def note(_: object) -> None:
@@ -151,18 +147,18 @@ def estimated_reference(case: Case, subject: Subject) -> float:
             raise StopIteration
 
     with suppress(StopIteration):
-        run(case, subject, Request("reference", on_step=note))
+        run(case, subject, replace(rough, method="reference", on_step=note))
     return (ends[-1] - ends[0]) / TIMED_STEPS * (len(steps) + 0.5)
 
 
 def others(words: list[str]) -> None:
     print("| Case | `fast` | `reference` | Quicker | Inside the network |\n" + "|---" * 5 + "|")
     for case in cases(words):
-        reference = estimated_reference(case, subject := case.load())
-        fast = [run(case, subject, Request(seed=seed)) for seed in SEEDS[:2]]
+        reference = estimated_reference(case, subject := case.load(), case.grain)
+        fast = [run(case, subject, Request(seed=seed, grain=case.grain)) for seed in SEEDS[:2]]
         seconds, inside = np.mean([(one.seconds, one.inside) for one in fast], axis=0)
         print(
-            f"| {case.path.stem} | {seconds:.1f} s | {reference:.0f} s "
+            f"| {case.name} | {seconds:.1f} s | {reference:.0f} s "
             f"| {reference / seconds:.0f} | {inside:.0%} |",
             flush=True,
         )

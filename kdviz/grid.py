@@ -22,6 +22,12 @@ def spread(cells: NDArray[Any], height: int, width: int) -> NDArray[Any]:
     return cells[np.ix_(cell_index(height), cell_index(width))]
 
 
+def cell_means(pixels: NDArray[Any]) -> Floats:
+    """The mean of each cell's pixels, for a height × width array of at least 16 a side."""
+    rows, columns = (np.eye(GRID)[cell_index(length)] for length in pixels.shape)
+    return np.asarray((rows / rows.sum(axis=0)).T @ pixels @ (columns / columns.sum(axis=0)))
+
+
 def foreground_cells(mask: NDArray[np.bool_]) -> Cells:
     """The cells that are at least half object, by exact area."""
     covered = mask

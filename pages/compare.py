@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from kdviz.ui.compare.checks import show_checks
+from kdviz.exports import sheets
 from kdviz.ui.compare.editor import show_editor
 from kdviz.ui.compare.views import choose_look, choose_show, choose_two, choose_views
 from kdviz.ui.panels import OF_TWO, show_panels
@@ -47,8 +47,8 @@ st.caption(
     f"information is kept. Every map has {shared}, so it shows **where** a layer keeps "
     "information, not how much, and the counts measure contrast within one map."
 )
+notices.aside(sheets.kind_of_maps(views[0].study.grain))
 if subject.label:
     notices.aside(f"Class: {subject.label}")
 if subject.credit:
     notices.aside(f"Photo: {subject.credit}")
-show_checks(subject, views, session.threshold(study))

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from kdviz.entropy.result import grain_words
 from kdviz.exports import sheets
 from kdviz.findings.conventions import CONVENTIONS
 from kdviz.findings.pairing import pairing_problems
@@ -30,22 +31,26 @@ with st.sidebar:
     findings.offer_downloads(study, tables)
 
 notices.heading("Findings", "Do the three hypotheses hold here, and how sure is that?")
+findings.show_trust(study, tables)
 problems = list(pairing_problems(study.manifest))
 for text in problems:
     notices.problem(text)
 if pair is None:
     if not problems:
-        notices.note("Verdicts need a student and its baseline. Add them on the Study page.")
-    for sheet in sheets.sheets(tables):
-        notices.table(study, sheet)
+        notices.aside("Verdicts need a student and its baseline. Add them on the Study page.")
+    notices.table(study, sheets.unpaired(tables))
 else:
     findings.show_verdicts(tables, pair)
-    notices.aside(f"{pair.title}, on {len(pair.student.photos)} photos.")
+    notices.aside(
+        f"{pair.title}, on {len(pair.student.photos)} photos, {grain_words(study.grain)}."
+    )
 for text in sheets.remarks(tables):
     if text not in problems:
         notices.aside(text)
 status.offer_measuring(study)
 
+if tables.controls:
+    findings.show_controls(study, tables)
 if pair and pair.student.photos:
     findings.show_sweep(pair, b)
     if len(pair.student.checkpoints) > 1:

@@ -3,10 +3,12 @@
 import streamlit as st
 
 from kdviz.concepts import count_concepts
+from kdviz.entropy.result import grain_words
+from kdviz.exports import sheets
 from kdviz.findings.gallery import read_gallery
 from kdviz.ui import gallery
 from kdviz.ui.controls import choose_layer
-from kdviz.ui.shell import notices, session
+from kdviz.ui.shell import notices, session, status
 
 study = session.study()
 notices.heading(
@@ -28,16 +30,18 @@ with st.sidebar:
     with controls:
         chosen = gallery.choose(photos, counted)
 
+if photos.unmeasured:
+    notices.note(f"{photos.unmeasured:,} maps {grain_words(study.grain)} are not measured yet.")
+    status.offer_measuring(study)
 if len(chosen.rows):
     gallery.show_page(study, photos, counted, chosen)
 else:
     notices.note(
         "No photo is of that class with that prediction. Widen the filters in the sidebar."
     )
-if photos.unmeasured:
-    notices.note(f"{photos.unmeasured:,} maps are not measured yet. The Study page measures them.")
 st.caption(
     "**on** and **off** count the concepts on the object (N_fg) and off it (N_bg), and **λ** is "
     "the share on it. Every map has the same mean, so they show where a network keeps information, "
     "not how much. ✓ and ✗ mark its prediction. A photo's credit shows on hover."
 )
+notices.aside(sheets.kind_of_maps(study.grain))

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from kdviz.exports import sheets
 from kdviz.files.paths import DEMO
 from kdviz.findings.conventions import PAPER
 from kdviz.findings.pairs import pairs
@@ -35,4 +36,5 @@ if following := labels[place + 1 : place + 2]:
         type="primary",
         on_click=lambda: st.session_state.update(step=following[0]),
     )
+notices.aside(sheets.kind_of_maps(demo.grain))
 notices.aside(f"Photo: {photo.credit}")

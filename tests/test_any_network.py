@@ -14,6 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import kdviz
 from kdviz import KdvizError
 from kdviz.entropy.probe import probing
+from kdviz.entropy.result import Request
 from kdviz.networks.devices import choose_device
 from kdviz.networks.layers import parameters_behind, survey, trial_batch
 
@@ -244,7 +245,7 @@ def test_cells_line_up_on_a_size_that_16_does_not_divide():
 def test_every_pixel_and_channel_gets_its_own_noise_of_its_cells_size():
     sigma = np.full((16, 16), 0.01)
     sigma[3, 7] = 0.1
-    with probing(nn.Sequential(nn.Identity()), IMAGE[None], "0", False, 0, CPU) as probe:
+    with probing(nn.Sequential(nn.Identity()), IMAGE[None], "0", Request(), CPU) as probe:
         change = probe.changes((0,), torch.tensor(sigma[None]).float(), np.array([500])).view(
             500, 3, 32, 32
         )

@@ -38,7 +38,7 @@ def test_a_stored_map_can_be_computed_again(name, epoch):
     network, photo = study.network(name), study.photos["sheep"]
     place = (network, network.at(epoch), "fc1")
     again, prediction, _ = ModelRunner("cpu").measure(
-        map_task(study, *place), photo.picture(), ignore_progress
+        map_task(study, *place), photo.picture(), study.image_key(photo), ignore_progress
     )
     stored = study.map(study.map_key(*place), photo)
     assert rms(again.entropy - stored.entropy) < 2 * stored.error < stored.entropy.std()

@@ -42,6 +42,16 @@ def test_two_devices_give_the_local_runs_results(studies, tmp_path, monkeypatch)
     check(shutil.copytree(studies[0], tmp_path / "study"), studies[1], "--devices", "cpu, cpu")
 
 
+def test_workers_take_grain_and_score_the_controls(studies, tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    folder = shutil.copytree(studies[0], tmp_path / "study")
+    flags = ["--allow-code", "--devices", "cpu, cpu", "--grain", 0.5, "--controls"]
+    assert kdviz_command("measure", folder, *flags).code == 0
+    findings = kdviz.open_study(folder).findings(grain=0.5)
+    assert [row["photos"] for row in findings["controls"]] == [3] * 18
+    assert np.isnan(kdviz.open_study(folder).maps("student")).all()
+
+
 def test_a_cluster_gives_them_too_though_a_worker_is_killed(studies, tmp_path, monkeypatch):
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
     options |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kdviz.cli.terminal import err, out
+from kdviz.cli.terminal import GRAIN_HELP, err, out
+from kdviz.entropy.result import GRAIN, require_grain
 from kdviz.errors import KdvizError, suggest
 from kdviz.networks.names import ModelName
 from kdviz.study.parsing import parse_numbers
@@ -67,6 +68,7 @@ def init(
     foreground: Annotated[str | None, _of_images("mask or box, where there are both.")] = None,
     crop: Annotated[float | None, _of_images("Crop to this many times the object's box.")] = None,
     limit: Annotated[int, _of_images("Measure a sample of this many; 0 for all.", min=0)] = 50,
+    grain: Annotated[float | None, typer.Option(help=GRAIN_HELP)] = None,
 ) -> None:
     """Write a study from checkpoints and images."""
     from kdviz.data.dataset import detect_layout, list_photos
@@ -78,6 +80,7 @@ def init(
 
     if (folder / MANIFEST).exists():
         raise KdvizError(f"{folder} is a study already. Edit its {MANIFEST}, or name a new folder.")
+    settings = {} if grain is None else {"grain": require_grain(grain)}
     sources = _sources(
         {"teacher": teacher, "student": student, "baseline": baseline}, network or []
     )
@@ -139,6 +142,7 @@ def init(
     manifest = Manifest().changed(
         title=folder.resolve().name,
         b=0.2,
+        **settings,
         classes=authoring.guess_classes(classes, inspections.values()),
         images=photos,
         networks=authoring.with_epochs(
@@ -151,6 +155,8 @@ def init(
     )
     for warning in missing_prerequisites(Study(folder)):
         err.print(f"Warning: {warning}")
+    if grain is None:
+        out.print(f"The maps will be the paper's. --grain {GRAIN} finds the object far better.")
     out.print(f"Wrote {folder / MANIFEST}. Next:")
     for command in ("measure", "app"):
         out.print(f"  kdviz {command} {shlex.quote(str(folder))}{flag}")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.table import Table
 
-from kdviz.cli.terminal import AsJson, Device, err, out, progress_bars
-from kdviz.entropy.result import TOLERANCE
+from kdviz.cli.terminal import GRAIN_HELP, AsJson, Device, err, out, progress_bars
+from kdviz.entropy.result import TOLERANCE, grain_words, require_grain
 from kdviz.errors import KdvizError
 from kdviz.files.access import replacing
 from kdviz.networks.names import ModelName
@@ -51,6 +51,7 @@ def map_image(
     tolerance: Annotated[
         float, typer.Option(help="The sampling error, in nats, that `fast` works to get below.")
     ] = TOLERANCE,
+    grain: Annotated[float, typer.Option(help=GRAIN_HELP)] = 0.0,
     device: Device = None,
     picture_file: Annotated[
         Path | None, typer.Option("--out", metavar="PICTURE", help="Save the overlays here.")
@@ -66,6 +67,7 @@ def map_image(
     from kdviz.findings.rows import without_nan
     from kdviz.grid import foreground_cells
 
+    require_grain(grain)
     picture = open_picture(image)
     foreground = foreground_cells(MaskFile(mask).mask(picture.size)) if mask else None
     if picture_file and not is_image(picture_file):
@@ -85,6 +87,7 @@ def map_image(
             method,
             seed,
             tolerance=tolerance,
+            grain=grain,
             device=device,
             progress=lambda fraction: report("Measuring", fraction, 1),
         )
@@ -106,6 +109,7 @@ def map_image(
             "layer": layer,
             "size": inspection.size,
             "method": method,
+            "grain": grain,
             "seed": seed,
             "prediction": predicted,
             "probability": guess.probability,
@@ -123,7 +127,10 @@ def map_image(
             f"{inspection.model} at {layer}, {inspection.size} px: "
             f"{predicted} ({guess.probability:.0%})"
         )
-        out.print(f"Entropy in nats, give or take {result.error:.3f}. Low is information kept.")
+        out.print(
+            f"Entropy in nats, give or take {result.error:.3f}. Low is information kept. "
+            f"The map is measured {grain_words(grain)}."
+        )
         for row in result.entropy:
             out.print(" ".join(f"{value:.2f}" for value in row))
         if concepts and not concepts.undefined:
@@ -133,7 +140,7 @@ def map_image(
             )
     if picture_file:
         with replacing(picture_file) as draft:
-            map_picture(picture, result.entropy, scale_for(method), concepts).save(draft)
+            map_picture(picture, result.entropy, scale_for(method), concepts, grain).save(draft)
 
 
 def layers(

@@ -11,6 +11,7 @@ from kdviz.cli.terminal import (
     AsJson,
     Device,
     StudyFolder,
+    StudyGrain,
     StudyOrDemo,
     err,
     out,
@@ -41,8 +42,14 @@ def measure(
             "--noise", help="Also measure last checkpoints again, for the re-measured rho."
         ),
     ] = False,
+    controls: Annotated[
+        bool,
+        typer.Option("--controls", help="Also score the maps, to see how far they can be trusted."),
+    ] = False,
+    grain: StudyGrain = None,
 ) -> None:
     """Compute the maps that a study lacks. It can be stopped and run again."""
+    from kdviz.findings.controls import read_controls, trust
     from kdviz.findings.prerequisites import missing_prerequisites
     from kdviz.measure import planning, workers
     from kdviz.measure.measuring import Measuring
@@ -50,7 +57,7 @@ def measure(
 
     if devices and (device or scheduler):
         raise KdvizError("--devices goes with neither --device nor --scheduler. Choose one.")
-    study = Study(folder)
+    study = Study(folder).with_grain(grain)
     if not study.photos:
         raise KdvizError(f"The study in {folder} has no [images]. Add one with `folder = ...`.")
     for reason in study.listing.left_out:
@@ -62,7 +69,7 @@ def measure(
 
     allowed = [network.model for network in study.networks.values() if allow_code]
     with progress_bars() as bar:
-        measuring = Measuring(study, partial(bar, "Maps"), refresh, noise)
+        measuring = Measuring(study, partial(bar, "Maps"), refresh, noise, controls)
         if scheduler:
             with workers.on_cluster(scheduler, device, allowed) as pool:
                 outcome = measuring.by(pool)
@@ -75,6 +82,8 @@ def measure(
             outcome = measuring.on(ModelRunner(device, allowed))
     after = planning.plan(study, noise)
     out.print(f"Measured {outcome.measured} maps. The study has {after.stored} of {after.wanted}.")
+    if controls:
+        out.print(trust(read_controls(study)))
     if after.outdated:
         out.print(planning.OUTDATED)
     if outcome.problems:
@@ -90,6 +99,7 @@ def report(
     convention: Annotated[
         ConventionName, typer.Option(help="Follow the paper's text, or its scripts.")
     ] = "paper",
+    grain: StudyGrain = None,
     as_json: AsJson = False,
     file: Annotated[
         Path | None,
@@ -105,7 +115,7 @@ def report(
 
     if file and file.suffix.lower() not in FORMATS:
         raise KdvizError(f"--out {file} must end in one of {', '.join(FORMATS)}.")
-    study = Study(folder)
+    study = Study(folder).with_grain(grain)
     findings = make_report(
         gather(study, convention_named(convention)), study.manifest.b if b is None else b
     )

@@ -20,6 +20,10 @@ StudyOrDemo = Annotated[
 Device = Annotated[
     str | None, typer.Option(help="cpu, cuda, cuda:N or mps. By default, the best there is.")
 ]
+GRAIN_HELP = "0.5 finds the object far better than 0, which gives the paper's map."
+StudyGrain = Annotated[
+    float | None, typer.Option(help=f"The maps of this grain, not the study's own. {GRAIN_HELP}")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 AllowCode = Annotated[
     bool,

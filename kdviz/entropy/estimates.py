@@ -62,7 +62,7 @@ def odd_share(agreed: Tensor, disputed: Tensor) -> Tensor:
 def _batch(probe: Probe, sigma: Tensor, axes: Tensor | None, d: Draws) -> Tensor:
     owners, half = d.owners.repeat(2), probe.pixels(sigma[d.owners]) * d.epsilon
     noise = torch.cat([half, -half]).requires_grad_()
-    change = probe.change(owners, noise)
+    change = probe.change(d, noise)
     both = change.detach().unflatten(0, (2, -1))
     distortion, r = both.square().sum(dim=2).mean(dim=0), both.mean(dim=0)
     shift = r.norm(dim=1)
@@ -73,17 +73,18 @@ def _batch(probe: Probe, sigma: Tensor, axes: Tensor | None, d: Draws) -> Tensor
     even = shift[:, None, None] * probe.cells(apart * d.epsilon) / (2 * sigma[d.owners])
     slopes: tuple[Tensor, ...] = (torch.zeros_like(even),) * 2
     if axes is not None:
-        v = _directions(axes[owners], torch.cat(d.signs.chunk(2, dim=1)))
+        signs = torch.cat(d.signs.chunk(2, dim=1))
+        v = directions(axes[owners], *signs.tensor_split([axes.shape[1]], dim=1))
         slopes = probe.cells(probe.gradient(change, noise, v).square()).chunk(2)
     agreed, disputed = probe.cells((q_plus + q_minus).square()), probe.cells(apart.square())
     scalars = (value[:, None, None].expand_as(even) for value in (shift, distortion))
     return torch.stack([even, agreed, disputed, *scalars, *slopes], dim=1)
 
 
-def _directions(axes: Tensor, signs: Tensor) -> Tensor:
-    """Random v with E[v vᵀ] = I, and exactly ±1 along each of the axes.
+def directions(axes: Tensor, along: Tensor, signs: Tensor) -> Tensor:
+    """Random v with E[v vᵀ] = I: the signs `along` on each of the axes, and `signs` elsewhere.
 
     With plain random signs, the length of v along a dominant axis would scale the whole map.
     """
-    along, v = signs[:, None, : axes.shape[1]], signs[:, None, axes.shape[1] :]
-    return (v + (along - v @ axes.mT) @ axes)[:, 0]
+    v = signs[:, None]
+    return (v + (along[:, None] - v @ axes.mT) @ axes)[:, 0]

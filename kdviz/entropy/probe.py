@@ -1,7 +1,8 @@
 """One layer of one network on some images, as the solvers see it."""
 
 import math
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from kdviz.entropy.batches import fitting_batch, portions, to_device
+from kdviz.entropy.result import Request
 from kdviz.entropy.schedule import BOOTSTRAP_REPLICATES
 from kdviz.entropy.shortcuts import shortcuts
 from kdviz.errors import KdvizError, NoMapError
@@ -23,13 +25,20 @@ from kdviz.networks.layers import evaluating, tap
 Counts = NDArray[np.int_]  # one whole number an image
 Stage = tuple[int, ...]  # names a place in a solver's work, and with the seed the noise drawn there
 
+LEAST_CONTRAST = 0.4  # so that a dark photo's grain is still far larger than the noise
+
 
 @dataclass(frozen=True)
 class Draws:
-    """The samples in one batch: for each, its image, its ε, and random signs as asked for."""
+    """The samples in one batch.
+
+    owners, slots: for each, the index of its image and its number among that image's samples.
+    images: x, or with grain x + g. epsilon: standard normal noise of that shape. signs: random ±1.
+    """
 
     owners: Tensor
     slots: Tensor
+    images: Tensor
     epsilon: Tensor
     signs: Tensor
 
@@ -37,12 +46,21 @@ class Draws:
 class Probe:
     """Draws noise, gives the feature's change under it, and counts each image's passes.
 
-    The k-th sample of a stage is the same noise for every image. So a map does not depend on what
-    shares its batch, nor on the batch's size.
+    Noise follows from the seed, the stage and the sample's number, and with grain also from the
+    photo's name. So a map does not depend on what shares its batch, nor on the batch's size.
     """
 
-    def __init__(self, model: nn.Module, images: Tensor, layer: str, relu: bool, seed: int) -> None:
-        self.layer, self.relu, self.images, self.seed = layer, relu, images, seed
+    def __init__(
+        self, model: nn.Module, images: Tensor, layer: str, request: Request, names: Sequence[str]
+    ) -> None:
+        """`names` identify the photos. Without them, the images' own values do."""
+        self.layer, self.images = layer, images
+        self.relu, self.seed, self.grain = request.relu, request.seed, request.grain
+        self.grain_sizes = self.grain * contrast(images)[:, None, None, None]
+        self._photo_seeds: list[tuple[int, ...]] = [()] * len(images)
+        if self.grain:
+            identities = [name.encode() for name in names] or images.cpu().contiguous().numpy()
+            self._photo_seeds = [(zlib.crc32(identity),) for identity in identities]
         self.device, self.everyone = images.device, np.ones(len(images), dtype=int)
         self.passes = np.zeros(len(images))
         self.report: Callable[[], None] = lambda: None  # called before each batch
@@ -77,7 +95,7 @@ class Probe:
         self.batch = fitting_batch(self.features, images[0])
         if len(images) > 1:
             self.clean = self.for_samples(
-                (), self.everyone, lambda d: self.features(images[d.owners])
+                (), self.everyone, lambda d: self.features(d.images), with_grain=False
             )[:, 0]
 
     def features(self, images: Tensor) -> Tensor:
@@ -85,9 +103,14 @@ class Probe:
         output = self.output_of(images.contiguous(memory_format=self.layout))
         return self._flatten(output, len(images))
 
-    def change(self, owners: Tensor, noise: Tensor) -> Tensor:
-        """f(x + noise) − f(x), as samples × features."""
-        return self.features(self.images[owners] + noise) - self.clean[owners]
+    def change(self, d: Draws, noise: Tensor) -> Tensor:
+        """f(x + g + noise) − f(x + g), as rows × features. g is the grain, or 0.
+
+        `noise` has a row for each sample, or several such blocks of rows.
+        """
+        blocks = len(noise) // len(d.images)
+        before = self.features(d.images) if self.grain else self.clean[d.owners]
+        return self.features(d.images.repeat(blocks, 1, 1, 1) + noise) - before.repeat(blocks, 1)
 
     def gradient(self, change: Tensor, noise: Tensor, along: Tensor, again: bool = False) -> Tensor:
         """The input gradient of `along` · f. `again` keeps the graph for one more."""
@@ -114,11 +137,14 @@ class Probe:
         passes: float = 0,
         width: int = 1,
         signs: int = 0,
+        with_grain: bool = True,
     ) -> Tensor:
         """`work` on so many samples of each image, as images × samples × …, padded with zeros.
 
         A sample costs `passes`, takes `width` places in a batch and gets so many random `signs`.
+        Grain adds the half pass that `change` spends on f(x + g).
         """
+        grainy = with_grain and self.grain > 0
         slots, owners = np.nonzero(np.arange(counts.max())[:, None] < counts)
         results: list[Tensor] = []
         done = 0
@@ -127,13 +153,14 @@ class Probe:
             size = portions(len(slots) - done, max(1, self.batch // width))[0]
             part = slice(done, done + size)
             try:
-                results.append(work(self._draw(stage, owners[part], slots[part], signs)).detach())
+                draws = self._draw(stage, owners[part], slots[part], signs, grainy)
+                results.append(work(draws).detach())
                 done += size
             except RuntimeError as error:
                 if size == 1 or not is_out_of_memory(error):
                     raise
                 self.batch = size * width // 2
-        self.passes += passes * counts
+        self.passes += (passes + 0.5 if grainy else passes) * counts
         values = torch.cat(results)
         padded = values.new_zeros(len(counts), int(counts.max()), *values.shape[1:])
         padded[to_device(owners, self.device), to_device(slots, self.device)] = values
@@ -143,7 +170,7 @@ class Probe:
         """f(x + noise) − f(x) for each sample or, `squared`, its squared norm, whose mean is D."""
 
         def work(d: Draws) -> Tensor:
-            change = self.change(d.owners, self.pixels(sigma[d.owners]) * d.epsilon)
+            change = self.change(d, self.pixels(sigma[d.owners]) * d.epsilon)
             return change.square().sum(dim=1) if squared else change
 
         return self.for_samples(stage, counts, work, passes=0.5)
@@ -183,21 +210,33 @@ class Probe:
             "Its units may be dead or saturated: try an earlier layer or another checkpoint."
         )
 
-    def _draw(self, stage: Stage, owners: Counts, slots: Counts, signs: int) -> Draws:
+    def _draw(self, stage: Stage, owners: Counts, slots: Counts, signs: int, grainy: bool) -> Draws:
         shape = self.images.shape[1:]
-        normal = self.images.new_empty(int(slots[-1] - slots[0]) + 1, math.prod(shape) + signs)
-        for slot, row in enumerate(normal, slots[0]):
-            seed = np.random.SeedSequence([self.seed, len(stage), *stage, slot]).generate_state(1)
+        size = math.prod(shape)
+        samples = [(slot, *self._photo_seeds[i]) for i, slot in zip(owners, slots, strict=True)]
+        rows = {sample: row for row, sample in enumerate(dict.fromkeys(samples))}
+        normal = self.images.new_empty(len(rows), size + signs + (size if grainy else 0))
+        for sample, row in zip(rows, normal, strict=True):
+            entropy = [self.seed, len(stage), *stage, *sample]
+            seed = np.random.SeedSequence(entropy).generate_state(1)
             row.normal_(generator=self._random.manual_seed(int(seed[0])))
+        normal = normal[to_device(np.array([rows[sample] for sample in samples]), self.device)]
+        epsilon, extra, grain = normal.tensor_split([size, size + signs], dim=1)
+        whose = to_device(owners, self.device)
+        images = self.images[whose]
+        if grainy:
+            images = images + self.grain_sizes[whose] * grain.unflatten(1, shape)
         places = to_device(slots, self.device)
-        epsilon, extra = normal[places - int(slots[0])].split([math.prod(shape), signs], dim=1)
-        return Draws(
-            to_device(owners, self.device), places, epsilon.unflatten(1, shape), extra.sign()
-        )
+        return Draws(whose, places, images, epsilon.unflatten(1, shape), extra.sign())
 
     def _flatten(self, output: Tensor, count: int) -> Tensor:
         features = output.movedim(self._batch_axis, 0).reshape(count, -1)
         return features.relu() if self.relu else features
+
+
+def contrast(images: Tensor) -> Tensor:
+    """c = max(0.4, √(the mean over channels of the variance)), for each normalised image."""
+    return images.var(dim=(2, 3)).mean(dim=1).sqrt().clamp(min=LEAST_CONTRAST)
 
 
 @contextmanager
@@ -205,10 +244,10 @@ def probing(
     model: nn.Module,
     images: Tensor,
     layer: str,
-    relu: bool,
-    seed: int,
+    request: Request,
     device: torch.device,
     quick: bool = False,
+    names: Sequence[str] = (),
 ) -> Iterator[Probe]:
     """A probe in float32 on `device`, whatever the caller's modes. The model is left as it was.
 
@@ -228,7 +267,7 @@ def probing(
         ):
             model = deepcopy(model).float().to(device)
         with evaluating(model):
-            probe = Probe(model, images.detach().float().to(device).clone(), layer, relu, seed)
+            probe = Probe(model, images.detach().float().to(device).clone(), layer, request, names)
             trial = (model, probe.features, probe.images[:1], probe.clean[:1])
             with shortcuts(*trial) if quick else nullcontext():
                 yield probe

@@ -46,5 +46,5 @@ def solve(probe: Probe, request: Request) -> list[EntropyMap]:
 def _by_sigma(probe: Probe, sigma: Tensor, d: Draws) -> Tensor:
     """The derivative of ‖f(x + σ ε) − f(x)‖² by each cell's σ."""
     noise = (probe.pixels(sigma[d.owners]) * d.epsilon).requires_grad_()
-    change = probe.change(d.owners, noise)
+    change = probe.change(d, noise)
     return probe.cells(probe.gradient(change, noise, 2 * change.detach()) * d.epsilon)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kdviz.errors import KdvizError
 from kdviz.grid import Cells, Floats
 
 # Raise a method's version with any change that moves its maps. Stored maps record it.
@@ -13,6 +14,7 @@ SOLVER_VERSIONS = {"fast": 2, "reference": 2, "converged": 2}
 GAUSSIAN = 0.5 * math.log(2 * math.pi * math.e)  # H − ln σ
 TOLERANCE = 0.04  # nats RMS of sampling error, above which `fast` spends more
 ROUGH = 0.06  # enough for a map that is only set against a quite different one
+GRAIN, MOST_GRAIN = 0.5, 2.0  # the grain to use, and the most that leaves anything of a photo
 
 Progress = Callable[[float], None]
 Preview = Callable[[Floats], None]  # gets the best guess so far, images × 16 × 16
@@ -24,16 +26,35 @@ def ignore_progress(_: float) -> None:
 
 @dataclass(frozen=True)
 class Request:
-    """`entropy_map` explains the settings. Only `fast` takes a tolerance and gives previews."""
+    """`entropy_map` explains the settings. Only `fast` takes a tolerance and gives previews.
+
+    linearised: with grain, `fast` keeps its closed form even where the network is not linear.
+    """
 
     method: str = "fast"
     seed: int = 0
     entropy_weight: float = 6
     relu: bool = False
     tolerance: float = TOLERANCE
+    grain: float = 0.0
     progress: Progress = ignore_progress
     preview: Preview | None = None
     on_step: Preview | None = None  # gets σ after each step of the first run
+    linearised: bool = False
+
+
+def require_grain(grain: float) -> float:
+    if not 0 <= grain <= MOST_GRAIN:
+        raise KdvizError(
+            f"The grain must lie between 0 and {MOST_GRAIN:g}, not {grain}. "
+            f"{GRAIN} is the value to use, and 0 gives the paper's map."
+        )
+    return float(grain)
+
+
+def grain_words(grain: float) -> str:
+    """Which kind of map a figure or a table shows."""
+    return f"with grain {grain:g}" if grain else "as published"
 
 
 def span(progress: Progress, begin: float, end: float) -> Progress:

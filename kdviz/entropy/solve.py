@@ -1,14 +1,23 @@
 """`entropy_map`: the way in to the solvers."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
 from torch import nn
 
-from kdviz.entropy import converged, fast, reference
+from kdviz.entropy import closed_form, converged, fast, reference
 from kdviz.entropy.probe import probing
-from kdviz.entropy.result import TOLERANCE, EntropyMap, Progress, Request, ignore_progress, span
+from kdviz.entropy.result import (
+    TOLERANCE,
+    EntropyMap,
+    Progress,
+    Request,
+    ignore_progress,
+    require_grain,
+    span,
+)
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.limits import INPUT_SIDE
 from kdviz.grid import GRID
@@ -28,6 +37,7 @@ def entropy_map(
     entropy_weight: float = 6,
     relu: bool = False,
     tolerance: float = TOLERANCE,
+    grain: float = 0.0,
     device: str | torch.device | None = None,
     progress: Progress | None = None,
 ) -> EntropyMap:
@@ -42,28 +52,41 @@ def entropy_map(
     entropy_weight: κ, the weight of entropy against the feature's movement.
     relu: put a ReLU on the layer's output first, as the paper's authors do.
     tolerance: the sampling error, in nats RMS, that "fast" works to get below.
+    grain: measure on the photo with this much grain added, as a multiple of its contrast. 0 gives
+        the paper's map. 0.5 finds the object far better, and is kdviz's own addition.
     device: CUDA, MPS or the CPU, whichever is there first, unless one is named.
     progress: called with the fraction done, 0 to 1. An exception from it ends the work cleanly.
     """
     if not (isinstance(image, torch.Tensor) and image.ndim == 3 and image.is_floating_point()):
         raise KdvizError("The image must be one normalised float tensor, C × H × W.")
-    request = Request(method, seed, entropy_weight, relu, tolerance, progress or ignore_progress)
+    request = Request(
+        method, seed, entropy_weight, relu, tolerance, grain, progress or ignore_progress
+    )
     return entropy_maps(model, image[None], layer, request, choose_device(device))[0]
 
 
 def entropy_maps(
-    model: nn.Module, images: torch.Tensor, layer: str, request: Request, device: torch.device
+    model: nn.Module,
+    images: torch.Tensor,
+    layer: str,
+    request: Request,
+    device: torch.device,
+    names: Sequence[str] = (),
 ) -> list[EntropyMap]:
-    """The maps of N × C × H × W images, which share their batches. One with no map stops all."""
+    """The maps of N × C × H × W images, which share their batches. One with no map stops all.
+
+    With grain, each photo has noise of its own, which follows from its entry in `names`.
+    """
     _check(images, request)
     method = request.method
-    groups = [images] if method != "converged" else images.split(1)
+    solve = closed_form.solve if method == "fast" and request.grain else SOLVERS[method]
+    size = 1 if method == "converged" else len(images)
     maps: list[EntropyMap] = []
-    for done, part in enumerate(groups):
-        progress = span(request.progress, done / len(groups), (done + 1) / len(groups))
-        quick = method != "reference"
-        with probing(model, part, layer, request.relu, request.seed, device, quick) as probe:
-            maps += SOLVERS[method](probe, replace(request, progress=progress))
+    for done in range(0, len(images), size):
+        progress = span(request.progress, done / len(images), (done + size) / len(images))
+        part, quick = slice(done, done + size), method != "reference"
+        with probing(model, images[part], layer, request, device, quick, names[part]) as probe:
+            maps += solve(probe, replace(request, progress=progress))
     request.progress(1.0)
     return maps
 
@@ -82,6 +105,7 @@ def _check(images: torch.Tensor, request: Request) -> None:
         raise KdvizError("The image has values that are not finite. Check its normalisation.")
     if not 0 < request.entropy_weight < math.inf:
         raise KdvizError(f"The entropy weight must be above 0, not {request.entropy_weight}.")
+    require_grain(request.grain)
     if not 0 <= request.seed < 2**63:
         raise KdvizError(f"The seed must lie between 0 and 2⁶³ − 1, not {request.seed}.")
     if not TIGHTEST <= request.tolerance <= 1:

@@ -104,7 +104,7 @@ def _with_control_variate(probe: Probe, start: Start) -> Callable[[Stage, Counts
 
     def along_axes(d: Draws) -> Tensor:
         noise = (START * torch.cat([d.epsilon, -d.epsilon])).requires_grad_()
-        change = probe.change(d.owners.repeat(2), noise)
+        change = probe.change(d, noise)
         both = probe.gradient(change, noise, start.axes[d.owners, d.slots].repeat(2, 1))
         return both.reshape(2, len(d.owners), -1).mean(dim=0)
 
@@ -114,7 +114,7 @@ def _with_control_variate(probe: Probe, start: Start) -> Callable[[Stage, Counts
 
     def controlled(d: Draws) -> Tensor:
         linear = (gradients[d.owners] @ d.epsilon.flatten(1)[..., None]).square().sum(dim=(1, 2))
-        plain = probe.change(d.owners, START * d.epsilon).square().sum(dim=1)
+        plain = probe.change(d, START * d.epsilon).square().sum(dim=1)
         return plain - linear + known_mean[d.owners]
 
     return lambda stage, counts: probe.for_samples(stage, counts, controlled, passes=0.5)

@@ -49,6 +49,9 @@ def as_text(_: Study, report: Report) -> str:
         file=(text := io.StringIO()), width=400, markup=False, emoji=False, color_system=None
     )
     console.print(f"{report.title}: {sheets.settings_line(report)}\n")
+    console.print(
+        "\n".join([report.trust, *(f"Warning: {w}" for w in sheets.warnings(report)), ""])
+    )
     for row in report.hypotheses:
         console.print(f"{row.pair}. {row.claim}: {row.verdict}. {row.how}")
     for sheet in sheets.sheets(report):
@@ -61,6 +64,8 @@ def as_text(_: Study, report: Report) -> str:
         console.print(table)
     legend = "; ".join(f"{metric.symbol}: {metric.words}" for metric in METRICS.values())
     caveats = [sheets.CONTRAST, sheets.ONE_SAMPLE] if report.pairs else [sheets.CONTRAST]
+    if report.controls:
+        caveats.append(sheets.CONTROLS)
     console.print("\n".join(["", f"{legend}.", *caveats, *sheets.remarks(report)]))
     return text.getvalue()
 
@@ -71,7 +76,8 @@ def as_csv(_: Study, report: Report) -> str:
     rows = [
         {"table": table, **settings, **row} for table, own in report.tables().items() for row in own
     ]
-    columns = list(dict.fromkeys(column for row in rows for column in row))
+    columns = [*dict.fromkeys(column for row in rows for column in row), "grain"]
+    rows = [row | {"grain": report.grain} for row in rows]
     writer = csv.DictWriter(text := io.StringIO(), columns)
     writer.writeheader()
     writer.writerows({column: _inert(value) for column, value in row.items()} for row in rows)
@@ -96,6 +102,7 @@ def as_latex(_: Study, report: Report) -> str:
         )
         subject = sheet.title.split(": ")[-1].capitalize()
         caption = f"{report.title}. {subject}: {sheets.settings_line(report)}."
+        caption = " ".join([caption, *sheets.warnings(report)])
         alignment = ("l" * sheet.labels).ljust(len(sheet.headings), "r")
         lines += [
             r"\begin{table*}",
@@ -128,6 +135,7 @@ def as_npz(study: Study, _: Report) -> bytes:
         "layer": np.array([layer for _, _, layer in stages], dtype=str),
         "photo": np.array([photo.name for photo in photos], dtype=str),
         "label": np.array([photo.label or "" for photo in photos], dtype=str),
+        "grain": np.array(study.grain),
         "foreground": read_foregrounds(study, photos)[0],
     }
     np.savez_compressed(buffer := io.BytesIO(), **arrays)

@@ -10,6 +10,7 @@ from kdviz import __version__
 from kdviz.data.images import data_url
 from kdviz.data.photos import Photo
 from kdviz.exports import markup, sheets
+from kdviz.figures.controls import CONTROLS_LEGEND, controls_figure
 from kdviz.figures.curves import CHARTS, mean_line
 from kdviz.figures.overlays import concept_overlay
 from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
@@ -38,10 +39,13 @@ def page(study: Study, report: Report) -> str:
     styles = ((ROOT / "assets" / name).read_text("utf-8") for name in ("tables.css", "report.css"))
     images = study.manifest.images
     given = images.model_dump(exclude={"folder"}, exclude_none=True) if images else {}
+    roles = {name: network.spec.role for name, network in study.networks.items()}
     return markup.TEMPLATES.get_template("report.html").render(
         report=report,
         sections=[_section(pair, report.b) for pair in pairs(study, report.convention)],
-        roles={name: network.spec.role for name, network in study.networks.items()},
+        roles=roles,
+        controls=_chart(controls_figure(report.controls, roles)) if report.controls else None,
+        CONTROLS_LEGEND=CONTROLS_LEGEND,
         settings=_settings(study),
         images=", ".join([f"{len(study.photos)} photos", *(f"{k}: {v}" for k, v in given.items())]),
         styles="".join(styles),

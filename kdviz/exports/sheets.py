@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from kdviz.entropy.result import grain_words
 from kdviz.files.paths import ROOT
 from kdviz.findings.metrics import METRICS
 from kdviz.findings.rows import NetworkRow, Report
@@ -23,6 +24,12 @@ REMEASURED = (
     "To see how low noise alone takes ρ, kdviz measures the last checkpoint again and again with "
     "new noise, and treats those maps as if they were epochs. That re-measured ρ is a guide, not "
     "a bound."
+)
+CONTROLS = (
+    "Removal is how far the feature moves when a map's top fifth of the cells is painted out, over "
+    "how far it moves for the bottom fifth. Chance is 1. Object is the chance that a cell on the "
+    "object outranks a background cell as far from the centre. Chance is 0.5. Intervals are 95%, "
+    "over photos."
 )
 PAPER = (
     "Cheng, Rao, Chen and Zhang, "
@@ -58,18 +65,24 @@ def interval(row: Difference) -> str:
 
 
 def sheets(report: Report) -> list[Sheet]:
-    """Those that have rows. Networks that are in no pair get a table of their own."""
-    paired = {(row.network, row.layer) for row in report.pairs}
-    alone = [row for row in report.networks if (row.network, row.layer) not in paired]
+    """Those that have rows."""
     every = [
         verdicts(report),
         table_2(report),
         table_3(report),
         noise(report),
         seeds(report),
-        metrics_sheet("Networks", alone, tuple(METRICS)),
+        unpaired(report),
+        controls(report),
     ]
     return [sheet for sheet in every if sheet.rows]
+
+
+def unpaired(report: Report) -> Sheet:
+    """The networks that are in no pair."""
+    paired = {(row.network, row.layer) for row in report.pairs}
+    alone = [row for row in report.networks if (row.network, row.layer) not in paired]
+    return metrics_sheet("Networks", alone, tuple(METRICS))
 
 
 def verdicts(report: Report) -> Sheet:
@@ -121,6 +134,26 @@ def seeds(report: Report) -> Sheet:
     ]
     headings = ["Students", "Metric", "Mean ± deviation", "Range", "Seeds as expected"]
     return Sheet("Student minus baseline, over training seeds", headings, rows, 2)
+
+
+def controls(report: Report) -> Sheet:
+    def scored(value: float, low: float, high: float) -> str:
+        return number(value) + ("" if math.isnan(low) else f" ({number(low)} to {number(high)})")
+
+    rows = [
+        [
+            row.network,
+            row.layer,
+            row.map,
+            str(row.photos),
+            scored(row.removal, row.removal_low, row.removal_high),
+            scored(row.object, row.object_low, row.object_high),
+            row.entropy_is or "",
+        ]
+        for row in report.controls
+    ]
+    headings = ["Network", "Layer", "Map", "Photos", "Removal", "Object", "The entropy map is"]
+    return Sheet("Controls", headings, rows, 3)
 
 
 @cache
@@ -178,11 +211,27 @@ def lacking(rows: Sequence[NetworkRow]) -> list[str]:
 
 def remarks(report: Report) -> list[str]:
     """What a reader of the tables should know."""
-    return list(dict.fromkeys([*report.notes, *lacking(report.pairs or report.networks)]))
+    texts = [*report.notes, *lacking(report.pairs or report.networks)]
+    return list(dict.fromkeys([*texts, kind_of_maps(report.grain)]))
+
+
+def warnings(report: Report) -> list[str]:
+    """Of the pairs whose maps do not beat an untrained network's."""
+    return list(dict.fromkeys(row.warning for row in report.hypotheses if row.warning))
+
+
+def kind_of_maps(grain: float) -> str:
+    if not grain:
+        return "The maps are as published: measured on the clean photo."
+    return (
+        f"The maps are with grain {grain:g}: measured on the photo with strong noise added, so "
+        "that smooth backdrops stop counting as kept. Grain is kdviz's addition, and no part of "
+        "the paper."
+    )
 
 
 def settings_line(report: Report) -> str:
     return (
         f"b = {report.b:g} nats, {report.convention.name} convention, "
-        f"{report.method} method, noise seed {report.seed}"
+        f"{report.method} method, maps {grain_words(report.grain)}, noise seed {report.seed}"
     )

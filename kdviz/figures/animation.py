@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageFont
 
+from kdviz.entropy.result import grain_words
 from kdviz.figures.overlays import MARGIN, SIDE, concept_overlay
 from kdviz.figures.palette import ROLES
 from kdviz.findings.history import History
@@ -14,7 +15,7 @@ HEADER, FOOTER = 56, 92
 
 
 def training_gif(
-    picture: Image.Image, histories: Sequence[History], b: float, credit: str
+    picture: Image.Image, histories: Sequence[History], b: float, grain: float, credit: str
 ) -> bytes:
     """The histories have the same frames."""
     large, small = ImageFont.load_default(28), ImageFont.load_default(15)
@@ -35,7 +36,10 @@ def training_gif(
             )
             counts = f"{one.n_fg[epoch]:.0f} on the object, {one.n_bg[epoch]:.0f} off it"
             draw.text((left, HEADER + SIDE + 6), counts, "black", large)
-        words = f"Concepts at b = {b:g} nats. Those off the object are hatched.\n{credit}"
+        words = (
+            f"Concepts at b = {b:g} nats, {grain_words(grain)}. "
+            f"Those off the object are hatched.\n{credit}"
+        )
         draw.text((MARGIN, HEADER + SIDE + 46), words, "#555555", small)
         frames.append(frame.quantize(method=Image.Quantize.FASTOCTREE))
     durations = [FRAME] * (len(frames) - 1) + [LAST_FRAME]

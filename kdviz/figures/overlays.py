@@ -5,6 +5,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from kdviz.concepts import Concepts
 from kdviz.data.images import square
+from kdviz.entropy.result import grain_words
 from kdviz.figures.palette import BACKGROUND, FOREGROUND, Scale, heat, rgb
 from kdviz.grid import GRID, Cells, Floats, spread
 
@@ -31,11 +32,11 @@ def concept_overlay(picture: Image.Image, on_object: Cells, off_object: Cells) -
 
 
 def map_picture(
-    picture: Image.Image, entropy: Floats, scale: Scale, concepts: Concepts | None
+    picture: Image.Image, entropy: Floats, scale: Scale, concepts: Concepts | None, grain: float
 ) -> Image.Image:
     """The photo, its heatmap with the scale and, where they are defined, its concepts."""
     panels = [
-        (square(picture, SIDE), "What the network saw"),
+        (square(picture, SIDE), f"The photo. Its map is measured {grain_words(grain)}"),
         (heat_overlay(picture, entropy, scale), ""),
     ]
     if concepts and not concepts.undefined:

@@ -9,6 +9,7 @@ import numpy as np
 
 from kdviz.concepts import countable
 from kdviz.errors import some
+from kdviz.findings.controls import Controls, control_rows, read_controls, trust, verdict_warning
 from kdviz.findings.conventions import PAPER, Convention
 from kdviz.findings.curves import curves
 from kdviz.findings.metrics import HYPOTHESES, METRICS, metrics
@@ -37,6 +38,7 @@ class Evidence:
     convention: Convention
     own: list[Stack]
     pairs: list[Pair]
+    controls: list[Controls]
     notes: list[str]
 
 
@@ -48,7 +50,8 @@ def gather(study: Study, convention: Convention = PAPER) -> Evidence:
     ]
     compared = pairs(study, convention)
     explaining = [one for pair in compared for one in (pair.student, pair.baseline)] or own
-    return Evidence(study, convention, own, compared, [*dict.fromkeys(_notes(study, explaining))])
+    notes = list(dict.fromkeys(_notes(study, explaining)))
+    return Evidence(study, convention, own, compared, read_controls(study), notes)
 
 
 def report(evidence: Evidence, b: float) -> Report:
@@ -56,7 +59,8 @@ def report(evidence: Evidence, b: float) -> Report:
     for pair in evidence.pairs:
         student, baseline = pair.student, pair.baseline
         names = student.network.name, baseline.network.name, student.layer, baseline.layer
-        columns, by_metric = vars(PairColumns(pair.name, *names)), pair.differences(b)
+        warning = verdict_warning(evidence.controls, names[:2])
+        columns, by_metric = vars(PairColumns(pair.name, *names, warning)), pair.differences(b)
         differences += [
             DifferenceRow(**columns, **vars(difference), metric=name, photos=len(student.photos))
             for name, difference in by_metric.items()
@@ -73,6 +77,7 @@ def report(evidence: Evidence, b: float) -> Report:
         b=b,
         convention=evidence.convention,
         method=study.manifest.method,
+        grain=study.grain,
         seed=study.manifest.seed,
         networks=[network_row(study, one, b) for one in evidence.own],
         pairs=[
@@ -83,6 +88,8 @@ def report(evidence: Evidence, b: float) -> Report:
         differences=differences,
         hypotheses=hypotheses,
         seeds=_seed_rows(study, differences),
+        controls=[row for one in evidence.controls for row in control_rows(one)],
+        trust=trust(evidence.controls),
         notes=evidence.notes,
     )
 
@@ -130,7 +137,8 @@ def _notes(study: Study, stacks: Sequence[Stack]) -> Iterator[str]:
     yield from (f"{name}: {reason}" for name, reason in study.unavailable.items())
     todo = plan(study)
     if todo.missing:
-        yield f"{todo.missing} of {todo.wanted} maps are missing. Run `kdviz measure`."
+        flag = "" if study.grain == study.manifest.grain else f" --grain {study.grain:g}"
+        yield f"{todo.missing} of {todo.wanted} maps are missing. Run `kdviz measure{flag}`."
     if todo.outdated:
         yield OUTDATED
     if unclassed := len(study.photos) - len(study.counted):

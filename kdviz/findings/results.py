@@ -17,7 +17,7 @@ from kdviz.study.study import Study
 class Results:
     """Reads what is stored and computes no map.
 
-    `layer` defaults to a network's first, and `b` to the study's.
+    `layer` defaults to a network's first, and `b` and `grain` to the study's.
     """
 
     def __init__(self, study: Study) -> None:
@@ -35,9 +35,9 @@ class Results:
         """The measured epochs. A lone checkpoint with no number has None."""
         return [checkpoint.epoch for checkpoint in self._study.network(network).measured]
 
-    def maps(self, network: str, layer: str | None = None) -> Floats:
+    def maps(self, network: str, layer: str | None = None, *, grain: float | None = None) -> Floats:
         """Photos × epochs × 16 × 16, in nats. A map that is not measured is NaN."""
-        study, (chosen, layer) = self._study, self._find(network, layer)
+        study, (chosen, layer) = self._study.with_grain(grain), self._find(network, layer)
         map_keys = [study.map_key(chosen, checkpoint, layer) for checkpoint in chosen.measured]
         return read_maps(study, map_keys, study.listing.photos)[0].astype(float)
 
@@ -48,16 +48,28 @@ class Results:
         cells = self._study.foreground(self._study.photos[photo])
         return None if cells is None else cells.copy()
 
-    def curves(self, network: str, layer: str | None = None, b: float | None = None) -> Curves:
+    def curves(
+        self,
+        network: str,
+        layer: str | None = None,
+        b: float | None = None,
+        *,
+        grain: float | None = None,
+    ) -> Curves:
         """Counts, ρ and weight distance for every photo, those of no class included."""
-        study = self._study
+        study = self._study.with_grain(grain)
         return curves(stack(study, *self._find(network, layer), study.listing.photos), self._b(b))
 
     def findings(
-        self, b: float | None = None, convention: ConventionName = "paper"
+        self,
+        b: float | None = None,
+        convention: ConventionName = "paper",
+        *,
+        grain: float | None = None,
     ) -> dict[str, Any]:
         """What `kdviz report --json` prints: settings, notes, and tables as lists of rows."""
-        return report(gather(self._study, convention_named(convention)), self._b(b)).as_dict()
+        evidence = gather(self._study.with_grain(grain), convention_named(convention))
+        return report(evidence, self._b(b)).as_dict()
 
     def _find(self, name: str, layer: str | None) -> tuple[Network, str]:
         network = self._study.network(name)

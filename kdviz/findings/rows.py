@@ -38,10 +38,13 @@ class PairRow(NetworkRow, _PairName):
 
 @dataclass(frozen=True)
 class PairColumns(_PairName):
+    """`warning` is set where the controls show that the pair's maps cannot be trusted."""
+
     student: str
     baseline: str
     layer: str
     baseline_layer: str
+    warning: str | None
 
 
 @dataclass(frozen=True)
@@ -74,22 +77,46 @@ class SeedRow:
 
 
 @dataclass(frozen=True)
+class ControlRow:
+    """The scores of one kind of map, with 95% intervals over photos.
+
+    `entropy_is` says how the network's entropy maps stand to this kind.
+    """
+
+    network: str
+    layer: str
+    map: str
+    photos: int
+    removal: float
+    removal_low: float
+    removal_high: float
+    object_photos: int
+    object: float
+    object_low: float
+    object_high: float
+    entropy_is: str | None
+
+
+@dataclass(frozen=True)
 class Report:
     title: str
     b: float
     convention: Convention
     method: str
+    grain: float
     seed: int
     networks: list[NetworkRow]
     pairs: list[PairRow]
     differences: list[DifferenceRow]
     hypotheses: list[HypothesisRow]
     seeds: list[SeedRow]
+    controls: list[ControlRow]
+    trust: str
     notes: list[str]
 
     def tables(self) -> dict[str, list[dict[str, Any]]]:
         """Each table's rows as plain dicts, with None for what is undefined."""
-        names = ("networks", "pairs", "differences", "hypotheses", "seeds")
+        names = ("networks", "pairs", "differences", "hypotheses", "seeds", "controls")
         return {name: [without_nan(asdict(row)) for row in getattr(self, name)] for name in names}
 
     def as_dict(self) -> dict[str, Any]:

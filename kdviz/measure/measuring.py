@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
-from kdviz.measure.planning import pending_tasks, plan
-from kdviz.measure.tasks import MapTask, Task
+from kdviz.measure.planning import missing_controls, pending_controls, pending_tasks, plan
+from kdviz.measure.tasks import ControlTask, MapTask, Task
 from kdviz.measure.workers import WorkerPool
 from kdviz.study.result_batch import ResultBatch
 from kdviz.study.study import Study
@@ -27,23 +27,33 @@ class Outcome:
 class Measuring:
     """One run of `kdviz measure`. A bad photo or checkpoint is reported, and the rest go on.
 
-    `refresh` also replaces outdated maps, and `noise` adds those of the re-measured ρ.
+    `refresh` also replaces outdated maps, `noise` adds those of the re-measured ρ, and `controls`
+    scores the maps once they are all there.
     """
 
     def __init__(
-        self, study: Study, report: Report, refresh: bool = False, noise: bool = False
+        self,
+        study: Study,
+        report: Report,
+        refresh: bool = False,
+        noise: bool = False,
+        controls: bool = False,
     ) -> None:
-        self._study, self._report, self._tasks = study, report, pending_tasks(study, refresh, noise)
+        self._study, self._report = study, report
+        self._stages: list[Iterator[Task]] = [pending_tasks(study, refresh, noise)]
         todo = plan(study, noise)
         self._wanted, self._done = todo.wanted, todo.stored - todo.outdated * refresh
+        if controls:
+            self._stages.append(pending_controls(study))
+            self._wanted += missing_controls(study)
         self._failed: set[str] = set()
         self._outcome = Outcome(problems=[f"{n}: {why}" for n, why in study.unavailable.items()])
 
     def on(self, runner: "ModelRunner") -> Outcome:
-        for task in self._pieces(runner.group_size):
+        for task in self._pieces(chain(*self._stages), runner.group_size):
 
             def progress(fraction: float, size: int = _size(task)) -> None:
-                self._report(self._done + fraction * size, self._wanted)
+                self._report(min(self._done + fraction * size, self._wanted), self._wanted)
 
             progress(0)
             self._keep(task, runner.run(task, progress))
@@ -51,19 +61,23 @@ class Measuring:
 
     def by(self, pool: WorkerPool) -> Outcome:
         """Only this process writes. Few tasks are submitted at a time, so memory stays flat."""
-        pieces = self._pieces(pool.group_size)
+        for stage in self._stages:
+            self._submit_all(self._pieces(stage, pool.group_size), pool)
+        return self._finish()
+
+    def _submit_all(self, pieces: Iterator[Task], pool: WorkerPool) -> None:
         out: dict[Future[ResultBatch], Task] = {}
         while True:
             for task in islice(pieces, max(0, pool.room() - len(out))):
                 out[pool.submit(task)] = task
             if not out:
-                return self._finish()
+                return
             self._report(self._done, self._wanted)
             for future in wait(out, timeout=5, return_when=FIRST_COMPLETED).done:
                 self._keep(out.pop(future), pool.result(future))
 
-    def _pieces(self, group_size: int) -> Iterator[Task]:
-        for task in self._tasks:
+    def _pieces(self, tasks: Iterator[Task], group_size: int) -> Iterator[Task]:
+        for task in tasks:
             if not isinstance(task, MapTask):
                 yield task
                 continue
@@ -88,4 +102,5 @@ class Measuring:
 
 
 def _size(task: Task) -> int:
-    return len(task.photos) if isinstance(task, MapTask) else 0
+    """In maps. Scoring a photo takes about as long as one."""
+    return len(task.photos) if isinstance(task, MapTask) else int(isinstance(task, ControlTask))

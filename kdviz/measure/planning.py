@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 
+from kdviz.data.dataset import lot
 from kdviz.entropy.result import SOLVER_VERSIONS
-from kdviz.measure.tasks import MapTask, Task, WeightDistanceTask, map_task
+from kdviz.measure.tasks import ControlTask, MapTask, Task, WeightDistanceTask, map_task
 from kdviz.study.keys import key
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.study import Study
@@ -13,6 +14,7 @@ from kdviz.study.study import Study
 OUTDATED = (
     "Some maps were made by another version of the solver. `kdviz measure --refresh` renews them."
 )
+CALIBRATION_PHOTOS = 8
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,30 @@ def pending_tasks(study: Study, refresh: bool = False, noise: bool = False) -> I
             yield _undone(
                 study, map_task(study, network, checkpoint, layer, photos, repeat), refresh
             )
+
+
+def missing_controls(study: Study) -> int:
+    """How many photos are still to be scored, summed over the networks."""
+    images = set(study.image_keys(study.counted))
+    return sum(len(images - study.controls(n).keys()) for n in study.networks.values())
+
+
+def pending_controls(study: Study) -> Iterator[ControlTask]:
+    """A task for each photo that has its map and no scores.
+
+    Its "other photo" is the next in an order that has nothing to do with names or classes.
+    """
+    photos = sorted(study.counted, key=lambda photo: lot(photo.name))
+    by_image = dict(zip(study.image_keys(photos), photos, strict=True))
+    for network in study.networks.values():
+        task, scored = map_task(study, network, *network.controlled), study.controls(network)
+        maps = {i: own for i in by_image if (own := study.store.map(task.map_key, i))}
+        images = list(maps)
+        calibration = tuple(by_image[image] for image in images[:CALIBRATION_PHOTOS])
+        for image, other in zip(images, images[1:] + images[:1], strict=True):
+            if image not in scored:
+                elsewhere = None if other == image else maps[other]
+                yield ControlTask(task, image, by_image[image], maps[image], elsewhere, calibration)
 
 
 def _undone(study: Study, task: MapTask, refresh: bool) -> MapTask:

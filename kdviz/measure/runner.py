@@ -1,7 +1,8 @@
 """Loads a study's networks and runs tasks on them. Importing this imports PyTorch."""
 
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 
@@ -9,24 +10,26 @@ import torch
 from PIL import Image
 from torch import nn
 
-from kdviz.data.images import normalise
+from kdviz.controls.grad_cam import grad_cam
+from kdviz.controls.pictures import edges
+from kdviz.controls.removal import scored
+from kdviz.controls.scores import CENTRE_DISTANCE
+from kdviz.controls.untrained import untrained, untrained_request
+from kdviz.data.images import normalise, square
 from kdviz.dynamics import Movement
-from kdviz.entropy import checks
-from kdviz.entropy.probe import probing
-from kdviz.entropy.result import ROUGH, EntropyMap, Progress, Request, span
+from kdviz.entropy.result import EntropyMap, Progress
 from kdviz.entropy.solve import entropy_maps
 from kdviz.errors import KdvizError, NoMapError
-from kdviz.grid import Cells
-from kdviz.measure.tasks import MAPS_PER_GPU_TASK, MapTask, Task, WeightDistanceTask
+from kdviz.measure.tasks import MAPS_PER_GPU_TASK, ControlTask, MapTask, Task, WeightDistanceTask
 from kdviz.networks.checkpoints import read_checkpoint
-from kdviz.networks.devices import choose_device, within_memory
+from kdviz.networks.devices import choose_device, full_precision, within_memory
 from kdviz.networks.layers import parameters_behind, survey, trial_batch
 from kdviz.networks.loading import count_outputs, load_network, predict
 from kdviz.networks.movement import norms, snapshot, strides
 from kdviz.networks.names import ModelName
 from kdviz.networks.prediction import Prediction
 from kdviz.networks.preprocessing import class_names
-from kdviz.study.keys import file_digest, key, movement_key, weights_key
+from kdviz.study.keys import controls_kind, file_digest, key, movement_key, weights_key
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.result_batch import ResultBatch
 
@@ -52,6 +55,7 @@ class ModelRunner:
         self.allowed = list(allowed)
         self.group_size = 1 if self.device.type == "cpu" else MAPS_PER_GPU_TASK
         self._loaded: OrderedDict[str, _Loaded] = OrderedDict()
+        self._shuffled: tuple[object, nn.Module] | None = None
 
     def load(self, network: Network, checkpoint: Checkpoint) -> nn.Module:
         return self._load(network, checkpoint).model
@@ -65,6 +69,8 @@ class ModelRunner:
         try:
             if isinstance(task, WeightDistanceTask):
                 self._weight_distance(task, results)
+            elif isinstance(task, ControlTask):
+                self._controls(task, results, progress)
             else:
                 self._maps(task, results, progress)
         except KdvizError as error:
@@ -73,44 +79,13 @@ class ModelRunner:
         return results
 
     def measure(
-        self, task: MapTask, picture: Image.Image, progress: Progress
+        self, task: MapTask, picture: Image.Image, image_key: str, progress: Progress
     ) -> tuple[EntropyMap, Prediction, dict[tuple[str, str], object]]:
         """One picture in place of the task's photos. The last value is the network's records."""
         loaded = self._load(task.network, task.checkpoint)
         image = self.input(task.network, picture)
-        (found,) = self._solve(loaded.model, [image], task.layer, task.request, progress)
-        return found, predict(loaded.model, image), loaded.records
-
-    def check(
-        self,
-        task: MapTask,
-        picture: Image.Image,
-        own: EntropyMap,
-        concepts: Cells | None,
-        progress: Progress,
-    ) -> tuple[checks.Randomised | str, checks.Noised | str]:
-        """Both checks of the map `own`, on the task's noise. One that cannot run says why."""
-        model, layer, request = (
-            self.load(task.network, task.checkpoint),
-            task.layer,
-            task.request,
-        )
-        image = self.input(task.network, picture)
-        randomised: checks.Randomised | str
-        try:
-            untaught = checks.shuffled(model, request.seed)
-            rough = replace(request, tolerance=ROUGH)
-            (other,) = self._solve(untaught, [image], layer, rough, span(progress, 0, 0.7))
-            randomised = checks.compare_randomised(own, other)
-        except NoMapError:
-            randomised = "With its weights shuffled, the layer has no map at all."
-        if concepts is None:
-            return randomised, "This check needs concepts, and so a foreground."
-        try:
-            with probing(model, image[None], layer, request.relu, request.seed, self.device) as p:
-                return randomised, checks.noise_on_concepts(p, concepts, span(progress, 0.7, 1))
-        except KdvizError as error:
-            return randomised, str(error)
+        (entropy_map,) = self._solve(loaded.model, {image_key: image}, task, progress)
+        return entropy_map, predict(loaded.model, image), loaded.records
 
     def _maps(self, task: MapTask, results: ResultBatch, progress: Progress) -> None:
         network, images = task.network, {}
@@ -123,13 +98,12 @@ class ModelRunner:
             return
         loaded = self._load(network, task.checkpoint)
         results.records |= loaded.records
-        solve = partial(self._solve, layer=task.layer, request=task.request, progress=progress)
         keys = list(images)
         groups = [keys[at : at + self.group_size] for at in range(0, len(keys), self.group_size)]
         while groups:
             group = groups.pop(0)
             try:
-                found = solve(loaded.model, [images[image] for image in group])
+                maps = self._solve(loaded.model, {i: images[i] for i in group}, task, progress)
             except NoMapError as error:
                 if len(group) > 1:  # find out which of them it was
                     groups += [[image] for image in group]
@@ -137,10 +111,45 @@ class ModelRunner:
                     name = task.photos[group[0]].name
                     results.problems.append(f"{network.name}, {name}: {error}")
                 continue
-            for image, one in zip(group, found, strict=True):
+            for image, one in zip(group, maps, strict=True):
                 results.maps[task.map_key, image] = one
                 guess = predict(loaded.model, images[image])
                 results.predictions[network.input_key(task.checkpoint), image] = guess
+
+    def _controls(self, task: ControlTask, results: ResultBatch, progress: Progress) -> None:
+        network, maps = task.network, task.maps
+        model, prepare = self.load(network, maps.checkpoint), partial(self.input, network)
+        picture = square(task.photo.picture(), network.spec.size)
+        importances = {
+            "entropy": -task.own.entropy,
+            "edges": edges(picture),
+            "centre": -CENTRE_DISTANCE,
+        }
+        if task.other:
+            importances["other photo"] = -task.other.entropy
+        with within_memory(self.device), full_precision(self.device):
+            # A map that cannot be had has no score, and the report counts each row's photos.
+            with suppress(NoMapError):
+                importances["grad-cam"] = grad_cam(model, prepare(picture))
+            with suppress(NoMapError):
+                rough = replace(maps, request=untrained_request(maps.request))
+                images = {task.image: prepare(picture)}
+                (shuffled,) = self._solve(self._untrained(task), images, rough, progress)
+                importances["untrained"] = -shuffled.entropy
+            scores = scored(model, maps.layer, network.spec.relu, prepare, picture, importances)
+        results.records[controls_kind(maps.map_key), task.image] = {
+            "solver": task.own.solver,
+            "maps": {kind: asdict(one) for kind, one in scores.items()},
+        }
+
+    def _untrained(self, task: ControlTask) -> nn.Module:
+        """Only the latest is kept, since the controls go through one network at a time."""
+        identity = task.maps.map_key, task.calibration
+        if self._shuffled is None or self._shuffled[0] != identity:
+            model = self.load(task.network, task.maps.checkpoint)
+            images = torch.stack([self.input(task.network, p.picture()) for p in task.calibration])
+            self._shuffled = identity, untrained(model, images, task.maps.request.seed)
+        return self._shuffled[1]
 
     def _weight_distance(self, task: WeightDistanceTask, results: ResultBatch) -> None:
         network = task.network
@@ -156,15 +165,11 @@ class ModelRunner:
             results.records["w", key(network.architecture, layer)] = w
 
     def _solve(
-        self,
-        model: nn.Module,
-        images: Sequence[torch.Tensor],
-        layer: str,
-        request: Request,
-        progress: Progress,
+        self, model: nn.Module, images: dict[str, torch.Tensor], task: MapTask, progress: Progress
     ) -> list[EntropyMap]:
-        request = replace(request, progress=progress)
-        return entropy_maps(model, torch.stack(list(images)), layer, request, self.device)
+        """`images` are by their keys."""
+        request, batch = replace(task.request, progress=progress), torch.stack([*images.values()])
+        return entropy_maps(model, batch, task.layer, request, self.device, list(images))
 
     def _load(self, network: Network, checkpoint: Checkpoint) -> _Loaded:
         identity = network.input_key(checkpoint)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kdviz.data.photos import Photo
-from kdviz.entropy.result import TOLERANCE, Request
+from kdviz.entropy.result import TOLERANCE, EntropyMap, Request
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.study import Study
 
@@ -35,7 +35,28 @@ class WeightDistanceTask:
     after: Checkpoint | None
 
 
-Task = MapTask | WeightDistanceTask
+@dataclass(frozen=True, eq=False)
+class ControlTask:
+    """Scores for one photo's map `own`, and for the maps that it is set against.
+
+    maps: the task that made `own`. image: the photo's key.
+    other: the same network's map of another photo, if the study has one.
+    calibration: the photos that give the untrained network its running statistics.
+    """
+
+    maps: MapTask
+    image: str
+    photo: Photo
+    own: EntropyMap
+    other: EntropyMap | None
+    calibration: tuple[Photo, ...]
+
+    @property
+    def network(self) -> Network:
+        return self.maps.network
+
+
+Task = MapTask | WeightDistanceTask | ControlTask
 
 
 def map_task(

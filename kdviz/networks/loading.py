@@ -120,9 +120,14 @@ def count_outputs(network: nn.Module, channels: int, size: int) -> int:
         raise
 
 
-def predict(model: nn.Module, image: torch.Tensor) -> Prediction:
+def probabilities(model: nn.Module, image: torch.Tensor) -> torch.Tensor:
     outputs = logits(model, image[None])
     if len(outputs) == 1:  # one logit, for yes or no
         outputs = torch.cat([torch.zeros_like(outputs), outputs])
-    probability, output = outputs.softmax(dim=0).nan_to_num().max(dim=0)
-    return Prediction(int(output), float(probability), len(outputs))
+    return outputs.softmax(dim=0).nan_to_num()
+
+
+def predict(model: nn.Module, image: torch.Tensor) -> Prediction:
+    by_class = probabilities(model, image)
+    probability, output = by_class.max(dim=0)
+    return Prediction(int(output), float(probability), len(by_class))

@@ -29,3 +29,8 @@ def weights_key(digest: str, part: str | None) -> str:
 def movement_key(before: str, after: str) -> str:
     """`before` and `after` identify two checkpoints' weights."""
     return f"{before} {after}"
+
+
+def controls_kind(map_key: str) -> str:
+    """The kind of the records that score the maps under `map_key`, one record for each image."""
+    return f"controls {map_key}"

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from kdviz.data.dataset import ImagesSpec
 from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD
+from kdviz.entropy.result import MOST_GRAIN
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.limits import INPUT_SIDE
 from kdviz.files.paths import MANIFEST
@@ -17,6 +18,7 @@ FORMAT = 1
 
 Role = Literal["teacher", "student", "baseline", "other"]
 Positive = Annotated[float, Field(gt=0)]
+Grain = Annotated[float, Field(ge=0, le=MOST_GRAIN)]
 
 
 class Relations(Table):
@@ -62,6 +64,7 @@ class Manifest(Table):
     title: str = ""
     classes: tuple[str, ...] | None = Field(None, description="Names of the outputs, in order")
     method: Literal["fast", "reference", "converged"] = "fast"
+    grain: Grain = Field(0.0, description="0.5 finds the object; 0 gives the paper's maps")
     seed: int = Field(0, ge=0, lt=2**63, description="Of the noise, shared by all maps")
     b: float = Field(0.2, ge=0, description="A concept lies this many nats below the background")
     images: ImagesSpec | None = None

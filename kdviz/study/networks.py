@@ -45,6 +45,11 @@ class Network:
     def follows_training(self) -> bool:
         return len(self.series) > 1 and (self.spec.role != "teacher" or len(self.measured) > 1)
 
+    @property
+    def controlled(self) -> tuple[Checkpoint, str]:
+        """Where the controls score its maps: at its last measured checkpoint and first layer."""
+        return self.measured[-1], self.spec.layers[0]
+
     def input_key(self, checkpoint: Checkpoint) -> str:
         """Identifies the function from a picture to the network's outputs."""
         spec = self.spec

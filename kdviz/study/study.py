@@ -2,23 +2,26 @@
 
 import os
 from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from PIL import Image
 
+from kdviz.controls.scores import Scored
 from kdviz.data.images import decode
 from kdviz.data.layouts.listing import Listing
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Mask
-from kdviz.entropy.result import TOLERANCE, EntropyMap, Request
+from kdviz.entropy.result import TOLERANCE, EntropyMap, Request, require_grain
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.access import confined, replacing
 from kdviz.files.paths import DEMO, EDITS, user_folder
 from kdviz.grid import Cells, foreground_cells
 from kdviz.networks.prediction import Prediction
 from kdviz.study.fingerprints import Fingerprints
-from kdviz.study.keys import key
+from kdviz.study.keys import controls_kind, key
 from kdviz.study.manifest import read_manifest
 from kdviz.study.networks import Checkpoint, Network, resolve
 from kdviz.study.photo_index import PhotoIndex
@@ -29,6 +32,7 @@ class Study:
     """A snapshot: files that change afterwards are seen by the next one.
 
     What is computed or edited for a read-only study, such as the demo, goes to the user's folder.
+    A study can hold maps of any grain. This object reads and asks for those of its `grain`.
     """
 
     def __init__(
@@ -37,6 +41,7 @@ class Study:
         """The photo index of `earlier`, the same study opened before, is reused if it fits."""
         self.folder = folder = folder.expanduser().resolve()
         self.manifest = read_manifest(folder)
+        self.grain = self.manifest.grain
         self.read_only = read_only or folder == DEMO or not os.access(folder, os.W_OK)
         self.writable = user_folder() / "results" / key(str(folder)) if self.read_only else folder
         self.store = Store(self.writable / RESULTS, folder / RESULTS if self.read_only else None)
@@ -56,6 +61,12 @@ class Study:
                 )
             except KdvizError as error:
                 self.unavailable[name] = str(error)
+
+    def with_grain(self, grain: float | None) -> Self:
+        """The same snapshot, for the maps of another grain. None leaves the grain as it is."""
+        other = copy(self)
+        other.grain = self.grain if grain is None else require_grain(grain)
+        return other
 
     @property
     def title(self) -> str:
@@ -95,7 +106,9 @@ class Study:
     def request(self, network: Network, repeat: int = 0, tolerance: float = TOLERANCE) -> Request:
         """Each `repeat` has another noise seed."""
         spec, seed = network.spec, (self.manifest.seed + repeat) % 2**63
-        return Request(self.manifest.method, seed, spec.entropy_weight, spec.relu, tolerance)
+        return Request(
+            self.manifest.method, seed, spec.entropy_weight, spec.relu, tolerance, self.grain
+        )
 
     def map_key(
         self,
@@ -108,11 +121,23 @@ class Study:
         """Identifies all that a map is made from, but for the image."""
         asked = self.request(network, repeat)
         settings = (asked.method, asked.relu, float(asked.entropy_weight), asked.seed)
-        unusual = [] if tolerance == TOLERANCE else [tolerance]
+        unusual: list[object] = [] if tolerance == TOLERANCE else [tolerance]
+        if self.grain:
+            unusual += ["grain", self.grain]
         return key(network.input_key(checkpoint), layer, *settings, *unusual)
 
     def map(self, map_key: str, photo: Photo) -> EntropyMap | None:
         return self.store.map(map_key, self.image_key(photo))
+
+    def controls(self, network: Network) -> dict[str, dict[str, Scored]]:
+        """By image key, the scored maps. Scores of a map that was since renewed are left out."""
+        map_key = self.map_key(network, *network.controlled)
+        solvers = self.store.solvers(map_key)
+        return {
+            image: {kind: Scored(**values) for kind, values in record["maps"].items()}
+            for image, record in self.store.records(controls_kind(map_key)).items()
+            if record["solver"] == solvers.get(image)
+        }
 
     def prediction(
         self, network: Network, checkpoint: Checkpoint, photo: Photo

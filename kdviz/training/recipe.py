@@ -12,6 +12,7 @@ from kdviz.files.access import is_plain_name, within
 from kdviz.files.paths import ROOT
 from kdviz.files.toml_config import Table, read_toml
 from kdviz.networks.names import TRAINABLE
+from kdviz.study.manifest import Grain
 
 FORMAT = 1
 SHIPPED = ROOT / "assets" / "recipes"
@@ -108,6 +109,7 @@ class Measure(Table):
     """Settings that go into the study."""
 
     b: float = Field(0.2, ge=0)
+    grain: Grain = 0.0
     entropy_weight: float = Field(6, gt=0)
     relu: bool = False
 

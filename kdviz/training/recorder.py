@@ -11,6 +11,7 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
+from kdviz.entropy.result import require_grain
 from kdviz.errors import KdvizError
 from kdviz.files.access import is_plain_name
 from kdviz.files.paths import MANIFEST
@@ -41,6 +42,7 @@ class Recorder:
     keep: the epochs to save, besides the first and the last. By default 1, 2, 3, 5, 10, 15, 20, 30
         and every 20th.
     images: a folder of photos to measure, if the study has none yet.
+    grain: becomes the study's grain, for all of its networks. 0.5 is the value to use.
     layers, size, mean, std, role, training_seed, training_method: as in study.toml.
     teacher, baseline: a student's partners, among the networks that the study already has.
 
@@ -66,12 +68,15 @@ class Recorder:
         baseline: str | None = None,
         training_seed: int | None = None,
         training_method: str | None = None,
+        grain: float | None = None,
     ) -> None:
         folder = Path(study).expanduser().resolve()
         if not is_plain_name(name):
             raise KdvizError(f"The name {name!r} cannot be a folder's. Choose a plainer one.")
         checkpoints = folder / "weights" / name
         manifest = read_manifest(folder) if (folder / MANIFEST).exists() else Manifest()
+        if grain is not None:
+            manifest = manifest.changed(grain=require_grain(grain))
         epoch = _resumed_epoch(checkpoints, model)
         if epoch is None and name in manifest.networks and not _is_recorded(manifest, name):
             raise KdvizError(f"{folder} already has a network {name!r}. Choose another name.")
@@ -95,6 +100,7 @@ class Recorder:
                     classes=manifest.classes
                     or authoring.guess_classes(authoring.all_labels(source, folder), [inspection]),
                 )
+        if epoch is None or grain is not None:
             write_manifest(folder, manifest)
         self._keep = keep
         self._writer = CheckpointWriter(folder, checkpoints, model, half=False, epoch=epoch or 0)

@@ -38,7 +38,8 @@ def train(
     if recipe.images:
         images = recipe.images.changed(folder=relative(within(base, recipe.images.folder), study))
     list_photos(images, study)  # a mistake here should not wait until after the training
-    identity = key(recipe.model_dump(mode="json"), [photo.name for photo in dataset.training])
+    settings = recipe.model_dump(mode="json", exclude={"measure": {"grain"}})  # no part of training
+    identity = key(settings, [photo.name for photo in dataset.training])
     resume_state = ResumeState(study, identity, device)
 
     size, first = recipe.data.size, recipe.seeds[0]
@@ -67,7 +68,11 @@ def train(
             if recipe.name("baseline", seed) not in resume_state.finished:
                 trainer.baseline(deepcopy(initial[seed]).to(device), seed)
     manifest = Manifest(
-        title=recipe.title, classes=dataset.classes, b=recipe.measure.b, images=images
+        title=recipe.title,
+        classes=dataset.classes,
+        b=recipe.measure.b,
+        grain=recipe.measure.grain,
+        images=images,
     )
     write_manifest(study, manifest.changed(networks=_networks(recipe)))
     resume_state.close()
@@ -217,7 +222,7 @@ def _networks(recipe: Recipe) -> dict[str, NetworkSpec]:
         checkpoints=TEACHER_FILE,
         layers=tuple(sorted({student.layer for student in recipe.students.values()})),
         size=recipe.data.size,
-        **recipe.measure.model_dump(exclude={"b"}, exclude_defaults=True),
+        **recipe.measure.model_dump(exclude={"b", "grain"}, exclude_defaults=True),
     )
     networks = {"teacher": teacher}
     for seed in recipe.seeds:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import streamlit as st
 
 from kdviz.entropy.result import Progress
+from kdviz.exports import sheets
 from kdviz.figures import tutorials as figures
 from kdviz.figures.overlays import heat_overlay
 from kdviz.figures.palette import SCHEDULE_SCALE
@@ -166,7 +167,8 @@ def show_train_mode(demo: Study) -> None:
             )
         )
 
-    work.show_result("batch norm", (photo, other), compute, show)
+    work.show_result("batch norm", (view.map_key, photo, other), compute, show)
+    notices.aside(sheets.kind_of_maps(demo.grain))
     notices.aside(f"Photo: {photo.credit}")
 
 

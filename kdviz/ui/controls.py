@@ -12,20 +12,27 @@ from kdviz.study.study import Study
 T = TypeVar("T")
 
 
-def choice(labels: Sequence[T], parameter: str, label: str | None = None, **more: Any) -> T:
-    """One of a row of choices, the first unless the address holds another as `parameter`."""
+def choice(
+    labels: Sequence[T],
+    parameter: str,
+    label: str | None = None,
+    usual: int = 0,
+    stretch: bool = False,
+    **more: Any,
+) -> T:
+    """One of a row of choices: that at index `usual`, unless the address has `parameter`."""
     chosen = st.segmented_control(
         label or parameter.capitalize(),
         labels,
-        default=labels[0],
+        default=labels[usual],
         required=True,
         key=parameter,
         bind="query-params",
         label_visibility="visible" if label else "collapsed",
-        width="stretch" if label else "content",
+        width="stretch" if label or stretch else "content",
         **more,
     )
-    return chosen or labels[0]
+    return chosen or labels[usual]
 
 
 def section(names: Sequence[str], chosen: str) -> DeltaGenerator:

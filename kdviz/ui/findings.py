@@ -5,12 +5,15 @@ from functools import partial
 
 import streamlit as st
 
+from kdviz.entropy.result import grain_words
 from kdviz.exports import formats, markup, sheets
+from kdviz.figures.controls import CONTROLS_LEGEND, controls_figure
 from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
 from kdviz.findings.pairs import Pair
 from kdviz.findings.rows import Report
+from kdviz.measure.planning import missing_controls
 from kdviz.study.study import Study
-from kdviz.ui.shell import notices, status
+from kdviz.ui.shell import notices, session, status
 
 DOWNLOADS = {
     ".html": "Report, HTML",
@@ -18,6 +21,29 @@ DOWNLOADS = {
     ".tex": "Tables, LaTeX",
     ".npz": "Maps, NPZ",
 }
+
+
+def show_trust(study: Study, report: Report) -> None:
+    """The sentence on how far the maps can be trusted, and the button that finds that out."""
+    missing = session.cached(study, "controls", None, lambda: missing_controls(study))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        notices.note(report.trust)
+        if missing and status.may_measure(study):
+            st.button(
+                "Run the controls",
+                on_click=partial(status.start_measuring, study.folder, study.grain, controls=True),
+                help=f"This takes about as long as {missing:,} more maps.",
+            )
+
+
+def show_controls(study: Study, report: Report) -> None:
+    st.subheader(f"Can the maps {grain_words(report.grain)} be trusted?", anchor=False)
+    roles = {name: network.spec.role for name, network in study.networks.items()}
+    figure = controls_figure(report.controls, roles)
+    st.plotly_chart(figure, key="controls", config={"displayModeBar": False}, alt=report.trust)
+    st.caption(f"{CONTROLS_LEGEND} {sheets.CONTROLS}")
+    with st.expander("The scores as a table"):
+        notices.table(study, sheets.controls(report))
 
 
 def show_verdicts(report: Report, pair: Pair) -> None:
@@ -43,13 +69,13 @@ def show_noise(study: Study, report: Report) -> None:
     st.caption(sheets.REMEASURED)
     more = status.plan_of(study, noise=True).missing
     if more and status.may_measure(study):
-        start = partial(status.start_measuring, study.folder, noise=True)
+        start = partial(status.start_measuring, study.folder, study.grain, noise=True)
         st.button(f"Re-measure ρ, with {more:,} more maps", on_click=start)
 
 
 def show_tables(study: Study, report: Report) -> None:
     """The study's tables, each over the paper's own for a dataset and network to choose."""
-    st.subheader("This study beside the paper", anchor=False)
+    st.subheader(f"This study, {grain_words(report.grain)}, beside the paper", anchor=False)
     rows = sheets.paper_rows(3)
     with st.container(horizontal=True):
         dataset, network = (

@@ -86,7 +86,7 @@ def _noise(scene: Scene) -> None:
         )
         feature.markdown(words)
 
-    work.show_result("lesson", (subject.key, edges, sigma), disturb, show)
+    work.show_result("lesson", (task.map_key, subject.key, edges, sigma), disturb, show)
 
 
 def _region() -> tuple[int, ...]:
@@ -119,7 +119,7 @@ def _growth(scene: Scene) -> None:
     def grow(runner: "ModelRunner", progress: Progress) -> Floats:
         from kdviz.tutorials.noise import grow
 
-        return grow(runner, view.task(), subject.picture, progress)
+        return grow(runner, view.task(), subject.picture, subject.key, progress)
 
     def show(sigma: Floats) -> None:
         show_growth(subject, view.name, sigma)
@@ -129,7 +129,7 @@ def _growth(scene: Scene) -> None:
             "most."
         )
 
-    work.show_result("lesson", subject.key, grow, show)
+    work.show_result("lesson", (view.map_key, subject.key), grow, show)
 
 
 def _threshold(scene: Scene) -> None:

@@ -15,11 +15,12 @@ from kdviz.grid import Cells, Floats
 from kdviz.measure.jobs import Job
 from kdviz.study.study import Study
 from kdviz.ui import components
+from kdviz.ui.evidence import EVIDENCE
 from kdviz.ui.selected_photo import Measured, Subject, View
 from kdviz.ui.shell import notices, session, status, work
 
-SHOWS = ("concepts", "entropy", "difference", "overlap")
-OF_TWO = SHOWS[2:]  # these set the first of two views against the second
+OF_TWO = ("difference", "overlap")  # these set the first of two views against the second
+SHOWS = ("concepts", "entropy", *OF_TWO, *EVIDENCE)
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ def show_panels(
     jobs = work.jobs(
         "maps", {(v.map_key, subject.key): partial(subject.measure, v) for v in missing}
     )
+    ready = [view for view in views if show in EVIDENCE and view not in missing]
+    evidence = work.jobs(
+        "evidence",
+        {(show, v.map_key, subject.key): partial(EVIDENCE[show], subject, v) for v in ready},
+    )
     manifest = study.manifest
     shown: list[Measured | None] = []
     ends = (f"{view.name} keeps more" for view in views[:2])
@@ -71,16 +77,21 @@ def show_panels(
             "differenceScale": components.ramp(
                 (-palette.APART, palette.APART), palette.DIVERGING, *apart
             ),
+            "camScale": components.ramp((0, 1), palette.TIME[::-1], "Grad-CAM 0", "its own peak"),
             "panels": [
                 _panel(view, measured, subject, cells, jobs.get((view.map_key, subject.key)))
+                | _evidence(evidence.get((show, view.map_key, subject.key)))
                 for view, measured in zip(views, shown, strict=True)
             ],
         }
         components.mount("panels", data=data, on_b_change=_take_threshold)
 
-    work.follow(jobs.values(), draw)
-    if any(job.error for job in jobs.values()):
-        st.button("Try again", on_click=work.drop, args=("maps",), icon=":material/refresh:")
+    watched: list[Job[Any]] = [*jobs.values(), *evidence.values()]
+    work.follow(watched, draw)
+    if any(job.error for job in watched):
+        st.button(
+            "Try again", on_click=work.drop, args=("maps", "evidence"), icon=":material/refresh:"
+        )
     if any(m and m[0].solver != SOLVER_VERSIONS[m[0].method] for m in shown):
         status.offer_renewal(study)
 
@@ -118,6 +129,14 @@ def _panel(
     if job.preview is not None:
         return panel | _map(job.preview, cells) | {"status": "Sharpening", "progress": job.progress}
     return panel | {"status": work.place_in_line(job), "progress": job.progress}
+
+
+def _evidence(job: Job[dict[str, Any]] | None) -> dict[str, Any]:
+    if job is None:
+        return {}
+    if job.error:
+        return {"evidence": {"status": notices.shareable(job.error), "failed": True}}
+    return {"evidence": job.result or {"status": work.place_in_line(job), "progress": 0}}
 
 
 def _map(entropy: Floats, cells: Cells | None) -> dict[str, Any]:

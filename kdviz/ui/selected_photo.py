@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from hashlib import sha256
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
@@ -11,7 +12,7 @@ from PIL import Image
 from kdviz.data.images import SUFFIXES, data_url, open_picture, square
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Mask
-from kdviz.entropy.result import TOLERANCE, EntropyMap
+from kdviz.entropy.result import TOLERANCE, EntropyMap, grain_words
 from kdviz.errors import KdvizError
 from kdviz.files.limits import INPUT_SIDE, PHOTO_UPLOAD_MB
 from kdviz.grid import Cells, Floats, foreground_cells
@@ -61,18 +62,23 @@ class View:
     def _words(self) -> dict[str, str]:
         epoch = self.checkpoint.epoch
         when = "" if epoch is None else f"{self.network.unit} {epoch}"
-        return {"networks": self.network.name, "epochs": when, "layers": self.layer}
+        return {
+            "networks": self.network.name,
+            "epochs": when,
+            "layers": self.layer,
+            "grain": grain_words(self.study.grain),
+        }
 
     def task(self, repeat: int = 0) -> MapTask:
         place = (self.network, self.checkpoint, self.layer)
         return map_task(self.study, *place, repeat=repeat, tolerance=self.tolerance)
 
-    def measure(self, picture: Image.Image, runner: "ModelRunner", progress: Reporter) -> Measured:
+    def measure(self, subject: "Subject", runner: "ModelRunner", progress: Reporter) -> Measured:
         """The job gets previews of the map, and the study the network's layers and classes."""
         task = self.task()
         request = replace(task.request, preview=lambda maps: progress.show(maps[0].astype(float)))
         entropy_map, guess, records = runner.measure(
-            replace(task, request=request), picture, progress
+            replace(task, request=request), subject.picture, subject.noise_key, progress
         )
         if any(self.study.store.record(*key) is None for key, value in records.items() if value):
             self.study.store.put(ResultBatch(records=records))
@@ -83,7 +89,7 @@ class StudyPhoto:
     def __init__(self, study: Study, photo: Photo) -> None:
         self.study, self.photo = study, photo
         self.name, self.label, self.credit = photo.name, photo.label, photo.credit
-        self.key = study.image_key(photo)
+        self.key = self.noise_key = study.image_key(photo)
 
     @property
     def picture(self) -> Image.Image:
@@ -117,7 +123,7 @@ class StudyPhoto:
 
     def measure(self, view: View, runner: "ModelRunner", progress: Reporter) -> Floats:
         if not (measured := self.stored(view)):  # another visitor may have asked for it too
-            entropy_map, guess = measured = view.measure(self.picture, runner, progress)
+            entropy_map, guess = measured = view.measure(self, runner, progress)
             predicted = (view.network.input_key(view.checkpoint), self.key)
             self.study.store.put(
                 ResultBatch({(view.map_key, self.key): entropy_map}, {predicted: guess})
@@ -134,6 +140,11 @@ class Upload:
     credit: str = ""
     key: str = field(default_factory=lambda: uuid4().hex)
     results: dict[str, Measured] = field(default_factory=dict)
+
+    @cached_property
+    def noise_key(self) -> str:
+        """So that the same photo, uploaded again, gives the same map."""
+        return sha256(self.picture.tobytes()).hexdigest()
 
     @cached_property
     def preview(self) -> str:
@@ -154,7 +165,7 @@ class Upload:
         return self.results.get(view.map_key)
 
     def measure(self, view: View, runner: "ModelRunner", progress: Reporter) -> Floats:
-        self.results[view.map_key] = measured = view.measure(self.picture, runner, progress)
+        self.results[view.map_key] = measured = view.measure(self, runner, progress)
         return measured[0].entropy
 
 

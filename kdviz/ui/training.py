@@ -7,6 +7,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from kdviz.data.photos import Photo
+from kdviz.entropy.result import grain_words
 from kdviz.errors import some
 from kdviz.exports import sheets
 from kdviz.figures.animation import training_gif
@@ -41,9 +42,9 @@ def learners_at(study: Study, layer: str) -> list[tuple[Network, str]]:
 def show_photo(study: Study, layer: str, b: float, photo: Photo) -> None:
     histories = histories_of(study, learners_at(study, layer), photo, b)
     with st.container(horizontal=True, vertical_alignment="center"):
-        notices.heading(photo.name, QUESTION)
+        notices.heading(photo.name, f"{QUESTION} Maps {grain_words(study.grain)}.")
         if histories:
-            gif = partial(_gif, photo, histories, b)
+            gif = partial(_gif, photo, histories, b, study.grain)
             name = f"{photo.path.stem}.gif"
             st.download_button(
                 "GIF", gif, name, "image/gif", on_click="ignore", icon=":material/download:"
@@ -70,7 +71,8 @@ def show_curves(study: Study, layer: str, b: float, photo: Photo | None) -> None
     stacks = read() if photo else session.cached(study, "stacks", layer, read)
     if drawn := [one for one in stacks if one.photos]:
         counts = " or ".join(f"{n:,}" for n in sorted({len(one.photos) for one in drawn}))
-        st.subheader("This photo" if photo else f"Mean of {counts} photos", anchor=False)
+        scope = "This photo" if photo else f"Mean of {counts} photos"
+        st.subheader(f"{scope}, {grain_words(study.grain)}", anchor=False)
         _charts(study, drawn, b)
         _table(study, drawn, b)
     if lacking := [one for one in stacks if len(one.photos) < len(photos)]:
@@ -98,8 +100,8 @@ def show_chart(figure: go.Figure, title: str, words: str) -> None:
     st.caption(words)
 
 
-def _gif(photo: Photo, histories: Sequence[History], b: float) -> bytes:
-    return training_gif(photo.picture(), histories, b, photo.credit)
+def _gif(photo: Photo, histories: Sequence[History], b: float, grain: float) -> bytes:
+    return training_gif(photo.picture(), histories, b, grain, photo.credit)
 
 
 def _charts(study: Study, stacks: Sequence[Stack], b: float) -> None:

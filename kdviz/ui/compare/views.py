@@ -11,6 +11,7 @@ from kdviz.study.study import Study
 from kdviz.ui.controls import choice
 from kdviz.ui.panels import OF_TWO, SHOWS, Look
 from kdviz.ui.selected_photo import View
+from kdviz.ui.shell import session
 from kdviz.ui.shell.notices import code_span
 
 LAYER_HELP = "A map that is not stored is computed when you ask for it."
@@ -22,7 +23,7 @@ def choose_views(study: Study) -> list[View]:
     networks = study.networks
     runs = [name for name, network in networks.items() if len(network.series) > 1]
     across = choice(
-        ["networks", "layers", "epochs"] if runs else ["networks", "layers"],
+        ["networks", "layers", "epochs", "grain"] if runs else ["networks", "layers", "grain"],
         "across",
         "Side by side",
     )
@@ -32,7 +33,8 @@ def choose_views(study: Study) -> list[View]:
         names = runs if across == "epochs" else list(networks)
         first = next((i for i, n in enumerate(names) if networks[n].spec.role == "student"), 0)
         network = networks[st.selectbox("Network", names, first, key="of", bind="query-params")]
-        views = (_across_epochs if across == "epochs" else _across_layers)(study, network)
+        of_one = {"layers": _across_layers, "epochs": _across_epochs, "grain": _across_grain}
+        views = of_one[across](study, network)
     tighter = study.manifest.method == "fast" and st.toggle(
         "Tighter error",
         key="tight",
@@ -112,6 +114,15 @@ def _across_epochs(study: Study, network: Network) -> list[View]:
     chosen = st.multiselect(label, by_epoch, usual, key="epochs", bind="query-params")
     layer = _choose_layers(study, [network])[network.name]
     return [View(study, network, c, layer, "epochs") for e, c in by_epoch.items() if e in chosen]
+
+
+def _across_grain(study: Study, network: Network) -> list[View]:
+    checkpoint = network.at(_choose_epoch([network] if network.follows_training else []))
+    layer = _choose_layers(study, [network])[network.name]
+    return [
+        View(study.with_grain(grain), network, checkpoint, layer, "grain")
+        for grain in (session.grain_of(study), 0)
+    ]
 
 
 def _some_layers(known: list[str], network: Network) -> list[str]:

@@ -1,4 +1,4 @@
-"""What outlives one run of a page: the open study, what was read from it, and the threshold b."""
+"""What outlives one run of a page: the open study, what was read from it, and grain and b."""
 
 import math
 import threading
@@ -11,9 +11,13 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
+from kdviz.entropy.result import GRAIN
+from kdviz.errors import KdvizError
 from kdviz.files.paths import DEMO
 from kdviz.study import recent_studies
+from kdviz.study.manifest import read_manifest
 from kdviz.study.study import Study
+from kdviz.ui.controls import choice
 from kdviz.ui.shell.launch import Launch
 
 T = TypeVar("T")
@@ -21,6 +25,7 @@ T = TypeVar("T")
 PHOTO_INDEX_LIFE = 30  # seconds for which a list of photos is trusted, for every 250 photos in it
 OPEN_AT_ONCE = 3
 MOST_B = 1.0
+KINDS = WITH_GRAIN, AS_PUBLISHED = "With grain", "As published"
 
 
 @dataclass
@@ -30,7 +35,7 @@ class _Open:
     study: Study | None = None
     revision: object = None
     listed: float = 0.0
-    memory: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
+    memory: dict[Hashable, tuple[Hashable, Any]] = field(default_factory=dict)
     opening: threading.Lock = field(default_factory=threading.Lock)
     reading: threading.Lock = field(default_factory=threading.Lock)
 
@@ -61,6 +66,23 @@ def choose_study() -> None:
     st.session_state["folder"] = chosen
 
 
+def choose_grain() -> None:
+    """The switch between the two kinds of map. Each study opens on its own kind."""
+    own = 0.0
+    with suppress(KdvizError):  # the page says what is wrong with the study
+        own = read_manifest(folder()).grain
+    usual = KINDS.index(WITH_GRAIN if own else AS_PUBLISHED)
+    if st.session_state.get("grain of", (folder(), own)) != (folder(), own):
+        st.session_state["grain"] = KINDS[usual]
+    st.session_state["grain of"] = folder(), own
+    choice(KINDS, "grain", usual=usual, stretch=True)
+
+
+def grain_of(study: Study) -> float:
+    """What "With grain" means for this study."""
+    return study.manifest.grain or GRAIN
+
+
 def switch_to(folder: Path) -> None:
     recent_studies.remember(folder)
     st.session_state["open next"] = folder
@@ -73,7 +95,10 @@ def folder() -> Path:
 
 
 def study(place: Path | None = None) -> Study:
-    """Opened anew on every run, so that a changed checkpoint never shows an old map."""
+    """The study, for the kind of map that the switch is on.
+
+    It is opened anew on every run, so that a changed checkpoint never shows an old map.
+    """
     held = _open(place := (place or folder()).resolve())
     with held.opening:
         earlier, age = held.study, time.monotonic() - held.listed
@@ -82,18 +107,20 @@ def study(place: Path | None = None) -> Study:
         opened = Study(place, earlier, read_only=sharing())
         if (revision := opened.revision()) != held.revision or held.study is None:
             held.study, held.revision, held.memory = opened, revision, {}
-        return held.study
+        with_grain = st.session_state.get("grain") == WITH_GRAIN
+        return held.study.with_grain(grain_of(held.study) if with_grain else 0)
 
 
 def cached(study: Study, slot: str, key: Hashable, read: Callable[[], T]) -> T:
     """What `read` gives, until the study changes or the slot is wanted for another key."""
     held = _open(study.folder)
     with held.reading:
-        memory = held.memory if held.study is study else {}
-        if slot not in memory or memory[slot][0] != key:
-            memory.pop(slot, None)  # first, for it may hold hundreds of megabytes
-            memory[slot] = key, read()
-        value: T = memory[slot][1]
+        is_current = held.study is not None and held.study.store is study.store
+        memory, place = held.memory if is_current else {}, (slot, study.grain)
+        if place not in memory or memory[place][0] != key:
+            memory.pop(place, None)  # first, for it may hold hundreds of megabytes
+            memory[place] = key, read()
+        value: T = memory[place][1]
         return value
 
 

@@ -26,19 +26,24 @@ def is_measuring(folder: Path) -> bool:
     return job is not None and job.active
 
 
-def start_measuring(folder: Path, refresh: bool = False, noise: bool = False) -> None:
+def start_measuring(
+    folder: Path,
+    grain: float | None = None,
+    refresh: bool = False,
+    noise: bool = False,
+    controls: bool = False,
+) -> None:
     def measure(runner: "ModelRunner", progress: Reporter) -> Outcome:
         def report(done: float, wanted: int) -> None:
             progress(done / max(wanted, 1))
 
-        return Measuring(Study(folder), report, refresh, noise).on(runner)
+        return Measuring(Study(folder).with_grain(grain), report, refresh, noise, controls).on(
+            runner
+        )
 
     if earlier := _bulk_jobs().get(folder):
         earlier.cancel()
-    _bulk_jobs()[folder] = work.queue().submit(
-        measure,
-        bulk=True,
-    )
+    _bulk_jobs()[folder] = work.queue().submit(measure, bulk=True)
 
 
 def measuring_progress(folder: Path, place: str) -> None:
@@ -74,7 +79,7 @@ def offer_measuring(study: Study) -> None:
             notices.problem(problem)
     if todo.missing or todo.lacks_distance:
         label = f"Measure {todo.missing:,} maps" if todo.missing else "Measure weight distance"
-        st.button(label, type="primary", on_click=start_measuring, args=(study.folder,))
+        st.button(label, type="primary", on_click=start_measuring, args=(study.folder, study.grain))
     if todo.outdated:
         offer_renewal(study)
 
@@ -82,7 +87,9 @@ def offer_measuring(study: Study) -> None:
 def offer_renewal(study: Study) -> None:
     notices.note("Some maps were made by another version of the solver, and may differ slightly.")
     if may_measure(study):
-        st.button("Measure them again", on_click=start_measuring, args=(study.folder, True))
+        st.button(
+            "Measure them again", on_click=start_measuring, args=(study.folder, study.grain, True)
+        )
 
 
 def _duration(seconds: float) -> str:

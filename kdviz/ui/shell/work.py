@@ -55,8 +55,9 @@ def jobs(group: str, wanted: Mapping[K, Work[T]]) -> dict[K, Job[T]]:
     return held
 
 
-def drop(group: str) -> None:
-    jobs(group, {})
+def drop(*groups: str) -> None:
+    for group in groups:
+        jobs(group, {})
 
 
 def turn_to(page: str) -> None:

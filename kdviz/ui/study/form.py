@@ -5,6 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from kdviz.data.layouts.listing import Listing
+from kdviz.entropy.result import GRAIN, MOST_GRAIN
 from kdviz.errors import KdvizError
 from kdviz.files.access import relative, within
 from kdviz.files.paths import MANIFEST, user_folder
@@ -20,7 +21,9 @@ ACROSS = 3
 
 def show_form(folder: Path | None) -> None:
     """`folder` is the study to correct, or None for a new one."""
-    old, base = (read_manifest(folder), folder) if folder else (Manifest(b=0.2), Path())
+    old, base = (
+        (read_manifest(folder), folder) if folder else (Manifest(b=0.2, grain=GRAIN), Path())
+    )
     form = f"form {folder or 'new'} {st.session_state.get('saves', 0)}"
     with st.container():  # what it shows varies, and must not shift the boxes being typed in
         images = images_card(form, old.images, base)
@@ -55,6 +58,17 @@ def show_form(folder: Path | None) -> None:
         title = st.text_input(
             "Title", old.title, key=f"{form} title", width=220, persist_state="session"
         )
+        grain = st.number_input(
+            "Grain",
+            0.0,
+            MOST_GRAIN,
+            old.grain,
+            0.05,
+            key=f"{form} grain",
+            help=f"{GRAIN} finds the object far better than 0, which gives the paper's maps.",
+            width=140,
+            persist_state="session",
+        )
         place = st.text_input(
             "Save in",
             str(folder or _free_folder()),
@@ -73,7 +87,10 @@ def show_form(folder: Path | None) -> None:
     if images and (measure or save):
         try:
             target = folder or _new_folder(place)
-            write_manifest(target, _manifest(old, title.strip(), images, cards, target))
+            write_manifest(
+                target,
+                _manifest(old.changed(grain=round(grain, 6)), title.strip(), images, cards, target),
+            )
         except KdvizError as error:
             notices.problem(error)
             return

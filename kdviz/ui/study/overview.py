@@ -4,6 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from kdviz.entropy.result import grain_words
 from kdviz.errors import KdvizError, some
 from kdviz.exports.sheets import Sheet
 from kdviz.files.access import within
@@ -30,7 +31,7 @@ def show_overview(study: Study) -> None:
     maps = (
         ""
         if status.is_measuring(study.folder)
-        else f" {todo.stored:,} of {todo.wanted:,} maps are stored."
+        else f" {todo.stored:,} of {todo.wanted:,} maps {grain_words(study.grain)} are stored."
     )
     notices.note(f"{authoring.describe_listing(study.listing)}.{maps}")
     if study.listing.left_out:

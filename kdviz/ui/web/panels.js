@@ -63,7 +63,44 @@ function overlapFigure([one, other], data, b) {
   };
 }
 
+// The figure for evidence that is not there yet. Until the map is, it shows the map's status.
+function awaited(panel, data) {
+  const { status, progress, failed } = panel.evidence ?? panel;
+  return { name: panel.name, colour: panel.colour, aside: "", facts: [], large: board(data.picture, data.photo), status, progress, failed };
+}
+
+function camFigures(panel, data, b) {
+  const map = { ...mapFigure(panel, data, b), small: null, facts: [], reading: null, resting: "" };
+  const { cam } = panel.evidence ?? {};
+  const beside = { ...awaited(panel, data), aside: "Grad-CAM", detail: "for its predicted class" };
+  if (cam) beside.large = heatBoard(data, `Grad-CAM of ${panel.name} on ${data.photo}`, cam, data.camScale, data.look);
+  return [map, beside];
+}
+
+function paintedFigures(panel, data) {
+  return ["most", "least"].map((which, i) => {
+    const figure = { ...awaited(panel, data), detail: `${which} kept removed · ${panel.detail}` };
+    const removal = panel.evidence?.removals?.[i];
+    if (!removal) return figure;
+    const edge = data.look.outline && el("path", { d: border(removal.cells), ...WHITE_LINE, "stroke-width": 0.05 });
+    return {
+      ...figure,
+      aside: removal.prediction,
+      large: board(removal.picture, `${data.photo} without the cells that ${panel.name} keeps ${which}`, edge),
+      facts: [["moved", removal.movement, "feature moved"], ["probability", removal.probability, removal.before]],
+    };
+  });
+}
+
+// These give two figures for each panel, which stand one above the other.
+const PAIRED = { "Grad-CAM": camFigures, "Paint it out": paintedFigures };
+const columnsOf = (data) => (PAIRED[data.show] ? Math.max(2, data.panels.length) : null);
+
 function figuresOf(data, b) {
+  if (PAIRED[data.show]) {
+    const pairs = data.panels.map((panel) => PAIRED[data.show](panel, data, b));
+    return [0, 1].flatMap((row) => pairs.map((pair) => pair[row]));
+  }
   const figures = data.panels.map((panel) => mapFigure(panel, data, b));
   const having = (key) => data.panels.every((panel) => panel[key]);
   const third =
@@ -73,7 +110,9 @@ function figuresOf(data, b) {
 }
 
 // Print has no small pictures, and so no need of their keys.
-function keysOf({ show, styles, look, foreground, scale, differenceScale, uncounted }, withSmall) {
+function keysOf({ show, styles, look, foreground, scale, differenceScale, camScale, uncounted }, withSmall) {
+  if (show === "Paint it out") return [["A fifth of the cells is painted out: those that the map says are kept most, or least. A true map makes the first matter more."]];
+  if (show === "Grad-CAM") return [look.outline && foreground && outlineKey(), rampKey(scale), rampKey(camScale)].filter(Boolean);
   const marked = ["concepts", "overlap"].includes(show) && !uncounted;
   return [
     ...(marked || (withSmall && !uncounted) ? [styles.on, styles.off].map(markKey) : []),
@@ -119,7 +158,7 @@ function setUp(root, data) {
     button.onclick = () => {
       const { data, b } = state;
       const settings = [`${data.photo} · b = ${b.toFixed(2)} nats · ${data.settings}`, data.credit].filter(Boolean);
-      download(printable(figuresOf(data, b), keysOf(data, false), settings), `${data.photo} ${data.show}`, kind);
+      download(printable(figuresOf(data, b), keysOf(data, false), settings, columnsOf(data)), `${data.photo} ${data.show}`, kind);
     };
     return button;
   });
@@ -131,10 +170,11 @@ function setUp(root, data) {
       const figures = figuresOf(data, b);
       slider.value = b;
       value.textContent = b.toFixed(2);
-      control.hidden = Boolean(data.uncounted);
-      reason.textContent = data.uncounted ? `${data.uncounted} Mark the object to count concepts.` : "";
+      control.hidden = Boolean(data.uncounted || columnsOf(data));
+      reason.textContent = data.uncounted && !columnsOf(data) ? `${data.uncounted} Mark the object to count concepts.` : "";
       savers.forEach((button) => (button.disabled = figures.some((figure) => figure.status && !figure.failed)));
-      cards.style = `--count: ${figures.length}`;
+      cards.style = `--count: ${columnsOf(data) ?? figures.length}`;
+      cards.className = columnsOf(data) ? "cards paired" : "cards";
       cards.replaceChildren(...figures.map(card));
       keys.replaceChildren(legend(keysOf(data, true)));
       const readable = figures.filter((figure) => figure.reading);

@@ -23,8 +23,8 @@ function placed(svg, x, y, width, height) {
   return copy;
 }
 
-function printable(figures, keys, settings) {
-  const across = Math.min(ACROSS, figures.length);
+function printable(figures, keys, settings, columns) {
+  const across = columns ?? Math.min(ACROSS, figures.length);
   const [width, pitch] = [Math.max(2, across) * (SIDE + GAP) + GAP, SIDE + 112];
   const parts = figures.flatMap((figure, i) => {
     const [x, y] = [GAP + (i % across) * (SIDE + GAP), GAP + Math.floor(i / across) * pitch];

@@ -1,0 +1,165 @@
+"""Whether maps find what a network relies on: the removal and object scores, on real photos.
+
+    python benchmarks/faithfulness.py DATA [NETWORK ...] [--size N] [--slow N] [--cache FOLDER]
+
+DATA holds `oxford-iiit-pet` and `VOC2007`. All pets are taken, and a sample of 100 VOC animals,
+each cropped to 1.5 times its box, with the box as foreground. `--slow` limits the untrained and the
+published maps to a sample of so many photos of each set. Maps have a tolerance of 0.06 nats. With
+ `--cache`, a stopped run goes on where it was.
+
+It exits with 1 unless, for both ResNets on both sets, the map with grain is ahead of Grad-CAM and
+of the edges on both scores.
+"""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import timm
+import torch
+from cases import backbone, hardware
+from PIL import Image
+from torch import Tensor, nn
+
+from kdviz.controls.grad_cam import grad_cam
+from kdviz.controls.pictures import edges
+from kdviz.controls.removal import scored
+from kdviz.controls.scores import CENTRE_DISTANCE, Scored, object_score
+from kdviz.controls.untrained import untrained, untrained_request
+from kdviz.data.dataset import ImagesSpec, list_photos, lot
+from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, normalise, square
+from kdviz.data.photos import Photo
+from kdviz.entropy.result import GRAIN, ROUGH, Request
+from kdviz.entropy.solve import entropy_maps
+from kdviz.errors import NoMapError
+from kdviz.findings.intervals import mean_interval
+from kdviz.grid import GRID, Floats, foreground_cells
+from kdviz.networks.devices import choose_device
+from kdviz.networks.layers import tap
+
+LAYERS = {"resnet18": "global_pool", "resnet50": "global_pool", "dinov2": "classifier:input"}
+ANIMALS = ("bird", "cat", "cow", "dog", "horse", "sheep")
+SETS = {
+    "pets": ImagesSpec(folder="oxford-iiit-pet", layout="pets"),
+    "VOC": ImagesSpec(folder="VOC2007", layout="voc", labels=ANIMALS, crop=1.5, limit=100),
+}
+OURS, RIVALS = "Entropy, grain 0.5", ("Grad-CAM", "Edges")
+DEVICE = choose_device()
+Prepare = Callable[[Image.Image], Tensor]
+
+
+def prepared(size: int, picture: Image.Image) -> Tensor:
+    return torch.from_numpy(normalise(picture, size, IMAGENET_MEAN, IMAGENET_STD)).to(DEVICE)
+
+
+def network(name: str, photos: list[Photo], prepare: Prepare) -> nn.Module:
+    """DINOv2 has no classes for Grad-CAM to explain, so it gets those of the photos' centroids."""
+    if name != "dinov2":
+        model: nn.Module = timm.create_model(f"{name}.a1_in1k", pretrained=True)
+        return model.eval().to(DEVICE)
+    model = backbone("facebook/dinov2-small").to(DEVICE)
+    with torch.no_grad():
+        output_of = tap(model, LAYERS[name], prepare(photos[0].picture())[None])
+        features = torch.cat([output_of(prepare(photo.picture())[None]) for photo in photos])
+        labels = np.array([photo.label for photo in photos])
+        centroids = torch.stack([features[labels == x].mean(dim=0) for x in np.unique(labels)])
+        model.classifier = head = nn.Linear(centroids.shape[1], len(centroids), device=DEVICE)
+        head.weight.copy_(nn.functional.normalize(centroids - features.mean(dim=0)))
+        head.bias.copy_(-head.weight @ features.mean(dim=0))
+    return model
+
+
+def score_photos(
+    name: str, photos: list[Photo], size: int, slow: int, cache: Path
+) -> list[dict[str, Scored]]:
+    prepare, layer = partial(prepared, size), LAYERS[name]
+    model = network(name, photos, prepare)
+    shuffled = untrained(model, torch.stack([prepare(p.picture()) for p in photos[:8]]), 0)
+
+    def kept(net: nn.Module, request: Request, picture: Image.Image) -> Floats:
+        return -entropy_maps(net, prepare(picture)[None], layer, request, DEVICE)[0].entropy
+
+    published, grainy = Request(tolerance=ROUGH), Request(tolerance=ROUGH, grain=GRAIN)
+    random = np.random.default_rng(0).random((len(photos), GRID, GRID))
+    results = []
+    for number, photo in enumerate(photos):
+        picture, file = square(photo.picture(), size), cache / f"{number}.json"
+        known = json.loads(file.read_text("utf-8")) if file.exists() else {}
+        scores = {kind: Scored(**values) for kind, values in known.items()}
+        makers: dict[str, Callable[[], Floats]] = {
+            OURS: partial(kept, model, grainy, picture),
+            "Grad-CAM": partial(grad_cam, model, prepare(picture)),
+            "Edges": partial(edges, picture),
+            "Untrained, grain 0.5": partial(kept, shuffled, untrained_request(grainy), picture),
+            "Centre": partial(np.negative, CENTRE_DISTANCE),
+            "Entropy, published": partial(kept, model, published, picture),
+            "Random": random[number].copy,
+        }
+        if number >= slow:
+            del makers["Untrained, grain 0.5"], makers["Entropy, published"]
+        maps = {}
+        for kind in makers.keys() - scores.keys():
+            with suppress(NoMapError):  # the table counts each row's photos
+                maps[kind] = makers[kind]()
+        if maps:
+            scores |= scored(model, layer, False, prepare, picture, maps)
+            cache.mkdir(parents=True, exist_ok=True)
+            file.write_text(json.dumps(scores, default=vars), "utf-8")
+        results.append({kind: scores[kind] for kind in makers if kind in scores})
+    return results
+
+
+def print_table(photos: list[Photo], results: list[dict[str, Scored]]) -> bool:
+    """Whether ours is ahead of both rivals on both scores. Leads are paired by photo."""
+    values = {kind: np.full((2, len(photos)), np.nan) for one in results for kind in one}
+    for number, (photo, scores) in enumerate(zip(photos, results, strict=True)):
+        mask = photo.mask()
+        assert mask is not None
+        for kind, one in scores.items():
+            score = object_score(one.importance, foreground_cells(mask))
+            values[kind][:, number] = score, np.log(one.removal)
+
+    def cells(objects: Floats, logs: Floats) -> str:
+        spans = mean_interval(objects), np.exp(mean_interval(logs))
+        return " | ".join("{:.2f} ({:.2f} to {:.2f})".format(*span) for span in spans)
+
+    print("| Map | Photos | Object | Removal |\n|---|---|---|---|")
+    for kind, (objects, logs) in values.items():
+        print(f"| {kind} | {np.isfinite(logs).sum()} | {cells(objects, logs)} |")
+    leads = {rival: values[OURS] - values[rival] for rival in RIVALS}
+    for rival, lead in leads.items():
+        print(f"| Lead over {rival} | | {cells(*lead)} |", flush=True)
+    return all((np.nanmean(lead, axis=1) > 0).all() for lead in leads.values())
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("networks", nargs="*", default=list(LAYERS))
+    parser.add_argument("--size", type=int, default=224)
+    parser.add_argument("--slow", type=int, default=sys.maxsize)
+    parser.add_argument("--cache", type=Path)
+    options = parser.parse_args()
+
+    print(hardware(DEVICE))
+    missed = False
+    with TemporaryDirectory() as scratch:
+        for name in options.networks:
+            for title, spec in SETS.items():
+                photos = sorted(list_photos(spec, options.data).photos, key=lambda p: lot(p.name))
+                cache = (options.cache or Path(scratch)) / f"{name}-{options.size}-{title}"
+                results = score_photos(name, photos, options.size, options.slow, cache)
+                print(f"\n{name} at {options.size} px, on {len(photos)} photos of {title}\n")
+                ahead = print_table(photos, results)
+                missed |= not ahead and name != "dinov2"
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

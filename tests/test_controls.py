@@ -1,0 +1,203 @@
+"""The controls: scores known on paper, Grad-CAM against Captum, and studies that pass and fail."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+import timm
+import torch
+import torchvision
+from captum.attr import LayerGradCam
+from making import edit, kdviz_command, left_half, picture, save, tiny
+from PIL import Image
+from torch import nn
+
+import kdviz
+from kdviz.controls.grad_cam import grad_cam
+from kdviz.controls.pictures import edges, painted_out
+from kdviz.controls.removal import paint_it_out
+from kdviz.controls.scores import (
+    CENTRE_DISTANCE,
+    MAP_KINDS,
+    Scored,
+    most_and_least,
+    object_score,
+    removal_score,
+)
+from kdviz.controls.untrained import untrained
+from kdviz.errors import NoMapError
+from kdviz.findings.intervals import mean_interval
+from kdviz.grid import cell_means
+from kdviz.study.study import Study
+
+LEFT = left_half(16, 16)
+IMAGE = torch.randn(3, 64, 64, generator=torch.Generator().manual_seed(0))
+
+
+def test_the_object_score_by_hand():
+    assert [object_score(m, LEFT) for m in (1.0 * LEFT, -1.0 * LEFT, 0.0 * LEFT)] == [1, 0, 0.5]
+    assert object_score(-CENTRE_DISTANCE, LEFT) == 0.5
+    assert math.isnan(object_score(CENTRE_DISTANCE, LEFT & False))
+
+
+def test_a_blob_in_the_middle_gains_little_on_an_object_in_the_middle():
+    rows, columns = np.indices((16, 16)) - 7.5
+    animal = (rows / 7) ** 2 + (columns / 3.5) ** 2 < 1
+    plain = (CENTRE_DISTANCE[animal][:, None] < CENTRE_DISTANCE[~animal]).mean()
+    assert object_score(-CENTRE_DISTANCE, animal) < 0.6 and plain > 0.85
+
+
+def test_fifths_ratios_and_stored_ranks():
+    values = np.random.default_rng(0).permutation(256).reshape(16, 16) / 1.0
+    most, least = most_and_least(values)
+    assert np.array_equal(most, values >= 205) and np.array_equal(least, values < 51)
+    assert all(0.3 < cells[:8].sum() / 51 < 0.7 for cells in most_and_least(0 * values))
+    assert [removal_score(*pair) for pair in ((6, 2), (1, 0), (0, 0))] == [3, 1000, 1]
+    assert np.array_equal(Scored.of(values // 2, 1).importance, values // 2 * 2)
+
+
+def test_a_mean_interval_by_hand():
+    assert mean_interval(np.array([1, 2, np.nan, 3])) == pytest.approx((2, -0.484, 4.484), abs=1e-3)
+
+
+def test_painting_out_removes_those_cells_alone_and_edges_find_texture():
+    pixels = np.full((64, 64, 3), 90, np.uint8)
+    pixels[8:12, 20:24] = pixels[40:44, 40:44] = 255
+    cells = np.zeros((16, 16), bool)
+    cells[2, 5] = True
+    painted = np.asarray(painted_out(Image.fromarray(pixels), cells)).astype(int)
+    assert abs(painted[:32] - 90).max() <= 3 and np.array_equal(painted[32:], pixels[32:])
+    assert set(np.argsort(edges(Image.fromarray(pixels)), axis=None)[-2:]) == {37, 170}
+
+
+def test_paint_it_out_on_a_network_that_reads_the_left_alone():
+    def prepare(one):
+        return torch.tensor(np.asarray(one) / 255.0, dtype=torch.float32).permute(2, 0, 1)
+
+    network = nn.Sequential(nn.Flatten(), nn.Linear(3 * 32 * 32, 4))
+    network[1].weight.data.view(4, 3, 32, 32)[..., 16:] = 0
+    most, least = paint_it_out(network, "1", False, prepare, picture(32, 32), 1.0 * LEFT)
+    assert most.movement > 0.01 and most.after != most.before
+    assert least.movement == 0 and least.after == least.before == least.prediction.probability
+
+
+def captums(model, layer):
+    target = int(model(IMAGE[None]).argmax())
+    cam = LayerGradCam(model, layer).attribute(IMAGE[None], target, relu_attributions=True)
+    return cell_means(LayerGradCam.interpolate(cam, (64, 64), "bilinear")[0, 0].detach().numpy())
+
+
+class Grid(nn.Module):
+    """Passes a ViT's patch tokens through `self.grid` as a picture, where Captum can take them."""
+
+    def __init__(self, norm):
+        super().__init__()
+        self.norm, self.grid = norm, nn.Identity()
+
+    def forward(self, x):
+        x = self.norm(x)
+        patches = self.grid(x[:, 1:].mT.unflatten(2, (8, 8)))
+        return torch.cat([x[:, :1], patches.flatten(2).mT], dim=1)
+
+
+def test_grad_cam_is_captums_for_a_resnet():
+    torch.manual_seed(0)
+    model = torchvision.models.resnet18(num_classes=5).eval()
+    cam = grad_cam(model, IMAGE)
+    assert cam.std() > 0 and np.allclose(cam, captums(model, model.layer4), rtol=1e-4)
+    assert not any(module._forward_hooks for module in model.modules())
+
+
+@pytest.mark.parametrize("library", ["timm", "torchvision"])
+def test_grad_cam_is_captums_for_a_vit(library):
+    torch.manual_seed(0)
+    if library == "timm":
+        model = timm.models.VisionTransformer(
+            64, 8, num_classes=5, embed_dim=24, depth=2, num_heads=2
+        )
+        block, name = model.blocks[-1], "norm1"
+    else:
+        model = torchvision.models.VisionTransformer(64, 8, 2, 2, 24, 48, num_classes=5)
+        nn.init.normal_(model.heads.head.weight)
+        block, name = model.encoder.layers[-1], "ln_1"
+    cam = grad_cam(model.eval(), IMAGE)
+    setattr(block, name, grid := Grid(getattr(block, name)))
+    assert cam.std() > 0 and np.allclose(cam, captums(model, grid.grid), atol=1e-4 * cam.max())
+
+
+def test_a_network_without_positions_has_no_grad_cam():
+    with pytest.raises(NoMapError, match="needs a layer with positions"):
+        grad_cam(nn.Sequential(nn.Flatten(), nn.Linear(IMAGE.numel(), 2)), IMAGE)
+
+
+def test_the_untrained_network_has_shuffled_weights_and_its_own_statistics():
+    network, images = tiny(), IMAGE[None, :, :32, :32] + 2
+    copy = untrained(network, images, 0)
+    ours, theirs = copy.feature.weight.flatten(), network.feature.weight.flatten()
+    assert torch.equal(ours.sort()[0], theirs.sort()[0]) and (ours != theirs).float().mean() > 0.99
+    expected = copy.conv(torch.cat([images, images.flip(-1)])).mean(dim=(0, 2, 3))
+    assert torch.allclose(copy.bn.running_mean, expected, atol=1e-5) and not copy.bn.training
+    assert (
+        torch.equal(theirs, tiny().feature.weight.flatten()) and not network.bn.running_mean.any()
+    )
+
+
+@pytest.fixture
+def scored(study):
+    """Eight photos. Student and teacher attend to the object, and the baseline to the rest."""
+    for seed in range(2, 8):
+        save(picture(seed=seed), study / "photos" / f"{seed}.png")
+        save(left_half(), study / "photos" / f"{seed}_mask.png")
+    for name, columns in (("student", slice(0, 8)), ("baseline", slice(8, 16))):
+        network = tiny()
+        nn.init.normal_(
+            network.feature.weight, std=0.01, generator=torch.Generator().manual_seed(1)
+        )
+        network.feature.weight.data.view(48, 6, 16, 16)[..., columns] *= 5
+        save(network.state_dict(), study / f"{name}.pt")
+        edit(study / "study.toml", f'checkpoints = "{name}"', f'checkpoints = "{name}.pt"')
+    edit(study / "study.toml", "format = 1", "format = 1\ngrain = 0.5")
+    assert "not known until" in kdviz.open_study(study).findings()["trust"]
+    ran = kdviz_command("measure", study, "--allow-code", "--controls")
+    assert ran.code == 0 and "clearly beat" in ran.out, ran.err
+    return study
+
+
+def controls(study):
+    return {(r["network"], r["map"]): r for r in kdviz.open_study(study).findings()["controls"]}
+
+
+def test_a_study_is_scored_once_and_its_verdicts_carry_the_warning(scored):
+    findings, rows = json.loads(kdviz_command("report", scored, "--json").out), controls(scored)
+    assert list(rows) == [(n, k) for n in ("teacher", "student", "baseline") for k in MAP_KINDS]
+    ours, random = rows["student", "entropy"], rows["student", "untrained"]
+    assert (
+        ours["photos"] == 8 and ours["object"] > 0.95 > 0.05 > rows["baseline", "entropy"]["object"]
+    )
+    assert 3 < ours["removal_low"] < ours["removal"] < ours["removal_high"] < 8  # the weights' 5
+    assert random["removal"] < 2 and random["entropy_is"] == "ahead"
+    assert rows["student", "centre"]["object"] == 0.5
+    assert "only for teacher, student:" in findings["trust"]
+    assert all("maps of baseline do not" in row["warning"] for row in findings["hypotheses"])
+    for kind in ("txt", "tex", "html"):
+        kdviz_command("report", scored, "--out", file := scored / f"r.{kind}")
+        assert "maps of baseline do not" in file.read_text("utf-8")
+
+    revision = Study(scored).store.revision()
+    assert kdviz_command("measure", scored, "--controls").code == 0  # so it loaded no factory
+    assert Study(scored).store.revision() == revision
+    assert kdviz.open_study(scored).findings(grain=0)["controls"] == []
+
+
+def test_removal_needs_no_mask_and_the_object_score_follows_an_edit(scored):
+    before = controls(scored)["student", "entropy"]
+    for mask in (scored / "photos").glob("*_mask.png"):
+        mask.unlink()
+    bare = controls(scored)["student", "entropy"]
+    assert bare["removal"] == before["removal"] and bare["object"] is None
+    assert "for every network:" in kdviz.open_study(scored).findings()["trust"]
+    study = Study(scored)
+    study.edit_foreground(study.photos["one"], ~left_half())
+    edited = controls(scored)["student", "entropy"]
+    assert edited["object_photos"] == 1 and edited["object"] < 0.05

@@ -1,0 +1,209 @@
+"""Maps with grain: against exact answers, against the literal schedule, and through a study."""
+
+import csv
+import io
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from cases import cases
+from making import FACTORY, edit, kdviz_command, make_photos, measured, save, tiny
+from test_solvers import gains, linear_network, schedule_by_hand
+from torch import nn
+
+import kdviz
+from kdviz.entropy.probe import contrast
+from kdviz.entropy.result import Request, rms
+from kdviz.entropy.solve import entropy_maps
+from kdviz.study.manifest import read_manifest
+
+CPU = torch.device("cpu")
+IMAGES = torch.randn(3, 3, 32, 32, generator=torch.Generator().manual_seed(0))
+BLACK = torch.zeros(3, 32, 32)
+GAINS = torch.tensor(np.kron(gains(), np.ones((2, 2))), dtype=torch.float32)
+
+
+class Pixelwise(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+def pixelwise(function):
+    return nn.Sequential(Pixelwise(function))
+
+
+def test_contrast_is_the_root_of_the_channels_mean_variance_with_a_floor():
+    sizes, offsets = torch.tensor([[1.0, 2, 2], [5, -5, 0]])[:, :, None, None]
+    image = IMAGES[0].sign() * sizes + offsets
+    assert contrast(torch.stack([image, BLACK])).tolist() == pytest.approx([3**0.5, 0.4], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("method", "width", "bound"),
+    [("reference", 512, 0.015), ("fast", 512, 0.035), ("fast", 8, 0.04), ("fast", 3, 0.003)],
+)
+def test_a_linear_network_gets_its_exact_map(method, width, bound):
+    """Grain changes nothing there. Up to four outputs, the directions are an exact basis."""
+    network, derivative = linear_network(width)
+    found = kdviz.entropy_map(network, BLACK, "1", method, grain=0.5, tolerance=bound + 0.01)
+    assert rms(found.entropy - schedule_by_hand(derivative)) < max(bound, 0.01) and found.reached
+
+
+@pytest.mark.parametrize("method", ["fast", "reference"])
+def test_a_square_is_kept_by_its_pixels_and_its_grain(method):
+    """For f = x², the slope is E(2(x + g))² = 4(x² + var g), and the even part is negligible."""
+    image = (0.3 * GAINS - 0.3).expand(3, -1, -1)
+    a = (0.3 * gains() - 0.3) ** 2 + (0.5 * 0.4) ** 2
+    assert contrast(image[None]).item() == pytest.approx(0.4)
+    exact = schedule_by_hand(lambda sigma: 2 * a * sigma / (a.sum() * 0.01**2))
+    found = kdviz.entropy_map(pixelwise(torch.square), image, "0", method, grain=0.5)
+    assert rms(found.entropy - exact) < 0.035 < exact.std() / 3
+
+
+def test_converged_takes_grain():
+    network = pixelwise(lambda x: GAINS * x.square())
+    found = kdviz.entropy_map(network, BLACK, "0", "converged", grain=0.5)
+    a = gains() ** 2
+    exact = 0.5 * np.log(2 * np.pi * np.e * 1.5 * 0.01**2 * a.sum() / (256 * a))
+    assert found.reached and rms(found.entropy - exact) < 0.05
+
+
+def test_the_stated_error_is_the_true_one_and_follows_the_tolerance():
+    network, derivative = linear_network(64)
+    for tolerance in (0.04, 0.025):
+        maps = [
+            kdviz.entropy_map(network, BLACK, "1", seed=seed, grain=0.5, tolerance=tolerance)
+            for seed in range(4)
+        ]
+        true = rms(np.array([found.entropy for found in maps]) - schedule_by_hand(derivative))
+        assert true < tolerance and 1 / 1.35 < np.mean([m.error for m in maps]) / true < 1.35
+
+
+def test_where_the_closed_form_fails_fast_notices_and_samples_the_schedule():
+    """Grain far below the noise leaves f = x² quadratic in it, so D grows as σ⁴."""
+    arguments = (pixelwise(lambda x: GAINS * x.square()), BLACK[None], "0")
+    request = Request(grain=0.005)
+    (exact,), (found,), (linear,) = (
+        entropy_maps(*arguments, asked, CPU)
+        for asked in (
+            replace(request, method="reference"),
+            request,
+            replace(request, linearised=True),
+        )
+    )
+    assert rms(found.entropy - exact.entropy) < 0.05 < rms(linear.entropy - exact.entropy)
+
+
+@pytest.mark.parametrize("name", ["grain/dog-resnet18-128", "grain/dark-owl-resnet18-fc-128"])
+def test_fast_meets_the_independent_maps(name):
+    (case,) = cases([name])
+    try:
+        subject = case.load()
+    except kdviz.KdvizError as error:
+        pytest.skip(str(error))
+    found = kdviz.entropy_map(*subject, grain=0.5)
+    assert rms(found.entropy - case.entropy) < 0.04
+
+
+def first_grain(model, image, **options):
+    """The grain of the first sample, in units of the photo's contrast."""
+    seen = []
+    with model.register_forward_pre_hook(lambda _, x: seen.append(x[0][0].detach().clone())):
+        entropy_maps(model, image[None], "feature", Request(grain=0.5), CPU, **options)
+    return next(g for x in seen if (g := (x - image) / contrast(image[None])).std() > 0.1).flatten()
+
+
+def test_each_photo_has_its_own_noise_which_every_network_shares():
+    one, again, other = (first_grain(tiny(k), IMAGES[i]) for k, i in ((0, 0), (1, 0), (0, 1)))
+    assert one.std() == pytest.approx(0.5, rel=0.05) and torch.equal(one, again)
+    assert abs(np.corrcoef(one, other)[0, 1]) < 0.1
+    named = (first_grain(tiny(), image, names=["cat"]) for image in (IMAGES[0], 2 * IMAGES[0]))
+    assert torch.allclose(*named, atol=1e-4)  # one photo under two normalisations
+
+
+def test_a_map_does_not_depend_on_what_shared_its_batch():
+    images = IMAGES * torch.tensor([1, 0.01, 3])[:, None, None, None]
+    together = entropy_maps(tiny(), images, "feature", Request(grain=0.5), CPU)
+    for image, shared in zip(images, together, strict=True):
+        alone = kdviz.entropy_map(tiny(), image, "feature", grain=0.5, device="cpu")
+        assert rms(shared.entropy - alone.entropy) < 1e-3 and shared.passes == alone.passes
+
+
+def test_previews_progress_and_cancelling():
+    previews, fractions, network = [], [], tiny()
+    request = Request(grain=0.5, preview=previews.append, progress=fractions.append)
+    (found,) = entropy_maps(network, IMAGES[:1], "feature", request, CPU)
+    assert len(previews) > 1 and np.array_equal(previews[-1][0], found.entropy)
+    assert fractions == sorted(fractions) and fractions[-1] == 1
+
+    def cancel(fraction):
+        if fraction > 0:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        kdviz.entropy_map(network, IMAGES[0], "feature", grain=0.5, progress=cancel)
+    assert network.training and "forward" not in vars(network.conv)
+
+
+@pytest.mark.parametrize("grain", [-0.5, float("nan"), 50])
+def test_a_grain_out_of_range_is_refused(grain, study):
+    with pytest.raises(kdviz.KdvizError, match="grain must lie between"):
+        kdviz.entropy_map(tiny(), IMAGES[0], "feature", grain=grain)
+    ran = kdviz_command("report", study, "--grain", grain)
+    assert ran.code == 1 and "grain must lie between" in ran.err
+
+
+def test_a_dead_layer_has_no_map():
+    with pytest.raises(kdviz.KdvizError, match="does not move"):
+        kdviz.entropy_map(pixelwise(lambda x: (x - 100).relu()), BLACK, "0", grain=0.5)
+
+
+def test_one_study_holds_both_kinds_and_every_export_says_which(study):
+    measured(study)
+    published = kdviz.open_study(study).maps("student")
+    assert np.isnan(kdviz.open_study(study).maps("student", grain=0.5)).all()
+    assert "kdviz measure --grain 0.5" in kdviz_command("report", study, "--grain", 0.5).out
+    assert "has 14 of 14" in kdviz_command("measure", study, "--allow-code", "--grain", 0.5).out
+
+    edit(study / "study.toml", "format = 1", "format = 1\ngrain = 0.5")
+    results = kdviz.open_study(study)
+    assert "Measured 0" in measured(study).out
+    assert np.array_equal(results.maps("student", grain=0), published)
+    assert np.isfinite(grainy := results.maps("student")).all() and (grainy != published).any()
+    assert (results.findings()["grain"], results.findings(grain=0)["grain"]) == (0.5, 0)
+    assert (results.curves("student").n_fg != results.curves("student", grain=0).n_fg).any()
+    for flags, grain, words in (([], 0.5, "with grain 0.5"), (["--grain", 0], 0, "as published")):
+        files = {kind: study / f"r.{kind}" for kind in ("txt", "tex", "html", "csv", "npz")}
+        for file in files.values():
+            assert kdviz_command("report", study, "--out", file, *flags).code == 0
+        assert all(words in files[kind].read_text("utf-8") for kind in ("txt", "tex", "html"))
+        rows = csv.DictReader(io.StringIO(files["csv"].read_text("utf-8")))
+        assert (
+            {float(row["grain"]) for row in rows}
+            == {grain}
+            == {np.load(files["npz"])["grain"].item()}
+        )
+
+
+def test_init_map_and_the_recorder_take_grain(tmp_path):
+    photos, model = make_photos(tmp_path / "photos"), f"{save(FACTORY, tmp_path / 'net.py')}:make"
+    weights = save(tiny().state_dict(), tmp_path / "w.pt")
+    flags = ["--student", weights, "--model", model, "--size", 32, "--images", photos]
+    assert "--grain 0.5" in kdviz_command("init", tmp_path / "a", *flags).out
+    assert "--grain" not in kdviz_command("init", tmp_path / "b", *flags, "--grain", 0.5).out
+    assert [read_manifest(tmp_path / name).grain for name in "ab"] == [0, 0.5]
+
+    flags = ["--weights", weights, "--model", model, "--size", 32, "--json", "--grain", 0.5]
+    single = json.loads(kdviz_command("map", photos / "one.png", *flags).out)
+    assert single["grain"] == 0.5 and single["passes"] < 55
+
+    kdviz.Recorder(
+        tmp_path / "a", "baseline", tiny(), architecture=model, size=32, grain=0.25
+    ).close()
+    assert read_manifest(tmp_path / "a").grain == 0.25
