@@ -85,19 +85,29 @@ def test_the_stated_error_is_the_true_one_and_follows_the_tolerance():
         assert true < tolerance and 1 / 1.35 < np.mean([m.error for m in maps]) / true < 1.35
 
 
-def test_where_the_closed_form_fails_fast_notices_and_samples_the_schedule():
+def test_where_the_closed_form_fails_fast_notices_and_runs_the_schedule():
     """Grain far below the noise leaves f = x² quadratic in it, so D grows as σ⁴."""
     arguments = (pixelwise(lambda x: GAINS * x.square()), BLACK[None], "0")
-    request = Request(grain=0.005)
+    request = Request(seed=1, grain=0.005)
     (exact,), (found,), (linear,) = (
         entropy_maps(*arguments, asked, CPU)
         for asked in (
-            replace(request, method="reference"),
+            replace(request, method="reference", seed=0),
             request,
             replace(request, linearised=True),
         )
     )
-    assert rms(found.entropy - exact.entropy) < 0.05 < rms(linear.entropy - exact.entropy)
+    assert rms(found.entropy - exact.entropy) < 0.04 < rms(linear.entropy - exact.entropy)
+    assert found.method == "fast" and found.passes < exact.passes
+
+
+def test_one_photo_of_a_batch_can_fail_the_closed_form_alone():
+    network, images = pixelwise(lambda x: GAINS * x.square()), torch.stack([BLACK, 3 * IMAGES[0]])
+    together = entropy_maps(network, images, "0", Request(grain=0.02), CPU)
+    assert together[0].passes > 1000 > together[1].passes
+    for image, shared in zip(images, together, strict=True):
+        alone = kdviz.entropy_map(network, image, "0", grain=0.02, device="cpu")
+        assert rms(shared.entropy - alone.entropy) < 1e-3
 
 
 @pytest.mark.parametrize("name", ["grain/dog-resnet18-128", "grain/dark-owl-resnet18-fc-128"])

@@ -74,6 +74,7 @@ def succeed(*words):
 
 
 def test_a_recipe_becomes_a_study_that_measures(recipe):
+    save(f"{RECIPE}[measure]\ngrain = 0.5\n", recipe)
     succeed("train", recipe)
     weights = recipe.parent / "weights"
     first = [(weights / f"{n}/epoch-000.safetensors").read_bytes() for n in ("student", "baseline")]
@@ -84,6 +85,7 @@ def test_a_recipe_becomes_a_study_that_measures(recipe):
     succeed("measure", recipe.parent)
     results = kdviz.open_study(recipe.parent)
     assert [row["accuracy"] for row in results.findings()["networks"]] == [1, 1, 1]
+    assert results.findings()["grain"] == 0.5
     curves = results.curves("student")
     assert (curves.epochs, len(curves.all_distances), curves.exact) == ((0, 2, 8), 9, True)
     assert results.findings(convention="authors")["networks"][1]["exact_distance"]

@@ -9,8 +9,9 @@ directions v with E[v vᵀ] = I, of (∂(v · f) / ∂x)² at x + g, summed over
 2. The schedule runs on s_i / δ², with no pass inside it. Bootstrap replicates of s run beside the
    map, and their spread is its sampling error.
 3. While that error is above the goal, another round is drawn.
-4. `_even_share` tests the linearity at the map's own σ. A photo that fails the test is solved
-   again by `fast.solve`, which assumes no linearity and takes several times as long.
+4. `_bias` estimates what the closed form itself gets wrong, which becomes part of the stated error.
+5. Where that alone is above the tolerance, `_literal` runs the schedule itself, on fewer samples
+   if they are enough. That assumes no linearity, and is some fifty times slower.
 """
 
 from dataclasses import replace
@@ -22,13 +23,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from kdviz.entropy import fast
+from kdviz.entropy import reference
 from kdviz.entropy.batches import to_device
 from kdviz.entropy.estimates import directions
 from kdviz.entropy.probe import Counts, Draws, Probe
-from kdviz.entropy.result import EntropyMap, Preview, Request, maps_of, span
+from kdviz.entropy.result import TOLERANCE, EntropyMap, Preview, Request, maps_of, span
 from kdviz.entropy.schedule import START, Schedule, entropy, sampling_error
-from kdviz.grid import GRID, Floats
+from kdviz.grid import GRID, Cells, Floats
 
 # The signs of a grain's four directions along the feature's four main axes. The columns are
 # orthogonal, so products between those axes cancel exactly.
@@ -40,25 +41,40 @@ MARGIN = 0.65  # of the tolerance: the goal, so that an unlucky map is still wit
 MORE_PAIRS = 8  # for an even share that looks large
 SLOPES, LINEARITY = 200, 201  # stages
 
-# Calibrated against `reference`, not measured.
-BIAS = 0.012  # nats RMS that no amount of sampling removes
-BIAS_BY_EVEN = 0.15  # nats RMS more, for a D that is wholly even
-MOST_EVEN = 0.2  # the share of D that may be even, for the closed form to hold
+FEWER_SAMPLES = 24  # a step, for the literal schedule
+
+# The closed form's bias in nats RMS. These are calibrated against `reference`, not measured.
+BIAS = 0.01
+BIAS_BY_EVEN = 0.15  # for a D that is wholly even
+BIAS_BY_NOISE = 0.12  # for noise as large as the grain
+LARGE_EVEN = 0.15  # a share that is sampled again, before it counts
 
 
 def solve(probe: Probe, request: Request) -> list[EntropyMap]:
     schedule, grains = _closed_form(
-        probe, replace(request, progress=span(request.progress, 0, 0.9))
+        probe, replace(request, progress=span(request.progress, 0, 0.8))
     )
+    bias = np.zeros(len(grains)) if request.linearised else _bias(probe, schedule, grains)
     replicates = entropy(schedule.nearest)
-    sigma = to_device(schedule.nearest[:, 0].numpy(), probe.device)
-    even = np.zeros(len(grains)) if request.linearised else _even_share(probe, sigma, grains)
-    errors = np.hypot(sampling_error(replicates).numpy(), np.maximum(BIAS, BIAS_BY_EVEN * even))
+    errors = np.hypot(sampling_error(replicates).numpy(), bias)
     maps = maps_of("fast", replicates[:, 0].numpy(), errors, schedule.reached.numpy(), probe.passes)
-    if (nonlinear := even > MOST_EVEN).any():
-        later = replace(request, progress=span(request.progress, 0.9, 1), on_step=None)
-        sampled = fast.solve(probe, later, nonlinear)
-        maps = [new if bad else old for old, new, bad in zip(maps, sampled, nonlinear, strict=True)]
+    later = replace(request, progress=span(request.progress, 0.8, 1), on_step=None)
+    return _literal(probe, later, maps, bias > max(request.tolerance, TOLERANCE))
+
+
+def _literal(
+    probe: Probe, request: Request, maps: list[EntropyMap], failed: Cells
+) -> list[EntropyMap]:
+    """`maps`, with those that `failed` solved anew."""
+    for half, samples in enumerate((FEWER_SAMPLES, reference.SAMPLES)):
+        if failed.any():
+            own = replace(request, progress=span(request.progress, half / 2, (half + 1) / 2))
+            solved = reference.solve(probe, own, samples * failed)
+            maps = [
+                replace(new, method=old.method, solver=old.solver) if again else old
+                for old, new, again in zip(maps, solved, failed, strict=True)
+            ]
+            failed = failed & [one.error > request.tolerance for one in maps]
     return maps
 
 
@@ -146,6 +162,14 @@ def _run_schedule(
     return schedule
 
 
+def _bias(probe: Probe, schedule: Schedule, grains: Counts) -> Floats:
+    """It grows as the network bends within the map's noise, and as that noise nears the grain."""
+    sigma = schedule.nearest[:, 0].numpy()
+    even = _even_share(probe, to_device(sigma, probe.device), grains)
+    noise = sigma.mean(axis=(1, 2)) / probe.grain_sizes.flatten().cpu().numpy()
+    return np.asarray(np.sqrt(BIAS**2 + (BIAS_BY_EVEN * even) ** 2 + (BIAS_BY_NOISE * noise) ** 2))
+
+
 def _even_share(probe: Probe, sigma: Tensor, grains: Counts) -> Floats:
     """The share of D that is the same for noise n and −n. A linear network has none.
 
@@ -167,6 +191,6 @@ def _even_share(probe: Probe, sigma: Tensor, grains: Counts) -> Floats:
         return np.asarray((parts[:, 0] / parts.sum(dim=1).clamp(min=1e-30)).cpu(), dtype=float)
 
     parts = sampled(0, (grains // FEWEST_GRAINS).clip(1, MORE_PAIRS))
-    if (large := share(parts) > MOST_EVEN / 2).any():
+    if (large := share(parts) > LARGE_EVEN).any():
         parts = parts + sampled(1, MORE_PAIRS * large)
     return share(parts)

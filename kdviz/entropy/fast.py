@@ -1,6 +1,4 @@
-"""The `fast` method on a nonlinear D: the published schedule, on cheaper estimates of its gradient.
-
-It serves every map without grain, and those with grain for which `closed_form` does not hold.
+"""The `fast` method without grain: the published schedule, on cheaper estimates of its gradient.
 
 The schedule needs a_i = ∂D/∂σ_i² for each cell i. With n = σ ε the noise and Δ± = f(x ± n) − f(x),
 D is the sum of an even part ‖r‖², r = (Δ₊ + Δ₋) / 2, and an odd part ‖(Δ₊ − Δ₋) / 2‖².
@@ -63,11 +61,8 @@ class Effort:
     stride: Counts
 
 
-def solve(probe: Probe, request: Request, wanted: Cells | bool = True) -> list[EntropyMap]:
-    """A cheap run first. While a map's error is above the goal, a denser run is averaged in.
-
-    The maps of images that are not `wanted` are left unsolved.
-    """
+def solve(probe: Probe, request: Request) -> list[EntropyMap]:
+    """A cheap run first. While a map's error is above the goal, a denser run is averaged in."""
     goal, preview = request.tolerance, request.preview
     probe.report = lambda: request.progress(0)
     start = initial_estimate(probe)
@@ -75,7 +70,7 @@ def solve(probe: Probe, request: Request, wanted: Cells | bool = True) -> list[E
         _first_preview(probe, request.entropy_weight, start, preview)
     start = refine_delta2(probe, start, min(1, goal / TOLERANCE))
 
-    effort = Effort(np.where(start.narrow, 3, 2) * wanted, STRIDE * probe.everyone)
+    effort = Effort(np.where(start.narrow, 3, 2), STRIDE * probe.everyone)
     weighted, total = torch.zeros((), device=probe.device), np.zeros(len(probe.images))
     reached = np.zeros(len(total), dtype=bool)
     ends = [0.1, *(1 - 0.3**n for n in range(1, MOST_RUNS + 1))]
@@ -94,7 +89,7 @@ def solve(probe: Probe, request: Request, wanted: Cells | bool = True) -> list[E
         reached = np.where(work > total / 2, run.reached.cpu().numpy(), reached)
         weighted = weighted + per_image(to_device(work, probe.device)) * entropy(run.nearest)
         total += work
-        replicates = weighted / per_image(to_device(total.clip(1), probe.device))
+        replicates = weighted / per_image(to_device(total, probe.device))
         errors = sampling_error(replicates).cpu().numpy()
         if preview:
             preview(replicates[:, 0].cpu().numpy())

@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from kdviz.entropy.batches import AsyncStatus, to_device
-from kdviz.entropy.probe import Draws, Probe
+from kdviz.entropy.probe import Counts, Draws, Probe
 from kdviz.entropy.result import EntropyMap, Request, maps_of
 from kdviz.entropy.schedule import Schedule, entropy, per_image, sampling_error
 from kdviz.entropy.start import FIRST, starting_sigma
@@ -16,17 +16,19 @@ SAMPLES = 96
 LEVEL = 0.004  # nats by which two runs' means differ, as each stops on a whole step
 
 
-def solve(probe: Probe, request: Request) -> list[EntropyMap]:
-    schedule = Schedule(request.entropy_weight, to_device(probe.everyone > 0, probe.device))
+def solve(probe: Probe, request: Request, per_step: Counts | None = None) -> list[EntropyMap]:
+    """`per_step` gives each image another number of samples. One with none is left unsolved."""
+    per_step = SAMPLES * probe.everyone if per_step is None else per_step
+    schedule = Schedule(request.entropy_weight, to_device(per_step > 0, probe.device))
     status = AsyncStatus(schedule.status())
     probe.report = lambda: request.progress(float(status.latest[1].mean()))
-    counts = SAMPLES * probe.everyone
+    counts = np.where(per_step > 0, SAMPLES, 1)
     squares = probe.changes((FIRST,), starting_sigma(probe), counts, squared=True)
     probe.require_moved(squares.mean(dim=1).cpu().numpy())
     delta2 = per_image(probe.bootstrap_means((FIRST,), squares, counts))
     for step in count():
         probe.require_finite(status.latest)
-        if not (counts := SAMPLES * (status.latest[0] == 0)).any():
+        if not (counts := per_step * (status.latest[0] == 0)).any():
             break
         sigma = schedule.sigma[:, :1]
         samples = probe.for_samples(
