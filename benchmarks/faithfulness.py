@@ -31,7 +31,7 @@ from kdviz.controls.grad_cam import grad_cam
 from kdviz.controls.pictures import edges
 from kdviz.controls.removal import scored
 from kdviz.controls.scores import CENTRE_DISTANCE, Scored, object_score
-from kdviz.controls.untrained import untrained, untrained_request
+from kdviz.controls.untrained import untrained
 from kdviz.data.dataset import ImagesSpec, list_photos, lot
 from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, normalise, square
 from kdviz.data.photos import Photo
@@ -80,7 +80,7 @@ def score_photos(
 ) -> list[dict[str, Scored]]:
     prepare, layer = partial(prepared, size), LAYERS[name]
     model = network(name, photos, prepare)
-    shuffled = untrained(model, torch.stack([prepare(p.picture()) for p in photos[:8]]), 0)
+    unlearned = untrained(model, 0)
 
     def kept(net: nn.Module, request: Request, picture: Image.Image) -> Floats:
         return -entropy_maps(net, prepare(picture)[None], layer, request, DEVICE)[0].entropy
@@ -96,7 +96,7 @@ def score_photos(
             OURS: partial(kept, model, grainy, picture),
             "Grad-CAM": partial(grad_cam, model, prepare(picture)),
             "Edges": partial(edges, picture),
-            "Untrained, grain 0.5": partial(kept, shuffled, untrained_request(grainy), picture),
+            "Untrained, grain 0.5": partial(kept, unlearned, grainy, picture),
             "Centre": partial(np.negative, CENTRE_DISTANCE),
             "Entropy, published": partial(kept, model, published, picture),
             "Random": random[number].copy,

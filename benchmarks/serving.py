@@ -32,7 +32,8 @@ const until = (test) => new Promise((done) => {
 SETTLED = """(call) => {
   const moving = (a) => a.playState === "running" && a.effect.getTiming().iterations !== Infinity;
   const busy = !document.querySelector("[data-testid=stApp][data-test-script-state=notRunning]")
-    || document.querySelector("[data-stale=true]") || document.getAnimations().some(moving);
+    || document.querySelector("[data-stale=true], [data-testid=stSkeleton]")
+    || document.getAnimations().some(moving);
   if (busy || window.settling?.call !== call) window.settling = { call, since: performance.now() };
   return performance.now() - window.settling.since > 250;
 }"""

@@ -1,6 +1,6 @@
 """The one family of errors that a user can cause."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -23,6 +23,11 @@ def some(items: Iterable[object], most: int = 6) -> str:
     words = [str(item) for item in items]
     rest = f" and {len(words) - most} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
+
+
+def listed(words: Sequence[str], conjunction: str = "and") -> str:
+    """All of the words, as "a, b and c"."""
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 class NoMapError(KdvizError):

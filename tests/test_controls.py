@@ -131,16 +131,14 @@ def test_a_network_without_positions_has_no_grad_cam():
         grad_cam(nn.Sequential(nn.Flatten(), nn.Linear(IMAGE.numel(), 2)), IMAGE)
 
 
-def test_the_untrained_network_has_shuffled_weights_and_its_own_statistics():
-    network, images = tiny(), IMAGE[None, :, :32, :32] + 2
-    copy = untrained(network, images, 0)
-    ours, theirs = copy.feature.weight.flatten(), network.feature.weight.flatten()
-    assert torch.equal(ours.sort()[0], theirs.sort()[0]) and (ours != theirs).float().mean() > 0.99
-    expected = copy.conv(torch.cat([images, images.flip(-1)])).mean(dim=(0, 2, 3))
-    assert torch.allclose(copy.bn.running_mean, expected, atol=1e-5) and not copy.bn.training
-    assert (
-        torch.equal(theirs, tiny().feature.weight.flatten()) and not network.bn.running_mean.any()
-    )
+def test_the_untrained_network_depends_on_nothing_that_was_learned():
+    trained = tiny(1)
+    trained.train()(IMAGE[None, :, :32, :32] + 2)  # which moves its running statistics
+    before = trained.feature.weight.clone()
+    one, other = (untrained(network, 0).state_dict() for network in (trained, tiny(2)))
+    assert all(torch.equal(one[key], other[key]) for key in one if "tracked" not in key)
+    assert one["conv.weight"].var() == pytest.approx(2 / 48, rel=0.2)
+    assert torch.equal(trained.feature.weight, before) and trained.bn.running_mean.any()
 
 
 @pytest.fixture
@@ -160,7 +158,7 @@ def scored(study):
     edit(study / "study.toml", "format = 1", "format = 1\ngrain = 0.5")
     assert "not known until" in kdviz.open_study(study).findings()["trust"]
     ran = kdviz_command("measure", study, "--allow-code", "--controls")
-    assert ran.code == 0 and "clearly beat" in ran.out, ran.err
+    assert ran.code == 0 and "they beat" in ran.out, ran.err
     return study
 
 
@@ -178,7 +176,7 @@ def test_a_study_is_scored_once_and_its_verdicts_carry_the_warning(scored):
     assert 3 < ours["removal_low"] < ours["removal"] < ours["removal_high"] < 8  # the weights' 5
     assert random["removal"] < 2 and random["entropy_is"] == "ahead"
     assert rows["student", "centre"]["object"] == 0.5
-    assert "only for teacher, student:" in findings["trust"]
+    assert "for teacher and student alone:" in findings["trust"]
     assert all("maps of baseline do not" in row["warning"] for row in findings["hypotheses"])
     for kind in ("txt", "tex", "html"):
         kdviz_command("report", scored, "--out", file := scored / f"r.{kind}")

@@ -6,7 +6,7 @@ import pytest
 import kdviz
 from kdviz.entropy.result import ignore_progress, rms
 from kdviz.files.paths import DEMO, ROOT
-from kdviz.measure.planning import plan
+from kdviz.measure.planning import missing_controls, plan
 from kdviz.measure.runner import ModelRunner
 from kdviz.measure.tasks import map_task
 from kdviz.study.study import Study
@@ -17,6 +17,8 @@ def test_every_map_is_stored_and_every_photo_credited():
     study = Study(DEMO)
     todo = plan(study, noise=True)
     assert not (todo.missing or todo.outdated or todo.lacks_distance)
+    assert not plan(study.with_grain(0.5)).missing
+    assert missing_controls(study) == missing_controls(study.with_grain(0.5)) == 0
     assert len(study.counted) == 20 < len(study.photos)
     assert all("https://" in photo.credit for photo in study.photos.values())
     assert sum(path.stat().st_size for path in (ROOT / "assets").rglob("*")) < 35e6

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -87,17 +86,11 @@ def test_the_stated_error_is_the_true_one_and_follows_the_tolerance():
 
 def test_where_the_closed_form_fails_fast_notices_and_runs_the_schedule():
     """Grain far below the noise leaves f = x² quadratic in it, so D grows as σ⁴."""
-    arguments = (pixelwise(lambda x: GAINS * x.square()), BLACK[None], "0")
-    request = Request(seed=1, grain=0.005)
-    (exact,), (found,), (linear,) = (
-        entropy_maps(*arguments, asked, CPU)
-        for asked in (
-            replace(request, method="reference", seed=0),
-            request,
-            replace(request, linearised=True),
-        )
-    )
-    assert rms(found.entropy - exact.entropy) < 0.04 < rms(linear.entropy - exact.entropy)
+    network, a = pixelwise(lambda x: GAINS * x.square()), gains() ** 2
+    exact = kdviz.entropy_map(network, BLACK, "0", "reference", grain=0.005)
+    found = kdviz.entropy_map(network, BLACK, "0", seed=1, grain=0.005)
+    linear = schedule_by_hand(lambda sigma: 2 * a * sigma / (a.sum() * 0.01**2))
+    assert rms(found.entropy - exact.entropy) < 0.04 < rms(linear - exact.entropy)
     assert found.method == "fast" and found.passes < exact.passes
 
 

@@ -1,35 +1,42 @@
-"""A network with the architecture and the weights' sizes of a trained one, and nothing learned."""
+"""A network with the architecture of a trained one, and nothing learned."""
 
 from copy import deepcopy
-from dataclasses import replace
+from itertools import chain
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
-from kdviz.entropy.result import ROUGH, Request
-from kdviz.networks.layers import run
+CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
+NEW_NORM = {"weight": 1.0, "bias": 0.0, "running_mean": 0.0, "running_var": 1.0}
 
 
-def untrained(model: nn.Module, images: Tensor, seed: int) -> nn.Module:
-    """A copy with each parameter's entries shuffled, and its running statistics from `images`.
+def untrained(model: nn.Module, seed: int) -> nn.Module:
+    """A copy that is initialised anew.
 
-    A fresh initialisation would be too easy to beat: timm starts each residual branch at zero,
-    which makes the map a lattice.
+    Two other ways give a control that is too easy to beat. timm's own initialisation starts each
+    residual branch at zero, which makes the map a lattice. Shuffled weights with new running
+    statistics make the network chaotic, and its map nearly random.
     """
     copy, random = deepcopy(model).eval(), torch.Generator().manual_seed(seed)
     with torch.no_grad():
-        for weight in copy.parameters():
-            order = torch.randperm(weight.numel(), generator=random).to(weight.device)
-            weight.copy_(weight.flatten()[order].view(weight.shape))
-        norms = [module for module in copy.modules() if isinstance(module, _BatchNorm)]
-        for norm in norms:
-            norm.training, norm.momentum = True, 1.0
-        if norms:
-            run(copy, torch.cat([images, images.flip(-1)]))  # a batch norm needs two at least
-    return copy.eval()
+        for module in copy.modules():
+            is_norm = "Norm" in type(module).__name__
+            for name, tensor in chain(
+                module.named_parameters(recurse=False),
+                module.named_buffers(recurse=False) if is_norm else (),
+            ):
+                if is_norm and name in NEW_NORM:
+                    tensor.fill_(NEW_NORM[name])
+                elif tensor.is_floating_point():
+                    tensor.copy_(_initial(module, name, tensor.cpu(), random))
+    return copy
 
 
-def untrained_request(request: Request) -> Request:
-    """How its map is measured. Such a network is chaotic, and an exact map of it is very slow."""
-    return replace(request, tolerance=ROUGH, linearised=True)
+def _initial(module: nn.Module, name: str, trained: Tensor, random: torch.Generator) -> Tensor:
+    """He's variance for a convolution and PyTorch's for a linear layer. The rest is shuffled."""
+    if name == "bias":
+        return torch.zeros_like(trained)
+    if name == "weight" and isinstance(module, (*CONVOLUTIONS, nn.Linear)):
+        variance = (1 / 3 if isinstance(module, nn.Linear) else 2) / trained[0].numel()
+        return torch.randn(trained.shape, generator=random).mul(variance**0.5)
+    return trained.flatten()[torch.randperm(trained.numel(), generator=random)].view(trained.shape)

@@ -54,7 +54,7 @@ def solve(probe: Probe, request: Request) -> list[EntropyMap]:
     schedule, grains = _closed_form(
         probe, replace(request, progress=span(request.progress, 0, 0.8))
     )
-    bias = np.zeros(len(grains)) if request.linearised else _bias(probe, schedule, grains)
+    bias = _bias(probe, schedule, grains)
     replicates = entropy(schedule.nearest)
     errors = np.hypot(sampling_error(replicates).numpy(), bias)
     maps = maps_of("fast", replicates[:, 0].numpy(), errors, schedule.reached.numpy(), probe.passes)

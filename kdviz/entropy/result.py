@@ -26,10 +26,7 @@ def ignore_progress(_: float) -> None:
 
 @dataclass(frozen=True)
 class Request:
-    """`entropy_map` explains the settings. Only `fast` takes a tolerance and gives previews.
-
-    linearised: with grain, `fast` keeps its closed form even where the network is not linear.
-    """
+    """`entropy_map` explains the settings. Only `fast` takes a tolerance and gives previews."""
 
     method: str = "fast"
     seed: int = 0
@@ -40,7 +37,6 @@ class Request:
     progress: Progress = ignore_progress
     preview: Preview | None = None
     on_step: Preview | None = None  # gets σ after each step of the first run
-    linearised: bool = False
 
 
 def require_grain(grain: float) -> float:

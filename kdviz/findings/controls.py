@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from kdviz.controls.scores import MAP_KINDS, MapKind, object_score
-from kdviz.errors import some
+from kdviz.errors import listed, some
 from kdviz.findings.intervals import mean_interval
 from kdviz.findings.rows import ControlRow
 from kdviz.findings.stacks import read_foregrounds
@@ -110,20 +110,24 @@ def trust(controls: list[Controls]) -> str:
             f"Saying how far these maps can be trusted needs {FEWEST_PHOTOS} scored photos, "
             f"and there are {photos}."
         )
-    beating = {
-        rival: [one.network.name for one in controls if one.against(rival) == "ahead"]
-        for rival in RIVALS
-    }
+    beaten: dict[tuple[str, ...], list[str]] = {}  # the rivals, by the networks that beat them
+    for rival, words in RIVALS.items():
+        names = tuple(one.network.name for one in controls if one.against(rival) == "ahead")
+        beaten.setdefault(names, []).append(words)
 
-    def whose(names: list[str]) -> str:
-        return "every network" if len(names) == len(controls) else some(names) or "no network"
+    def whose(names: tuple[str, ...]) -> str:
+        if len(names) == len(controls):
+            return "every network"
+        return f"{listed(names) if len(names) < 5 else some(names, 3)} alone"
 
+    trusted, unbeaten = next(iter(beaten)), beaten.pop((), [])
+    clauses = [f"beat {listed(rivals)} for {whose(names)}" for names, rivals in beaten.items()]
+    if unbeaten:
+        clauses.append(f"do not clearly beat {listed(unbeaten, 'or')}")
     opening = "Do not rely on these maps"
-    if beating["untrained"]:
-        only = "" if len(beating["untrained"]) == len(controls) else "only "
-        opening = f"These maps show what training taught {only}for {whose(beating['untrained'])}"
-    first, second, third = (f"{RIVALS[r]} for {whose(names)}" for r, names in beating.items())
-    return f"{opening}: on {photos} photos they clearly beat {first}, {second}, and {third}."
+    if trusted:
+        opening = f"These maps show what was learned, for {whose(trusted)}"
+    return f"{opening}: on {photos} photos they {', and '.join(clauses)}."
 
 
 def verdict_warning(controls: list[Controls], names: tuple[str, ...]) -> str | None:

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import stdtrit
 
+from kdviz.errors import listed
 from kdviz.findings.metrics import METRICS, Metric
 from kdviz.grid import Floats
 
@@ -58,12 +59,8 @@ def hypothesis(
     for name, metric in METRICS.items():
         if metric.hypothesis == number:
             symbols.setdefault(differences[name].verdict, []).append(metric.symbol)
-    how = "; ".join(f"{verdict} on {_listed(names)}" for verdict, names in symbols.items())
+    how = "; ".join(f"{verdict} on {listed(names)}" for verdict, names in symbols.items())
     how = f"{how[0].upper()}{how[1:]}."
     if "no data" in symbols:
         how = f"{how} {why_no_data}".strip()
     return next(iter(symbols)) if len(symbols) == 1 else "mixed", how
-
-
-def _listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -14,7 +14,6 @@ from kdviz.study.study import Study
 OUTDATED = (
     "Some maps were made by another version of the solver. `kdviz measure --refresh` renews them."
 )
-CALIBRATION_PHOTOS = 8
 
 
 @dataclass(frozen=True)
@@ -81,11 +80,10 @@ def pending_controls(study: Study) -> Iterator[ControlTask]:
         task, scored = map_task(study, network, *network.controlled), study.controls(network)
         maps = {i: own for i in by_image if (own := study.store.map(task.map_key, i))}
         images = list(maps)
-        calibration = tuple(by_image[image] for image in images[:CALIBRATION_PHOTOS])
         for image, other in zip(images, images[1:] + images[:1], strict=True):
             if image not in scored:
                 elsewhere = None if other == image else maps[other]
-                yield ControlTask(task, image, by_image[image], maps[image], elsewhere, calibration)
+                yield ControlTask(task, image, by_image[image], maps[image], elsewhere)
 
 
 def _undone(study: Study, task: MapTask, refresh: bool) -> MapTask:

@@ -14,10 +14,10 @@ from kdviz.controls.grad_cam import grad_cam
 from kdviz.controls.pictures import edges
 from kdviz.controls.removal import scored
 from kdviz.controls.scores import CENTRE_DISTANCE
-from kdviz.controls.untrained import untrained, untrained_request
+from kdviz.controls.untrained import untrained
 from kdviz.data.images import normalise, square
 from kdviz.dynamics import Movement
-from kdviz.entropy.result import EntropyMap, Progress
+from kdviz.entropy.result import ROUGH, EntropyMap, Progress
 from kdviz.entropy.solve import entropy_maps
 from kdviz.errors import KdvizError, NoMapError
 from kdviz.measure.tasks import MAPS_PER_GPU_TASK, ControlTask, MapTask, Task, WeightDistanceTask
@@ -55,7 +55,7 @@ class ModelRunner:
         self.allowed = list(allowed)
         self.group_size = 1 if self.device.type == "cpu" else MAPS_PER_GPU_TASK
         self._loaded: OrderedDict[str, _Loaded] = OrderedDict()
-        self._shuffled: tuple[object, nn.Module] | None = None
+        self._last_untrained: dict[str, nn.Module] = {}
 
     def load(self, network: Network, checkpoint: Checkpoint) -> nn.Module:
         return self._load(network, checkpoint).model
@@ -132,24 +132,22 @@ class ModelRunner:
             with suppress(NoMapError):
                 importances["grad-cam"] = grad_cam(model, prepare(picture))
             with suppress(NoMapError):
-                rough = replace(maps, request=untrained_request(maps.request))
+                rough = replace(maps, request=replace(maps.request, tolerance=ROUGH))
                 images = {task.image: prepare(picture)}
-                (shuffled,) = self._solve(self._untrained(task), images, rough, progress)
-                importances["untrained"] = -shuffled.entropy
+                (unlearned,) = self._solve(self._untrained(maps), images, rough, progress)
+                importances["untrained"] = -unlearned.entropy
             scores = scored(model, maps.layer, network.spec.relu, prepare, picture, importances)
         results.records[controls_kind(maps.map_key), task.image] = {
             "solver": task.own.solver,
             "maps": {kind: asdict(one) for kind, one in scores.items()},
         }
 
-    def _untrained(self, task: ControlTask) -> nn.Module:
+    def _untrained(self, task: MapTask) -> nn.Module:
         """Only the latest is kept, since the controls go through one network at a time."""
-        identity = task.maps.map_key, task.calibration
-        if self._shuffled is None or self._shuffled[0] != identity:
-            model = self.load(task.network, task.maps.checkpoint)
-            images = torch.stack([self.input(task.network, p.picture()) for p in task.calibration])
-            self._shuffled = identity, untrained(model, images, task.maps.request.seed)
-        return self._shuffled[1]
+        if task.map_key not in self._last_untrained:
+            model = self.load(task.network, task.checkpoint)
+            self._last_untrained = {task.map_key: untrained(model, task.request.seed)}
+        return self._last_untrained[task.map_key]
 
     def _weight_distance(self, task: WeightDistanceTask, results: ResultBatch) -> None:
         network = task.network

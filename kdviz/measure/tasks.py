@@ -41,7 +41,6 @@ class ControlTask:
 
     maps: the task that made `own`. image: the photo's key.
     other: the same network's map of another photo, if the study has one.
-    calibration: the photos that give the untrained network its running statistics.
     """
 
     maps: MapTask
@@ -49,7 +48,6 @@ class ControlTask:
     photo: Photo
     own: EntropyMap
     other: EntropyMap | None
-    calibration: tuple[Photo, ...]
 
     @property
     def network(self) -> Network:

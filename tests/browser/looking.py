@@ -58,8 +58,8 @@ def downloaded(page, button):
     return download.value.path()
 
 
-def concepts(name, photo, b=0.2, epoch=-1):
+def concepts(name, photo, b=0.2, epoch=-1, grain=0):
     """The demo's stored map and its concepts, for a page to agree with."""
     results = kdviz.open_study(DEMO)
-    entropy = results.maps(name)[results.photos.index(photo), epoch]
+    entropy = results.maps(name, grain=grain)[results.photos.index(photo), epoch]
     return entropy, kdviz.find_concepts(entropy, results.foreground(photo), b)

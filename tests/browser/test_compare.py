@@ -128,9 +128,32 @@ def test_an_upload_gets_its_maps_even_without_the_teachers_backbone(demo, page, 
     visitor.close()
 
 
-def test_the_two_checks_run_on_demand(demo, page):
+def test_the_grain_switch_is_in_the_address_and_both_kinds_stand_side_by_side(demo, page):
+    def counts(grain):
+        return str(concepts("student", "kingfisher", grain=grain)[1].n_fg)
+
+    assert counts(0) != counts(0.5)
     page.goto(f"{demo}/compare?photo=kingfisher")
     expect(panel(page, "student").locator("path.unsure")).to_have_attribute("d", re.compile("M"))
-    page.get_by_role("button", name="Run both checks").click()
-    expect(page.get_by_text("With shuffled weights the map moves by")).to_have_count(2)
-    expect(page.get_by_text("concept cells moves the feature")).to_have_count(2)
+    page.get_by_text("With grain", exact=True).click()
+    expect(panel(page, "student").locator(".n-fg b")).to_have_text(counts(0.5))
+    expect(page).to_have_url(re.compile(r"grain=With\+grain"))
+
+    page.get_by_text("grain", exact=True).click()
+    expect(panel(page, "with grain 0.5").locator(".n-fg b")).to_have_text(counts(0.5))
+    expect(panel(page, "as published").locator(".n-fg b")).to_have_text(counts(0))
+
+    page.get_by_role("link", name="Findings").click()
+    findings = kdviz.open_study(DEMO).findings(grain=0.5)
+    expect(page.get_by_text(findings["trust"])).to_be_visible()
+    expect(page.locator(".kdviz-warning")).to_contain_text(findings["hypotheses"][0]["warning"])
+    expect(page).to_have_url(re.compile(r"grain=With\+grain"))
+
+
+def test_grad_cam_and_paint_it_out(demo, page):
+    page.goto(f"{demo}/compare?photo=dog&grain=With+grain&show=Grad-CAM")
+    expect(page.get_by_role("img", name="Grad-CAM of")).to_have_count(2)
+    expect(page.get_by_role("alert").filter(has_text="Cannot download")).to_have_count(1)
+    page.get_by_text("Paint it out", exact=True).click()
+    expect(panel(page, "student").locator(".moved b")).to_have_text([re.compile(r"\d%")] * 2)
+    assert "painted out" in downloaded(page, "Download as SVG").read_text("utf-8")

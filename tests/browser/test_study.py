@@ -57,7 +57,7 @@ def test_from_folders_to_overlays_and_curves_on_the_study_page(page, tmp_path):
         enter(page.get_by_label("Save in"), tmp_path / "mine")
         settle(page)
         page.get_by_role("button", name="Save and measure").click()
-        expect(page.get_by_text("21 of 21 maps are stored")).to_be_visible()
+        expect(page.get_by_text("21 of 21 maps with grain 0.5 are stored")).to_be_visible()
         assert len(list((tmp_path / "mine").glob("uploads/*/teacher.pt"))) == 1
         spec = read_manifest(tmp_path / "mine").networks["student"]
         assert (spec.baseline, spec.training_seed, spec.training_method) == (
@@ -65,6 +65,10 @@ def test_from_folders_to_overlays_and_curves_on_the_study_page(page, tmp_path):
             7,
             "features",
         )
+
+        page.get_by_role("link", name="Findings").click()
+        page.get_by_role("button", name="Run the controls").click()
+        expect(page.get_by_text("needs 5 scored photos, and there are 3")).to_be_visible()
 
         page.get_by_role("link", name="Training").click()
         assert len(charts_drawn(page, 4)[0]["student"]) == 3
@@ -103,7 +107,7 @@ def test_visitors_browse_and_upload_but_read_no_folder_and_change_nothing(page, 
         page.goto(f"{server.address}/findings")
         expect(page.get_by_text("maps are missing")).to_be_visible()
         settle(page)
-        expect(page.get_by_role("button", name=re.compile("easure"))).to_have_count(0)
+        expect(page.get_by_role("button", name=re.compile("easure|controls"))).to_have_count(0)
 
         page.goto(f"{server.address}/compare?layer=act")
         expect(page.locator(".n-fg")).to_have_count(3)

@@ -26,6 +26,7 @@ def choose_views(study: Study) -> list[View]:
         ["networks", "layers", "epochs", "grain"] if runs else ["networks", "layers", "grain"],
         "across",
         "Side by side",
+        size="small",
     )
     if across == "networks":
         views = _across_networks(study)

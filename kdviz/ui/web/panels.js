@@ -79,7 +79,7 @@ function camFigures(panel, data, b) {
 
 function paintedFigures(panel, data) {
   return ["most", "least"].map((which, i) => {
-    const figure = { ...awaited(panel, data), detail: `${which} kept removed · ${panel.detail}` };
+    const figure = { ...awaited(panel, data), detail: panel.detail, facts: [["which", `${which} kept`, "painted out"]] };
     const removal = panel.evidence?.removals?.[i];
     if (!removal) return figure;
     const edge = data.look.outline && el("path", { d: border(removal.cells), ...WHITE_LINE, "stroke-width": 0.05 });
@@ -87,7 +87,7 @@ function paintedFigures(panel, data) {
       ...figure,
       aside: removal.prediction,
       large: board(removal.picture, `${data.photo} without the cells that ${panel.name} keeps ${which}`, edge),
-      facts: [["moved", removal.movement, "feature moved"], ["probability", removal.probability, removal.before]],
+      facts: [...figure.facts, ["moved", removal.movement, "feature moved"], ["probability", removal.probability, removal.before]],
     };
   });
 }
