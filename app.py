@@ -10,6 +10,7 @@ PAGES = {
     "compare": "Compare",
     "training": "Training",
     "findings": "Findings",
+    "likeness": "Likeness",
     "learn": "Learn",
     "batch_norm": "Batch norm",
     "study": "Study",

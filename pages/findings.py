@@ -5,8 +5,8 @@ import streamlit as st
 from kdviz.entropy.result import grain_words
 from kdviz.exports import sheets
 from kdviz.findings.conventions import CONVENTIONS
-from kdviz.findings.pairing import pairing_problems
 from kdviz.findings.report import gather, report
+from kdviz.study.pairing import by_seed, pairing_problems
 from kdviz.ui import findings
 from kdviz.ui.controls import choice
 from kdviz.ui.shell import notices, session, status
@@ -49,8 +49,11 @@ for text in sheets.remarks(tables):
         notices.aside(text)
 status.offer_measuring(study)
 
+findings.show_seeds(study, tables)
 if tables.controls:
-    findings.show_controls(study, tables)
+    student = pair.student.network.name if pair else ""
+    runs = [*by_seed(study.manifest).values()] or [list(study.networks)]
+    findings.show_controls(study, tables, next((r for r in runs if student in r), runs[0]))
 if pair and pair.student.photos:
     findings.show_sweep(pair, b)
     if len(pair.student.checkpoints) > 1:

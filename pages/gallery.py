@@ -6,8 +6,9 @@ from kdviz.concepts import count_concepts
 from kdviz.entropy.result import grain_words
 from kdviz.exports import sheets
 from kdviz.findings.gallery import read_gallery
+from kdviz.findings.likeness import read_likeness
 from kdviz.ui import gallery
-from kdviz.ui.controls import choose_layer
+from kdviz.ui.controls import choose_layer, choose_seed
 from kdviz.ui.shell import notices, session, status
 
 study = session.study()
@@ -23,12 +24,16 @@ if not (study.networks and study.photos):
     st.stop()
 
 with st.sidebar:
+    usual = choose_seed(study)
     layer = choose_layer(study, list(study.networks), "gallery.layer")
-    photos = session.cached(study, "gallery", layer, lambda: read_gallery(study, layer))
+    photos = session.cached(
+        study, "gallery", layer, lambda: read_gallery(study, layer, study.listing.photos)
+    )
+    likeness = session.cached(study, "likeness", None, lambda: read_likeness(study))
     controls = st.container()
     counted = count_concepts(photos.entropy, photos.foreground, session.threshold_slider(study))
     with controls:
-        chosen = gallery.choose(photos, counted)
+        chosen = gallery.choose(photos, counted, usual, likeness)
 
 if photos.unmeasured:
     notices.note(f"{photos.unmeasured:,} maps {grain_words(study.grain)} are not measured yet.")
@@ -36,9 +41,7 @@ if photos.unmeasured:
 if len(chosen.rows):
     gallery.show_page(study, photos, counted, chosen)
 else:
-    notices.note(
-        "No photo is of that class with that prediction. Widen the filters in the sidebar."
-    )
+    notices.note("No photo fits these filters. Widen them in the sidebar.")
 st.caption(
     "**on** and **off** count the concepts on the object (N_fg) and off it (N_bg), and **λ** is "
     "the share on it. Every map has the same mean, so they show where a network keeps information, "

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from kdviz.ui import training
-from kdviz.ui.controls import choice, choose_layer
+from kdviz.ui.controls import choice, choose_layer, choose_seed
 from kdviz.ui.selected_photo import choose_photo
 from kdviz.ui.shell import notices, session, status
 
@@ -19,6 +19,7 @@ if not (learners and study.photos):
 
 with st.sidebar:
     photo = choose_photo(study)
+    shown = choose_seed(study)
     layer = choose_layer(study, [network.name for network in learners], "curves")
     b = session.threshold_slider(study)
     scope = choice(["all photos", "one photo"], "over", "Curves for")
@@ -28,7 +29,7 @@ with st.sidebar:
 @notices.show_user_errors()
 def fill_in() -> None:
     now = session.study()
-    training.show_photo(now, layer, b, photo)
+    training.show_photo(now, layer, b, photo, shown)
     training.show_curves(now, layer, b, photo if scope == "one photo" else None)
 
 

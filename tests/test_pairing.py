@@ -11,10 +11,10 @@ import kdviz
 from kdviz.files.paths import DEMO
 from kdviz.findings.gallery import read_gallery
 from kdviz.findings.history import histories_of
-from kdviz.findings.pairing import layers_beside, pairing_problems, pairings, training_method
 from kdviz.networks.architectures import build
 from kdviz.networks.names import ModelName
 from kdviz.study.manifest import Manifest, read_manifest
+from kdviz.study.pairing import layers_beside, pairing_problems, pairings, training_method
 from kdviz.study.study import Study
 
 

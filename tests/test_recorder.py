@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 
 import kdviz
 from kdviz import KdvizError
-from kdviz.findings.pairing import partner
+from kdviz.study.pairing import partner
 from kdviz.study.study import Study
 
 DOC = Path(__file__).parents[1] / "docs" / "recorder.md"

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from kdviz import __version__
-from kdviz.cli import init, launch, single, studies, train
+from kdviz.cli import gate, init, launch, single, studies, train
 from kdviz.cli.terminal import err
 from kdviz.errors import KdvizError
 
@@ -19,6 +19,7 @@ app.command()(init.init)
 app.command()(train.train)
 app.command()(studies.measure)
 app.command()(studies.report)
+app.command()(gate.gate)
 app.command()(studies.fetch)
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kdviz.cli.terminal import GRAIN_HELP, err, out
-from kdviz.entropy.result import GRAIN, require_grain
+from kdviz.cli.terminal import GRAIN_HELP, err, out, progress_bars
+from kdviz.entropy.result import GRAIN, require_grain, span
 from kdviz.errors import KdvizError, suggest
 from kdviz.networks.names import ModelName
 from kdviz.study.parsing import parse_numbers
@@ -65,7 +65,12 @@ def init(
     ] = None,
     split: Annotated[str | None, _of_images("One of the dataset's lists, such as val.")] = None,
     labels: Annotated[str | None, _of_images("Only these classes, with commas between.")] = None,
-    foreground: Annotated[str | None, _of_images("mask or box, where there are both.")] = None,
+    foreground: Annotated[
+        str | None,
+        _of_images(
+            "mask or box, where there are both. auto finds the object where there is neither."
+        ),
+    ] = None,
     crop: Annotated[float | None, _of_images("Crop to this many times the object's box.")] = None,
     limit: Annotated[int, _of_images("Measure a sample of this many; 0 for all.", min=0)] = 50,
     grain: Annotated[float | None, typer.Option(help=GRAIN_HELP)] = None,
@@ -153,6 +158,8 @@ def init(
     flag = (
         " --allow-code" if any(one.model.kind == "factory" for one in inspections.values()) else ""
     )
+    if foreground == "auto":
+        _find_foregrounds(folder)
     for warning in missing_prerequisites(Study(folder)):
         err.print(f"Warning: {warning}")
     if grain is None:
@@ -160,6 +167,25 @@ def init(
     out.print(f"Wrote {folder / MANIFEST}. Next:")
     for command in ("measure", "app"):
         out.print(f"  kdviz {command} {shlex.quote(str(folder))}{flag}")
+
+
+def _find_foregrounds(folder: Path) -> None:
+    """What fails here is tried again by `kdviz measure`."""
+    from kdviz.measure.planning import pending_foregrounds
+    from kdviz.measure.runner import ModelRunner
+    from kdviz.study.study import Study
+
+    study, runner = Study(folder), ModelRunner()
+    tasks = pending_foregrounds(study)
+    with progress_bars() as bar:
+        for done, task in enumerate(tasks):
+            progress = span(lambda at: bar("Foregrounds", at, len(tasks)), done, done + 1)
+            study.store.put(results := runner.run(task, progress))
+            for problem in results.problems:
+                err.print(f"Warning: {problem}")
+            if results.failed:
+                break
+    out.print(f"Model-labelled foregrounds: {len(study.model_labelled(study.listing.photos))}")
 
 
 def _sources(by_role: dict[str, str | None], further: list[str]) -> dict[str, str]:

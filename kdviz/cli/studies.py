@@ -47,16 +47,21 @@ def measure(
         typer.Option("--controls", help="Also score the maps, to see how far they can be trusted."),
     ] = False,
     grain: StudyGrain = None,
+    maps: Annotated[
+        bool, typer.Option(help="Without maps it is quick, and still enough for `kdviz gate`.")
+    ] = True,
 ) -> None:
-    """Compute the maps that a study lacks. It can be stopped and run again."""
+    """Compute the outputs and maps that a study lacks. It can be stopped and run again."""
     from kdviz.findings.controls import read_controls, trust
     from kdviz.findings.prerequisites import missing_prerequisites
     from kdviz.measure import planning, workers
-    from kdviz.measure.measuring import Measuring
+    from kdviz.measure.measuring import Measuring, Wanted
     from kdviz.study.study import Study
 
     if devices and (device or scheduler):
         raise KdvizError("--devices goes with neither --device nor --scheduler. Choose one.")
+    if not maps and (refresh or noise or controls):
+        raise KdvizError("--refresh, --noise and --controls need maps. Leave out --no-maps.")
     study = Study(folder).with_grain(grain)
     if not study.photos:
         raise KdvizError(f"The study in {folder} has no [images]. Add one with `folder = ...`.")
@@ -69,7 +74,7 @@ def measure(
 
     allowed = [network.model for network in study.networks.values() if allow_code]
     with progress_bars() as bar:
-        measuring = Measuring(study, partial(bar, "Maps"), refresh, noise, controls)
+        measuring = Measuring(study, partial(bar, "Maps"), Wanted(maps, refresh, noise, controls))
         if scheduler:
             with workers.on_cluster(scheduler, device, allowed) as pool:
                 outcome = measuring.by(pool)
@@ -80,6 +85,8 @@ def measure(
             from kdviz.measure.runner import ModelRunner
 
             outcome = measuring.on(ModelRunner(device, allowed))
+    for warning in outcome.warnings:
+        err.print(f"Warning: outputs are missing. {warning}")
     after = planning.plan(study, noise)
     out.print(f"Measured {outcome.measured} maps. The study has {after.stored} of {after.wanted}.")
     if controls:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from kdviz.data.layouts import coco, cub, labelme, pets, plain, voc
 from kdviz.data.layouts.listing import Foreground, Listing, Request
@@ -35,13 +35,24 @@ class ImagesSpec(Table):
     layout: Layout | None = Field(None, description="How the folder is laid out")
     split: str | None = Field(None, description="Only this list of the dataset")
     labels: tuple[str, ...] | None = Field(None, description="Only photos of these classes")
-    foreground: Foreground | None = Field(None, description='"mask" or "box"')
+    foreground: Foreground | Literal["auto"] | None = Field(
+        None, description='"mask", "box", or "auto" for model-labelled ones where there are none'
+    )
     crop: Annotated[float, Field(ge=1)] | None = Field(
         None, description="Crop to this many times the object's box"
     )
     limit: Annotated[int, Field(ge=1)] | None = Field(
         None, description="A fixed random sample of this many; remove to use all"
     )
+    output_limit: Annotated[int, Field(ge=1)] | None = Field(
+        None, description="Predictions cover all photos, or a sample of this many"
+    )
+
+    @model_validator(mode="after")
+    def _outputs_cover_the_maps(self) -> Self:
+        if self.output_limit and not (self.limit and self.limit <= self.output_limit):
+            raise ValueError("output_limit needs a limit that is no larger")
+        return self
 
 
 def detect_layout(folder: Path) -> Layout:
@@ -57,7 +68,8 @@ def list_photos(spec: ImagesSpec, base: Path) -> Listing:
     folder = within(base, spec.folder)
     detected = detect_layout(folder)
     layout = spec.layout or detected
-    listing = LAYOUTS[layout][1](Request(folder, spec.split, spec.foreground, spec.labels))
+    foreground = None if spec.foreground == "auto" else spec.foreground
+    listing = LAYOUTS[layout][1](Request(folder, spec.split, foreground, spec.labels))
     photos = listing.photos
     if not photos:
         reason = some(listing.left_out, 2) or "Check the folder and its layout."

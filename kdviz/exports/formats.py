@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from rich.table import Table
 
 from kdviz.exports import sheets
 from kdviz.findings.metrics import METRICS
+from kdviz.findings.predictions import covered, read_predictions
+from kdviz.findings.prerequisites import model_labelled_note
 from kdviz.findings.rows import Report
 from kdviz.findings.stacks import read_foregrounds, read_maps
 from kdviz.study.study import Study
@@ -70,18 +72,34 @@ def as_text(_: Study, report: Report) -> str:
     return text.getvalue()
 
 
-def as_csv(_: Study, report: Report) -> str:
+def as_csv(study: Study, report: Report) -> str:
     """All tables in one, unrounded. The first column says which table a row is from."""
     settings = {"b": report.b, "convention": report.convention.name}
-    rows = [
-        {"table": table, **settings, **row} for table, own in report.tables().items() for row in own
-    ]
-    columns = [*dict.fromkeys(column for row in rows for column in row), "grain"]
-    rows = [row | {"grain": report.grain} for row in rows]
+    tables = report.tables() | {"predictions": list(_prediction_rows(study))}
+    rows = [{"table": table, **settings, **row} for table, own in tables.items() for row in own]
+    whole = {"grain": report.grain, "model_labelled": len(study.model_labelled(study.counted))}
+    columns = [*dict.fromkeys(column for row in rows for column in row), *whole]
+    rows = [row | whole for row in rows]
     writer = csv.DictWriter(text := io.StringIO(), columns)
     writer.writeheader()
     writer.writerows({column: _inert(value) for column, value in row.items()} for row in rows)
     return f"\ufeff{text.getvalue()}"  # without the mark, Excel misreads names that are not ASCII
+
+
+def _prediction_rows(study: Study) -> Iterator[dict[str, object]]:
+    """Of each network's last checkpoint."""
+    whole = covered(study)
+    for name, network in study.networks.items():
+        p = read_predictions(whole, network, whole.listing.photos, network.measured[-1:])
+        for row in np.flatnonzero(p.output[:, 0] >= 0):
+            yield {
+                "network": name,
+                "photo": p.photos[row],
+                "label": p.labels[row],
+                "prediction": p.name(p.output[row, 0]),
+                "probability": p.probability[row, 0],
+                "right": None if np.isnan(p.right[row, 0]) else bool(p.right[row, 0]),
+            }
 
 
 def _inert(value: object) -> object:
@@ -91,10 +109,11 @@ def _inert(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]", value) else value
 
 
-def as_latex(_: Study, report: Report) -> str:
+def as_latex(study: Study, report: Report) -> str:
     def escaped(text: str) -> str:
         return LATEX_SYMBOLS.get(text) or "".join(LATEX_CHARACTERS.get(c, c) for c in text)
 
+    labelled = model_labelled_note(study, study.counted)
     lines = [r"% Needs \usepackage{booktabs}."]
     for sheet in sheets.sheets(report):
         head, *body = (
@@ -102,7 +121,7 @@ def as_latex(_: Study, report: Report) -> str:
         )
         subject = sheet.title.split(": ")[-1].capitalize()
         caption = f"{report.title}. {subject}: {sheets.settings_line(report)}."
-        caption = " ".join([caption, *sheets.warnings(report)])
+        caption = " ".join(filter(None, [caption, labelled, *sheets.warnings(report)]))
         alignment = ("l" * sheet.labels).ljust(len(sheet.headings), "r")
         lines += [
             r"\begin{table*}",
@@ -137,9 +156,32 @@ def as_npz(study: Study, _: Report) -> bytes:
         "label": np.array([photo.label or "" for photo in photos], dtype=str),
         "grain": np.array(study.grain),
         "foreground": read_foregrounds(study, photos)[0],
+        "model_labelled": np.isin([p.name for p in photos], list(study.model_labelled(photos))),
+        **_prediction_arrays(study),
     }
     np.savez_compressed(buffer := io.BytesIO(), **arrays)
     return buffer.getvalue()
+
+
+def _prediction_arrays(study: Study) -> dict[str, Any]:
+    """One row for each network and epoch, and a column for each of all the photos."""
+    whole = covered(study)
+    photos = whole.listing.photos
+    every = {
+        name: read_predictions(whole, n, photos, n.measured) for name, n in study.networks.items()
+    }
+    rows = [(name, p, column) for name, p in every.items() for column in range(len(p.epochs))]
+    return {
+        "prediction": np.array([p.output[:, c] for _, p, c in rows], np.int32),
+        "prediction_probability": np.array([p.probability[:, c] for _, p, c in rows], np.float32),
+        "prediction_right": np.array([p.right[:, c] for _, p, c in rows], np.float32),
+        "prediction_network": np.array([name for name, _, _ in rows], dtype=str),
+        "prediction_epoch": np.array(
+            [-1 if p.epochs[c] is None else p.epochs[c] for _, p, c in rows]
+        ),
+        "prediction_photo": np.array([photo.name for photo in photos], dtype=str),
+        "prediction_label": np.array([photo.label or "" for photo in photos], dtype=str),
+    }
 
 
 def as_html(study: Study, report: Report) -> str:

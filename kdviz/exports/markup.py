@@ -9,6 +9,7 @@ from markupsafe import Markup, escape
 
 from kdviz.exports import sheets
 from kdviz.figures.palette import ROLES, VERDICTS
+from kdviz.findings.likeness import MEASURES
 from kdviz.findings.metrics import METRICS
 from kdviz.findings.rows import Report
 
@@ -35,7 +36,10 @@ TEMPLATES.filters.update(symbols=symbols, number=sheets.number, interval=sheets.
 TEMPLATES.tests.update(nan=math.isnan)
 TEMPLATES.globals.update(
     METRICS=METRICS,
-    WORDS={metric.symbol: metric.words for metric in METRICS.values()},
+    WORDS={metric.symbol: metric.words for metric in METRICS.values()}
+    | {
+        measure.title: measure.words for measure in MEASURES.values() if measure.title != "Accuracy"
+    },
     MARKS=MARKS,
     ROLES=ROLES,
     VERDICTS=VERDICTS,

@@ -8,8 +8,10 @@ from functools import cache
 
 from kdviz.entropy.result import grain_words
 from kdviz.files.paths import ROOT
+from kdviz.findings.likeness import MEASURES
 from kdviz.findings.metrics import METRICS
-from kdviz.findings.rows import NetworkRow, Report
+from kdviz.findings.rows import LikenessRow, MethodRow, NetworkRow, Report
+from kdviz.findings.summaries import Group
 from kdviz.findings.verdicts import Difference
 
 ONE_SAMPLE = (
@@ -30,6 +32,10 @@ CONTROLS = (
     "how far it moves for the bottom fifth. Chance is 1. Object is the chance that a cell on the "
     "object outranks a background cell as far from the centre. Chance is 0.5. Intervals are 95%, "
     "over photos."
+)
+OVER_SEEDS = (
+    "The intervals of a method cover both the choice of photos and the luck of training. "
+    "With few seeds they are wide."
 )
 PAPER = (
     "Cheng, Rao, Chen and Zhang, "
@@ -64,6 +70,15 @@ def interval(row: Difference) -> str:
     return f"{number(row.low, True)} to {number(row.high, True)}"
 
 
+def percent(value: float, signed: bool = False) -> str:
+    return "–" if math.isnan(value) else f"{value:{'+' if signed else ''}.1%}".replace("-", "−")
+
+
+def with_interval(value: float, low: float, high: float, share: bool = False) -> str:
+    text = percent if share else number
+    return text(value) + ("" if math.isnan(low) else f" ({text(low)} to {text(high)})")
+
+
 def sheets(report: Report) -> list[Sheet]:
     """Those that have rows."""
     every = [
@@ -74,6 +89,8 @@ def sheets(report: Report) -> list[Sheet]:
         seeds(report),
         unpaired(report),
         controls(report),
+        likeness(report.likeness),
+        methods(report.methods),
     ]
     return [sheet for sheet in every if sheet.rows]
 
@@ -137,23 +154,73 @@ def seeds(report: Report) -> Sheet:
 
 
 def controls(report: Report) -> Sheet:
-    def scored(value: float, low: float, high: float) -> str:
-        return number(value) + ("" if math.isnan(low) else f" ({number(low)} to {number(high)})")
-
     rows = [
         [
             row.network,
             row.layer,
             row.map,
             str(row.photos),
-            scored(row.removal, row.removal_low, row.removal_high),
-            scored(row.object, row.object_low, row.object_high),
+            with_interval(row.removal, row.removal_low, row.removal_high),
+            with_interval(row.object, row.object_low, row.object_high),
             row.entropy_is or "",
         ]
         for row in report.controls
     ]
     headings = ["Network", "Layer", "Map", "Photos", "Removal", "Object", "The entropy map is"]
     return Sheet("Controls", headings, rows, 3)
+
+
+def likeness(rows: Sequence[LikenessRow]) -> Sheet:
+    def cells(row: LikenessRow) -> list[str]:
+        values = vars(row)
+        return [
+            row.network,
+            row.teacher,
+            f"{row.layer}, {row.teacher_layer}" if row.layer else "–",
+            f"{row.photos:,}",
+            *(
+                with_interval(values[n], values[f"{n}_low"], values[f"{n}_high"], measure.is_share)
+                for n, measure in MEASURES.items()
+            ),
+            number(row.other_maps),
+            *("–" if math.isnan(count) else f"{count:,}" for count in (row.lost, row.gained)),
+            percent(row.shared_mistakes),
+        ]
+
+    headings = ["Network", "Teacher", "Layers", "Photos", *(m.title for m in MEASURES.values())]
+    headings += ["Other photos' maps", "Lost", "Gained", "Shared mistakes"]
+    return Sheet("Likeness to the teacher", headings, list(map(cells, rows)), 3)
+
+
+def likeness_summary(groups: Sequence[Group]) -> Sheet:
+    """A row for each method, and for each network that is no repeat."""
+    rows = [
+        [
+            group.name,
+            str(len(group.runs)),
+            *(with_interval(*group.last[name], m.is_share) for name, m in MEASURES.items()),
+            number(group.last["other_maps"].mean),
+        ]
+        for group in groups
+    ]
+    headings = ["", "Runs", *(m.title for m in MEASURES.values()), "Other photos' maps"]
+    return Sheet("Likeness at the last epoch", headings, rows, 1)
+
+
+def methods(rows: Sequence[MethodRow]) -> Sheet:
+    def cells(row: MethodRow) -> list[str]:
+        measure = MEASURES.get(row.metric)
+        text = percent if measure and measure.is_share else number
+        return [
+            f"{row.method} minus {row.against}",
+            measure.title if measure else METRICS[row.metric].symbol,
+            text(row.difference, True),
+            "–" if math.isnan(row.low) else f"{text(row.low, True)} to {text(row.high, True)}",
+            row.verdict,
+        ]
+
+    headings = ["Methods", "Metric", "Difference", "95% interval", "Verdict"]
+    return Sheet("Methods, over seeds and photos", headings, list(map(cells, rows)), 2)
 
 
 @cache
@@ -189,7 +256,7 @@ def metrics_sheet(
             row.layer,
             row.network,
             str(row.photos),
-            "–" if math.isnan(row.accuracy) else f"{row.accuracy:.1%}",
+            percent(row.accuracy),
             *(cell(row, name) for name in names),
         ]
         for row in rows

@@ -1,12 +1,12 @@
 """The controls' two scores, for each kind of map."""
 
 from collections.abc import Mapping, Sequence
-from html import escape
 
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from kdviz.controls.scores import MAP_KINDS
+from kdviz.figures.curves import plain
 from kdviz.figures.palette import ROLES
 from kdviz.findings.rows import ControlRow
 
@@ -50,7 +50,7 @@ def controls_figure(rows: Sequence[ControlRow], roles: Mapping[str, str]) -> go.
                     "size": 10,
                     "symbol": SYMBOLS[place % len(SYMBOLS)],
                 },
-                name=escape(network),
+                name=plain(network),
                 legendgroup=str(place),
                 showlegend=column == 1,
                 hovertemplate="%{x:.2f}",

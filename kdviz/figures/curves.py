@@ -2,14 +2,14 @@
 
 import html
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
 from kdviz.dynamics import d_mean, d_std, defined_mean, peak
-from kdviz.figures.palette import ROLES
+from kdviz.figures.palette import ROLES, rgb
 from kdviz.findings.curves import Curves
 from kdviz.grid import Floats
 
@@ -23,6 +23,8 @@ class Line:
     """One network's curves, for one photo or as a mean. N_fg, ρ and distance follow `epochs`.
 
     peaks: each photo's weight distance at its peak of N_fg, or NaN where it has none.
+    accuracy: by epoch, where it was noted.
+    runs: for a method, the lines of its seeds, of which this is the mean.
     """
 
     name: str
@@ -34,19 +36,41 @@ class Line:
     all_epochs: Sequence[int | None]
     all_distances: Floats
     peaks: Floats
+    accuracy: Mapping[int, float]
+    runs: Sequence["Line"] = ()
 
 
-def mean_line(name: str, role: str, c: Curves) -> Line:
+def mean_line(name: str, role: str, c: Curves, accuracy: Mapping[int, float] | None = None) -> Line:
     """The mean over the curves' photos, which may be one."""
     means = defined_mean(c.n_fg), defined_mean(c.rho)
     whole_run = c.all_epochs, c.all_distances
-    return Line(name, role, c.epochs, *means, c.distance, *whole_run, c.peak_distance)
+    return Line(
+        name, role, c.epochs, *means, c.distance, *whole_run, c.peak_distance, accuracy or {}
+    )
+
+
+def pooled(name: str, runs: Sequence[Line]) -> list[Line]:
+    """One line for the runs of a method, unless they were measured at different epochs."""
+    first = runs[0]
+    if not runs[1:] or any(
+        (r.epochs, r.all_epochs) != (first.epochs, first.all_epochs) for r in runs
+    ):
+        return list(runs)
+    means: dict[str, Any] = {
+        field: defined_mean([getattr(run, field) for run in runs])
+        for field in ("n_fg", "rho", "distance", "all_distances")
+    }
+    noted = [epoch for epoch in first.accuracy if all(epoch in run.accuracy for run in runs)]
+    accuracy = {e: float(np.mean([run.accuracy[e] for run in runs])) for e in noted}
+    peaks = np.concatenate([run.peaks for run in runs])
+    return [replace(first, name=name, peaks=peaks, accuracy=accuracy, runs=runs, **means)]
 
 
 def concepts_figure(lines: Sequence[Line], unit: str) -> go.Figure:
     """N_fg against weight distance, with a star on each peak."""
     figure = frame("Weight distance", "N<sub>fg</sub>, concepts on the object")
     for line in lines:
+        _spread(figure, line, line.distance, [run.n_fg for run in line.runs])
         hover = f"{unit} %{{customdata}}<br>N<sub>fg</sub> %{{y:.1f}} at distance %{{x:.2f}}"
         figure.add_scatter(
             x=line.distance, y=line.n_fg, customdata=line.epochs, **_style(line, lines, hover)
@@ -75,6 +99,7 @@ def concepts_figure(lines: Sequence[Line], unit: str) -> go.Figure:
 def distance_figure(lines: Sequence[Line], unit: str) -> go.Figure:
     figure = frame(unit.capitalize(), "Weight distance")
     for line in lines:
+        _spread(figure, line, line.all_epochs, [run.all_distances for run in line.runs])
         trace = _style(line, lines, f"{unit} %{{x}}<br>distance %{{y:.2f}}")
         trace["marker"]["size"] = [9 * (epoch in line.epochs) for epoch in line.all_epochs]
         figure.add_scatter(x=line.all_epochs, y=line.all_distances, **trace)
@@ -84,6 +109,7 @@ def distance_figure(lines: Sequence[Line], unit: str) -> go.Figure:
 def rho_figure(lines: Sequence[Line], unit: str) -> go.Figure:
     figure = frame(unit.capitalize(), "ρ, share of tried concepts still held")
     for line in lines:
+        _spread(figure, line, line.epochs, [run.rho for run in line.runs])
         figure.add_scatter(
             x=line.epochs, y=line.rho, **_style(line, lines, f"{unit} %{{x}}<br>ρ %{{y:.2f}}")
         )
@@ -118,13 +144,12 @@ def peaks_figure(lines: Sequence[Line]) -> go.Figure:
     return figure.update_layout(legend={"y": 1, "orientation": "h"})
 
 
-def accuracy_figure(
-    lines: Sequence[Line], accuracies: Sequence[Mapping[int, float]], unit: str
-) -> go.Figure:
+def accuracy_figure(lines: Sequence[Line], unit: str) -> go.Figure:
     figure = frame(unit.capitalize(), "Accuracy")
-    for line, known in zip(lines, accuracies, strict=True):
-        style = _style(line, lines, f"{unit} %{{x}}<br>%{{y:.1%}}")
-        figure.add_scatter(x=list(known), y=list(known.values()), **style)
+    for line in lines:
+        epochs, style = list(line.accuracy), _style(line, lines, f"{unit} %{{x}}<br>%{{y:.1%}}")
+        _spread(figure, line, epochs, [[run.accuracy[e] for e in epochs] for run in line.runs])
+        figure.add_scatter(x=epochs, y=list(line.accuracy.values()), **style)
     return figure.update_yaxes(tickformat=".0%")
 
 
@@ -153,15 +178,47 @@ CHARTS = (
 
 
 def _style(line: Line, lines: Sequence[Line], hover: str) -> dict[str, Any]:
-    """Colour and symbol follow the role. Dashes tell networks of one role apart."""
     nth = [other for other in lines if other.role == line.role].index(line)
+    return line_style(line.name, line.role, nth, hover)
+
+
+def line_style(name: str, role: str, nth: int, hover: str) -> dict[str, Any]:
+    """Colour and symbol follow the role. The `nth` of one role has its own dashes."""
+    symbol = SYMBOLS[role] + ("-open" if nth % 2 else "")
     return {
-        "name": html.escape(line.name, quote=False).replace("%", "&#37;").replace("$", "&#36;"),
+        "name": plain(name),
         "mode": "lines+markers",
-        "line": {"color": ROLES[line.role], "width": 3, "dash": DASHES[nth % len(DASHES)]},
-        "marker": {"symbol": SYMBOLS[line.role], "size": 9, "opacity": 1, "line": {"width": 0}},
+        "line": {"color": ROLES[role], "width": 3, "dash": DASHES[nth % len(DASHES)]},
+        "marker": {"symbol": symbol, "size": 9, "opacity": 1, "line": {"width": 2 * (nth % 2)}},
         "hovertemplate": hover,
     }
+
+
+def plain(name: str) -> str:
+    """A user's name, which Plotly must not read as HTML, a template or TeX."""
+    return html.escape(name, quote=False).replace("%", "&#37;").replace("$", "&#36;")
+
+
+def _spread(figure: go.Figure, line: Line, x: Any, runs: Sequence[Any]) -> None:
+    """A band from the lowest of a method's seeds to the highest."""
+    if runs:
+        add_band(figure, line.role, x, np.fmin.reduce(runs), np.fmax.reduce(runs))
+
+
+def add_band(figure: go.Figure, role: str, x: Any, low: Floats, high: Floats, **at: int) -> None:
+    known = np.isfinite(low + high)
+    edge = np.asarray(x)[known].tolist()
+    figure.add_scatter(
+        x=edge + edge[::-1],
+        y=[*low[known], *high[known][::-1]],
+        mode="none",
+        fill="toself",
+        fillcolor="rgba({}, {}, {}, 0.15)".format(*rgb(ROLES[role])),
+        name="band",
+        showlegend=False,
+        hoverinfo="skip",
+        **at,
+    )
 
 
 def frame(x: str, y: str) -> go.Figure:

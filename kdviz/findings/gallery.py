@@ -1,5 +1,6 @@
 """Every photo under each network's last checkpoint, to filter and to sort."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,13 +9,14 @@ from numpy.typing import NDArray
 
 from kdviz.concepts import ConceptCounts
 from kdviz.data.photos import Photo
-from kdviz.findings.pairing import NetworkLayer, layers_beside, pairings
+from kdviz.findings.likeness import Change, Likeness
 from kdviz.findings.stacks import read_foregrounds, read_maps
 from kdviz.grid import Cells, Floats, Singles
 from kdviz.study.networks import Network
+from kdviz.study.pairing import NetworkLayer, layers_beside, pairings
 from kdviz.study.study import Study
 
-Order = Literal["name", "λ", "N_fg", "gap"]
+Order = Literal["name", "λ", "N_fg", "gap", "KL", "map likeness"]
 Outcome = Literal["any", "right", "wrong"]
 
 
@@ -24,7 +26,7 @@ class Gallery:
 
     predictions: in words.
     right: 1 or 0, and NaN where there is no class or prediction.
-    pair: the columns of the first student and baseline that are shown at matching layers.
+    pairs: the columns of each student and its baseline, where they are shown at matching layers.
     """
 
     networks: list[Network]
@@ -34,16 +36,16 @@ class Gallery:
     foreground: Cells
     predictions: list[list[str]]
     right: Floats
-    pair: tuple[int, int] | None
+    pairs: list[tuple[int, int]]
 
     @property
     def unmeasured(self) -> int:
         return int(np.isnan(self.entropy[..., 0, 0]).sum())
 
 
-def read_gallery(study: Study, layer: str) -> Gallery:
+def read_gallery(study: Study, layer: str, photos: list[Photo]) -> Gallery:
     """A network that has no layer to match the chosen one is shown at its own first."""
-    networks, photos = list(study.networks.values()), study.listing.photos
+    networks = list(study.networks.values())
     matched = layers_beside(study.manifest, list(study.networks), layer)
     layers = [matched.get(network.name, network.spec.layers[0]) for network in networks]
     shown = list(zip(networks, layers, strict=True))
@@ -64,42 +66,75 @@ def read_gallery(study: Study, layer: str) -> Gallery:
         if pairing.student in columns and pairing.baseline and pairing.baseline in columns
     )
     entropy, foreground = read_maps(study, map_keys, photos)[0], read_foregrounds(study, photos)[0]
-    return Gallery(
-        networks, layers, photos, entropy, foreground, predictions, right, next(pairs, None)
-    )
+    return Gallery(networks, layers, photos, entropy, foreground, predictions, right, list(pairs))
 
 
-def gaps(gallery: Gallery, counted: ConceptCounts) -> Floats:
-    """The student's N_fg minus its baseline's."""
-    assert gallery.pair
-    return np.asarray(counted.n_fg[:, gallery.pair[0]] - counted.n_fg[:, gallery.pair[1]])
+@dataclass(frozen=True, eq=False)
+class Lead:
+    """What filters and orders go by: the one network shown, or of several the first student.
+
+    gap: its N_fg minus its baseline's, or that of the first pair if it is in none.
+    against_teacher: its `Likeness.changes` and values, by name. All arrays have one value a photo.
+    """
+
+    column: int
+    gap: Floats | None
+    against_teacher: dict[str, Floats]
 
 
-def arranged(
+def lead_of(
+    gallery: Gallery, counted: ConceptCounts, columns: list[int], likeness: Sequence[Likeness]
+) -> Lead:
+    students = (c for c in columns if gallery.networks[c].spec.role == "student")
+    column = next(students, columns[0])
+    pair = next((p for p in gallery.pairs if column in p), next(iter(gallery.pairs), None))
+    gap = counted.n_fg[:, pair[0]] - counted.n_fg[:, pair[1]] if pair else None
+    against: dict[str, Floats] = {}
+    for one in likeness:
+        if one.network == gallery.networks[column]:
+            places = {photo.name: row for row, photo in enumerate(one.photos)}
+            rows = [places.get(photo.name, -1) for photo in gallery.photos]
+            last = {
+                "KL": one.values["kl"][:, -1],
+                "map likeness": one.values["map_likeness"][:, -1],
+            }
+            for name, values in (*one.changes.items(), *last.items()):
+                against[name] = np.append(values, np.nan)[rows]
+    return Lead(column, gap, against)
+
+
+def kept_rows(
     gallery: Gallery,
-    counted: ConceptCounts,
     columns: list[int],
+    lead: Lead,
     labels: list[str],
     outcome: Outcome,
-    order: Order,
-    reverse: bool = False,
-) -> NDArray[np.intp]:
-    """The rows to show, highest first and undefined last. No `labels` means any class.
-
-    Of several networks, `right` needs all and `wrong` any, and λ and N_fg are the student's.
-    """
+    change: Change | None,
+) -> Cells:
+    """No `labels` means any class. Of several networks, `right` needs all and `wrong` any."""
     right = gallery.right[:, columns]
     keep = np.array([not labels or photo.label in labels for photo in gallery.photos], dtype=bool)
     if outcome == "right":
         keep &= (right == 1).any(axis=1) & ~(right == 0).any(axis=1)
     elif outcome == "wrong":
         keep &= (right == 0).any(axis=1)
-    lead = gallery.pair[0] if gallery.pair and len(columns) > 1 else columns[0]
+    if change:
+        keep &= lead.against_teacher[change] == 1
+    return keep
+
+
+def sort_values(counted: ConceptCounts, lead: Lead, order: Order) -> Floats:
     if order == "gap":
-        values = np.abs(gaps(gallery, counted))
-    elif order == "name":
-        values = -np.arange(len(keep), dtype=float)
-    else:
-        values = (counted.ratio if order == "λ" else counted.n_fg)[:, lead]
+        assert lead.gap is not None
+        return np.abs(lead.gap)
+    if order == "name":
+        return -np.arange(len(counted.n_fg), dtype=float)
+    if order in ("λ", "N_fg"):
+        return (counted.ratio if order == "λ" else counted.n_fg)[:, lead.column]
+    return lead.against_teacher[order]
+
+
+def arranged(values: Floats, keep: Cells, reverse: bool = False) -> NDArray[np.intp]:
+    """The rows to show, highest first and undefined last."""
     rows = np.argsort(values if reverse else -values, kind="stable")
     return np.asarray(rows[keep[rows]])

@@ -11,11 +11,11 @@ from kdviz.dynamics import defined_mean
 from kdviz.findings.conventions import Convention
 from kdviz.findings.curves import curves, rho_of
 from kdviz.findings.metrics import METRICS, by_photo
-from kdviz.findings.pairing import NetworkLayer, pairings
 from kdviz.findings.prerequisites import NO_FOREGROUNDS, has_foregrounds
 from kdviz.findings.stacks import Stack, read_maps, side_by_side, stack
 from kdviz.findings.verdicts import Difference, difference
 from kdviz.study.networks import Network
+from kdviz.study.pairing import NetworkLayer, pairings
 from kdviz.study.study import Study
 
 SWEEP = tuple(round(0.025 * step, 3) for step in range(2, 21))  # values of b

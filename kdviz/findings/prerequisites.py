@@ -1,14 +1,18 @@
 """What a study lacks for verdicts, known before any map is measured."""
 
+from collections.abc import Sequence
+
 from kdviz.concepts import countable
+from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError
-from kdviz.findings.pairing import pairing_problems
 from kdviz.findings.stacks import read_foregrounds
+from kdviz.measure.planning import pending_foregrounds
+from kdviz.study.pairing import pairing_problems
 from kdviz.study.study import Study
 
 NO_FOREGROUNDS = (
     "No photo has both a foreground and a background, so no concept can be counted. "
-    "Add masks or boxes, or mark the objects on Compare."
+    'Add masks or boxes, set foreground = "auto", or mark the objects on Compare.'
 )
 
 
@@ -20,7 +24,9 @@ def missing_prerequisites(study: Study) -> list[str]:
     """Warnings for `init`, the Recorder, `measure` and the Study page."""
     warnings = list(pairing_problems(study.manifest))
     try:
-        uncounted = bool(study.photos) and not has_foregrounds(study)
+        uncounted = bool(study.photos) and not (
+            has_foregrounds(study) or pending_foregrounds(study)
+        )
     except KdvizError as error:  # a network can be recorded while the photos are away
         return [*warnings, str(error)]
     if uncounted:
@@ -28,3 +34,14 @@ def missing_prerequisites(study: Study) -> list[str]:
             f"{NO_FOREGROUNDS} Until then there are maps, but every verdict is “no data”."
         )
     return warnings
+
+
+def model_labelled_note(study: Study, photos: Sequence[Photo]) -> str | None:
+    """For wherever these photos' foregrounds are used."""
+    if not (count := len(study.model_labelled(photos))):
+        return None
+    return (
+        "The foreground is model-labelled."
+        if len(photos) == 1
+        else (f"The foregrounds of {count:,} of these {len(photos):,} photos are model-labelled.")
+    )

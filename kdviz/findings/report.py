@@ -12,9 +12,18 @@ from kdviz.errors import some
 from kdviz.findings.controls import Controls, control_rows, read_controls, trust, verdict_warning
 from kdviz.findings.conventions import PAPER, Convention
 from kdviz.findings.curves import curves
+from kdviz.findings.likeness import Likeness, likeness_notes, likeness_row, read_likeness
+from kdviz.findings.methods import (
+    MethodPair,
+    concept_rows,
+    likeness_rows,
+    method_pairs,
+    method_stacks,
+)
 from kdviz.findings.metrics import HYPOTHESES, METRICS, metrics
-from kdviz.findings.pairing import pairing_problems, training_method
 from kdviz.findings.pairs import Pair, pairs, remeasured_rho
+from kdviz.findings.predictions import accuracies
+from kdviz.findings.prerequisites import model_labelled_note
 from kdviz.findings.rows import (
     DifferenceRow,
     HypothesisRow,
@@ -27,6 +36,7 @@ from kdviz.findings.rows import (
 from kdviz.findings.stacks import Stack, own_stack, read_foregrounds
 from kdviz.findings.verdicts import hypothesis
 from kdviz.measure.planning import OUTDATED, plan
+from kdviz.study.pairing import pairing_problems, training_method
 from kdviz.study.study import Study
 
 
@@ -39,6 +49,9 @@ class Evidence:
     own: list[Stack]
     pairs: list[Pair]
     controls: list[Controls]
+    likeness: list[Likeness]
+    methods: dict[MethodPair, list[Stack]]
+    accuracies: dict[str, float]
     notes: list[str]
 
 
@@ -50,8 +63,18 @@ def gather(study: Study, convention: Convention = PAPER) -> Evidence:
     ]
     compared = pairs(study, convention)
     explaining = [one for pair in compared for one in (pair.student, pair.baseline)] or own
-    notes = list(dict.fromkeys(_notes(study, explaining)))
-    return Evidence(study, convention, own, compared, read_controls(study), notes)
+    likeness = read_likeness(study)
+    return Evidence(
+        study,
+        convention,
+        own,
+        compared,
+        read_controls(study),
+        likeness,
+        {pair: method_stacks(study, pair, convention) for pair in method_pairs(study)},
+        accuracies(study),
+        list(dict.fromkeys([*_notes(study, explaining), *likeness_notes(likeness)])),
+    )
 
 
 def report(evidence: Evidence, b: float) -> Report:
@@ -72,6 +95,13 @@ def report(evidence: Evidence, b: float) -> Report:
             hypotheses.append(
                 HypothesisRow(**columns, hypothesis=number, claim=claim, verdict=verdict, how=how)
             )
+
+    def row(one: Stack) -> NetworkRow:
+        is_last = one.checkpoints[-1] == one.network.measured[-1]
+        return network_row(
+            study, one, b, evidence.accuracies[one.network.name] if is_last else math.nan
+        )
+
     return Report(
         title=study.title,
         b=b,
@@ -79,29 +109,41 @@ def report(evidence: Evidence, b: float) -> Report:
         method=study.manifest.method,
         grain=study.grain,
         seed=study.manifest.seed,
-        networks=[network_row(study, one, b) for one in evidence.own],
+        networks=[row(one) for one in evidence.own],
         pairs=[
-            PairRow(pair=pair.name, **vars(network_row(study, one, b)))
+            PairRow(pair=pair.name, **vars(row(one)))
             for pair in evidence.pairs
             for one in filter(None, (pair.teacher, pair.student, pair.baseline))
         ],
         differences=differences,
         hypotheses=hypotheses,
         seeds=_seed_rows(study, differences),
-        controls=[row for one in evidence.controls for row in control_rows(one)],
+        controls=[scores for one in evidence.controls for scores in control_rows(one)],
+        likeness=[likeness_row(one) for one in evidence.likeness],
+        methods=[
+            compared
+            for pair, stacks in evidence.methods.items()
+            for compared in (
+                *concept_rows(pair, stacks, b),
+                *likeness_rows(pair, evidence.likeness),
+            )
+        ],
         trust=trust(evidence.controls),
         notes=evidence.notes,
     )
 
 
-def network_row(study: Study, one: Stack, b: float) -> NetworkRow:
+def network_row(
+    study: Study, one: Stack, b: float, measured_accuracy: float = math.nan
+) -> NetworkRow:
+    """The accuracy that was noted in training goes before the one measured on the photos."""
     accuracy = study.store.record("accuracy", one.checkpoints[-1].weights)
     return NetworkRow(
         network=one.network.name,
         role=one.network.spec.role,
         layer=one.layer,
         epochs=[checkpoint.epoch for checkpoint in one.checkpoints],
-        accuracy=math.nan if accuracy is None else accuracy,
+        accuracy=measured_accuracy if accuracy is None else accuracy,
         **vars(metrics(curves(one, b))),
         remeasured_rho=remeasured_rho(study, one.only(one.complete), b),
         exact_distance=one.distances.exact,
@@ -145,6 +187,8 @@ def _notes(study: Study, stacks: Sequence[Stack]) -> Iterator[str]:
         yield f"Photos of no class, left out of every mean: {unclassed}."
     if lost := (~countable(read_foregrounds(study, study.counted)[0])).sum():
         yield f"Photos with no foreground or no background, left out of every mean: {lost}."
+    if words := model_labelled_note(study, study.counted):
+        yield words
     students = {
         n: network.spec for n, network in study.networks.items() if network.spec.role == "student"
     }

@@ -7,6 +7,7 @@ from typing import Any
 from kdviz.errors import KdvizError, suggest
 from kdviz.findings.conventions import ConventionName, convention_named
 from kdviz.findings.curves import Curves, curves
+from kdviz.findings.predictions import Predictions, covered, read_predictions
 from kdviz.findings.report import gather, report
 from kdviz.findings.stacks import read_maps, stack
 from kdviz.grid import Cells, Floats
@@ -59,6 +60,11 @@ class Results:
         """Counts, ρ and weight distance for every photo, those of no class included."""
         study = self._study.with_grain(grain)
         return curves(stack(study, *self._find(network, layer), study.listing.photos), self._b(b))
+
+    def predictions(self, network: str) -> Predictions:
+        """On all photos, also those beyond the sample that has maps, at each measured epoch."""
+        study, chosen = covered(self._study), self._study.network(network)
+        return read_predictions(study, chosen, study.listing.photos, chosen.measured)
 
     def findings(
         self,

@@ -8,6 +8,17 @@ from kdviz.findings.conventions import Convention
 from kdviz.findings.metrics import Metrics
 from kdviz.findings.verdicts import Difference, Verdict
 
+TABLES = (
+    "networks",
+    "pairs",
+    "differences",
+    "hypotheses",
+    "seeds",
+    "controls",
+    "likeness",
+    "methods",
+)
+
 
 @dataclass(frozen=True)
 class _NetworkColumns:
@@ -98,6 +109,67 @@ class ControlRow:
 
 
 @dataclass(frozen=True)
+class LikenessRow:
+    """A network's last checkpoint against its teacher's, with 95% intervals over photos.
+
+    `lost` and `gained` are numbers of photos. `shared_mistakes` is a share of `teacher_mistakes`.
+    """
+
+    network: str
+    role: str
+    teacher: str
+    layer: str | None
+    teacher_layer: str | None
+    photos: int
+    map_photos: int
+    teacher_accuracy: float
+    teacher_mistakes: int
+    accuracy: float
+    accuracy_low: float
+    accuracy_high: float
+    agreement: float
+    agreement_low: float
+    agreement_high: float
+    kl: float
+    kl_low: float
+    kl_high: float
+    cka: float
+    cka_low: float
+    cka_high: float
+    map_likeness: float
+    map_likeness_low: float
+    map_likeness_high: float
+    other_maps: float
+    other_maps_low: float
+    other_maps_high: float
+    lost: float
+    lost_low: float
+    lost_high: float
+    gained: float
+    gained_low: float
+    gained_high: float
+    shared_mistakes: float
+    shared_mistakes_low: float
+    shared_mistakes_high: float
+
+
+@dataclass(frozen=True)
+class MethodRow:
+    """One metric of `method` minus that of `against`, with a 95% interval over seeds and photos."""
+
+    method: str
+    against: str
+    metric: str
+    seeds: int
+    against_seeds: int
+    photos: int
+    difference: float
+    low: float
+    high: float
+    verdict: str
+
+
+@dataclass(frozen=True)
 class Report:
     title: str
     b: float
@@ -111,13 +183,14 @@ class Report:
     hypotheses: list[HypothesisRow]
     seeds: list[SeedRow]
     controls: list[ControlRow]
+    likeness: list[LikenessRow]
+    methods: list[MethodRow]
     trust: str
     notes: list[str]
 
     def tables(self) -> dict[str, list[dict[str, Any]]]:
         """Each table's rows as plain dicts, with None for what is undefined."""
-        names = ("networks", "pairs", "differences", "hypotheses", "seeds", "controls")
-        return {name: [without_nan(asdict(row)) for row in getattr(self, name)] for name in names}
+        return {name: [without_nan(asdict(row)) for row in getattr(self, name)] for name in TABLES}
 
     def as_dict(self) -> dict[str, Any]:
         """What `kdviz report --json` prints."""

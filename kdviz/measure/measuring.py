@@ -6,8 +6,15 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
-from kdviz.measure.planning import missing_controls, pending_controls, pending_tasks, plan
-from kdviz.measure.tasks import ControlTask, MapTask, Task
+from kdviz.measure.planning import (
+    missing_controls,
+    pending_controls,
+    pending_foregrounds,
+    pending_outputs,
+    pending_tasks,
+    plan,
+)
+from kdviz.measure.tasks import ControlTask, ForegroundTask, MapTask, OutputTask, Task
 from kdviz.measure.workers import WorkerPool
 from kdviz.study.result_batch import ResultBatch
 from kdviz.study.study import Study
@@ -15,35 +22,47 @@ from kdviz.study.study import Study
 if TYPE_CHECKING:
     from kdviz.measure.runner import ModelRunner
 
-Report = Callable[[float, int], None]  # gets the maps done and the maps wanted
+Report = Callable[[float, int], None]  # gets the work done and the work wanted, in maps
+
+
+OUTPUTS_PER_MAP = 100  # photos through one network, in the time of one map
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Foregrounds and outputs are always measured. These say what else is.
+
+    refresh: also replace outdated maps. noise: add the maps of the re-measured ρ.
+    controls: score the maps, once they are all there.
+    """
+
+    maps: bool = True
+    refresh: bool = False
+    noise: bool = False
+    controls: bool = False
 
 
 @dataclass
 class Outcome:
     measured: int = 0
     problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 class Measuring:
-    """One run of `kdviz measure`. A bad photo or checkpoint is reported, and the rest go on.
+    """One run of `kdviz measure`. A bad photo or checkpoint is reported, and the rest go on."""
 
-    `refresh` also replaces outdated maps, `noise` adds those of the re-measured ρ, and `controls`
-    scores the maps once they are all there.
-    """
-
-    def __init__(
-        self,
-        study: Study,
-        report: Report,
-        refresh: bool = False,
-        noise: bool = False,
-        controls: bool = False,
-    ) -> None:
+    def __init__(self, study: Study, report: Report, wanted: Wanted) -> None:
         self._study, self._report = study, report
-        self._stages: list[Iterator[Task]] = [pending_tasks(study, refresh, noise)]
-        todo = plan(study, noise)
-        self._wanted, self._done = todo.wanted, todo.stored - todo.outdated * refresh
-        if controls:
+        quick: list[Task] = [*pending_foregrounds(study), *pending_outputs(study)]
+        self._stages: list[Iterator[Task]] = [iter(quick)]
+        self._wanted, self._done = sum(map(_size, quick)), 0
+        if wanted.maps:
+            todo = plan(study, wanted.noise)
+            self._stages.append(pending_tasks(study, wanted.refresh, wanted.noise))
+            self._wanted += todo.wanted
+            self._done = todo.stored - (todo.outdated if wanted.refresh else 0)
+        if wanted.controls:
             self._stages.append(pending_controls(study))
             self._wanted += missing_controls(study)
         self._failed: set[str] = set()
@@ -92,15 +111,22 @@ class Measuring:
         self._study.store.put(results)
         self._done += _size(task)
         self._outcome.measured += len(results.maps)
-        self._outcome.problems += [p for p in results.problems if p not in self._outcome.problems]
+        self._outcome.problems = list(dict.fromkeys([*self._outcome.problems, *results.problems]))
+        self._outcome.warnings = list(dict.fromkeys([*self._outcome.warnings, *results.warnings]))
         if results.failed and isinstance(task, MapTask):
             self._failed.add(task.map_key)
 
     def _finish(self) -> Outcome:
         self._report(self._wanted, self._wanted)
+        outcome = self._outcome
+        outcome.warnings = [text for text in outcome.warnings if text not in outcome.problems]
         return self._outcome
 
 
 def _size(task: Task) -> int:
-    """In maps. Scoring a photo takes about as long as one."""
-    return len(task.photos) if isinstance(task, MapTask) else int(isinstance(task, ControlTask))
+    """About how many maps' time it takes."""
+    if isinstance(task, OutputTask):
+        return 1 + len(task.photos) * len(task.comparisons) // OUTPUTS_PER_MAP
+    if isinstance(task, MapTask | ForegroundTask):
+        return len(task.photos)
+    return int(isinstance(task, ControlTask))

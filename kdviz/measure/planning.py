@@ -6,14 +6,26 @@ from itertools import chain, zip_longest
 
 from kdviz.data.dataset import lot
 from kdviz.entropy.result import SOLVER_VERSIONS
-from kdviz.measure.tasks import ControlTask, MapTask, Task, WeightDistanceTask, map_task
+from kdviz.measure.tasks import (
+    ControlTask,
+    ForegroundTask,
+    MapTask,
+    OutputTask,
+    Task,
+    WeightDistanceTask,
+    map_task,
+)
 from kdviz.study.keys import key
+from kdviz.study.model_labels import MODEL_LABELLED
 from kdviz.study.networks import Checkpoint, Network
+from kdviz.study.outputs import Comparison, comparisons, read_blocks
 from kdviz.study.study import Study
 
 OUTDATED = (
     "Some maps were made by another version of the solver. `kdviz measure --refresh` renews them."
 )
+OUTPUT_BLOCK = 512  # photos that are held at once, and among which CKA compares
+FOREGROUNDS_PER_TASK = 16
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,57 @@ def pending_tasks(study: Study, refresh: bool = False, noise: bool = False) -> I
             yield _undone(
                 study, map_task(study, network, checkpoint, layer, photos, repeat), refresh
             )
+
+
+def pending_foregrounds(study: Study) -> list[ForegroundTask]:
+    bare = list(filter(study.wants_model_label, study.listing.photos))
+    found = study.store.records(MODEL_LABELLED) if bare else {}
+    todo = [pair for pair in zip(study.image_keys(bare), bare, strict=True) if pair[0] not in found]
+    starts = range(0, len(todo), FOREGROUNDS_PER_TASK)
+    return [ForegroundTask(dict(todo[at : at + FOREGROUNDS_PER_TASK])) for at in starts]
+
+
+def lacks_outputs(study: Study, comparison: Comparison) -> bool:
+    """It fingerprints the photos beyond the sample only if some outputs are stored."""
+    if not (done := _with_outputs(study, comparison)):
+        return bool(study.photos)
+    return not done.issuperset(study.photo_index.unsampled.keys.values())
+
+
+def pending_outputs(study: Study) -> list[OutputTask]:
+    """Blocks of near-equal size, each with the checkpoints that lack any of its photos.
+
+    A checkpoint that is gone is left out. Teachers come first, since the others need theirs.
+    """
+    every = [c for network in study.networks.values() for c in comparisons(study, network)]
+    wanted = {c.kind: c for c in sorted(every, key=lambda c: c.teacher is not None) if _at_hand(c)}
+    if not wanted:
+        return []
+    whole = study.with_all_photos()
+    photos = sorted(whole.listing.photos, key=lambda photo: lot(photo.name))
+    by_image = list(dict(zip(whole.image_keys(photos), photos, strict=True)).items())
+    done = {kind: _with_outputs(study, c) for kind, c in wanted.items()}
+    blocks, tasks = -(-len(by_image) // OUTPUT_BLOCK), []
+    for first in range(blocks):
+        block = dict(by_image[first::blocks])
+        if lacking := [c for kind, c in wanted.items() if not done[kind].issuperset(block)]:
+            tasks.append(OutputTask(tuple(lacking), block))
+    return tasks
+
+
+def can_measure_outputs(study: Study) -> bool:
+    """Whether any are missing that can still be had."""
+    every = (c for network in study.networks.values() for c in comparisons(study, network))
+    return any(_at_hand(c) and lacks_outputs(study, c) for c in every)
+
+
+def _at_hand(c: Comparison) -> bool:
+    needed = [c.checkpoint, *(c.teacher.measured[-1:] if c.teacher else ())]
+    return all(checkpoint.path is None or checkpoint.path.exists() for checkpoint in needed)
+
+
+def _with_outputs(study: Study, comparison: Comparison) -> set[str]:
+    return {image for block in read_blocks(study, comparison) for image in block.images}
 
 
 def missing_controls(study: Study) -> int:

@@ -16,13 +16,24 @@ from kdviz.controls.removal import scored
 from kdviz.controls.scores import CENTRE_DISTANCE
 from kdviz.controls.untrained import untrained
 from kdviz.data.images import normalise, square
+from kdviz.data.regions import Mask
 from kdviz.dynamics import Movement
 from kdviz.entropy.result import ROUGH, EntropyMap, Progress
 from kdviz.entropy.solve import entropy_maps
 from kdviz.errors import KdvizError, NoMapError
-from kdviz.measure.tasks import MAPS_PER_GPU_TASK, ControlTask, MapTask, Task, WeightDistanceTask
+from kdviz.measure.comparing import BlockComparer
+from kdviz.measure.tasks import (
+    MAPS_PER_GPU_TASK,
+    ControlTask,
+    ForegroundTask,
+    MapTask,
+    OutputTask,
+    Task,
+    WeightDistanceTask,
+)
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.networks.devices import choose_device, full_precision, within_memory
+from kdviz.networks.foreground import ForegroundModel
 from kdviz.networks.layers import parameters_behind, survey, trial_batch
 from kdviz.networks.loading import count_outputs, load_network, predict
 from kdviz.networks.movement import norms, snapshot, strides
@@ -30,6 +41,7 @@ from kdviz.networks.names import ModelName
 from kdviz.networks.prediction import Prediction
 from kdviz.networks.preprocessing import class_names
 from kdviz.study.keys import controls_kind, file_digest, key, movement_key, weights_key
+from kdviz.study.model_labels import MODEL_LABELLED, packed
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.result_batch import ResultBatch
 
@@ -55,10 +67,19 @@ class ModelRunner:
         self.allowed = list(allowed)
         self.group_size = 1 if self.device.type == "cpu" else MAPS_PER_GPU_TASK
         self._loaded: OrderedDict[str, _Loaded] = OrderedDict()
+        self._foreground_model: ForegroundModel | None = None
         self._last_untrained: dict[str, nn.Module] = {}
 
     def load(self, network: Network, checkpoint: Checkpoint) -> nn.Module:
         return self._load(network, checkpoint).model
+
+    def records(self, network: Network, checkpoint: Checkpoint) -> dict[tuple[str, str], object]:
+        return self._load(network, checkpoint).records
+
+    def foreground(self, picture: Image.Image) -> Mask:
+        """Model-labelled."""
+        self._foreground_model = self._foreground_model or ForegroundModel(self.device)
+        return self._foreground_model.mask(picture)
 
     def input(self, network: Network, picture: Image.Image) -> torch.Tensor:
         spec = network.spec
@@ -66,15 +87,21 @@ class ModelRunner:
 
     def run(self, task: Task, progress: Progress) -> ResultBatch:
         results = ResultBatch()
+        if isinstance(task, OutputTask):
+            BlockComparer(self, task, results).run(progress)
+            return results
         try:
             if isinstance(task, WeightDistanceTask):
                 self._weight_distance(task, results)
+            elif isinstance(task, ForegroundTask):
+                self._foregrounds(task, results, progress)
             elif isinstance(task, ControlTask):
                 self._controls(task, results, progress)
             else:
                 self._maps(task, results, progress)
         except KdvizError as error:
-            results.problems.append(f"{task.network.name}: {error}")
+            whose = "" if isinstance(task, ForegroundTask) else f"{task.network.name}: "
+            results.problems.append(f"{whose}{error}")
             results.failed = True
         return results
 
@@ -115,6 +142,16 @@ class ModelRunner:
                 results.maps[task.map_key, image] = one
                 guess = predict(loaded.model, images[image])
                 results.predictions[network.input_key(task.checkpoint), image] = guess
+
+    def _foregrounds(self, task: ForegroundTask, results: ResultBatch, progress: Progress) -> None:
+        for done, (image, photo) in enumerate(task.photos.items()):
+            progress(done / len(task.photos))
+            try:
+                picture = photo.picture()
+            except KdvizError as error:
+                results.problems.append(str(error))
+                continue
+            results.records[MODEL_LABELLED, image] = packed(self.foreground(picture))
 
     def _controls(self, task: ControlTask, results: ResultBatch, progress: Progress) -> None:
         network, maps = task.network, task.maps

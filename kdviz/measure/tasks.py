@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from kdviz.data.photos import Photo
 from kdviz.entropy.result import TOLERANCE, EntropyMap, Request
 from kdviz.study.networks import Checkpoint, Network
+from kdviz.study.outputs import Comparison
 from kdviz.study.study import Study
 
 MAPS_PER_CPU_TASK, MAPS_PER_GPU_TASK = 4, 32  # at most so many are lost with a worker
@@ -54,7 +55,22 @@ class ControlTask:
         return self.maps.network
 
 
-Task = MapTask | WeightDistanceTask | ControlTask
+@dataclass(frozen=True)
+class OutputTask:
+    """Predictions for a block of photos, by their keys, and their likeness to the teacher's."""
+
+    comparisons: tuple[Comparison, ...]
+    photos: dict[str, Photo]
+
+
+@dataclass(frozen=True)
+class ForegroundTask:
+    """Model-labelled foregrounds for some photos, by their keys."""
+
+    photos: dict[str, Photo]
+
+
+Task = MapTask | WeightDistanceTask | ControlTask | OutputTask | ForegroundTask
 
 
 def map_task(

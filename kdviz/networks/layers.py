@@ -123,6 +123,27 @@ def find_module(model: nn.Module, layer: str) -> nn.Module:
     return modules[layer]
 
 
+def watching(
+    model: nn.Module, layer: str, take: Callable[[torch.Tensor | None], None]
+) -> RemovableHandle:
+    """A context in which `take` gets the layer's output, at each of its calls."""
+    module = find_module(model, layer.removesuffix(INPUT))
+    if layer.endswith(INPUT):
+        return module.register_forward_pre_hook(lambda _, inputs: take(first_tensor(inputs)))
+    return module.register_forward_hook(lambda _, __, output: take(first_tensor(output)))
+
+
+def spaced_layers(names: list[str], most: int) -> list[str]:
+    """Up to `most` of a network's layers, evenly spaced: its blocks, where it has such."""
+    blocks = [name for name in names if any(other.startswith(f"{name}.") for other in names)]
+    numbered = [name for name in blocks if name.rpartition(".")[2].isdigit()]
+    depth = min((name.count(".") for name in numbered), default=0)
+    outer = [name for name in numbered if name.count(".") == depth]
+    chosen = outer if len(outer) >= 3 else [name for name in names if "." not in name]
+    steps = range(1, most + 1) if chosen else ()
+    return list(dict.fromkeys(chosen[(len(chosen) * step - 1) // most] for step in steps))
+
+
 def tap(
     model: nn.Module, layer: str, images: torch.Tensor
 ) -> Callable[[torch.Tensor], torch.Tensor]:
@@ -130,13 +151,8 @@ def tap(
 
     Of a module that is called more than once, the last call is taken. `images` is a trial batch.
     """
-    module = find_module(model, layer.removesuffix(INPUT))
+    watch = partial(watching, model, layer)
     trial: list[bool] = []
-
-    def watch(take: Callable[[torch.Tensor | None], None]) -> RemovableHandle:
-        if layer.endswith(INPUT):
-            return module.register_forward_pre_hook(lambda _, inputs: take(first_tensor(inputs)))
-        return module.register_forward_hook(lambda _, __, output: take(first_tensor(output)))
 
     with watch(lambda tensor: trial.append(tensor is not None)), torch.no_grad():
         run(model, images)

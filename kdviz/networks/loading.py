@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.nn import functional
 
 from kdviz.errors import KdvizError
 from kdviz.networks import huggingface
@@ -120,14 +121,16 @@ def count_outputs(network: nn.Module, channels: int, size: int) -> int:
         raise
 
 
+def by_class(outputs: torch.Tensor) -> torch.Tensor:
+    """Logits along the last axis. A lone one, for yes or no, gets a zero for no before it."""
+    return functional.pad(outputs, (1, 0)) if outputs.shape[-1] == 1 else outputs
+
+
 def probabilities(model: nn.Module, image: torch.Tensor) -> torch.Tensor:
-    outputs = logits(model, image[None])
-    if len(outputs) == 1:  # one logit, for yes or no
-        outputs = torch.cat([torch.zeros_like(outputs), outputs])
-    return outputs.softmax(dim=0).nan_to_num()
+    return by_class(logits(model, image[None])).softmax(dim=0).nan_to_num()
 
 
 def predict(model: nn.Module, image: torch.Tensor) -> Prediction:
-    by_class = probabilities(model, image)
-    probability, output = by_class.max(dim=0)
-    return Prediction(int(output), float(probability), len(by_class))
+    every = probabilities(model, image)
+    probability, output = every.max(dim=0)
+    return Prediction(int(output), float(probability), len(every))

@@ -4,6 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 
+def fitting_names(outputs: int, *choices: Sequence[str] | None) -> Sequence[str] | None:
+    """The first list of class names that has one for each output."""
+    return next((names for names in choices if names and len(names) == outputs), None)
+
+
 @dataclass(frozen=True)
 class Prediction:
     """The likeliest of a network's `outputs`, and its softmax probability."""
@@ -13,9 +18,8 @@ class Prediction:
     outputs: int
 
     def name(self, *choices: Sequence[str] | None) -> str:
-        """By the first list of class names that has one for each output."""
-        fitting = (names for names in choices if names and len(names) == self.outputs)
-        return next((names[self.output] for names in fitting), f"class {self.output}")
+        names = fitting_names(self.outputs, *choices)
+        return names[self.output] if names else f"class {self.output}"
 
     def is_right(self, classes: Sequence[str] | None, label: str | None) -> bool | None:
         """None where the label is none of the network's classes."""

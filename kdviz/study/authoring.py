@@ -101,7 +101,7 @@ def split_names(text: str | None) -> list[str]:
 
 def all_labels(images: ImagesSpec, folder: Path) -> tuple[str, ...]:
     """The classes of all photos, sampled or not, sorted as trainers number them."""
-    photos = list_photos(images.changed(limit=None), folder).photos
+    photos = list_photos(images.changed(limit=None, output_limit=None), folder).photos
     return tuple(sorted({photo.label for photo in photos if photo.label}))
 
 

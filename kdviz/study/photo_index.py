@@ -54,6 +54,16 @@ class PhotoIndex:
         return [photo for photo in self.listing.photos if photo.label] or self.listing.photos
 
     @cached_property
+    def unsampled(self) -> "PhotoIndex":
+        """The photos that outputs cover, of which these are a sample."""
+        if not (self.spec and self.spec.limit):
+            return self
+        limit = min(self.spec.output_limit or limits.PHOTOS, limits.PHOTOS)
+        return PhotoIndex(
+            self.spec.changed(limit=limit, output_limit=None), self._folder, self._fingerprints
+        )
+
+    @cached_property
     def keys(self) -> dict[str, str]:
         """By name, as the files were when this was first asked for."""
         return dict(zip(self.photos, self.keys_now(self.listing.photos), strict=True))

@@ -8,10 +8,14 @@ from kdviz.networks.prediction import Prediction
 
 @dataclass
 class ResultBatch:
-    """Rows for the store, by their keys. `failed` means that the checkpoint cannot be used."""
+    """Rows for the store, by their keys. `failed` means that the checkpoint cannot be used.
+
+    `problems` make `kdviz measure` fail in the end, and `warnings` do not.
+    """
 
     maps: dict[tuple[str, str], EntropyMap] = field(default_factory=dict)
     predictions: dict[tuple[str, str], Prediction] = field(default_factory=dict)
     records: dict[tuple[str, str], object] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     failed: bool = False

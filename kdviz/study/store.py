@@ -127,8 +127,11 @@ class Store:
         self.put(ResultBatch(records={(kind, key): value}))
 
     def records(self, kind: str) -> dict[str, Any]:
-        rows = self._read("SELECT key, json FROM records WHERE kind = ?", kind)
+        rows = self._read("SELECT key, json FROM records WHERE kind = ? ORDER BY rowid", kind)
         return {key: json.loads(text) for key, text in rows}
+
+    def has_records(self, kind: str) -> bool:
+        return bool(self._read("SELECT 1 FROM records WHERE kind = ? LIMIT 1", kind))
 
     def movement(self, before: str, after: str) -> Movement | None:
         values = self.record("movement", movement_key(before, after))

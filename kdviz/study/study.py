@@ -19,10 +19,11 @@ from kdviz.errors import KdvizError, suggest
 from kdviz.files.access import confined, replacing
 from kdviz.files.paths import DEMO, EDITS, user_folder
 from kdviz.grid import Cells, foreground_cells
-from kdviz.networks.prediction import Prediction
+from kdviz.networks.prediction import Prediction, fitting_names
 from kdviz.study.fingerprints import Fingerprints
 from kdviz.study.keys import controls_kind, key
 from kdviz.study.manifest import read_manifest
+from kdviz.study.model_labels import MODEL_LABELLED, unpacked
 from kdviz.study.networks import Checkpoint, Network, resolve
 from kdviz.study.photo_index import PhotoIndex
 from kdviz.study.store import RESULTS, Store
@@ -66,6 +67,12 @@ class Study:
         """The same snapshot, for the maps of another grain. None leaves the grain as it is."""
         other = copy(self)
         other.grain = self.grain if grain is None else require_grain(grain)
+        return other
+
+    def with_all_photos(self) -> Self:
+        """The same snapshot, on all the photos that outputs cover, and not the sample for maps."""
+        other = copy(self)
+        other.photo_index = self.photo_index.unsampled
         return other
 
     @property
@@ -148,8 +155,7 @@ class Study:
     def class_names(self, network: Network, outputs: int) -> Sequence[str] | None:
         """The first list with a name for each output: the network's, the study's, or its own."""
         own = self.store.record("classes", key(network.architecture, outputs))
-        lists = (network.spec.classes, self.manifest.classes, own)
-        return next((names for names in lists if names and len(names) == outputs), None)
+        return fitting_names(outputs, network.spec.classes, self.manifest.classes, own)
 
     def accuracies(self, network: Network) -> dict[int, float]:
         """By epoch, where the trainer or the Recorder noted it."""
@@ -162,9 +168,28 @@ class Study:
         return dict(shapes) if shapes else None
 
     def mask(self, photo: Photo) -> Mask | None:
-        """The user's edit, or else the annotation."""
-        edit = self._edit(photo)
-        return _read_edit(edit) if edit else photo.mask()
+        """The user's edit, or else the annotation, or else the model-labelled one."""
+        if edit := self._edit(photo):
+            return _read_edit(edit)
+        if self.wants_model_label(photo):
+            text = self.store.record(MODEL_LABELLED, self.image_key(photo))
+            return text and unpacked(text)
+        return photo.mask()
+
+    def wants_model_label(self, photo: Photo) -> bool:
+        images = self.manifest.images
+        return photo.region is None and images is not None and images.foreground == "auto"
+
+    def model_labelled(self, photos: Sequence[Photo]) -> dict[str, Cells]:
+        """By name, the foregrounds that a model found, and that the user has not edited."""
+        if not (bare := list(filter(self.wants_model_label, photos))):
+            return {}
+        found, edits = self.store.records(MODEL_LABELLED), self._edits()
+        return {
+            photo.name: foreground_cells(unpacked(found[image]))
+            for photo, image in zip(bare, self.image_keys(bare), strict=True)
+            if image in found and image not in edits
+        }
 
     def foreground(self, photo: Photo) -> Cells | None:
         (cells,) = self.foregrounds([photo])
@@ -175,6 +200,8 @@ class Study:
     def foregrounds(self, photos: Sequence[Photo]) -> list[Cells | KdvizError | None]:
         """Each photo's cells, None where none are marked, or why its mask cannot be read."""
         edits, foregrounds = self._edits(), self.photo_index.annotated(photos)
+        found = self.model_labelled(photos)
+        foregrounds = [found.get(p.name, own) for p, own in zip(photos, foregrounds, strict=True)]
         for row, image in enumerate(self.image_keys(photos) if edits else ()):
             if image in edits:
                 try:

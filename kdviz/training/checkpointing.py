@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import nn
 
 from kdviz.dynamics import Movement
@@ -83,6 +83,15 @@ class CheckpointWriter:
             self.store.put_movement(self.kept, digest, movement)
             self.kept, self.norms = digest, norms(self.at_epoch).tolist()
             self.strides, self.by_step = [], []
+        self.note_accuracy(accuracy)
+
+    def is_as_kept(self) -> bool:
+        """Whether the weights are still those that were saved last."""
+        saved = load_file(self._saved)
+        return all(torch.equal(saved[name], tensor) for name, tensor in self.weights.items())
+
+    def note_accuracy(self, accuracy: float | None) -> None:
+        """Of the last kept epoch."""
         if accuracy is not None:
             self.store.put_record("accuracy", self.kept, accuracy)
 
@@ -92,6 +101,6 @@ class CheckpointWriter:
         }
 
     def _save(self) -> str:
-        path = self.checkpoints / f"epoch-{self.epoch:03}.safetensors"
+        self._saved = path = self.checkpoints / f"epoch-{self.epoch:03}.safetensors"
         save_weights(self.weights, path, self.half)
         return self.fingerprints.digest(path)

@@ -46,6 +46,7 @@ class Recorder:
     layers, size, mean, std, role, training_seed, training_method: as in study.toml.
     teacher, baseline: a student's partners, among the networks that the study already has.
 
+    A teacher whose weights stay as they are is saved once, however many epochs or runs follow.
     It warns at once if the study will give no verdicts, for lack of masks or of a clear pairing.
     """
 
@@ -103,6 +104,7 @@ class Recorder:
         if epoch is None or grain is not None:
             write_manifest(folder, manifest)
         self._keep = keep
+        self._is_teacher = name in manifest.networks and manifest.networks[name].role == "teacher"
         self._writer = CheckpointWriter(folder, checkpoints, model, half=False, epoch=epoch or 0)
         for warning in missing_prerequisites(Study(folder)):
             warnings.warn(warning, stacklevel=2)
@@ -118,13 +120,19 @@ class Recorder:
         epoch = self._writer.epoch
         usual = epoch in EARLY_EPOCHS or epoch % LATER_EVERY == 0
         if usual if self._keep is None else epoch in self._keep:
-            self._writer.keep(self._accuracy)
+            self._save()
 
     def close(self) -> None:
         """Keep the last finished epoch, and let go of the optimizer."""
-        self._writer.keep(self._accuracy)
+        self._save()
         if self._hook:
             self._hook.remove()
+
+    def _save(self) -> None:
+        if self._is_teacher and self._writer.is_as_kept():
+            self._writer.note_accuracy(self._accuracy)
+        else:
+            self._writer.keep(self._accuracy)
 
     def __enter__(self) -> Self:
         return self

@@ -26,6 +26,7 @@ from kdviz.training.resume import ResumeState
 from kdviz.training.sources import measured_photos, read_dataset
 
 UPPER_VIEWS = 4  # the upper layers learn little more from further views
+NOT_TRAINING = {"measure": {"grain"}, "images": {"output_limit"}}  # a run resumes whatever they are
 TEACHER_FILE = "weights/teacher.safetensors"
 
 
@@ -38,7 +39,7 @@ def train(
     if recipe.images:
         images = recipe.images.changed(folder=relative(within(base, recipe.images.folder), study))
     list_photos(images, study)  # a mistake here should not wait until after the training
-    settings = recipe.model_dump(mode="json", exclude={"measure": {"grain"}})  # no part of training
+    settings = recipe.model_dump(mode="json", exclude=NOT_TRAINING)
     identity = key(settings, [photo.name for photo in dataset.training])
     resume_state = ResumeState(study, identity, device)
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from kdviz.findings.pairing import layer_choices
+from kdviz.study.pairing import by_seed, layer_choices
 from kdviz.study.study import Study
 
 T = TypeVar("T")
@@ -43,6 +43,22 @@ def section(names: Sequence[str], chosen: str) -> DeltaGenerator:
     """
     places = {name: st.container() if name == chosen else st.empty() for name in names}
     return places[chosen]
+
+
+def choose_seed(study: Study) -> list[str]:
+    """The networks to picture: one run of each method, and all that are no repeats."""
+    if not (seeds := by_seed(study.manifest)):
+        return list(study.networks)
+
+    def follow_seed() -> None:  # with Compare's choice of networks
+        if "networks" in st.session_state:
+            names = seeds[st.session_state["run"]]
+            st.session_state["networks"] = [name for name in names if name in study.networks]
+
+    seed = st.selectbox(
+        "Training seed", seeds, key="run", bind="query-params", on_change=follow_seed
+    )
+    return [name for name in seeds[seed] if name in study.networks]
 
 
 def choose_layer(study: Study, names: Sequence[str], parameter: str) -> str:

@@ -9,10 +9,12 @@ from kdviz.entropy.result import grain_words
 from kdviz.exports import formats, markup, sheets
 from kdviz.figures.controls import CONTROLS_LEGEND, controls_figure
 from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
+from kdviz.findings.metrics import METRICS
 from kdviz.findings.pairs import Pair
 from kdviz.findings.rows import Report
 from kdviz.measure.planning import missing_controls
 from kdviz.study.study import Study
+from kdviz.ui.methods import show_methods
 from kdviz.ui.shell import notices, session, status
 
 DOWNLOADS = {
@@ -36,10 +38,11 @@ def show_trust(study: Study, report: Report) -> None:
             )
 
 
-def show_controls(study: Study, report: Report) -> None:
+def show_controls(study: Study, report: Report, names: list[str]) -> None:
+    """The figure shows the networks in `names`, and the table all."""
     st.subheader(f"Can the maps {grain_words(report.grain)} be trusted?", anchor=False)
     roles = {name: network.spec.role for name, network in study.networks.items()}
-    figure = controls_figure(report.controls, roles)
+    figure = controls_figure([row for row in report.controls if row.network in names], roles)
     st.plotly_chart(figure, key="controls", config={"displayModeBar": False}, alt=report.trust)
     st.caption(f"{CONTROLS_LEGEND} {sheets.CONTROLS}")
     with st.expander("The scores as a table"):
@@ -49,9 +52,13 @@ def show_controls(study: Study, report: Report) -> None:
 def show_verdicts(report: Report, pair: Pair) -> None:
     st.html(markup.hypothesis_cards(report, pair.name))
     st.caption(f"{markup.CARDS_LEGEND} **{sheets.ONE_SAMPLE}**")
+
+
+def show_seeds(study: Study, report: Report) -> None:
+    show_methods(study, [row for row in report.methods if row.metric in METRICS])
     if (seeds := sheets.seeds(report)).rows:
-        st.subheader(seeds.title, anchor=False)
-        st.html(markup.table(seeds))
+        with st.expander(seeds.title):
+            st.html(markup.table(seeds))
 
 
 def show_sweep(pair: Pair, b: float) -> None:

@@ -1,7 +1,7 @@
 """The Gallery's controls, and one page of its grid."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -10,13 +10,24 @@ from numpy.typing import NDArray
 
 from kdviz.concepts import ConceptCounts
 from kdviz.errors import KdvizError
+from kdviz.exports.sheets import number
 from kdviz.figures.palette import ROLES
 from kdviz.files.paths import ROOT
-from kdviz.findings.gallery import Gallery, Order, Outcome, arranged, gaps
+from kdviz.findings.gallery import (
+    Gallery,
+    Order,
+    Outcome,
+    arranged,
+    kept_rows,
+    lead_of,
+    sort_values,
+)
+from kdviz.findings.likeness import CHANGES, Likeness
 from kdviz.study.study import Study
 from kdviz.ui import components
 from kdviz.ui.controls import choice
 from kdviz.ui.selected_photo import thumbnail
+from kdviz.ui.shell.notices import code_span
 
 PAGE = 12
 ALL = "all networks"
@@ -25,21 +36,29 @@ ORDERS: dict[Order, str] = {
     "λ": "λ, share on the object",
     "N_fg": "N_fg, concepts on the object",
     "gap": "gap, student to baseline",
+    "KL": "KL, from the teacher",
+    "map likeness": "map likeness, to the teacher",
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
+    """`asides` has a few words for each of the gallery's photos."""
+
     columns: list[int]
     rows: NDArray[np.intp]
-    order: Order
+    asides: list[str]
 
 
-def choose(gallery: Gallery, counted: ConceptCounts) -> Selection:
-    bound: dict[str, Any] = {"bind": "query-params", "on_change": _to_first_page}
+def choose(
+    gallery: Gallery, counted: ConceptCounts, usual: list[str], likeness: list[Likeness]
+) -> Selection:
+    """`usual` names the networks to show unless one is chosen."""
+    bound: dict[str, Any] = {"bind": "query-params", "on_change": to_first_page}
     names = [network.name for network in gallery.networks]
     name = st.selectbox("Network", [ALL, *names], key="only", **bound)
-    columns = [names.index(name)] if name in names else list(range(len(names)))
+    columns = [names.index(shown) for shown in ([name] if name in names else usual)]
+    lead = lead_of(gallery, counted, columns, likeness)
     classes = sorted({photo.label for photo in gallery.photos if photo.label})
     labels = (
         st.multiselect("Class", classes, key="class", placeholder="any", **bound) if classes else []
@@ -50,47 +69,81 @@ def choose(gallery: Gallery, counted: ConceptCounts) -> Selection:
         "Prediction",
         help="Of several networks, right means all of them, and wrong at least one.",
         disabled=not np.isfinite(gallery.right).any(),
-        on_change=_to_first_page,
+        on_change=to_first_page,
     )
-    orders = [order for order in ORDERS if order != "gap" or gallery.pair]
+    change = None
+    if lead.against_teacher:
+        change = st.selectbox(
+            f"{code_span(names[lead.column])} against its teacher",
+            CHANGES,
+            None,
+            key="change",
+            placeholder="any",
+            help=" ".join(f"**{kind}**: {words}." for kind, words in CHANGES.items()),
+            **bound,
+        )
+    possible = {"name", "λ", "N_fg", *lead.against_teacher, *([] if lead.gap is None else ["gap"])}
+    orders = [order for order in ORDERS if order in possible]
     order = st.selectbox(
         "Sort by",
         orders,
         format_func=ORDERS.__getitem__,
         key="sort",
-        help="Highest first. Of several networks, λ and N_fg are the student's. "
+        help="Highest first. Of several networks, the first student's values count. "
         "The gap is its N_fg minus the baseline's.",
         **bound,
     )
     reverse = st.toggle("Reverse", key="reverse", **bound)
-    rows = arranged(gallery, counted, columns, labels, outcome, order, reverse)
-    return Selection(columns, rows, order)
+    values = sort_values(counted, lead, order)
+    rows = arranged(values, kept_rows(gallery, columns, lead, labels, outcome, change), reverse)
+    asides = [photo.label or "" for photo in gallery.photos]
+    for row in np.flatnonzero(np.isfinite(values)):
+        if order == "gap" and lead.gap is not None:
+            asides[row] = f"gap {lead.gap[row]:+.0f}".replace("-", "−")
+        elif order in lead.against_teacher:
+            asides[row] = f"{order} {number(values[row])}"
+    return Selection(columns, rows, asides)
 
 
 @st.fragment
 def show_page(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: Selection) -> None:
     """A fragment: turning a page reads its twelve photos, and nothing else of the study."""
-    grid, pages = st.container(), math.ceil(len(chosen.rows) / PAGE)
+    grid, rows = st.container(), paginated(chosen.rows)
+    with grid:
+        show_cards(study, gallery, counted, replace(chosen, rows=rows))
+
+
+def paginated(rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Draws the pages' numbers, and returns the rows of the chosen page."""
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="center"):
-        first = PAGE * (st.pagination(pages, key="page", bind="query-params") - 1)
-        rows = chosen.rows[first : first + PAGE]
+        page = st.pagination(math.ceil(len(rows) / PAGE), key="page", bind="query-params")
+        shown = rows[(first := PAGE * (page - 1)) : first + PAGE]
         st.caption(
-            f"{first + 1:,} to {first + len(rows):,} of {len(chosen.rows):,} photos",
-            width="content",
+            f"{first + 1:,} to {first + len(shown):,} of {len(rows):,} photos", width="content"
         )
+    return shown
+
+
+def show_cards(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: Selection) -> None:
+    """A click opens the photo on Compare."""
+    labelled = study.model_labelled([gallery.photos[row] for row in chosen.rows])
     data = {
-        "photos": [_card(study, gallery, counted, chosen, int(row)) for row in rows],
+        "photos": [
+            _card(study, gallery, counted, chosen, row)
+            | {"labelled": gallery.photos[row].name in labelled}
+            for row in chosen.rows.tolist()
+        ],
         "styles": components.STYLES,
         "scale": components.entropy_ramp(study.manifest.method),
     }
-    with grid:
-        clicked = components.mount("gallery", data=data, on_open_change=lambda: None).get("open")
+    clicked = components.mount("gallery", data=data, on_open_change=lambda: None).get("open")
     if clicked in study.photos:
         st.session_state.pop("upload", None)
-        st.switch_page(ROOT / "pages" / "compare.py", query_params={"photo": clicked})
+        seed = {"run": st.session_state["run"]} if "run" in st.session_state else {}
+        st.switch_page(ROOT / "pages" / "compare.py", query_params={"photo": clicked, **seed})
 
 
-def _to_first_page() -> None:
+def to_first_page() -> None:
     st.session_state["page"] = 1
 
 
@@ -98,9 +151,7 @@ def _card(
     study: Study, gallery: Gallery, counted: ConceptCounts, chosen: Selection, row: int
 ) -> dict[str, Any]:
     photo = gallery.photos[row]
-    aside = photo.label or ""
-    if chosen.order == "gap" and math.isfinite(gap := gaps(gallery, counted)[row]):
-        aside = f"gap {gap:+.0f}".replace("-", "−")
+    aside = chosen.asides[row]
     try:
         picture = thumbnail(study.image_keys([photo])[0], photo)
     except KdvizError:
@@ -123,7 +174,7 @@ def _view(gallery: Gallery, counted: ConceptCounts, row: int, column: int) -> di
         "prediction": gallery.predictions[row][column],
     }
     if np.isnan(gallery.entropy[at][0, 0]):
-        return view | {"note": "not measured yet"}
+        return view | {"note": "no map yet"}
     if np.isnan(counted.n_fg[at]):
         return view | {"note": "no object marked", "entropy": gallery.entropy[at].ravel().tolist()}
     on, off = (cells[at].ravel().astype(int).tolist() for cells in (counted.on, counted.off))

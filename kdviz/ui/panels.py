@@ -55,6 +55,9 @@ def show_panels(
         {(show, v.map_key, subject.key): partial(EVIDENCE[show], subject, v) for v in ready},
     )
     manifest = study.manifest
+    settings = f"{manifest.method} method, seed {manifest.seed}"
+    if subject.model_labelled:
+        settings += ", model-labelled foreground"
     shown: list[Measured | None] = []
     ends = (f"{view.name} keeps more" for view in views[:2])
     apart = f"{next(ends)} −{palette.APART}", f"+{palette.APART} {next(ends, '')}"
@@ -65,10 +68,11 @@ def show_panels(
             "picture": subject.preview,
             "photo": subject.name,
             "credit": subject.credit and f"Photo: {subject.credit}",
-            "settings": f"{manifest.method} method, seed {manifest.seed} · kdviz {__version__}",
+            "settings": f"{settings} · kdviz {__version__}",
             "b": session.threshold(study),
             "mostB": session.MOST_B,
             "foreground": None if cells is None else cells.ravel().tolist(),
+            "outlined": "object, model-labelled" if subject.model_labelled else "object",
             "uncounted": why_undefined(cells),
             "show": show,
             "look": asdict(look or Look()),

@@ -111,6 +111,10 @@ class StudyPhoto:
     def edited(self) -> bool:
         return self.study.is_edited(self.photo)
 
+    @property
+    def model_labelled(self) -> bool:
+        return bool(self.study.model_labelled([self.photo]))
+
     def edit(self, mask: Mask | None) -> None:
         if Launch.current().share:
             raise KdvizError("Visitors can mark their own photo, but not the study's.")
@@ -136,6 +140,7 @@ class Upload:
     name: str
     picture: Image.Image
     mask: Mask | None = None
+    model_labelled: bool = False
     label: None = None
     credit: str = ""
     key: str = field(default_factory=lambda: uuid4().hex)
@@ -159,7 +164,13 @@ class Upload:
         return self.mask is not None
 
     def edit(self, mask: Mask | None) -> None:
-        self.mask = mask
+        self.mask, self.model_labelled = mask, False
+
+    def find_object(self, runner: "ModelRunner", _: Reporter) -> None:
+        """A mask that the visitor has drawn meanwhile stays."""
+        found = runner.foreground(self.picture)
+        if self.mask is None:
+            self.mask, self.model_labelled = found, True
 
     def stored(self, view: View) -> Measured | None:
         return self.results.get(view.map_key)
@@ -172,22 +183,26 @@ class Upload:
 Subject = StudyPhoto | Upload
 
 
-def choose_photo(study: Study) -> Photo:
+def choose_photo(study: Study, also: Photo | None = None) -> Photo:
     """It starts on the first photo that counts toward the study's means."""
-    names = list(study.photos)
+    photos = study.photos | {also.name: also} if also else study.photos
     name = st.selectbox(
         "Photo",
-        names,
-        names.index(study.counted[0].name),
+        photos,
+        list(photos).index(study.counted[0].name),
         key="photo",
         bind="query-params",
         on_change=_drop_upload,
     )
-    return study.photos[name]
+    return photos[name]
 
 
 def choose_subject(study: Study) -> Subject | None:
-    photo = choose_photo(study) if study.photos else None
+    """The address may name a photo beyond the sample, whose maps are then computed on demand."""
+    asked, beyond = st.query_params.get("photo"), None
+    if asked and asked not in study.photos:
+        beyond = study.with_all_photos().photos.get(asked)
+    photo = choose_photo(study, beyond) if study.photos else None
     with st.popover("Use my own photo", icon=":material/upload:", width="stretch"):
         st.file_uploader(
             "It stays in this browser session, and is not saved.",
@@ -203,7 +218,9 @@ def choose_subject(study: Study) -> Subject | None:
         if photo:
             st.button("Back to the study's photos", on_click=_drop_upload, width="stretch")
         return upload
-    return StudyPhoto(study, photo) if photo else None
+    return (
+        StudyPhoto(study.with_all_photos() if photo is beyond else study, photo) if photo else None
+    )
 
 
 def show_upload(upload: Upload) -> None:

@@ -11,14 +11,23 @@ from kdviz.entropy.result import grain_words
 from kdviz.errors import some
 from kdviz.exports import sheets
 from kdviz.figures.animation import training_gif
-from kdviz.figures.curves import CHARTS, PEAKS, accuracy_figure, mean_line, peaks_figure
+from kdviz.figures.curves import (
+    CHARTS,
+    PEAKS,
+    Line,
+    accuracy_figure,
+    mean_line,
+    peaks_figure,
+    pooled,
+)
 from kdviz.findings.curves import curves
 from kdviz.findings.history import History, histories_of
 from kdviz.findings.metrics import METRICS
-from kdviz.findings.pairing import layers_beside
+from kdviz.findings.prerequisites import model_labelled_note
 from kdviz.findings.report import network_row
 from kdviz.findings.stacks import Stack, stack
 from kdviz.study.networks import Network
+from kdviz.study.pairing import layers_beside, training_method
 from kdviz.study.study import Study
 from kdviz.ui.scrubber import show_histories
 from kdviz.ui.selected_photo import StudyPhoto
@@ -39,12 +48,14 @@ def learners_at(study: Study, layer: str) -> list[tuple[Network, str]]:
     return [(study.networks[name], own) for name, own in matched.items()]
 
 
-def show_photo(study: Study, layer: str, b: float, photo: Photo) -> None:
-    histories = histories_of(study, learners_at(study, layer), photo, b)
+def show_photo(study: Study, layer: str, b: float, photo: Photo, names: list[str]) -> None:
+    layers = [place for place in learners_at(study, layer) if place[0].name in names]
+    histories = histories_of(study, layers, photo, b)
+    labelled = model_labelled_note(study, [photo])
     with st.container(horizontal=True, vertical_alignment="center"):
         notices.heading(photo.name, f"{QUESTION} Maps {grain_words(study.grain)}.")
         if histories:
-            gif = partial(_gif, photo, histories, b, study.grain)
+            gif = partial(_gif, photo, histories, b, study.grain, labelled)
             name = f"{photo.path.stem}.gif"
             st.download_button(
                 "GIF", gif, name, "image/gif", on_click="ignore", icon=":material/download:"
@@ -56,6 +67,8 @@ def show_photo(study: Study, layer: str, b: float, photo: Photo) -> None:
             "To play through this photo, it needs a map at every epoch, and both object and "
             "background cells, which you can mark on Compare."
         )
+    if labelled:
+        notices.aside(labelled)
     if photo.credit:
         notices.aside(f"Photo: {photo.credit}")
 
@@ -75,6 +88,8 @@ def show_curves(study: Study, layer: str, b: float, photo: Photo | None) -> None
         st.subheader(f"{scope}, {grain_words(study.grain)}", anchor=False)
         _charts(study, drawn, b)
         _table(study, drawn, b)
+        if labelled := model_labelled_note(study, photos):
+            notices.aside(labelled)
     if lacking := [one for one in stacks if len(one.photos) < len(photos)]:
         left_out = some(
             f"{len(photos) - len(one.photos)} for {one.network.name}" for one in lacking
@@ -100,19 +115,25 @@ def show_chart(figure: go.Figure, title: str, words: str) -> None:
     st.caption(words)
 
 
-def _gif(photo: Photo, histories: Sequence[History], b: float, grain: float) -> bytes:
-    return training_gif(photo.picture(), histories, b, grain, photo.credit)
+def _gif(
+    photo: Photo, histories: Sequence[History], b: float, grain: float, labelled: str | None
+) -> bytes:
+    credit = " ".join(filter(None, [labelled, photo.credit]))
+    return training_gif(photo.picture(), histories, b, grain, credit)
 
 
 def _charts(study: Study, stacks: Sequence[Stack], b: float) -> None:
     one_layer = len({one.layer for one in stacks}) == 1
-    names = [
-        one.network.name if one_layer else f"{one.network.name} at {one.layer}" for one in stacks
-    ]
-    lines = [
-        mean_line(name, one.network.spec.role, curves(one, b))
-        for name, one in zip(names, stacks, strict=True)
-    ]
+    runs: dict[str, list[Line]] = {}
+    for one in stacks:
+        name, where = one.network.name, "" if one_layer else f" at {one.layer}"
+        line = mean_line(
+            name + where, one.network.spec.role, curves(one, b), study.accuracies(one.network)
+        )
+        runs.setdefault((training_method(study.manifest, name) or name) + where, []).append(line)
+    lines = [line for method, own in runs.items() for line in pooled(method, own)]
+    if any(line.runs for line in lines):
+        st.caption("A method's line is the mean of its seeds, and its band is their range.")
     unit = " or ".join(dict.fromkeys(one.network.unit for one in stacks))
     for column, (draw, title, words) in zip(st.columns([1.25, 1, 1]), CHARTS, strict=True):
         with column:
@@ -120,11 +141,10 @@ def _charts(study: Study, stacks: Sequence[Stack], b: float) -> None:
     peaks, accuracy = st.columns(2)
     with peaks:
         show_chart(peaks_figure(lines), *PEAKS)
-    known = [study.accuracies(one.network) for one in stacks]
     with accuracy:
-        if any(known):
+        if any(line.accuracy for line in lines):
             words = "On held-out photos, as the trainer or the Recorder noted it."
-            show_chart(accuracy_figure(lines, known, unit), "Accuracy", words)
+            show_chart(accuracy_figure(lines, unit), "Accuracy", words)
         else:
             st.markdown("##### Accuracy")
             st.caption(

@@ -1,6 +1,7 @@
 """Marking the object: drag a box, refine it with GrabCut, and click single cells."""
 
 from collections.abc import Callable
+from functools import partial
 
 import streamlit as st
 from PIL import Image
@@ -14,7 +15,7 @@ from kdviz.figures.palette import FOREGROUND
 from kdviz.grid import GRID, foreground_cells
 from kdviz.ui import components
 from kdviz.ui.selected_photo import Subject, Upload, show_upload
-from kdviz.ui.shell import notices
+from kdviz.ui.shell import notices, work
 
 CROP = 1.5
 
@@ -48,6 +49,10 @@ def show_editor(subject: Subject) -> None:
     components.mount("editor", data=data, on_box_change=take_box, on_cell_change=take_cell)
     if problem := st.session_state.pop("edit problem", None):
         notices.problem(problem)
+    if subject.model_labelled:
+        st.caption("This foreground is model-labelled. Correct it here.")
+    if isinstance(subject, Upload):
+        _offer_finding(subject)
     if mask is not None and marked:
         st.button(
             "Refine with GrabCut",
@@ -60,7 +65,11 @@ def show_editor(subject: Subject) -> None:
                 "Crop to the object",
                 help=f"To {CROP} times its box. That is another image, so it gets new maps.",
                 on_click=lambda: show_upload(
-                    Upload(subject.name, *editing.cropped(subject.picture, mask, CROP))
+                    Upload(
+                        subject.name,
+                        *editing.cropped(subject.picture, mask, CROP),
+                        subject.model_labelled,
+                    )
                 ),
                 width="stretch",
             )
@@ -68,6 +77,27 @@ def show_editor(subject: Subject) -> None:
         st.button("Undo all edits", on_click=apply, args=(lambda: None,), width="stretch")
         if not isinstance(subject, Upload):
             st.caption("Saved with the study.")
+
+
+def _offer_finding(upload: Upload) -> None:
+    if upload.mask is not None:
+        st.session_state.pop("finding", None)
+    asked = st.session_state.get("finding") == upload.key
+    job = work.jobs("foreground", {upload.key: upload.find_object} if asked else {}).get(upload.key)
+    if job and job.error:
+        notices.problem(job.error)
+        del st.session_state["finding"]
+        work.drop("foreground")
+    elif job:
+        work.follow([job], partial(notices.note, "Finding the object…"))
+        return
+    if upload.mask is None:
+        st.button(
+            "Find the object",
+            help="A pretrained model marks it, and you can correct that.",
+            on_click=partial(st.session_state.update, finding=upload.key),
+            width="stretch",
+        )
 
 
 def _current(subject: Subject) -> Mask | None:

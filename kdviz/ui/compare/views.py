@@ -5,10 +5,10 @@ from dataclasses import replace
 import streamlit as st
 
 from kdviz.entropy.result import TOLERANCE
-from kdviz.findings import pairing
+from kdviz.study import pairing
 from kdviz.study.networks import Network
 from kdviz.study.study import Study
-from kdviz.ui.controls import choice
+from kdviz.ui.controls import choice, choose_seed
 from kdviz.ui.panels import OF_TWO, SHOWS, Look
 from kdviz.ui.selected_photo import View
 from kdviz.ui.shell import session
@@ -81,10 +81,8 @@ def choose_look() -> Look:
 
 
 def _across_networks(study: Study) -> list[View]:
-    names = list(study.networks)
-    chosen = st.multiselect(
-        "Networks", names, names[:AT_FIRST], key="networks", bind="query-params"
-    )
+    usual = choose_seed(study)[:AT_FIRST]
+    chosen = st.multiselect("Networks", study.networks, usual, key="networks", bind="query-params")
     networks = [study.networks[name] for name in chosen]
     if not networks:
         return []

@@ -11,6 +11,7 @@ from kdviz.errors import KdvizError
 from kdviz.exports import markup
 from kdviz.exports.sheets import Sheet
 from kdviz.figures.palette import ROLES
+from kdviz.study.pairing import methods
 from kdviz.study.study import Study
 from kdviz.ui.shell.launch import Launch
 
@@ -56,6 +57,9 @@ def aside(text: str) -> None:
 def table(study: Study, sheet: Sheet) -> None:
     """Networks, and the roles themselves, show in their colours."""
     roles = {role: role for role in ROLES} | {n.name: n.spec.role for n in study.networks.values()}
+    roles |= {
+        m: study.manifest.networks[runs[0]].role for m, runs in methods(study.manifest).items()
+    }
     st.html(markup.table(sheet, roles))
 
 

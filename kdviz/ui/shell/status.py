@@ -1,13 +1,14 @@
 """Measuring a whole study from the app: start, progress and cancel."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import streamlit as st
 
 from kdviz.measure.jobs import Job, Reporter
-from kdviz.measure.measuring import Measuring, Outcome
-from kdviz.measure.planning import Plan, plan
+from kdviz.measure.measuring import Measuring, Outcome, Wanted
+from kdviz.measure.planning import Plan, can_measure_outputs, pending_foregrounds, plan
 from kdviz.study.study import Study
 from kdviz.ui.shell import notices, session, work
 
@@ -26,20 +27,14 @@ def is_measuring(folder: Path) -> bool:
     return job is not None and job.active
 
 
-def start_measuring(
-    folder: Path,
-    grain: float | None = None,
-    refresh: bool = False,
-    noise: bool = False,
-    controls: bool = False,
-) -> None:
+def start_measuring(folder: Path, grain: float | None = None, **wanted: bool) -> None:
+    """`wanted` are the fields of `Wanted`."""
+
     def measure(runner: "ModelRunner", progress: Reporter) -> Outcome:
         def report(done: float, wanted: int) -> None:
             progress(done / max(wanted, 1))
 
-        return Measuring(Study(folder).with_grain(grain), report, refresh, noise, controls).on(
-            runner
-        )
+        return Measuring(Study(folder).with_grain(grain), report, Wanted(**wanted)).on(runner)
 
     if earlier := _bulk_jobs().get(folder):
         earlier.cancel()
@@ -75,11 +70,15 @@ def offer_measuring(study: Study) -> None:
         return
     todo = plan_of(study)
     if job := _bulk_jobs().get(study.folder):
-        for problem in [job.error] if job.error else job.result.problems if job.result else []:
+        outcome = job.result or Outcome()
+        for problem in [job.error] if job.error else [*outcome.problems, *outcome.warnings]:
             notices.problem(problem)
     if todo.missing or todo.lacks_distance:
         label = f"Measure {todo.missing:,} maps" if todo.missing else "Measure weight distance"
         st.button(label, type="primary", on_click=start_measuring, args=(study.folder, study.grain))
+    elif rest := session.cached(study, "unmeasured", None, lambda: _unmeasured(study)):
+        start = partial(start_measuring, study.folder, study.grain)
+        st.button(f"Measure {rest}", type="primary", on_click=start)
     if todo.outdated:
         offer_renewal(study)
 
@@ -88,8 +87,15 @@ def offer_renewal(study: Study) -> None:
     notices.note("Some maps were made by another version of the solver, and may differ slightly.")
     if may_measure(study):
         st.button(
-            "Measure them again", on_click=start_measuring, args=(study.folder, study.grain, True)
+            "Measure them again",
+            on_click=partial(start_measuring, study.folder, study.grain, refresh=True),
         )
+
+
+def _unmeasured(study: Study) -> str | None:
+    if pending_foregrounds(study):
+        return "the model-labelled foregrounds"
+    return "the outputs on all photos" if can_measure_outputs(study) else None
 
 
 def _duration(seconds: float) -> str:

@@ -55,7 +55,11 @@ def images_card(form: str, old: ImagesSpec | None, base: Path) -> Images | None:
                 "Classes", **field("labels", "All", ", ".join(was.labels or ()))
             ),
             "foreground": st.selectbox(
-                "Foreground", ["mask", "box"], None, **field("foreground", "Best", was.foreground)
+                "Foreground",
+                ["mask", "box", "auto"],
+                None,
+                help="auto gives a model-labelled foreground to each photo that has none.",
+                **field("foreground", "Best", was.foreground),
             ),
             "crop": st.number_input(
                 "Crop, × the box", 1.0, None, None, 0.1, **field("crop", "None", was.crop)
@@ -64,6 +68,7 @@ def images_card(form: str, old: ImagesSpec | None, base: Path) -> Images | None:
                 "Sample size", 1, None, None, **field("limit", "All", was.limit)
             ),
         }
+    settings["output_limit"] = was.output_limit
     settings["labels"] = authoring.split_names(str(settings["labels"]))
     with result:
         try:

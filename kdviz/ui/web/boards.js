@@ -115,7 +115,7 @@ function swatch(wide, ...layers) {
 }
 
 const markKey = (style) => [swatch(1, marks([true], style)), style.words];
-const outlineKey = () => [swatch(1, el("path", { d: squares([true], 0.2), ...WHITE_LINE })), "object"];
+const outlineKey = (words = "object") => [swatch(1, el("path", { d: squares([true], 0.2), ...WHITE_LINE })), words];
 
 function rampKey(scale) {
   const [colour, steps] = [ramp(scale), 36];

@@ -23,11 +23,12 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const cards = data.photos.map((photo) => {
     const title = el("span", { class: "words title" }, el("b", {}, photo.name), el("span", {}, photo.aside));
     const tiles = photo.views.map((view) => tile(view, { ...photo, scale: data.scale }, data.styles));
-    const card = el("button", { class: "card", title: photo.credit }, title, el("span", { class: "tiles" }, ...tiles));
+    const labelled = photo.labelled && el("span", { class: "words counts" }, "model-labelled foreground");
+    const card = el("button", { class: "card", title: photo.credit }, title, el("span", { class: "tiles" }, ...tiles), labelled);
     card.onclick = () => setTriggerValue("open", photo.name);
     return card;
   });
   const root = rootOf(parentElement);
-  root.style = `--tiles: ${Math.min(3, data.photos[0].views.length)}`;
+  root.style = `--tiles: ${Math.min(4, data.photos[0].views.length)}`;
   root.replaceChildren(legend([data.styles.on, data.styles.off].map(markKey)), el("div", { class: "cards" }, ...cards));
 }

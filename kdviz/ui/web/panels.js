@@ -110,15 +110,15 @@ function figuresOf(data, b) {
 }
 
 // Print has no small pictures, and so no need of their keys.
-function keysOf({ show, styles, look, foreground, scale, differenceScale, camScale, uncounted }, withSmall) {
+function keysOf({ show, styles, look, foreground, scale, differenceScale, camScale, uncounted, outlined }, withSmall) {
   if (show === "Paint it out") return [["A fifth of the cells is painted out: those that the map says are kept most, or least. A true map makes the first matter more."]];
-  if (show === "Grad-CAM") return [look.outline && foreground && outlineKey(), rampKey(scale), rampKey(camScale)].filter(Boolean);
+  if (show === "Grad-CAM") return [look.outline && foreground && outlineKey(outlined), rampKey(scale), rampKey(camScale)].filter(Boolean);
   const marked = ["concepts", "overlap"].includes(show) && !uncounted;
   return [
     ...(marked || (withSmall && !uncounted) ? [styles.on, styles.off].map(markKey) : []),
     marked && !look.smooth && [swatch(1, dots([true])), "too close to call"],
     ...(show === "overlap" ? [styles.shared, styles.missed, styles.added].map(markKey) : []),
-    look.outline && foreground && outlineKey(),
+    look.outline && foreground && outlineKey(outlined),
     (withSmall || !marked) && rampKey(scale),
     show === "difference" && rampKey(differenceScale),
   ].filter(Boolean);

@@ -47,6 +47,30 @@ def partner(manifest: Manifest, student: str, role: Partner) -> str | None:
     return names[0] if len(names) == 1 else None
 
 
+def teacher_of(manifest: Manifest, name: str) -> str | None:
+    """The teacher that a student or a baseline is set against. A baseline has its students'."""
+    spec = manifest.networks[name]
+    if spec.role not in ("student", "baseline"):
+        return None
+    students = [n for n, other in manifest.networks.items() if other.role == "student"]
+    own = [n for n in students if partner(manifest, n, "baseline") == name]
+    teachers = {partner(manifest, student, "teacher") for student in own}
+    if len(teachers) == 1 and not spec.teacher:
+        return teachers.pop()
+    return partner(manifest, name, "teacher")
+
+
+def likeness_layers(manifest: Manifest, name: str, teacher: str) -> tuple[str, str] | None:
+    """The first of a network's layers that has a match in the teacher, and that match.
+
+    Failing that, two networks with one layer each are compared at those.
+    """
+    own, theirs = manifest.networks[name].layers, manifest.networks[teacher].layers
+    matches = ((x, matching_layer(manifest, NetworkLayer(name, x), teacher)) for x in own)
+    only = (own[0], theirs[0]) if len(own) == len(theirs) == 1 else None
+    return next(((layer, match) for layer, match in matches if match), only)
+
+
 def matching_layer(manifest: Manifest, given: NetworkLayer, other: str) -> str | None:
     """The measured layer of the network `other` that corresponds to `given`.
 
@@ -110,17 +134,40 @@ def pairing_problems(manifest: Manifest) -> Iterator[str]:
 def training_method(manifest: Manifest, name: str) -> str | None:
     """The method that a run is declared to be a repeat of.
 
-    kdviz 0.1's trainer had no such key, so its students are known by the whole entry it wrote.
+    kdviz 0.1's trainer had no such key, so its runs are known by the whole entry it wrote.
     """
     spec = manifest.networks[name]
     suffix = f"-seed{spec.training_seed}"
     entry = (spec.checkpoints, spec.teacher, spec.baseline)
-    by_trainer = name.endswith(suffix) and entry == (
-        f"weights/{name}",
-        "teacher",
-        f"baseline{suffix}",
-    )
+    partners = (None, None) if name == f"baseline{suffix}" else ("teacher", f"baseline{suffix}")
+    by_trainer = name.endswith(suffix) and entry == (f"weights/{name}", *partners)
     return spec.training_method or (name.removesuffix(suffix) if by_trainer else None)
+
+
+def methods(manifest: Manifest) -> dict[str, list[str]]:
+    """The runs of each training method that has more than one."""
+    runs: dict[str, list[str]] = {}
+    for name in manifest.networks:
+        if method := training_method(manifest, name):
+            runs.setdefault(method, []).append(name)
+    return {method: names for method, names in runs.items() if len(names) > 1}
+
+
+def by_seed(manifest: Manifest) -> dict[str, list[str]]:
+    """For each training seed, one run of each method and every network that is no repeat.
+
+    Runs that declare no seed are taken in their order. With no repeats, the result is empty.
+    """
+    seed_of: dict[str, str] = {}
+    for names in methods(manifest).values():
+        seeds = [manifest.networks[name].training_seed for name in names]
+        declared = None not in seeds and len(set(seeds)) == len(seeds)
+        labels = map(str, seeds) if declared else (f"run {n + 1}" for n in range(len(names)))
+        seed_of |= dict(zip(names, labels, strict=True))
+    return {
+        seed: [name for name in manifest.networks if seed_of.get(name, seed) == seed]
+        for seed in seed_of.values()
+    }
 
 
 def _student_layers(manifest: Manifest) -> list[NetworkLayer]:

@@ -1,0 +1,69 @@
+"""Likeness for each method, and for each network that is no repeat of one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kdviz.errors import listed
+from kdviz.findings.intervals import Interval, crossed_interval
+from kdviz.findings.likeness import MEASURES, Likeness
+from kdviz.findings.methods import method_runs
+from kdviz.study.study import Study
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """The runs of one method, or one network. `curves` has an interval for each of `epochs`.
+
+    Those are the epochs that all the runs have. `last` is at each run's own last epoch.
+    """
+
+    name: str
+    runs: list[Likeness]
+    epochs: list[int | None]
+    curves: dict[str, list[Interval]]
+    last: dict[str, Interval]
+
+    @property
+    def role(self) -> str:
+        return self.runs[0].network.spec.role
+
+
+def groups(study: Study, likeness: Sequence[Likeness]) -> list[Group]:
+    """Students first."""
+    method_of = {n.name: method for method, runs in method_runs(study).items() for n in runs}
+    members: dict[str, list[Likeness]] = {}
+    for one in sorted(likeness, key=lambda one: one.network.spec.role != "student"):
+        name = one.network.name
+        lone = f"{name} (one run)" if name in method_of.values() else name
+        members.setdefault(method_of.get(name, lone), []).append(one)
+    return [_group(name, runs) for name, runs in members.items()]
+
+
+def _group(name: str, runs: list[Likeness]) -> Group:
+    epochs = [e for e in runs[0].ours.epochs if all(e in one.ours.epochs for one in runs)]
+
+    def interval(value: str, columns: Sequence[int]) -> Interval:
+        measure = MEASURES.get(value, MEASURES["map_likeness"])
+        values = np.stack([one.values[value][:, c] for one, c in zip(runs, columns, strict=True)])
+        return measure.bounded(crossed_interval([values])) if runs[1:] else measure.of(values[0])
+
+    at = [[one.ours.epochs.index(epoch) for one in runs] for epoch in epochs]
+    curves = {value: [interval(value, columns) for columns in at] for value in MEASURES}
+    last = {value: interval(value, [-1] * len(runs)) for value in runs[0].values}
+    return Group(name, runs, epochs, curves, last)
+
+
+def closest(every: Sequence[Group]) -> str | None:
+    """Which is closest to its teacher by each measure, in words. It goes by the means alone."""
+    leads: dict[str, list[str]] = {}
+    for name, measure in MEASURES.items():
+        known = {g.name: g.last[name].mean for g in every if not math.isnan(g.last[name].mean)}
+        if name != "accuracy" and len(set(known.values())) > 1:
+            best = (max if measure.higher_is_closer else min)(known, key=known.__getitem__)
+            title = measure.title if measure.title.isupper() else measure.title.lower()
+            leads.setdefault(best, []).append(title)
+    clauses = [f"{name} by {listed(titles)}" for name, titles in leads.items()]
+    return f"Closest to the teacher: {'; '.join(clauses)}." if leads else None
