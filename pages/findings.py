@@ -4,6 +4,7 @@ import streamlit as st
 
 from kdviz.entropy.result import grain_words
 from kdviz.exports import sheets
+from kdviz.files.paths import ROOT
 from kdviz.findings.conventions import CONVENTIONS
 from kdviz.findings.report import gather, report
 from kdviz.study.pairing import by_seed, pairing_problems
@@ -44,6 +45,9 @@ else:
     notices.aside(
         f"{pair.title}, on {len(pair.student.photos)} photos, {grain_words(study.grain)}."
     )
+if tables.likeness and not (pair and pair.student.photos):
+    label = "Likeness compares a student with its teacher, and needs no masks or baseline"
+    st.page_link(ROOT / "pages" / "likeness.py", label=label, icon=":material/arrow_forward:")
 for text in sheets.remarks(tables):
     if text not in problems:
         notices.aside(text)

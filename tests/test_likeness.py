@@ -8,6 +8,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from colours import CLASSES, RIGHT, add_network, make_colours, outputs
 from making import FACTORY, edit, kdviz_command, left_half, measured, picture, save, tiny
 from PIL import Image
 from simulations import claim_rate, gate_rate
@@ -23,22 +24,6 @@ from kdviz.networks.foreground import ForegroundModel
 from kdviz.study.manifest import read_manifest
 from kdviz.study.pairing import by_seed
 from kdviz.study.study import Study
-
-COLOURS = """
-import torch
-from torch import nn
-
-class Colours(nn.Module):
-    def __init__(self, num_classes=3):
-        super().__init__()
-        self.pool, self.flat = nn.AdaptiveAvgPool2d(1), nn.Flatten()
-        self.head = nn.Linear(3, num_classes, bias=False)
-
-    def forward(self, x):
-        return self.head(self.flat(self.pool(x)))
-"""
-CLASSES = ("blue", "green", "red")
-RIGHT = torch.eye(3).flip(0)  # from red, green and blue to the classes
 
 
 def slow_hsic(x, y):
@@ -107,40 +92,9 @@ def test_the_gate_rarely_fails_an_equal_and_catches_a_fall():
     assert verdicts[2].p == pytest.approx(0.5**6)
 
 
-def add_network(folder, name, weight, size=16, **more):
-    save({"head.weight": weight}, folder / f"{name}.pt")
-    values = {"role": name.split("-")[0], "model": "net.py:Colours", "checkpoints": f"{name}.pt"}
-    values |= {"layers": ["flat"], "size": size, "mean": [0, 0, 0], "std": [1, 1, 1], **more}
-    with (folder / "study.toml").open("a", encoding="utf-8") as file:
-        print(
-            f"[networks.{name}]", *(f"{k} = {v!r}" for k, v in values.items()), sep="\n", file=file
-        )
-
-
 @pytest.fixture
 def colours(tmp_path):
-    """Ten photos of each class, and one green among the blue. The student takes red for green."""
-    random = np.random.default_rng(0)
-    for label, number in ((label, n) for label in CLASSES for n in range(10)):
-        shown = "green" if (label, number) == ("blue", 0) else label
-        colour = random.integers(0, 50, 3) + 200 * RIGHT[CLASSES.index(shown)].int().numpy()
-        save(
-            Image.new("RGB", (20, 20), tuple(colour)), tmp_path / "photos" / label / f"{number}.png"
-        )
-    save(COLOURS, tmp_path / "net.py")
-    save(
-        f"classes = {list(CLASSES)}\n[images]\nfolder = 'photos'\nlimit = 3\n",
-        tmp_path / "study.toml",
-    )
-    add_network(tmp_path, "teacher", 5 * RIGHT, size=32)
-    add_network(tmp_path, "student", 5 * torch.tensor([[0.0, 0, 1], [1, 1, 0], [0, 0, 0]]))
-    return tmp_path
-
-
-def outputs(folder):
-    ran = kdviz_command("measure", folder, "--allow-code", "--no-maps")
-    assert ran.code == 0, ran.err
-    return ran
+    return make_colours(tmp_path)
 
 
 def likeness(folder):

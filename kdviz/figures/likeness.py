@@ -7,14 +7,14 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from kdviz.figures.curves import TEXT, add_band, line_style, plain
-from kdviz.figures.palette import HEAT, MARKS, ROLES, VERDICTS
+from kdviz.figures.palette import HEAT, ROLES, VERDICTS
 from kdviz.findings.likeness import MEASURES, Change, ClassChange, LayerCka
 from kdviz.findings.summaries import Group
 
 CHANGE_COLOURS: dict[Change, str] = {
     "lost": VERDICTS["contradicted"],
     "gained": VERDICTS["supported"],
-    "inherited": MARKS["shared"].colour,
+    "inherited": ROLES["teacher"],
 }
 
 
@@ -72,9 +72,14 @@ def classes_figure(rows: Sequence[ClassChange]) -> go.Figure:
             y=list(range(len(rows))),
             customdata=[[count, row.photos] for count, row in zip(counts, rows, strict=True)],
             orientation="h",
+            textposition="inside",
+            textangle=0,
             name=change,
-            marker={"color": colour, "pattern": {"shape": "/" if change == "inherited" else ""}},
-            text=[f"{count:.3g}" if count else "" for count in counts],
+            marker={
+                "color": colour,
+                "pattern": {"shape": "/" if change == "inherited" else "", "fillmode": "overlay"},
+            },
+            text=[f"{round(count, 1):g}" if count else "" for count in counts],
             hovertemplate="%{customdata[0]:.3g} of %{customdata[1]} photos",
         )
     return figure.update_layout(

@@ -64,6 +64,8 @@ def crossed_interval(groups: Sequence[Floats]) -> Interval:
         return Interval(mean, mean, mean)
     freedom = 1 / sum((part / variance) ** 2 / own for part, own in parts)
     reach = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
+    if min(map(len, groups)) == 2:  # Satterthwaite's would claim up to 12%, so each part gets its t
+        reach = math.sqrt(sum(stdtrit(own, 0.975) ** 2 * part for part, own in parts))
     return Interval(mean, mean - reach, mean + reach)
 
 

@@ -57,13 +57,27 @@ def _group(name: str, runs: list[Likeness]) -> Group:
 
 
 def closest(every: Sequence[Group]) -> str | None:
-    """Which is closest to its teacher by each measure, in words. It goes by the means alone."""
+    """Which is closest to its teacher by each measure, in words."""
+    students = [group for group in every if group.role == "student"]
+    among_students, among_all = _leaders(students), _leaders(every)
+    if among_students and among_students != among_all:
+        return f"Closest student: {among_students} With the baselines counted: {among_all}"
+    return among_all and f"Closest to the teacher: {among_all}"
+
+
+def _leaders(every: Sequence[Group]) -> str | None:
+    """A lead is clear where its interval does not overlap that of the next."""
     leads: dict[str, list[str]] = {}
+    clear = []
     for name, measure in MEASURES.items():
-        known = {g.name: g.last[name].mean for g in every if not math.isnan(g.last[name].mean)}
-        if name != "accuracy" and len(set(known.values())) > 1:
-            best = (max if measure.higher_is_closer else min)(known, key=known.__getitem__)
+        known = [(g.last[name], g.name) for g in every if not math.isnan(g.last[name].mean)]
+        known.sort(key=lambda entry: entry[0].mean, reverse=measure.higher_is_closer)
+        if name != "accuracy" and len({span.mean for span, _ in known}) > 1:
+            (first, leader), (second, _) = known[:2]
             title = measure.title if measure.title.isupper() else measure.title.lower()
-            leads.setdefault(best, []).append(title)
-    clauses = [f"{name} by {listed(titles)}" for name, titles in leads.items()]
-    return f"Closest to the teacher: {'; '.join(clauses)}." if leads else None
+            leads.setdefault(leader, []).append(title)
+            if first.low > second.high or first.high < second.low:
+                clear.append(title)
+    clauses = "; ".join(f"{name} by {listed(titles)}" for name, titles in leads.items())
+    certainty = f"clear for {listed(clear)}" if clear else "the intervals overlap"
+    return f"{clauses} ({certainty})." if leads else None

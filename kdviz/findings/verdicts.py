@@ -61,6 +61,8 @@ def hypothesis(
             symbols.setdefault(differences[name].verdict, []).append(metric.symbol)
     how = "; ".join(f"{verdict} on {listed(names)}" for verdict, names in symbols.items())
     how = f"{how[0].upper()}{how[1:]}."
-    if "no data" in symbols:
+    if list(symbols) == ["no data"]:
+        how = why_no_data or how
+    elif "no data" in symbols:
         how = f"{how} {why_no_data}".strip()
     return next(iter(symbols)) if len(symbols) == 1 else "mixed", how

@@ -81,7 +81,7 @@ class BlockComparer:
         self._results.records |= (records := self._runner.records(network, checkpoint))
         shapes = records["layers", key(network.architecture, spec.size)]
         assert isinstance(shapes, dict)
-        more = spaced_layers(list(shapes), PICTURED_LAYERS) if pictured or is_teacher else []
+        more = spaced_layers(shapes, PICTURED_LAYERS) if pictured or is_teacher else []
         in_order = [x for x in dict.fromkeys([*shapes, *spec.layers]) if x in (*more, *spec.layers)]
         outputs = outputs_of(
             model,

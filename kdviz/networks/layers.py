@@ -1,6 +1,6 @@
 """Looking into a network: its layers, their outputs, and the parameters behind each."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -133,13 +133,18 @@ def watching(
     return module.register_forward_hook(lambda _, __, output: take(first_tensor(output)))
 
 
-def spaced_layers(names: list[str], most: int) -> list[str]:
-    """Up to `most` of a network's layers, evenly spaced: its blocks, where it has such."""
-    blocks = [name for name in names if any(other.startswith(f"{name}.") for other in names)]
-    numbered = [name for name in blocks if name.rpartition(".")[2].isdigit()]
-    depth = min((name.count(".") for name in numbered), default=0)
-    outer = [name for name in numbered if name.count(".") == depth]
-    chosen = outer if len(outer) >= 3 else [name for name in names if "." not in name]
+def spaced_layers(shapes: Mapping[str, Sequence[int]], most: int) -> list[str]:
+    """Up to `most` layers, evenly spaced, from those of a `survey` with their shapes.
+
+    They are the network's numbered blocks or, where it has few, the last layer of each shape.
+    """
+    numbered = [name for name in shapes if name.rpartition(".")[2].isdigit()]
+    blocks = [name for name in numbered if any(other.startswith(f"{name}.") for other in shapes)]
+    depth = min((name.count(".") for name in blocks), default=0)
+    chosen = [name for name in blocks if name.count(".") == depth]
+    if len(chosen) < most:
+        last = {tuple(shape): name for name, shape in shapes.items()}
+        chosen = [name for name in shapes if name in last.values()]
     steps = range(1, most + 1) if chosen else ()
     return list(dict.fromkeys(chosen[(len(chosen) * step - 1) // most] for step in steps))
 

@@ -151,7 +151,7 @@ def _card(
     study: Study, gallery: Gallery, counted: ConceptCounts, chosen: Selection, row: int
 ) -> dict[str, Any]:
     photo = gallery.photos[row]
-    aside = chosen.asides[row]
+    aside = "" if photo.name.startswith(f"{chosen.asides[row]}/") else chosen.asides[row]
     try:
         picture = thumbnail(study.image_keys([photo])[0], photo)
     except KdvizError:

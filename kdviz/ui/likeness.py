@@ -35,12 +35,13 @@ def show_measures(study: Study, groups: Sequence[Group]) -> None:
     row = likeness_row(groups[0].runs[0])
     known = not math.isnan(row.teacher_accuracy)
     notices.aside(
-        f"On {row.photos:,} photos, and maps {grain_words(study.grain)} of {row.map_photos:,}."
-        + (f" {row.teacher} gets {row.teacher_accuracy:.1%} right." if known else "")
+        f"Outputs are of {row.photos:,} photos, and maps of {row.map_photos:,}, "
+        f"{grain_words(study.grain)}."
+        + (f" The teacher gets {row.teacher_accuracy:.1%} right." if known else "")
     )
     pooled = any(group.runs[1:] for group in groups)
     st.caption(
-        "Bands and brackets are 95% intervals. A baseline never saw the teacher, so it shows how "
+        "Bands and ranges are 95% intervals. A baseline never saw the teacher, so it shows how "
         "much likeness comes for free. So does the correlation with the teacher's maps of "
         f"**other photos**. {sheets.OVER_SEEDS if pooled else sheets.ONE_SAMPLE}"
     )

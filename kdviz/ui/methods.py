@@ -15,7 +15,7 @@ OPPOSITE = {"higher": "lower", "lower": "higher"}
 
 def show_methods(study: Study, rows: Sequence[MethodRow]) -> None:
     """`rows` has each pair of methods once, in either order."""
-    if not rows:
+    if all(row.verdict == "no data" for row in rows):
         return
     st.subheader("One method against another", anchor=False)
     names = list(dict.fromkeys(name for row in rows for name in (row.method, row.against)))
