@@ -4,6 +4,14 @@ from pathlib import Path
 import pytest
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """One of `make test`'s two processes takes all the browser tests, which share a server."""
+    for item in items if config.pluginmanager.hasplugin("xdist") else ():
+        if item.path.parent.name == "browser":
+            item.add_marker(pytest.mark.xdist_group("browser"))
+
+
 @pytest.fixture(autouse=True)
 def own_home(tmp_path, monkeypatch):
     """No test reads or writes the user's data folder."""

@@ -18,8 +18,8 @@ from making import edit, kdviz_command, left_half, make_photos, measured, save, 
 import kdviz
 from kdviz import KdvizError
 from kdviz.entropy.result import ignore_progress
-from kdviz.measure import runner as benches
-from kdviz.measure.measuring import Measuring
+from kdviz.measure import runner as runner_module
+from kdviz.measure.measuring import Measuring, Wanted
 from kdviz.measure.planning import plan
 from kdviz.measure.runner import ModelRunner
 from kdviz.measure.tasks import map_task
@@ -186,8 +186,10 @@ def test_the_app_and_the_command_measure_one_study_at_once(study):
     make_photos(study / "photos", [f"photo {n}" for n in range(3)])
     process, pipe = started(measuring, study)
     pipe.recv()
-    queue = JobQueue(lambda: allowed_bench(study))
-    job = queue.submit(lambda runner, _: Measuring(Study(study), lambda *_: None).on(runner), True)
+    queue = JobQueue(lambda: allowed_runner(study))
+    job = queue.submit(
+        lambda runner, _: Measuring(Study(study), lambda *_: None, Wanted()).on(runner), True
+    )
     while job.active:
         assert kdviz.open_study(study).findings()["networks"]
     *_, ran = heard(pipe)
@@ -196,7 +198,7 @@ def test_the_app_and_the_command_measure_one_study_at_once(study):
     assert not plan(Study(study)).missing
 
 
-def allowed_bench(folder):
+def allowed_runner(folder):
     return ModelRunner("cpu", [network.model for network in Study(folder).networks.values()])
 
 
@@ -216,12 +218,12 @@ def test_a_checkpoint_that_is_still_being_written_is_measured_once_it_is_whole(s
 def test_a_checkpoint_replaced_during_a_run_is_not_stored_under_the_old_ones_name(study):
     opened = Study(study)
     save(tiny(77).state_dict(), study / "teacher.pt")
-    outcome = Measuring(opened, lambda *_: None).on(allowed_bench(study))
+    outcome = Measuring(opened, lambda *_: None, Wanted()).on(allowed_runner(study))
     assert plan(opened).missing == 2 and "changed while it was in use" in outcome.problems[0]
     assert "Measured 2 maps" in measured(study).out
 
 
-def test_each_checkpoint_is_read_once(study, monkeypatch):
+def test_each_checkpoint_is_read_once_for_its_outputs_and_once_for_its_maps(study, monkeypatch):
     for epoch in range(3, 6):
         for seed, name in enumerate(("student", "baseline"), start=1):
             save(tiny(10 * seed + epoch).state_dict(), study / name / f"epoch_{epoch}.pt")
@@ -229,18 +231,20 @@ def test_each_checkpoint_is_read_once(study, monkeypatch):
     edit(
         study / "study.toml", 'checkpoints = "student"', 'checkpoints = "student"\nepochs = [1, 5]'
     )
-    read, original = [], benches.read_checkpoint
-    monkeypatch.setattr(benches, "read_checkpoint", lambda p: read.append(p) or original(p))
+    read, original = [], runner_module.read_checkpoint
+    monkeypatch.setattr(runner_module, "read_checkpoint", lambda p: read.append(p) or original(p))
+    kdviz_command("measure", study, "--allow-code", "--no-maps")
+    assert len(read) == len(set(read)) == 1 + 2 + 6
+    read.clear()
     measured(study)
-    assert (
-        len(read) == len(set(read)) == 12 and not plan(Study(study)).lacks_distance
-    )  # epoch 0 is shared
+    assert len(read) == len(set(read)) == 12  # epoch 0 is shared
+    assert not plan(Study(study)).lacks_distance
 
 
 def test_in_a_shared_batch_a_photo_with_no_map_does_not_take_the_others_with_it(study):
     edit(study / "net.py", "conv=", "dark=nn.ReLU(), conv=")
     save(np.zeros((48, 64, 3), np.uint8), study / "photos" / "black.png")
-    opened, runner = Study(study), allowed_bench(study)
+    opened, runner = Study(study), allowed_runner(study)
     runner.group_size, teacher = 8, opened.network("teacher")
     task = map_task(opened, teacher, teacher.measured[0], "feature", opened.listing.photos)
     results = runner.run(task, ignore_progress)

@@ -48,6 +48,10 @@ def test_layers_are_matched_by_name_or_declaration_and_never_by_place(student, b
         assert layers_beside(study, ["student", "baseline"], layer).get("baseline") == match
 
 
+def gallery_at(folder, layer):
+    return read_gallery(study := Study(folder), layer, study.listing.photos)
+
+
 def test_gallery_and_findings_show_the_layer_that_they_name(study):
     edit(
         study / "study.toml",
@@ -58,10 +62,10 @@ def test_gallery_and_findings_show_the_layer_that_they_name(study):
         study / "study.toml", '"teacher.pt"\nlayers = ["feature"]', '"teacher.pt"\nlayers = ["act"]'
     )
     assert "student at feature is not compared with its teacher" in measured(study).err
-    results, gallery = kdviz.open_study(study), read_gallery(Study(study), "feature")
-    assert gallery.layers == ["act", "feature", "feature"] and gallery.pair == (1, 2)
+    results, gallery = kdviz.open_study(study), gallery_at(study, "feature")
+    assert gallery.layers == ["act", "feature", "feature"] and gallery.pairs == [(1, 2)]
     assert np.array_equal(gallery.entropy[:, 2], results.maps("baseline", "feature")[:, -1])
-    assert read_gallery(Study(study), "act").pair is None
+    assert gallery_at(study, "act").pairs == []
     rows = [(row["network"], row["layer"]) for row in results.findings()["pairs"]]
     assert rows == [("student", "feature"), ("baseline", "feature")]
 

@@ -16,7 +16,7 @@ from kdviz.data.photos import Photo
 from kdviz.entropy.result import GAUSSIAN, ignore_progress
 from kdviz.figures.animation import training_gif
 from kdviz.files.paths import DEMO
-from kdviz.findings.gallery import Gallery, arranged
+from kdviz.findings.gallery import Gallery, arranged, kept_rows, lead_of, sort_values
 from kdviz.findings.history import histories_of
 from kdviz.findings.verdicts import Difference
 from kdviz.measure.runner import ModelRunner
@@ -45,7 +45,7 @@ def test_the_live_experiments_on_the_demos_student():
     student, photo = demo.network("student"), demo.photos["dog"]
     task = map_task(demo, student, student.measured[-1], "fc1")
     stored = demo.map(task.map_key, photo).entropy
-    sigma = noise.grow(runner, task, photo.picture(), ignore_progress)
+    sigma = noise.grow(runner, task, photo.picture(), "dog", ignore_progress)
     assert (sigma[0] == 0.01).all() and np.log(sigma[-1]).mean() + GAUSSIAN >= -2.8
     assert np.corrcoef(np.log(sigma[-1]).ravel(), stored.ravel())[0, 1] > 0.9
 
@@ -70,7 +70,7 @@ def test_the_detour_picture_gives_rho_and_the_gif_every_epoch():
     rho = results.curves("student").rho[results.photos.index("dog"), -1]
     assert one.kept.sum() / (one.kept.sum() + one.dropped.sum()) == pytest.approx(rho)
     assert np.array_equal(one.first > 0, one.kept | one.dropped) and not (one.first == 0).any()
-    with Image.open(io.BytesIO(training_gif(picture(), [one, one], 0.2, "é"))) as gif:
+    with Image.open(io.BytesIO(training_gif(picture(), [one, one], 0.2, 0.5, "é"))) as gif:
         assert gif.n_frames == 10 and gif.width > 1024
 
 
@@ -82,8 +82,9 @@ def gallery():
     for row, (ours, theirs, off) in enumerate([(1, 9, 0), (5, 4, 5), (3, 0, 1)]):
         entropy[row, 0, 0, :ours] = entropy[row, 1, 0, :theirs] = entropy[row, 0, 9, :off] = -1
     photos = [Photo(str(i), None, label) for i, label in enumerate(["ant", "bee", "ant", None])]
+    networks = [Study(DEMO).network(name) for name in ("student", "baseline")]
     right = np.array([[1, 1], [1, 0], [0, 0], [np.nan, np.nan]])
-    return Gallery([], [], photos, entropy, foreground, [], right, (0, 1))
+    return Gallery(networks, [], photos, entropy, foreground, [], right, [(0, 1)])
 
 
 @pytest.mark.parametrize(
@@ -102,4 +103,6 @@ def gallery():
 )
 def test_the_gallery_filters_and_sorts(gallery, columns, labels, outcome, order, reverse, rows):
     counted = count_concepts(gallery.entropy, gallery.foreground, 0.2)
-    assert arranged(gallery, counted, columns, labels, outcome, order, reverse).tolist() == rows
+    lead = lead_of(gallery, counted, columns, [])
+    keep = kept_rows(gallery, columns, lead, labels, outcome, None)
+    assert arranged(sort_values(counted, lead, order), keep, reverse).tolist() == rows

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING
@@ -30,6 +31,10 @@ if TYPE_CHECKING:
 PICTURED_LAYERS = 5  # of each network, besides the measured ones
 
 
+class _Unusable(Exception):
+    """A checkpoint of the comparison at hand cannot be run."""
+
+
 class BlockComparer:
     """What cannot be read or loaded is a warning: the maps do not depend on it."""
 
@@ -37,6 +42,7 @@ class BlockComparer:
         self._runner, self._task, self._results = runner, task, results
         self._teachers = {c.teacher.name: c.teacher for c in task.comparisons if c.teacher}
         self._teacher_outputs: dict[str, Outputs] = {}
+        self._unusable: set[str] = set()
         self._pictures: dict[str, dict[int, Image.Image]] = {}  # by image key and size
 
     def run(self, progress: Progress) -> None:
@@ -44,11 +50,8 @@ class BlockComparer:
         self._decode()
         for done, comparison in enumerate(self._task.comparisons):
             self._heartbeat = partial(progress, done / len(self._task.comparisons))
-            try:
-                with within_memory(self._runner.device), full_precision(self._runner.device):
-                    self._compare(comparison)
-            except KdvizError as error:
-                self._results.warnings.append(f"{comparison.network.name}: {error}")
+            with suppress(_Unusable):
+                self._compare(comparison)
 
     def _decode(self) -> None:
         networks = [*self._teachers.values(), *(c.network for c in self._task.comparisons)]
@@ -74,27 +77,40 @@ class BlockComparer:
         self._results.records[c.kind, key(*images)] = asdict(block)
 
     def _outputs(self, network: Network, checkpoint: Checkpoint, pictured: bool) -> Outputs:
+        """A teacher's are kept. A checkpoint that fails is reported under its own name, once."""
+        identity = network.input_key(checkpoint)
         is_teacher = network.name in self._teachers and checkpoint == network.measured[-1]
+        if identity in self._unusable:
+            raise _Unusable
         if is_teacher and network.name in self._teacher_outputs:
             return self._teacher_outputs[network.name]
+        try:
+            with within_memory(self._runner.device), full_precision(self._runner.device):
+                outputs = self._run(network, checkpoint, pictured or is_teacher)
+        except KdvizError as error:
+            self._results.warnings.append(f"{network.name}: {error}")
+            self._unusable.add(identity)
+            raise _Unusable from None
+        predicted = [(identity, image) for image in self._pictures]
+        self._results.predictions |= dict(zip(predicted, outputs.predictions, strict=True))
+        if is_teacher:
+            self._teacher_outputs[network.name] = outputs
+        return outputs
+
+    def _run(self, network: Network, checkpoint: Checkpoint, pictured: bool) -> Outputs:
         spec, model = network.spec, self._runner.load(network, checkpoint)
         self._results.records |= (records := self._runner.records(network, checkpoint))
         shapes = records["layers", key(network.architecture, spec.size)]
         assert isinstance(shapes, dict)
-        more = spaced_layers(shapes, PICTURED_LAYERS) if pictured or is_teacher else []
+        more = spaced_layers(shapes, PICTURED_LAYERS) if pictured else []
         in_order = [x for x in dict.fromkeys([*shapes, *spec.layers]) if x in (*more, *spec.layers)]
-        outputs = outputs_of(
+        return outputs_of(
             model,
             [sizes[spec.size] for sizes in self._pictures.values()],
             partial(self._runner.input, network),
             {layer: spec.relu and layer in spec.layers for layer in in_order},
             self._heartbeat,
         )
-        predicted = [(network.input_key(checkpoint), image) for image in self._pictures]
-        self._results.predictions |= dict(zip(predicted, outputs.predictions, strict=True))
-        if is_teacher:
-            self._teacher_outputs[network.name] = outputs
-        return outputs
 
     def _kl(
         self, c: Comparison, teacher: Network, ours: Outputs, theirs: Outputs
