@@ -50,9 +50,9 @@ MEASURES = {
     "map_likeness": Measure("Map likeness", "correlation of the maps", mean_interval, (-1, 1)),
 }
 CHANGES: dict[Change, str] = {
-    "lost": "the teacher is right, and it is wrong",
-    "gained": "it is right, and the teacher is wrong",
-    "inherited": "it makes the same mistake as the teacher",
+    "lost": "only the teacher is right",
+    "gained": "only the teacher is wrong",
+    "inherited": "it repeats the teacher's mistake",
 }
 
 

@@ -72,7 +72,7 @@ def _leaders(every: Sequence[Group]) -> str | None:
     for name, measure in MEASURES.items():
         known = [(g.last[name], g.name) for g in every if not math.isnan(g.last[name].mean)]
         known.sort(key=lambda entry: entry[0].mean, reverse=measure.higher_is_closer)
-        if name != "accuracy" and len({span.mean for span, _ in known}) > 1:
+        if name != "accuracy" and len({round(span.mean, 3) for span, _ in known}) > 1:
             (first, leader), (second, _) = known[:2]
             title = measure.title if measure.title.isupper() else measure.title.lower()
             leads.setdefault(leader, []).append(title)

@@ -56,7 +56,12 @@ def choose_seed(study: Study) -> list[str]:
             st.session_state["networks"] = [name for name in names if name in study.networks]
 
     seed = st.selectbox(
-        "Training seed", seeds, key="run", bind="query-params", on_change=follow_seed
+        "Training seed",
+        seeds,
+        key="run",
+        bind="query-params",
+        persist_state="session",
+        on_change=follow_seed,
     )
     return [name for name in seeds[seed] if name in study.networks]
 

@@ -139,8 +139,7 @@ def show_cards(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: S
     clicked = components.mount("gallery", data=data, on_open_change=lambda: None).get("open")
     if clicked in study.photos:
         st.session_state.pop("upload", None)
-        seed = {"run": st.session_state["run"]} if "run" in st.session_state else {}
-        st.switch_page(ROOT / "pages" / "compare.py", query_params={"photo": clicked, **seed})
+        st.switch_page(ROOT / "pages" / "compare.py", query_params={"photo": clicked})
 
 
 def to_first_page() -> None:

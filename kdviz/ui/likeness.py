@@ -97,8 +97,8 @@ def show_photos(study: Study, one: Likeness) -> None:
     """Those furthest from the teacher's probabilities come first."""
     if not (labels := sorted(row.label for row in by_class([one]))):
         return
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        change: Change = choice(list(CHANGES), KIND, on_change=gallery.to_first_page)
+    with st.container(horizontal=True, vertical_alignment="bottom", width=640):
+        change: Change = choice(list(CHANGES), KIND, "Photos", on_change=gallery.to_first_page)
         label = st.selectbox(
             "Class",
             labels,
@@ -106,13 +106,12 @@ def show_photos(study: Study, one: Likeness) -> None:
             key=CLASS,
             bind="query-params",
             placeholder="any class",
-            label_visibility="collapsed",
             width=280,
             on_change=gallery.to_first_page,
         )
     keep = (one.changes[change] == 1) & [label in (None, photo.label) for photo in one.photos]
     rows = arranged(one.values["kl"][:, -1], keep)
-    notices.aside(f"{len(rows):,} photos of {one.network.name}: {CHANGES[change]}.")
+    notices.aside(f"{one.network.name}, where {CHANGES[change]}: {len(rows):,}")
     if len(rows):
         grid, whole = st.container(), covered(study)
         photos = [one.photos[row] for row in gallery.paginated(rows)]

@@ -38,4 +38,4 @@ def test_from_a_class_that_suffered_to_its_photos_one_seed_at_a_time(page, tmp_p
         expect(panel(page, "student")).to_contain_text("✗ green")
 
         page.goto(f"{server.address}/?change=lost")
-        expect(page.locator(".card .title b")).to_have_text([re.compile("red/")])
+        expect(page.locator(".card .title b")).to_have_text(["red/1", "red/7"])

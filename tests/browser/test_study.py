@@ -24,7 +24,7 @@ def test_from_folders_to_overlays_and_curves_on_the_study_page(page, tmp_path):
         box.press("Enter")
 
     with serving(["kdviz", "app", "--factory", factory], tmp_path / "home") as server:
-        page.set_viewport_size({"width": 1280, "height": 1600})  # a scroll would close a menu
+        page.set_viewport_size({"width": 1280, "height": 2800})  # a scroll would close a menu
         page.goto(f"{server.address}/study?tab=New+study")
         enter(page.get_by_label("Photos: a folder"), files / "photos")
         expect(page.get_by_text("3 photos, 2 with a foreground")).to_be_visible()

@@ -68,7 +68,7 @@ def images_card(form: str, old: ImagesSpec | None, base: Path) -> Images | None:
                 "Sample size", 1, None, None, **field("limit", "All", was.limit)
             ),
         }
-    settings["output_limit"] = was.output_limit
+    settings["output_limit"] = was.output_limit if settings["limit"] else None
     settings["labels"] = authoring.split_names(str(settings["labels"]))
     with result:
         try:
