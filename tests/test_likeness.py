@@ -168,6 +168,14 @@ def test_a_new_photo_is_taken_up_and_a_broken_one_is_a_warning(colours):
     assert planning.pending_outputs(Study(colours)) == []
 
 
+def test_without_its_teachers_checkpoint_a_student_still_gets_its_accuracy(colours):
+    Study(colours)  # which remembers the file
+    (colours / "teacher.pt").unlink()
+    assert "Warning: outputs" not in outputs(colours).err
+    row = likeness(colours)["student"]
+    assert row["accuracy"] == pytest.approx(19 / 30) and row["kl"] is row["agreement"] is None
+
+
 def test_the_gate_exits_with_three_and_says_why(colours):
     add_network(colours, "student-good", 4 * RIGHT)
     outputs(colours)

@@ -101,11 +101,13 @@ def gate(study: Study, candidate: str, reference: str, margin: float, class_marg
         raise KdvizError("The gate needs photos with classes, such as a subfolder for each class.")
     measured, rights = np.ones(len(photos), dtype=bool), []
     for network in networks:
-        if lacks_outputs(study, comparisons(study, network)[-1]):
+        predictions = read_predictions(whole, network, photos, network.measured[-1:])
+        last = comparisons(study, network)[-1]
+        untried = all(lacks_outputs(study, c) for c in (last, last.without_teacher))
+        if untried and (predictions.output < 0).any():
             raise KdvizError(
                 f"{network.name} has no outputs on some photos. Run `kdviz measure --no-maps`."
             )
-        predictions = read_predictions(whole, network, photos, network.measured[-1:])
         measured &= predictions.output[:, 0] >= 0
         rights.append(predictions.right[:, 0])
         if np.isnan(rights[-1]).all():

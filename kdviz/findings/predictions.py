@@ -10,7 +10,7 @@ from kdviz.data.photos import Photo
 from kdviz.dynamics import defined_mean
 from kdviz.grid import Floats
 from kdviz.study.networks import Checkpoint, Network
-from kdviz.study.outputs import comparisons
+from kdviz.study.outputs import OUTPUTS
 from kdviz.study.study import Study
 
 
@@ -43,8 +43,7 @@ def covered(study: Study) -> Study:
 
     So a large dataset is not read file by file merely to show what was measured of its sample.
     """
-    last = (comparisons(study, network)[-1] for network in study.networks.values())
-    return study.with_all_photos() if any(study.store.has_records(c.kind) for c in last) else study
+    return study.with_all_photos() if study.store.has_records(OUTPUTS) else study
 
 
 def read_predictions(

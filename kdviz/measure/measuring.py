@@ -97,6 +97,9 @@ class Measuring:
 
     def _pieces(self, tasks: Iterator[Task], group_size: int) -> Iterator[Task]:
         for task in tasks:
+            if isinstance(task, ControlTask) and task.maps.map_key in self._failed:
+                self._done += 1
+                continue
             if not isinstance(task, MapTask):
                 yield task
                 continue
@@ -115,6 +118,8 @@ class Measuring:
         self._outcome.warnings = list(dict.fromkeys([*self._outcome.warnings, *results.warnings]))
         if results.failed and isinstance(task, MapTask):
             self._failed.add(task.map_key)
+        elif results.failed and isinstance(task, ControlTask):
+            self._failed.add(task.maps.map_key)
 
     def _finish(self) -> Outcome:
         self._report(self._wanted, self._wanted)

@@ -25,6 +25,7 @@ OUTDATED = (
     "Some maps were made by another version of the solver. `kdviz measure --refresh` renews them."
 )
 OUTPUT_BLOCK = 512  # photos that are held at once, and among which CKA compares
+CHECKPOINTS_PER_TASK = 8  # each task runs the teacher again, and is lost if it is interrupted
 FOREGROUNDS_PER_TASK = 16
 
 
@@ -91,12 +92,8 @@ def lacks_outputs(study: Study, comparison: Comparison) -> bool:
 
 
 def pending_outputs(study: Study) -> list[OutputTask]:
-    """Blocks of near-equal size, each with the checkpoints that lack any of its photos.
-
-    A checkpoint that is gone is left out. Teachers come first, since the others need theirs.
-    """
-    every = [c for network in study.networks.values() for c in comparisons(study, network)]
-    wanted = {c.kind: c for c in sorted(every, key=lambda c: c.teacher is not None) if _at_hand(c)}
+    """Blocks of near-equal size, each with some of the checkpoints that lack any of its photos."""
+    wanted = {c.kind: c for c in _runnable(study)}
     if not wanted:
         return []
     whole = study.with_all_photos()
@@ -106,20 +103,29 @@ def pending_outputs(study: Study) -> list[OutputTask]:
     blocks, tasks = -(-len(by_image) // OUTPUT_BLOCK), []
     for first in range(blocks):
         block = dict(by_image[first::blocks])
-        if lacking := [c for kind, c in wanted.items() if not done[kind].issuperset(block)]:
-            tasks.append(OutputTask(tuple(lacking), block))
+        lacking = [c for kind, c in wanted.items() if not done[kind].issuperset(block)]
+        for at in range(0, len(lacking), CHECKPOINTS_PER_TASK):
+            tasks.append(OutputTask(tuple(lacking[at : at + CHECKPOINTS_PER_TASK]), block))
     return tasks
 
 
 def can_measure_outputs(study: Study) -> bool:
     """Whether any are missing that can still be had."""
-    every = (c for network in study.networks.values() for c in comparisons(study, network))
-    return any(_at_hand(c) and lacks_outputs(study, c) for c in every)
+    return any(lacks_outputs(study, c) for c in _runnable(study))
 
 
-def _at_hand(c: Comparison) -> bool:
-    needed = [c.checkpoint, *(c.teacher.measured[-1:] if c.teacher else ())]
-    return all(checkpoint.path is None or checkpoint.path.exists() for checkpoint in needed)
+def _runnable(study: Study) -> list[Comparison]:
+    """Teachers first. One whose teacher's checkpoint is gone still gets its predictions."""
+
+    def is_there(checkpoint: Checkpoint) -> bool:
+        return checkpoint.path is None or checkpoint.path.exists()
+
+    every = [c for network in study.networks.values() for c in comparisons(study, network)]
+    return [
+        c if c.teacher and is_there(c.teacher.measured[-1]) else c.without_teacher
+        for c in sorted(every, key=lambda c: c.teacher is not None)
+        if is_there(c.checkpoint)
+    ]
 
 
 def _with_outputs(study: Study, comparison: Comparison) -> set[str]:

@@ -156,7 +156,11 @@ class ModelRunner:
     def _controls(self, task: ControlTask, results: ResultBatch, progress: Progress) -> None:
         network, maps = task.network, task.maps
         model, prepare = self.load(network, maps.checkpoint), partial(self.input, network)
-        picture = square(task.photo.picture(), network.spec.size)
+        try:
+            picture = square(task.photo.picture(), network.spec.size)
+        except KdvizError as error:
+            results.problems.append(str(error))
+            return
         importances = {
             "entropy": -task.own.entropy,
             "edges": edges(picture),

@@ -5,12 +5,15 @@ only a few numbers for each photo are stored.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from kdviz.study.keys import key
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.pairing import likeness_layers, teacher_of
 from kdviz.study.study import Study
+
+OUTPUTS = "outputs"  # the first word of these records' kinds
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,10 @@ class Comparison:
         return self.checkpoint == self.network.measured[-1]
 
     @property
+    def without_teacher(self) -> Self:
+        return replace(self, teacher=None, layers=None)
+
+    @property
     def kind(self) -> str:
         """The kind of its records, from all that they are made from but the images."""
         own, parts = self.network.spec, list[object]([self.network.input_key(self.checkpoint)])
@@ -40,7 +47,7 @@ class Comparison:
             parts += [own.relu, theirs.relu]
             if own.classes != theirs.classes:
                 parts += [own.classes, theirs.classes, self.classes]
-        return f"outputs {key(*parts)}"
+        return f"{OUTPUTS} {key(*parts)}"
 
 
 @dataclass(frozen=True)

@@ -130,8 +130,11 @@ class Store:
         rows = self._read("SELECT key, json FROM records WHERE kind = ? ORDER BY rowid", kind)
         return {key: json.loads(text) for key, text in rows}
 
-    def has_records(self, kind: str) -> bool:
-        return bool(self._read("SELECT 1 FROM records WHERE kind = ? LIMIT 1", kind))
+    def has_records(self, first_word: str) -> bool:
+        """Of any kind that starts with this word."""
+        return bool(
+            self._read("SELECT 1 FROM records WHERE kind GLOB ? LIMIT 1", f"{first_word} *")
+        )
 
     def movement(self, before: str, after: str) -> Movement | None:
         values = self.record("movement", movement_key(before, after))

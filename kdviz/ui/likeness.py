@@ -86,7 +86,7 @@ def show_layers(one: Likeness) -> None:
         "CKA is 1 where two layers tell the photos apart in the same way, and 0 where not at all."
     )
     if one.layer_cka is None:
-        notices.note("This needs outputs on five photos or more.")
+        notices.note("This needs the last checkpoint's outputs on five photos or more.")
         return
     figure = layers_figure(one.layer_cka, one.network.name, one.teacher.name)
     st.plotly_chart(figure, key="layers cka", config=QUIET, alt=words)
