@@ -5,10 +5,12 @@
 It exits with 1 if any map misses its bound, or if the error that `fast` states for a case is not
 within a factor of the true one: 1.3 with grain, and 1.5 without. The word `grain` chooses the cases
 with grain. `--remake` first computes anew the reference maps that kdviz made itself.
+Where a case records the error of its reference map, that is taken off in quadrature.
 """
 
 import argparse
 import json
+import math
 import sys
 
 import numpy as np
@@ -25,11 +27,10 @@ GRAIN_BOUND = 0.04
 
 def remake(case: Case) -> None:
     subject = case.load()
-    maps = [
-        kdviz.entropy_map(*subject, "reference", 1000 * run, grain=case.grain).entropy
-        for run in range(case.record["runs"])
-    ]
-    case.record["entropy"] = np.mean(maps, axis=0).round(4).tolist()
+    runs = range(case.record["runs"])
+    maps = [kdviz.entropy_map(*subject, "reference", 1000 * run, grain=case.grain) for run in runs]
+    case.record["error"] = round(math.hypot(*(m.error for m in maps)) / len(maps), 4)
+    case.record["entropy"] = np.mean([m.entropy for m in maps], axis=0).round(4).tolist()
     case.path.write_text(json.dumps(case.record) + "\n", encoding="utf-8")
 
 
@@ -43,7 +44,11 @@ def main() -> int:
     options = parser.parse_args()
 
     print(hardware(choose_device()))
-    print("| Case | True error | Worst | Stated | Stated / true | Passes |\n" + "|---" * 6 + "|")
+    print(
+        "| Case | Distance | True error | Worst | Stated | Stated / true | Passes |\n"
+        + "|---" * 7
+        + "|"
+    )
     missed = False
     for case in cases(options.words):
         if options.remake and "runs" in case.record:
@@ -52,14 +57,15 @@ def main() -> int:
         maps = [
             kdviz.entropy_map(*subject, options.method, seed, grain=case.grain) for seed in seeds
         ]
-        errors = np.array([rms(m.entropy - case.entropy) for m in maps])
+        distances = np.array([rms(m.entropy - case.entropy) for m in maps])
+        errors = np.sqrt((distances**2 - case.record.get("error", 0) ** 2).clip(0))
         true, stated = rms(errors), rms(np.array([m.error for m in maps]))
         bound, factor = BOUNDS[options.method], GRAIN_FACTOR if case.grain else FACTOR
         missed |= errors.max() > (min(bound, GRAIN_BOUND) if case.grain else bound)
         missed |= options.method == "fast" and not 1 / factor <= stated / true <= factor
         print(
-            f"| {case.name} | {true:.3f} | {errors.max():.3f} | {stated:.3f} "
-            f"| {stated / true:.2f} | {np.mean([m.passes for m in maps]):.0f} |",
+            f"| {case.name} | {rms(distances):.3f} | {true:.3f} | {errors.max():.3f} "
+            f"| {stated:.3f} | {stated / true:.2f} | {np.mean([m.passes for m in maps]):.0f} |",
             flush=True,
         )
     return int(missed)

@@ -23,10 +23,10 @@ from kdviz.entropy.result import GRAIN, Request, grain_words, rms
 from kdviz.entropy.solve import entropy_maps
 from kdviz.grid import GRID
 
-QUICKER, BOUND, INSIDE, FIRST = 60, 0.05, 0.85, 0.25  # without grain
+QUICKER, BOUND, INSIDE, FIRST = 70, 0.05, 0.85, 0.25  # without grain
 GRAIN_QUICKER, GRAIN_SHARE = 300, 1 / 3  # times the literal schedule; of `fast` without grain
 SEEDS = range(30, 34)  # lower ones served to tune the solver
-TIMED_STEPS = 3
+TIMED_STEPS = 2
 CPU = torch.device("cpu")
 
 

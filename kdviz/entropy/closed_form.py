@@ -8,10 +8,10 @@ directions v with E[v vᵀ] = I, of (∂(v · f) / ∂x)² at x + g, summed over
    directions (`_sample_slopes`).
 2. The schedule runs on s_i / δ², with no pass inside it. Bootstrap replicates of s run beside the
    map, and their spread is its sampling error.
-3. While that error is above the goal, another round is drawn.
-4. `_bias` estimates what the closed form itself gets wrong, which becomes part of the stated error.
-5. Where that alone is above the tolerance, `_literal` runs the schedule itself, on fewer samples
-   if they are enough. That assumes no linearity, and is some fifty times slower.
+3. After the first round, `_bias` estimates what the closed form itself gets wrong.
+4. While the two errors together are above the goal, another round is drawn.
+5. Where the bias alone is above the tolerance, `_literal` runs the schedule itself, on fewer
+   samples if they are enough. That assumes no linearity, and is some fifty times slower.
 """
 
 from dataclasses import replace
@@ -35,9 +35,10 @@ from kdviz.grid import GRID, Cells, Floats
 # orthogonal, so products between those axes cancel exactly.
 HADAMARD = ((1, 1, 1, 1), (1, -1, 1, -1), (1, 1, -1, -1), (1, -1, -1, 1))
 DIRECTIONS = len(HADAMARD)
-FIRST_GRAINS, FEWEST_GRAINS, MOST_GRAINS = 3, 6, 2000
+FIRST_GRAINS, FEWEST_GRAINS, MOST_GRAINS = 4, 6, 2000
 AXES_FROM = 12  # grains, whose features give the main axes
-MARGIN = 0.65  # of the tolerance: the goal, so that an unlucky map is still within the tolerance
+MARGIN = 0.78  # of the tolerance: the goal for the whole error, so that an unlucky map is within it
+LEAST_GOAL = 0.6  # of the tolerance: the goal for the sampling error, however large the bias
 MORE_PAIRS = 8  # for an even share that looks large
 SLOPES, LINEARITY = 200, 201  # stages
 
@@ -51,10 +52,7 @@ LARGE_EVEN = 0.15  # a share that is sampled again, before it counts
 
 
 def solve(probe: Probe, request: Request) -> list[EntropyMap]:
-    schedule, grains = _closed_form(
-        probe, replace(request, progress=span(request.progress, 0, 0.8))
-    )
-    bias = _bias(probe, schedule, grains)
+    schedule, bias = _closed_form(probe, replace(request, progress=span(request.progress, 0, 0.8)))
     replicates = entropy(schedule.nearest)
     errors = np.hypot(sampling_error(replicates).numpy(), bias)
     maps = maps_of("fast", replicates[:, 0].numpy(), errors, schedule.reached.numpy(), probe.passes)
@@ -78,9 +76,9 @@ def _literal(
     return maps
 
 
-def _closed_form(probe: Probe, request: Request) -> tuple[Schedule, Counts]:
-    """The finished schedule, and the number of grains that each image took."""
-    images, goal = len(probe.images), MARGIN * request.tolerance
+def _closed_form(probe: Probe, request: Request) -> tuple[Schedule, Floats]:
+    """The finished schedule, and each map's bias."""
+    images, tolerance = len(probe.images), request.tolerance
     slopes: list[list[Tensor]] = [[] for _ in range(images)]
     features: list[list[Tensor]] = [[] for _ in range(images)]
     counts, more = 0 * probe.everyone, FIRST_GRAINS * probe.everyone
@@ -107,6 +105,13 @@ def _closed_form(probe: Probe, request: Request) -> tuple[Schedule, Counts]:
         errors = sampling_error(replicates).numpy()
         if request.preview:
             request.preview(replicates[:, 0].numpy())
+        if turn == 0:
+            bias = _bias(
+                probe, schedule, (counts * (errors / (MARGIN * tolerance)) ** 2).astype(int)
+            )
+            goal = np.sqrt(
+                ((MARGIN * tolerance) ** 2 - bias**2).clip((LEAST_GOAL * tolerance) ** 2)
+            )
         needed = np.ceil(counts * (errors / goal) ** 2).clip(FEWEST_GRAINS, MOST_GRAINS)
         # A round at most doubles the samples, since a few can misjudge their own spread.
         more = np.where(needed > counts, (needed - counts).clip(2, counts), 0).astype(int)
@@ -116,7 +121,7 @@ def _closed_form(probe: Probe, request: Request) -> tuple[Schedule, Counts]:
         probe.report = partial(request.progress, done)
     if request.on_step:
         _run_schedule(probe, request.entropy_weight, slopes, counts, request.on_step)
-    return schedule, counts
+    return schedule, bias
 
 
 def _sample_slopes(probe: Probe, axes: Tensor, with_features: bool, d: Draws) -> Tensor:
@@ -173,7 +178,7 @@ def _bias(probe: Probe, schedule: Schedule, grains: Counts) -> Floats:
 def _even_share(probe: Probe, sigma: Tensor, grains: Counts) -> Floats:
     """The share of D that is the same for noise n and −n. A linear network has none.
 
-    A feature that needed many grains is noisy here too, and gets more samples. So does a share
+    A feature that needs many `grains` is noisy here too, and gets more samples. So does a share
     that looks large.
     """
 
@@ -190,7 +195,7 @@ def _even_share(probe: Probe, sigma: Tensor, grains: Counts) -> Floats:
     def share(parts: Tensor) -> Floats:
         return np.asarray((parts[:, 0] / parts.sum(dim=1).clamp(min=1e-30)).cpu(), dtype=float)
 
-    parts = sampled(0, (grains // FEWEST_GRAINS).clip(1, MORE_PAIRS))
+    parts = sampled(0, (grains // FIRST_GRAINS).clip(1, MORE_PAIRS))
     if (large := share(parts) > LARGE_EVEN).any():
         parts = parts + sampled(1, MORE_PAIRS * large)
     return share(parts)

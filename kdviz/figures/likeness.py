@@ -44,6 +44,9 @@ def measures_figure(groups: Sequence[Group]) -> go.Figure:
             style["marker"]["size"], style["error_y"] = 12, bar | {"color": ROLES[group.role]}
             figure.add_scatter(x=[end if over_epochs else place], y=[last.mean], **style, **at)
         figure.update_yaxes(tickformat=".0%" if measure.is_share else None, **at)
+        if not over_epochs or all(np.isnan(group.last[name].mean) for group in groups):
+            whole = {"range": [0, 1.03]} if measure.is_share else {"rangemode": "tozero"}
+            figure.update_yaxes(**whole, **at)
     unit = groups[0].runs[0].network.unit.capitalize()
     if over_epochs:
         figure.update_xaxes(title_text=unit, title_standoff=4)
@@ -115,6 +118,6 @@ def layers_figure(cka: LayerCka, network: str, teacher: str) -> go.Figure:
     return go.Figure(heatmap).update_layout(
         height=330,
         margin={"l": 8, "r": 8, "t": 8, "b": 8},
-        xaxis=axis(teacher, cka.teacher_layers),
+        xaxis=axis(teacher, cka.teacher_layers) | {"tickangle": -35},
         yaxis=axis(network, cka.layers),
     )

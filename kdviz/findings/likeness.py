@@ -9,6 +9,7 @@ import numpy as np
 from kdviz import similarity
 from kdviz.data.photos import Photo
 from kdviz.dynamics import defined_mean
+from kdviz.errors import some
 from kdviz.findings.intervals import Interval, mean_interval, share_interval
 from kdviz.findings.predictions import Predictions, covered, read_predictions
 from kdviz.findings.rows import LikenessRow
@@ -233,6 +234,7 @@ def by_class(runs: Sequence[Likeness]) -> list[ClassChange]:
 
 
 def likeness_notes(every: Sequence[Likeness]) -> Iterator[str]:
+    unjudged: dict[int, dict[str, None]] = {}  # the networks that leave out so many photos
     for one in every:
         name, teacher, last = one.network.name, one.teacher.name, one.ours.output[:, -1]
         if not one.same_classes:
@@ -250,8 +252,10 @@ def likeness_notes(every: Sequence[Likeness]) -> Iterator[str]:
         for who, predictions in ((name, one.ours), (teacher, one.theirs)):
             labelled = np.array(list(map(bool, predictions.labels)), dtype=bool)
             measured = labelled & (predictions.output[:, -1] >= 0)
-            if unjudged := int(np.isnan(predictions.right[measured, -1]).sum()):
-                yield (
-                    f"The accuracy of {who} leaves out {unjudged:,} photos, whose classes are not "
-                    "among the names of its outputs. Those are `classes` in study.toml."
-                )
+            if count := int(np.isnan(predictions.right[measured, -1]).sum()):
+                unjudged.setdefault(count, {})[who] = None
+    for count, names in unjudged.items():
+        yield (
+            f"Accuracy leaves out {count:,} photos for {some(names)}: their classes are not among "
+            "the names of the outputs, which are `classes` in study.toml."
+        )

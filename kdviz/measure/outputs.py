@@ -19,8 +19,8 @@ from kdviz.networks.layers import first_tensor, run, watching
 from kdviz.networks.loading import by_class
 from kdviz.networks.prediction import Prediction
 
-BATCH_PIXELS, LARGEST_BATCH = 8 * 224**2, 128
-WIDEST = 4096  # values of a feature. A wider one is averaged over neighbouring positions
+BATCH_PIXELS, LARGEST_BATCH = 4 * 224**2, 32
+WIDEST = 2048  # values of a feature. A wider one with positions is averaged over neighbours
 
 
 @dataclass(frozen=True, eq=False)
