@@ -41,7 +41,7 @@ if photos.unmeasured:
 if len(chosen.rows):
     gallery.show_page(study, photos, counted, chosen)
 else:
-    notices.note("No photo fits these filters. Widen them in the sidebar.")
+    notices.note("No photo is left. Widen the filters in the sidebar.")
 st.caption(
     "**on** and **off** count the concepts on the object (N_fg) and off it (N_bg), and **λ** is "
     "the share on it. Every map has the same mean, so they show where a network keeps information, "
