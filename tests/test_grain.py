@@ -13,6 +13,7 @@ from test_solvers import gains, linear_network, schedule_by_hand
 from torch import nn
 
 import kdviz
+from kdviz.entropy.closed_form import BIAS, BIAS_BY_NOISE
 from kdviz.entropy.probe import contrast
 from kdviz.entropy.result import Request, rms
 from kdviz.entropy.solve import entropy_maps
@@ -74,14 +75,17 @@ def test_converged_takes_grain():
 
 
 def test_the_stated_error_is_the_true_one_and_follows_the_tolerance():
+    """A linear network has none of the bias that is stated for real ones, so that is taken off."""
     network, derivative = linear_network(64)
-    for tolerance in (0.04, 0.025):
+    bias = np.hypot(BIAS, BIAS_BY_NOISE * 0.015 / 0.2)  # σ is about 0.015, and the grain 0.2
+    for tolerance in (0.04, 0.012):
         maps = [
             kdviz.entropy_map(network, BLACK, "1", seed=seed, grain=0.5, tolerance=tolerance)
             for seed in range(4)
         ]
         true = rms(np.array([found.entropy for found in maps]) - schedule_by_hand(derivative))
-        assert true < tolerance and 1 / 1.35 < np.mean([m.error for m in maps]) / true < 1.35
+        sampling = np.sqrt(np.mean([m.error**2 for m in maps]) - bias**2)
+        assert true < tolerance and 1 / 1.3 < sampling / true < 1.3
 
 
 def test_where_the_closed_form_fails_fast_notices_and_runs_the_schedule():
