@@ -3,7 +3,8 @@
 import streamlit as st
 
 from kdviz.files.paths import ROOT
-from kdviz.ui.shell import notices, session, status, work
+from kdviz.ui import components
+from kdviz.ui.shell import address, notices, session, status, work
 
 PAGES = {
     "gallery": "Gallery",
@@ -16,6 +17,7 @@ PAGES = {
     "study": "Study",
 }
 HOSTS_ONLY = "study"  # it reads folders and loads checkpoints
+LESSONS = ("Learn", "Batch norm")  # always on the demos
 
 
 def main() -> None:
@@ -31,13 +33,19 @@ def main() -> None:
     page = st.navigation(pages, position="top")
     st.set_page_config(page_title=f"{page.title} · kdviz")
     work.turn_to(page.title)
-    with notices.show_user_errors():
+    components.manage_history()
+    unknown = st.empty()
+    with address.viewing(page.title), notices.show_user_errors():
         with st.sidebar:
-            session.choose_study()
-            session.choose_grain()
+            if page.title not in LESSONS:
+                session.choose_study()
+                session.choose_grain()
             if page.title != "Study":
                 status.measuring_progress(session.folder(), "sidebar")
         page.run()
+    if lines := address.unknown():
+        with unknown:
+            notices.problem("\n".join(lines))
 
 
 app = st.App(main)

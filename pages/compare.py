@@ -3,17 +3,19 @@
 import streamlit as st
 
 from kdviz.exports import sheets
+from kdviz.ui import controls
 from kdviz.ui.compare.editor import show_editor
 from kdviz.ui.compare.views import choose_look, choose_show, choose_two, choose_views
 from kdviz.ui.panels import OF_TWO, show_panels
 from kdviz.ui.selected_photo import Upload, choose_subject
-from kdviz.ui.shell import notices, session
+from kdviz.ui.shell import address, notices, session
 
 study = session.study()
 with st.sidebar:
+    session.choose_tag(study, width="stretch", size="small")
     subject = choose_subject(study)
     editable = isinstance(subject, Upload) or not session.sharing()
-    editing = editable and st.toggle("Mark the object", key="editing", persist_state="session")
+    editing = editable and controls.toggle("Mark the object", "mark")
     two = st.container(horizontal=True)
     views = choose_views(study) if study.networks else []
 
@@ -27,10 +29,10 @@ for name, reason in study.unavailable.items():
     notices.problem(f"{name}: {reason}")
 if not (subject and study.networks):
     notices.note("This needs a network and a photo. Add them on the Study page, or upload a photo.")
-    st.stop()
+    address.end_page()
 if not views:
     notices.note("Nothing is chosen to compare. Pick something in the sidebar.")
-    st.stop()
+    address.end_page()
 
 if editing:
     editor, panels = st.columns([1, 2.8], gap="medium")

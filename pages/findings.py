@@ -5,11 +5,12 @@ import streamlit as st
 from kdviz.entropy.result import grain_words
 from kdviz.exports import sheets
 from kdviz.files.paths import ROOT
+from kdviz.findings.conclusions import conclusions
 from kdviz.findings.conventions import CONVENTIONS
 from kdviz.findings.report import gather, report
 from kdviz.study.pairing import by_seed, pairing_problems
-from kdviz.ui import findings
-from kdviz.ui.controls import choice
+from kdviz.ui import findings, shortcut
+from kdviz.ui.controls import choice, select
 from kdviz.ui.shell import notices, session, status
 
 study = session.study()
@@ -25,26 +26,28 @@ with st.sidebar:
     )
     evidence = session.cached(study, "stacks", (name,), lambda: gather(study, CONVENTIONS[name]))
     tables = report(evidence, b)
-    compared = {pair.name: pair for pair in evidence.pairs}
-    pair = next(iter(compared.values()), None)
-    if len(compared) > 1:
-        pair = compared[chooser.selectbox("Student", compared, key="pair", bind="query-params")]
+    concluded = {one.name: one for one in conclusions(study.manifest, tables)}
+    conclusion = next(iter(concluded.values()), None)
+    with chooser:
+        session.choose_tag(study, width="stretch", size="small")
+        if len(concluded) > 1:
+            conclusion = concluded[select("Student", concluded, "pair")]
+    pair = next((p for p in evidence.pairs if conclusion and p.name == conclusion.pairs[0]), None)
     findings.offer_downloads(study, tables)
 
 notices.heading("Findings", "Do the three hypotheses hold here, and how sure is that?")
-findings.show_trust(study, tables)
+findings.show_summary(study, tables, conclusion)
+if study.tag:
+    shortcut.show_table(study, b)
 problems = list(pairing_problems(study.manifest))
 for text in problems:
     notices.problem(text)
-if pair is None:
-    if not problems:
-        notices.aside("Verdicts need a student and its baseline. Add them on the Study page.")
+if not (conclusion and pair):
     notices.table(study, sheets.unpaired(tables))
 else:
-    findings.show_verdicts(tables, pair)
-    notices.aside(
-        f"{pair.title}, on {len(pair.student.photos)} photos, {grain_words(study.grain)}."
-    )
+    findings.show_verdicts(conclusion)
+    whose = conclusion.name if conclusion.seeds > 1 else pair.title
+    notices.aside(f"{whose}, on {conclusion.photos} photos, {grain_words(study.grain)}.")
 if tables.likeness and not (pair and pair.student.photos):
     label = "Likeness compares a student with its teacher, and needs no masks or baseline"
     st.page_link(ROOT / "pages" / "likeness.py", label=label, icon=":material/arrow_forward:")

@@ -7,21 +7,27 @@ from kdviz.entropy.result import grain_words
 from kdviz.exports import sheets
 from kdviz.findings.gallery import read_gallery
 from kdviz.findings.likeness import read_likeness
-from kdviz.ui import gallery
+from kdviz.ui import gallery, shortcut
 from kdviz.ui.controls import choose_layer, choose_seed
-from kdviz.ui.shell import notices, session, status
+from kdviz.ui.shell import address, notices, session, status
 
 study = session.study()
-notices.heading(
-    "What does each network look at?",
-    "A student learns from its teacher, a baseline from labels alone. "
-    "Bright squares are concepts: the parts that each relies on. Click a photo.",
+with st.container(horizontal=True, vertical_alignment="center"):
+    notices.heading(
+        "Do they look at the tag?" if study.tag else "What does each network look at?", ""
+    )
+    session.choose_tag(study)
+notices.lead(
+    "The **teacher** taught the **student**. The **baseline** learned from labels alone. "
+    "Marked squares are **concepts**: the parts of a photo that a network relies on."
 )
+if study.tag:
+    shortcut.show_key(study)
 for name, reason in study.unavailable.items():
     notices.problem(f"{name}: {reason}")
 if not (study.networks and study.photos):
     notices.note("The gallery needs a network and photos. Add them on the Study page.")
-    st.stop()
+    address.end_page()
 
 with st.sidebar:
     usual = choose_seed(study)
@@ -35,16 +41,18 @@ with st.sidebar:
     with controls:
         chosen = gallery.choose(photos, counted, usual, likeness)
 
-if photos.unmeasured:
-    notices.note(f"{photos.unmeasured:,} maps {grain_words(study.grain)} are not measured yet.")
+if unmeasured := photos.unmeasured(chosen.columns):
+    notices.note(f"{unmeasured:,} maps {grain_words(study.grain)} are not measured yet.")
     status.offer_measuring(study)
+if chosen.order:
+    notices.aside(chosen.order)
 if len(chosen.rows):
     gallery.show_page(study, photos, counted, chosen)
 else:
     notices.note("No photo is left. Widen the filters in the sidebar.")
 st.caption(
-    "**on** and **off** count the concepts on the object (N_fg) and off it (N_bg), and **λ** is "
-    "the share on it. Every map has the same mean, so they show where a network keeps information, "
-    "not how much. ✓ and ✗ mark its prediction. A photo's credit shows on hover."
+    "**on** and **off** count the concepts on the object (N_fg) and off it (N_bg). Every map has "
+    "the same mean, so they show where a network keeps information, not how much. ✓ and ✗ mark "
+    "its prediction. A photo's credit shows on hover."
 )
 notices.aside(sheets.kind_of_maps(study.grain))

@@ -2,39 +2,40 @@
 
 import streamlit as st
 
-from kdviz.exports import sheets
-from kdviz.files.paths import DEMO
-from kdviz.findings.conventions import PAPER
-from kdviz.findings.pairs import pairs
-from kdviz.ui.controls import section
-from kdviz.ui.learn import STEPS, Scene
+from kdviz.ui import controls
+from kdviz.ui.learn.scenes import Scene
+from kdviz.ui.learn.steps import STEPS
 from kdviz.ui.selected_photo import StudyPhoto, choose_photo
-from kdviz.ui.shell import notices, session
+from kdviz.ui.shell import address, notices, session
 
-demo = session.study(DEMO)
-labels = [f"{number} {name}" for number, name in enumerate(STEPS, start=1)]
+labels = {name: f"{number} {name}" for number, name in enumerate(STEPS, start=1)}
+names = {name: name for name in STEPS}
+# A step is known by its name, so that an address outlives a change of the numbers.
+name = address.read("step", lambda texts: names[texts[-1].lstrip("0123456789 ")], "Noise")
+step, place = STEPS[name], list(STEPS).index(name)
+study = session.study(step.study, step.kind)
+if "grain" not in step.controls:
+    study = study.with_grain(0 if step.kind else study.manifest.grain)
+
 with st.sidebar:
-    label = st.radio("The lesson, on the demo's networks", labels, key="step", bind="query-params")
-    photo = choose_photo(demo)
-    b = session.threshold_slider(demo)
+    tied = controls.bound("step", name, "Noise", labels.get)
+    st.radio("The lesson", STEPS, format_func=labels.__getitem__, **tied)
+    photo = choose_photo(study, step.photo) if "photo" in step.controls else study.counted[0]
+    b = session.threshold_slider(study) if "b" in step.controls else session.threshold(study)
+    if "grain" in step.controls:
+        session.choose_grain(step.study)
+    address.keep("photo")
 
-place = labels.index(label)
-step = list(STEPS.values())[place]
-
-notices.heading(step.title, f"Step {place + 1} of {len(labels)}")
-st.markdown(f"{step.idea}  \n:blue-badge[Try] {step.task}")
-(pair,) = session.cached(demo, "lesson", None, lambda: pairs(demo, PAPER))
-with section(labels, label), st.container(key=f"step-{place}"):
-    step.show(Scene(StudyPhoto(demo, photo), pair, b))
-
-with st.expander("The equation"):
-    st.latex(step.equation)
-    st.caption(step.symbols)
-if following := labels[place + 1 : place + 2]:
-    st.button(
-        f"Next: {following[0][2:]}",
-        type="primary",
-        on_click=lambda: st.session_state.update(step=following[0]),
-    )
-notices.aside(sheets.kind_of_maps(demo.grain))
-notices.aside(f"Photo: {photo.credit}")
+with st.container(horizontal=True, vertical_alignment="center"):
+    notices.heading(step.title, "")
+    with st.popover("The equation"):
+        st.latex(step.equation)
+        st.caption(step.symbols)
+    for following in list(STEPS)[place + 1 : place + 2]:
+        change = ({"step": labels[following]},)
+        st.button(f"Next: {following}", type="primary", on_click=address.change, args=change)
+notices.lead(step.idea, task=step.task)
+with controls.section(list(STEPS), name), st.container(key=f"step-{place + 1}", gap="xsmall"):
+    step.show(Scene(StudyPhoto(study, photo), b))
+if "photo" in step.controls:
+    notices.aside(f"Photo: {photo.credit}")

@@ -7,9 +7,9 @@ from kdviz.findings.methods import likeness_rows, method_pairs
 from kdviz.findings.summaries import groups
 from kdviz.study.pairing import pairing_problems
 from kdviz.ui import likeness
-from kdviz.ui.controls import choose_seed
+from kdviz.ui.controls import choose_seed, select
 from kdviz.ui.methods import show_methods
-from kdviz.ui.shell import notices, session, status
+from kdviz.ui.shell import address, notices, session, status
 
 study = session.study()
 notices.heading("Likeness", "How like its teacher is the student, and what did it lose?")
@@ -20,11 +20,12 @@ if not (every and study.photos):
     notices.note("This needs photos, a teacher and a student. Add them on the Study page.")
     for text in pairing_problems(study.manifest):
         notices.problem(text)
-    st.stop()
+    address.end_page()
 
 named = session.cached(study, "groups", None, lambda: {g.name: g for g in groups(study, every)})
 with st.sidebar:
-    group = named[st.selectbox("Look closer at", named, key="likeness.of", bind="query-params")]
+    session.choose_tag(study, width="stretch", size="small")
+    group = named[select("Look closer at", named, "likeness.of")]
     pictured = choose_seed(study)
     run = next((one for one in group.runs if one.network.name in pictured), group.runs[0])
 

@@ -1,18 +1,14 @@
 """Study: load my checkpoints and images."""
 
-import streamlit as st
-
 from kdviz.ui.controls import choice, section
-from kdviz.ui.shell import notices, session
+from kdviz.ui.shell import address, notices, session
 from kdviz.ui.study.form import show_form
 from kdviz.ui.study.overview import show_opener, show_overview
 
 TABS = OVERVIEW, EDIT, NEW, OPEN = "This study", "Edit", "New study", "Open another"
 
 if session.sharing():  # the shell leaves this page out for visitors. This is the second lock
-    st.stop()
-if st.session_state.pop("just saved", False):
-    st.session_state["tab"] = OVERVIEW
+    address.end_page()
 
 notices.heading("Study", "Load your own checkpoints and images.")
 tab = choice(TABS, "tab")

@@ -5,7 +5,7 @@ import streamlit as st
 from kdviz.ui import training
 from kdviz.ui.controls import choice, choose_layer, choose_seed
 from kdviz.ui.selected_photo import choose_photo
-from kdviz.ui.shell import notices, session, status
+from kdviz.ui.shell import address, notices, session, status
 
 study = session.study()
 learners = training.learners(study)
@@ -15,9 +15,10 @@ if not (learners and study.photos):
         "Curves need photos, and a network with checkpoints of two epochs or more. "
         "Give it a folder of epochs on the Study page."
     )
-    st.stop()
+    address.end_page()
 
 with st.sidebar:
+    session.choose_tag(study, width="stretch", size="small")
     photo = choose_photo(study)
     shown = choose_seed(study)
     layer = choose_layer(study, [network.name for network in learners], "curves")

@@ -208,7 +208,7 @@ def test_a_bad_photo_or_checkpoint_is_reported_and_the_rest_go_on(study):
 
 
 def test_a_read_only_study_is_never_written(study, monkeypatch):
-    monkeypatch.setattr("kdviz.study.study.DEMO", study.resolve())
+    monkeypatch.setattr("kdviz.study.study.DEMOS", {"demo": study.resolve()})
     before = sorted(study.rglob("*"))
     measured(study)
     opened = Study(study)

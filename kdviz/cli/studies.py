@@ -87,11 +87,14 @@ def measure(
             outcome = measuring.on(ModelRunner(device, allowed))
     for warning in outcome.warnings:
         err.print(f"Warning: outputs are missing. {warning}")
-    after = planning.plan(study, noise)
-    out.print(f"Measured {outcome.measured} maps. The study has {after.stored} of {after.wanted}.")
+    plans = [planning.plan(tagged, noise) for tagged in study.under_every_tag()]
+    stored, wanted = sum(p.stored for p in plans), sum(p.wanted for p in plans)
+    out.print(f"Measured {outcome.measured} maps. The study has {stored} of {wanted}.")
+    if lost := sum(p.lost for p in plans):
+        err.print(f"Warning: {planning.lost_words(lost)}")
     if controls:
         out.print(trust(read_controls(study)))
-    if after.outdated:
+    if any(p.outdated for p in plans):
         out.print(planning.OUTDATED)
     if outcome.problems:
         raise KdvizError("\n".join(outcome.problems))
@@ -145,5 +148,6 @@ def fetch(folder: StudyOrDemo = None, allow_code: AllowCode = False) -> None:
     )
     for name in study.manifest.networks:
         network = study.network(name)
-        runner.load(network, network.measured[-1])
-        out.print(f"{name} is ready.")
+        if network.measured[-1].is_there:
+            runner.load(network, network.measured[-1])
+            out.print(f"{name} is ready.")

@@ -6,10 +6,12 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from kdviz.data.layouts import coco, cub, labelme, pets, plain, voc
 from kdviz.data.layouts.listing import Foreground, Listing, Request
+from kdviz.data.tags import TagKind, draw_tag
 from kdviz.errors import KdvizError, some, suggest
 from kdviz.files.access import within
 from kdviz.files.toml_config import Table
@@ -47,6 +49,16 @@ class ImagesSpec(Table):
     output_limit: Annotated[int, Field(ge=1)] | None = Field(
         None, description="Predictions cover all photos, or a sample of this many"
     )
+    tag_classes: Annotated[tuple[str, ...], Field(min_length=2)] | None = Field(
+        None, description="Paint a tag on each photo, with a colour for each of these classes"
+    )
+    tag: TagKind = Field("right", description='"right", "wrong" or "none"')
+
+    @model_validator(mode="after")
+    def _a_tag_has_classes(self) -> Self:
+        if "tag" in self.model_fields_set and not self.tag_classes:
+            raise ValueError("tag needs tag_classes")
+        return self
 
     @model_validator(mode="after")
     def _outputs_cover_the_maps(self) -> Self:
@@ -85,7 +97,16 @@ def list_photos(spec: ImagesSpec, base: Path) -> Listing:
         photos = [photo for photo in photos if photo.name in chosen]
     if spec.crop:
         photos = [replace(p, crop=p.box.grown(spec.crop)) if p.box else p for p in photos]
+    if spec.tag_classes:
+        photos = [
+            replace(p, tag=draw_tag(spec.tag, p.label, spec.tag_classes, _random_for(p.name)))
+            for p in photos
+        ]
     return Listing(photos, listing.left_out)
+
+
+def _random_for(name: str) -> np.random.Generator:
+    return np.random.default_rng(list(name.encode(errors="replace")))
 
 
 def lot(name: str) -> float:

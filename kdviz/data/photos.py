@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from kdviz.data.boxes import Box
 from kdviz.data.images import open_picture, upright_size
 from kdviz.data.regions import Mask, Region
+from kdviz.data.tags import Tag
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,13 @@ class Photo:
     box: Box | None = None
     crop: Box | None = None
     credit: str = ""
+    tag: Tag | None = None
 
     def picture(self) -> Image.Image:
         picture = open_picture(self.path)
-        return picture.crop(self.crop.pixels(picture.size)) if self.crop else picture
+        if self.crop:
+            picture = picture.crop(self.crop.pixels(picture.size))
+        return Image.fromarray(self.tag.painted_on(np.asarray(picture))) if self.tag else picture
 
     def mask(self) -> Mask | None:
         """The object within the crop, or None where the photo has no annotation."""

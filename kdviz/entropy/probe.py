@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from kdviz.entropy.batches import fitting_batch, portions, to_device
-from kdviz.entropy.result import Request
+from kdviz.entropy.result import LEAST_CONTRAST, Request
 from kdviz.entropy.schedule import BOOTSTRAP_REPLICATES
 from kdviz.entropy.shortcuts import shortcuts
 from kdviz.errors import KdvizError, NoMapError
@@ -24,8 +24,6 @@ from kdviz.networks.layers import evaluating, tap
 
 Counts = NDArray[np.int_]  # one whole number an image
 Stage = tuple[int, ...]  # names a place in a solver's work, and with the seed the noise drawn there
-
-LEAST_CONTRAST = 0.4  # so that a dark photo's grain is still far larger than the noise
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ GAUSSIAN = 0.5 * math.log(2 * math.pi * math.e)  # H − ln σ
 TOLERANCE = 0.04  # nats RMS of sampling error, above which `fast` spends more
 ROUGH = 0.06  # enough for a map that is only set against a quite different one
 GRAIN, MOST_GRAIN = 0.5, 2.0  # the grain to use, and the most that leaves anything of a photo
+LEAST_CONTRAST = 0.4  # so that a dark photo's grain is still far larger than the noise
 
 Progress = Callable[[float], None]
 Preview = Callable[[Floats], None]  # gets the best guess so far, images × 16 × 16

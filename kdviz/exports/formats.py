@@ -12,7 +12,8 @@ from rich.console import Console
 from rich.table import Table
 
 from kdviz.exports import sheets
-from kdviz.findings.metrics import METRICS
+from kdviz.findings.conclusions import accuracy_words, conclusions
+from kdviz.findings.metrics import HYPOTHESES, METRICS
 from kdviz.findings.predictions import covered, read_predictions
 from kdviz.findings.prerequisites import model_labelled_note
 from kdviz.findings.rows import Report
@@ -46,14 +47,18 @@ def as_json(_: Study, report: Report) -> str:
     return json.dumps(report.as_dict(), indent=2) + "\n"
 
 
-def as_text(_: Study, report: Report) -> str:
+def as_text(study: Study, report: Report) -> str:
     console = Console(
         file=(text := io.StringIO()), width=400, markup=False, emoji=False, color_system=None
     )
     console.print(f"{report.title}: {sheets.settings_line(report)}\n")
+    console.print(f"Accuracy. {accuracy_words(study.manifest, report)}")
     console.print(
         "\n".join([report.trust, *(f"Warning: {w}" for w in sheets.warnings(report)), ""])
     )
+    for pooled in (one for one in conclusions(study.manifest, report) if one.seeds > 1):
+        for number, (verdict, how) in pooled.hypotheses.items():
+            console.print(f"{pooled.name}. {HYPOTHESES[number]}: {verdict}. {how}")
     for row in report.hypotheses:
         console.print(f"{row.pair}. {row.claim}: {row.verdict}. {row.how}")
     for sheet in sheets.sheets(report):

@@ -9,13 +9,16 @@ from markupsafe import Markup, escape
 
 from kdviz.exports import sheets
 from kdviz.figures.palette import ROLES, VERDICTS
+from kdviz.findings.conclusions import Conclusion, accuracy_words, verdict_words
 from kdviz.findings.likeness import MEASURES
-from kdviz.findings.metrics import METRICS
+from kdviz.findings.metrics import HYPOTHESES, METRICS
 from kdviz.findings.rows import Report
+from kdviz.study.manifest import Manifest
 
 MARKS = {"supported": "✓", "contradicted": "✗", "not settled": "?", "mixed": "◐", "no data": "∅"}
+NO_PAIR = "There are none: they need a student and its baseline."
 CARDS_LEGEND = (
-    "Each line is student minus baseline with its 95% interval, from resampling the photos. "
+    "Each line is student minus baseline with its 95% interval. "
     "The tick is zero, and the shaded side is the one that the paper expects."
 )
 
@@ -36,6 +39,7 @@ TEMPLATES.filters.update(symbols=symbols, number=sheets.number, interval=sheets.
 TEMPLATES.tests.update(nan=math.isnan)
 TEMPLATES.globals.update(
     METRICS=METRICS,
+    HYPOTHESES=HYPOTHESES,
     WORDS={metric.symbol: metric.words for metric in METRICS.values()}
     | {
         measure.title: measure.words for measure in MEASURES.values() if measure.title != "Accuracy"
@@ -51,5 +55,15 @@ def table(sheet: sheets.Sheet, roles: Mapping[str, str] | None = None) -> Markup
     return Markup(TEMPLATES.get_template("table.html").render(sheet=sheet, roles=roles or {}))
 
 
-def hypothesis_cards(report: Report, pair: str) -> Markup:
-    return Markup(TEMPLATES.get_template("cards.html").render(report=report, pair=pair))
+def hypothesis_cards(conclusion: Conclusion) -> Markup:
+    return Markup(TEMPLATES.get_template("cards.html").render(conclusion=conclusion))
+
+
+def summary(manifest: Manifest, report: Report, conclusion: Conclusion | None) -> Markup:
+    """The three things that findings open with."""
+    lines = {
+        "Accuracy": accuracy_words(manifest, report),
+        "Trust": report.trust,
+        "Verdicts": verdict_words(conclusion) if conclusion else NO_PAIR,
+    }
+    return Markup(TEMPLATES.get_template("summary.html").render(lines=lines))

@@ -15,6 +15,7 @@ from kdviz.figures.curves import CHARTS, mean_line
 from kdviz.figures.overlays import concept_overlay
 from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
 from kdviz.files.paths import ROOT
+from kdviz.findings.conclusions import Conclusion, conclusions, of_pair
 from kdviz.findings.curves import curves
 from kdviz.findings.pairs import Pair, pairs
 from kdviz.findings.rows import Report
@@ -29,6 +30,7 @@ class _Section:
     """One pair's figures. `photos` are the first by name, so none is chosen for how it looks."""
 
     pair: Pair
+    conclusion: Conclusion
     sweep: Markup
     charts: list[tuple[str, Markup, str]]
     photos: tuple[Photo, ...]
@@ -40,9 +42,12 @@ def page(study: Study, report: Report) -> str:
     images = study.manifest.images
     given = images.model_dump(exclude={"folder"}, exclude_none=True) if images else {}
     roles = {name: network.spec.role for name, network in study.networks.items()}
+    concluded = conclusions(study.manifest, report)
     return markup.TEMPLATES.get_template("report.html").render(
         report=report,
-        sections=[_section(pair, report.b) for pair in pairs(study, report.convention)],
+        summary=markup.summary(study.manifest, report, next(iter(concluded), None)),
+        pooled=[one for one in concluded if one.seeds > 1],
+        sections=[_section(pair, report) for pair in pairs(study, report.convention)],
         roles=roles,
         controls=_chart(controls_figure(report.controls, roles)) if report.controls else None,
         CONTROLS_LEGEND=CONTROLS_LEGEND,
@@ -57,14 +62,16 @@ def page(study: Study, report: Report) -> str:
     )
 
 
-def _section(pair: Pair, b: float) -> _Section:
+def _section(pair: Pair, report: Report) -> _Section:
+    b = report.b
     photos, unit = pair.student.photos[:SHOWN_PHOTOS], pair.student.network.unit
     learners = [one for one in (pair.student, pair.baseline) if len(one.checkpoints) > 1]
     lines = [mean_line(one.network.name, one.network.spec.role, curves(one, b)) for one in learners]
     charts = [(title, _chart(draw(lines, unit)), words) for draw, title, words in CHARTS if lines]
     stacks = filter(None, (pair.teacher, pair.student, pair.baseline))
     overlays = [(one, _overlays(one, photos, b)) for one in stacks]
-    return _Section(pair, _chart(sweep_figure(pair.sweep(b), b)), charts, photos, overlays)
+    sweep = _chart(sweep_figure(pair.sweep(b), b))
+    return _Section(pair, of_pair(report, pair.name), sweep, charts, photos, overlays)
 
 
 def _overlays(one: Stack, photos: tuple[Photo, ...], b: float) -> list[str]:

@@ -11,6 +11,7 @@ from kdviz.files.paths import ROOT
 from kdviz.findings.likeness import MEASURES
 from kdviz.findings.metrics import METRICS
 from kdviz.findings.rows import LikenessRow, MethodRow, NetworkRow, Report
+from kdviz.findings.shortcut import TagRow
 from kdviz.findings.summaries import Group
 from kdviz.findings.verdicts import Difference
 
@@ -221,6 +222,20 @@ def methods(rows: Sequence[MethodRow]) -> Sheet:
 
     headings = ["Methods", "Metric", "Difference", "95% interval", "Verdict"]
     return Sheet("Methods, over seeds and photos", headings, list(map(cells, rows)), 2)
+
+
+def tags(rows: Sequence[TagRow], photos: int) -> Sheet:
+    def whole(share: float) -> str:
+        return "–" if math.isnan(share) else f"{share:.0%}"
+
+    body = [[row.network, *map(whole, (*row.accuracy.values(), row.on_tag))] for row in rows]
+    headings = [
+        f"On {photos} photos",
+        "Correct with the right tag",
+        "with a wrong tag",
+        "with no tag",
+    ]
+    return Sheet("The tag", [*headings, "Tag cells that are concepts"], body, 1)
 
 
 @cache

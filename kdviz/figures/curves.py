@@ -141,7 +141,7 @@ def peaks_figure(lines: Sequence[Line]) -> go.Figure:
                 error_x={"array": [spread], **bar, "width": 6},
                 **style | {"name": "mean", "showlegend": False, "hovertemplate": hover},
             )
-    return figure.update_layout(legend={"y": 1, "orientation": "h"})
+    return figure
 
 
 def accuracy_figure(lines: Sequence[Line], unit: str) -> go.Figure:
@@ -229,10 +229,11 @@ def frame(x: str, y: str) -> go.Figure:
             "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
             "showlegend": True,
             "legend": {
-                "x": 0.99,
-                "xanchor": "right",
-                "y": 0.01,
+                "x": 0,
+                "xanchor": "left",
+                "y": 1.02,
                 "yanchor": "bottom",
+                "orientation": "h",
                 "bgcolor": "rgba(0,0,0,0)",
                 "font": {"size": TEXT},
             },

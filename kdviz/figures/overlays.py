@@ -25,7 +25,7 @@ def concept_overlay(picture: Image.Image, on_object: Cells, off_object: Cells) -
     rows, columns = np.indices((SIDE, SIDE))
     cell = SIDE // GRID
     frame = ((rows + 2) % cell < 4) | ((columns + 2) % cell < 4)
-    pixels[~(on | off)] *= 0.55
+    pixels[~(on | off)] *= 0.72
     pixels[on & frame] = rgb(FOREGROUND)
     pixels[off & (frame | ((rows + columns) % 11 < 2))] = rgb(BACKGROUND)
     return Image.fromarray(pixels.astype(np.uint8))

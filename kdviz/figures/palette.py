@@ -44,13 +44,22 @@ Scale = tuple[float, float]
 SCHEDULE_SCALE, CONVERGED_SCALE = (-3.5, -2.5), (-4.0, -1.0)
 HEAT = ("#FFF7C2", "#FDB95B", "#E8684F", "#A63580", "#4D2080", "#120D31")
 APART = 0.5  # nats, at either end of the scale of a difference
-DIVERGING = ("#053F8C", "#3E9BE0", "#F4F4F4", "#F09A3E", "#9C3A00")
+NEUTRAL_ENDS = ("#00806B", "#8C510A")  # of a difference between two panels of one role
 TIME = ("#FDE725", "#6CCE59", "#1F9E89", "#31688E", "#482878")  # early to late
 
 
 def rgb(colour: str) -> tuple[int, int, int]:
     red, green, blue = bytes.fromhex(colour[1:])
     return red, green, blue
+
+
+def diverging(*roles: str) -> tuple[str, ...]:
+    """The colours of a difference: at each end, that of the network that keeps more there."""
+    first, second = (ROLES[role] for role in roles) if len(set(roles)) == 2 else NEUTRAL_ENDS
+    darker = [
+        "#{:02X}{:02X}{:02X}".format(*(2 * c // 3 for c in rgb(end))) for end in (first, second)
+    ]
+    return darker[0], first, "#F4F4F4", second, darker[1]
 
 
 def scale_for(method: str) -> Scale:

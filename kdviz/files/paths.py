@@ -10,7 +10,9 @@ MANIFEST, EDITS = "study.toml", "foregrounds"  # within a study
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds app.py, pages/ and assets/ inside the package. A checkout holds them beside it.
 ROOT = _PACKAGE if (_PACKAGE / "pages").is_dir() else _PACKAGE.parent
-DEMO = ROOT / "assets" / "demo"
+DEMO, SHORTCUT = ROOT / "assets" / "demo", ROOT / "assets" / "shortcut"
+STEMS = ROOT / "assets" / "stems"
+DEMOS = {"demo": DEMO, "shortcut": SHORTCUT}
 
 
 def user_folder() -> Path:

@@ -38,9 +38,8 @@ class Gallery:
     right: Floats
     pairs: list[tuple[int, int]]
 
-    @property
-    def unmeasured(self) -> int:
-        return int(np.isnan(self.entropy[..., 0, 0]).sum())
+    def unmeasured(self, columns: list[int]) -> int:
+        return int(np.isnan(self.entropy[:, columns, 0, 0]).sum())
 
 
 def read_gallery(study: Study, layer: str, photos: list[Photo]) -> Gallery:

@@ -35,7 +35,7 @@ from kdviz.findings.rows import (
 )
 from kdviz.findings.stacks import Stack, own_stack, read_foregrounds
 from kdviz.findings.verdicts import hypothesis
-from kdviz.measure.planning import OUTDATED, plan
+from kdviz.measure.planning import OUTDATED, lost_words, plan
 from kdviz.study.pairing import pairing_problems, training_method
 from kdviz.study.study import Study
 
@@ -181,6 +181,8 @@ def _notes(study: Study, stacks: Sequence[Stack]) -> Iterator[str]:
     if todo.missing:
         flag = "" if study.grain == study.manifest.grain else f" --grain {study.grain:g}"
         yield f"{todo.missing} of {todo.wanted} maps are missing. Run `kdviz measure{flag}`."
+    if todo.lost:
+        yield lost_words(todo.lost)
     if todo.outdated:
         yield OUTDATED
     if unclassed := len(study.photos) - len(study.counted):

@@ -54,19 +54,25 @@ class Measuring:
 
     def __init__(self, study: Study, report: Report, wanted: Wanted) -> None:
         self._study, self._report = study, report
+        self._stages: list[Iterator[Task]] = []
+        self._wanted = self._done = 0
+        for tagged in study.under_every_tag():
+            self._add_stages(tagged, wanted)
+        self._failed: set[str] = set()
+        self._outcome = Outcome(problems=[f"{n}: {why}" for n, why in study.unavailable.items()])
+
+    def _add_stages(self, study: Study, wanted: Wanted) -> None:
         quick: list[Task] = [*pending_foregrounds(study), *pending_outputs(study)]
-        self._stages: list[Iterator[Task]] = [iter(quick)]
-        self._wanted, self._done = sum(map(_size, quick)), 0
+        self._stages.append(iter(quick))
+        self._wanted += sum(map(_size, quick))
         if wanted.maps:
             todo = plan(study, wanted.noise)
             self._stages.append(pending_tasks(study, wanted.refresh, wanted.noise))
             self._wanted += todo.wanted
-            self._done = todo.stored - (todo.outdated if wanted.refresh else 0)
+            self._done += todo.stored - (todo.outdated if wanted.refresh else 0)
         if wanted.controls:
             self._stages.append(pending_controls(study))
             self._wanted += missing_controls(study)
-        self._failed: set[str] = set()
-        self._outcome = Outcome(problems=[f"{n}: {why}" for n, why in study.unavailable.items()])
 
     def on(self, runner: "ModelRunner") -> Outcome:
         for task in self._pieces(chain(*self._stages), runner.group_size):

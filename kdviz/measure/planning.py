@@ -34,12 +34,14 @@ class Plan:
     """Of the `wanted` maps, some are `missing`, and some `outdated`: of another solver version.
 
     `lacks_distance` is whether a weight distance is not known yet.
+    `lost` maps are not among the wanted: they were never measured, and their checkpoint is gone.
     """
 
     wanted: int
     missing: int
     outdated: int
     lacks_distance: bool
+    lost: int
 
     @property
     def stored(self) -> int:
@@ -48,7 +50,7 @@ class Plan:
 
 def plan(study: Study, noise: bool = False) -> Plan:
     """`noise` adds the maps of the re-measured ρ: each last checkpoint, a seed for every epoch."""
-    wanted = missing = outdated = 0
+    wanted = missing = outdated = lost = 0
     lacks_distance, current = False, SOLVER_VERSIONS[study.manifest.method]
     for network, checkpoint, after in _visits(study):
         lacks_distance = lacks_distance or _lacks_distance(
@@ -58,10 +60,18 @@ def plan(study: Study, noise: bool = False) -> Plan:
             solvers = study.store.solvers(study.map_key(network, checkpoint, layer, repeat))
             images = study.image_keys(study.counted if repeat else study.listing.photos)
             versions = list(map(solvers.get, images))
+            if not checkpoint.is_there:
+                lost += 0 if repeat else versions.count(None)
+                wanted += len(versions) - versions.count(None)
+                continue
             wanted += len(versions)
             missing += versions.count(None)
             outdated += len(versions) - versions.count(None) - versions.count(current)
-    return Plan(wanted, missing, outdated, lacks_distance)
+    return Plan(wanted, missing, outdated, lacks_distance, lost)
+
+
+def lost_words(count: int) -> str:
+    return f"{count:,} maps cannot be measured, because their checkpoints are gone."
 
 
 def pending_tasks(study: Study, refresh: bool = False, noise: bool = False) -> Iterator[Task]:
@@ -69,7 +79,7 @@ def pending_tasks(study: Study, refresh: bool = False, noise: bool = False) -> I
     for network, checkpoint, after in _visits(study):
         if _lacks_distance(study, distance_task := WeightDistanceTask(network, checkpoint, after)):
             yield distance_task
-        for layer, repeat in _stages(network, checkpoint, noise):
+        for layer, repeat in _stages(network, checkpoint, noise) if checkpoint.is_there else ():
             photos = study.counted if repeat else study.listing.photos
             yield _undone(
                 study, map_task(study, network, checkpoint, layer, photos, repeat), refresh
@@ -79,7 +89,7 @@ def pending_tasks(study: Study, refresh: bool = False, noise: bool = False) -> I
 def pending_foregrounds(study: Study) -> list[ForegroundTask]:
     bare = list(filter(study.wants_model_label, study.listing.photos))
     found = study.store.records(MODEL_LABELLED) if bare else {}
-    todo = [pair for pair in zip(study.image_keys(bare), bare, strict=True) if pair[0] not in found]
+    todo = [pair for pair in study.by_image_key(bare).items() if pair[0] not in found]
     starts = range(0, len(todo), FOREGROUNDS_PER_TASK)
     return [ForegroundTask(dict(todo[at : at + FOREGROUNDS_PER_TASK])) for at in starts]
 
@@ -98,7 +108,7 @@ def pending_outputs(study: Study) -> list[OutputTask]:
         return []
     whole = study.with_all_photos()
     photos = sorted(whole.listing.photos, key=lambda photo: lot(photo.name))
-    by_image = list(dict(zip(whole.image_keys(photos), photos, strict=True)).items())
+    by_image = list(whole.by_image_key(photos).items())
     done = {kind: _with_outputs(study, c) for kind, c in wanted.items()}
     blocks, tasks = -(-len(by_image) // OUTPUT_BLOCK), []
     for first in range(blocks):
@@ -116,15 +126,11 @@ def can_measure_outputs(study: Study) -> bool:
 
 def _runnable(study: Study) -> list[Comparison]:
     """Teachers first. One whose teacher's checkpoint is gone still gets its predictions."""
-
-    def is_there(checkpoint: Checkpoint) -> bool:
-        return checkpoint.path is None or checkpoint.path.exists()
-
     every = [c for network in study.networks.values() for c in comparisons(study, network)]
     return [
-        c if c.teacher and is_there(c.teacher.measured[-1]) else c.without_teacher
+        c if c.teacher and c.teacher.measured[-1].is_there else c.without_teacher
         for c in sorted(every, key=lambda c: c.teacher is not None)
-        if is_there(c.checkpoint)
+        if c.checkpoint.is_there
     ]
 
 
@@ -135,7 +141,7 @@ def _with_outputs(study: Study, comparison: Comparison) -> set[str]:
 def missing_controls(study: Study) -> int:
     """How many photos are still to be scored, summed over the networks."""
     images = set(study.image_keys(study.counted))
-    return sum(len(images - study.controls(n).keys()) for n in study.networks.values())
+    return sum(len(images - study.controls(n).keys()) for n in _loadable(study))
 
 
 def pending_controls(study: Study) -> Iterator[ControlTask]:
@@ -144,8 +150,8 @@ def pending_controls(study: Study) -> Iterator[ControlTask]:
     Its "other photo" is the next in an order that has nothing to do with names or classes.
     """
     photos = sorted(study.counted, key=lambda photo: lot(photo.name))
-    by_image = dict(zip(study.image_keys(photos), photos, strict=True))
-    for network in study.networks.values():
+    by_image = study.by_image_key(photos)
+    for network in _loadable(study):
         task, scored = map_task(study, network, *network.controlled), study.controls(network)
         maps = {i: own for i in by_image if (own := study.store.map(task.map_key, i))}
         images = list(maps)
@@ -153,6 +159,10 @@ def pending_controls(study: Study) -> Iterator[ControlTask]:
             if image not in scored:
                 elsewhere = None if other == image else maps[other]
                 yield ControlTask(task, image, by_image[image], maps[image], elsewhere)
+
+
+def _loadable(study: Study) -> list[Network]:
+    return [network for network in study.networks.values() if network.measured[-1].is_there]
 
 
 def _undone(study: Study, task: MapTask, refresh: bool) -> MapTask:
@@ -191,6 +201,8 @@ def _stages(network: Network, checkpoint: Checkpoint, noise: bool) -> list[tuple
 
 def _lacks_distance(study: Study, distance_task: WeightDistanceTask) -> bool:
     network, store = distance_task.network, study.store
+    if not all(c.is_there for c in (distance_task.checkpoint, distance_task.after) if c):
+        return False
     if distance_task.after:
         return store.movement(distance_task.checkpoint.weights, distance_task.after.weights) is None
     layers = network.spec.layers if len(network.measured) > 1 else ()

@@ -83,6 +83,5 @@ def map_task(
     tolerance: float = TOLERANCE,
 ) -> MapTask:
     map_key = study.map_key(network, checkpoint, layer, repeat, tolerance)
-    by_key = dict(zip(study.image_keys(photos), photos, strict=True)) if photos else {}
     request = study.request(network, repeat, tolerance)
-    return MapTask(network, checkpoint, layer, request, map_key, by_key)
+    return MapTask(network, checkpoint, layer, request, map_key, study.by_image_key(photos))

@@ -1,15 +1,22 @@
 """Building a network from its name."""
 
+import re
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
+from functools import lru_cache
 from typing import Any
 
+import torch
+from safetensors.torch import load_file
 from torch import nn
 
 from kdviz.errors import KdvizError, suggest
+from kdviz.files.paths import STEMS
 from kdviz.networks import builtin
 from kdviz.networks.factories import from_factory
-from kdviz.networks.names import FROZEN, PAPER_NETWORKS, SMALL_RESNET, TRAINABLE, ModelName
+from kdviz.networks.names import FROZEN, PAPER_NETWORKS, SMALL_RESNET, STEM, TRAINABLE, ModelName
 
 IMAGENET_CLASSES = 1000
 
@@ -41,13 +48,55 @@ def _own(name: str, classes: int, pretrained: bool, size: int) -> nn.Module:
             paper.load_imagenet(network, source(name, True, {}))
         return network
     if name.startswith(FROZEN):
-        backbone = _from_timm(name.removeprefix(FROZEN), True, {"num_classes": 0})
+        backbone = deepcopy(_backbone(name.removeprefix(FROZEN)))
         width = getattr(backbone, "head_hidden_size", backbone.num_features)
         assert isinstance(width, int)
         return builtin.frozen_backbone(backbone, width, classes)
+    if name.startswith(STEM):
+        source, _, last = name.removeprefix(STEM).rpartition("/")
+        return builtin.on_stem(deepcopy(pretrained_stem(source, last)), classes)
     if f"kdviz:{name}" == SMALL_RESNET:
         return builtin.small_resnet(classes)
     raise KdvizError(f"kdviz builds no {name!r}. {suggest(f'kdviz:{name}', TRAINABLE)}")
+
+
+@lru_cache(maxsize=1)
+def _backbone(name: str) -> nn.Module:
+    """Every checkpoint of a run stands on the same one. Building it uses up no random numbers."""
+    with torch.random.fork_rng(devices=[]):
+        return _from_timm(name, True, {"num_classes": 0})
+
+
+@lru_cache(maxsize=1)
+def pretrained_stem(backbone: str, last: str) -> nn.Sequential:
+    """A timm ResNet up to and including `last`, a stage or a block such as layer2 or layer3.0.
+
+    Its weights are rounded to float16. That makes the demo's small enough to ship, so that the
+    demo's learners run with no download.
+    """
+    import timm
+
+    shipped = STEMS / f"{backbone}-{last}.safetensors"
+    with torch.random.fork_rng(devices=[]):
+        whole = _from_timm(backbone, not shipped.is_file(), {"num_classes": 0})
+    if not isinstance(whole, timm.models.ResNet):
+        raise KdvizError(f"A stem is the start of one of timm's ResNets, and {backbone} is none.")
+    ends = [name for name, _ in whole.named_modules() if re.fullmatch(r"layer\d(\.\d+)?", name)]
+    if last not in ends:
+        raise KdvizError(f"A stem of {backbone} cannot end at {last!r}. {suggest(last, ends)}")
+    stem = _up_to(whole, last)
+    if shipped.is_file():
+        stem.load_state_dict(load_file(shipped))
+    return stem.half().float().eval()
+
+
+def _up_to(module: nn.Module, last: str) -> nn.Sequential:
+    name, _, within = last.partition(".")
+    children = list(module.named_children())
+    layers = OrderedDict(children[: [child for child, _ in children].index(name) + 1])
+    if within:
+        layers[name] = _up_to(layers[name], within)
+    return nn.Sequential(layers)
 
 
 def _from_timm(name: str, pretrained: bool, options: dict[str, Any]) -> nn.Module:

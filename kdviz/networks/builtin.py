@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 HEAD_WIDTH = 128
+WIDTHS_ON_STEM = (64, 96)
 
 
 class Residual(nn.Module):
@@ -44,11 +45,31 @@ def small_resnet(classes: int) -> nn.Sequential:
         layer4=Residual(96, 160, 2),
         global_pool=nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten()),
     )
-    return _with_head(nn.Sequential(backbone), 160, classes)
+    return _with_head(OrderedDict(backbone=nn.Sequential(backbone)), 160, classes)
 
 
 def frozen_backbone(backbone: nn.Module, width: int, classes: int) -> nn.Sequential:
-    """A head on a pretrained backbone. Its checkpoints hold the head alone."""
+    """A head on a pretrained backbone."""
+    return _frozen(_with_head(OrderedDict(backbone=backbone), width, classes))
+
+
+def on_stem(stem: nn.Module, classes: int) -> nn.Sequential:
+    """Two residual blocks and a head, on the first layers of a pretrained network."""
+    with torch.no_grad():
+        width = stem(torch.zeros(1, 3, 32, 32)).shape[1]
+    lower, upper = WIDTHS_ON_STEM
+    layers = OrderedDict(
+        backbone=stem,
+        block1=Residual(width, lower, 2),
+        block2=Residual(lower, upper, 2),
+        global_pool=nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten()),
+    )
+    return _frozen(_with_head(layers, upper, classes))
+
+
+def _frozen(network: nn.Sequential) -> nn.Sequential:
+    """Its `backbone` does not learn, and is left out of its checkpoints."""
+    backbone = network.get_submodule("backbone").requires_grad_(False)
 
     def leave_out(_: nn.Module, state: dict[str, Any], prefix: str, *__: object) -> None:
         for name in backbone.state_dict(prefix=f"{prefix}backbone."):
@@ -57,16 +78,15 @@ def frozen_backbone(backbone: nn.Module, width: int, classes: int) -> nn.Sequent
     def put_back(_: nn.Module, state: dict[str, Any], prefix: str, *__: object) -> None:
         state.update(backbone.state_dict(prefix=f"{prefix}backbone."))
 
-    network = _with_head(backbone.requires_grad_(False), width, classes)
     network.register_state_dict_post_hook(leave_out)
     network.register_load_state_dict_pre_hook(put_back)
     return network
 
 
-def _with_head(backbone: nn.Module, width: int, classes: int) -> nn.Sequential:
+def _with_head(layers: OrderedDict[str, nn.Module], width: int, classes: int) -> nn.Sequential:
     return nn.Sequential(
         OrderedDict(
-            backbone=backbone,
+            layers,
             fc1=nn.Linear(width, HEAD_WIDTH),
             relu1=nn.ReLU(),
             dropout=nn.Dropout(0.2),

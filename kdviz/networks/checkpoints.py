@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file
 
 from kdviz.errors import KdvizError, some, suggest
@@ -60,7 +61,8 @@ def read_checkpoint(path: Path) -> CheckpointFile:
     objects: list[str] = []
     try:
         if path.suffix.lower() == ".safetensors":
-            content: object = load_file(path)
+            with safe_open(path, "pt") as file:
+                content: object = (file.metadata() or {}) | load_file(path)
         else:
             content = _unpickle(path, objects)
     except Exception as error:  # damaged bytes can fail anywhere in a reader

@@ -11,7 +11,8 @@ from kdviz.files.access import relative, within
 SMALL_RESNET = "kdviz:small-resnet"
 PAPER_NETWORKS = ("alexnet", "vgg11", "vgg16", "vgg19", "resnet50", "resnet101", "resnet152")
 TRAINABLE = (SMALL_RESNET, *(f"kdviz:{name}" for name in PAPER_NETWORKS))
-FROZEN = "frozen/"
+FROZEN = "frozen/"  # then a timm backbone, under a head
+STEM = "stem/"  # then a timm ResNet, a slash and its last layer that is used
 WRAPPERS = ("module", "_orig_mod")  # DataParallel's and torch.compile's
 
 

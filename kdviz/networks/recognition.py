@@ -25,6 +25,8 @@ def recognise(file: CheckpointFile, part: str | None) -> tuple[ModelName, list[s
     ).is_file() and b'"model_type"' in config.read_bytes():
         return ModelName("hf", "", config.parent), []
     said = [value for key in NAMING_KEYS if isinstance(value := file.settings.get(key), str)]
+    if own := next((name for name in said if name.startswith("kdviz:")), None):
+        return ModelName.parse(own), []
     fits = [(name, by_signature().get(signature(state))) for name, state in readings(file, part)]
     fitting = {name: models for name, models in fits if models}
     if not fitting:

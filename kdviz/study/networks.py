@@ -22,6 +22,10 @@ class Checkpoint:
     path: Path | None
     weights: str
 
+    @property
+    def is_there(self) -> bool:
+        return self.path is None or self.path.exists()
+
 
 @dataclass(frozen=True)
 class Network:

@@ -12,6 +12,7 @@ from kdviz.data.dataset import ImagesSpec, list_photos
 from kdviz.data.layouts.listing import Listing
 from kdviz.data.photos import Photo
 from kdviz.data.regions import MaskFile
+from kdviz.data.tags import TagKind
 from kdviz.errors import KdvizError
 from kdviz.files import limits
 from kdviz.grid import GRID, Cells, foreground_cells
@@ -28,6 +29,16 @@ class PhotoIndex:
     def __init__(self, spec: ImagesSpec | None, folder: Path, fingerprints: Fingerprints) -> None:
         self.spec, self._folder, self._fingerprints = spec, folder, fingerprints
         self._cells: dict[str, Cells | KdvizError | None] = {}
+        self._by_tag: dict[TagKind, PhotoIndex] = {}
+
+    def with_tag(self, tag: TagKind) -> "PhotoIndex":
+        """The same photos under another kind of tag, if they have tags at all."""
+        if not (self.spec and self.spec.tag_classes) or tag == self.spec.tag:
+            return self
+        if tag not in self._by_tag:
+            spec = self.spec.changed(tag=tag)
+            self._by_tag[tag] = PhotoIndex(spec, self._folder, self._fingerprints)
+        return self._by_tag[tag]
 
     @cached_property
     def listing(self) -> Listing:
@@ -71,7 +82,8 @@ class PhotoIndex:
     def keys_now(self, photos: Sequence[Photo]) -> list[str]:
         digests = self._fingerprints.digests((photo.path for photo in photos), lenient=True)
         crops = (p.crop and [round(float(edge), 3) for edge in astuple(p.crop)] for p in photos)
-        return list(map(key, digests, crops))
+        tags = ([p.tag.colour, p.tag.corner] if p.tag else [] for p in photos)
+        return [key(*parts, *tag) for *parts, tag in zip(digests, crops, tags, strict=True)]
 
     def annotated(self, photos: Sequence[Photo]) -> list[Cells | KdvizError | None]:
         """Each photo's cells by its annotation, or why that cannot be read."""

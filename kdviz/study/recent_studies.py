@@ -1,10 +1,14 @@
 """The studies that the user has made or opened in the app, to switch between."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from kdviz.errors import KdvizError
 from kdviz.files.access import read_text, replacing
-from kdviz.files.paths import DEMO, MANIFEST, user_folder
+from kdviz.files.paths import DEMO, MANIFEST, SHORTCUT, user_folder
+from kdviz.study.manifest import read_manifest
 
 RECENT_FILE = "studies.txt"
 
@@ -22,7 +26,23 @@ def studies(also: Iterable[Path] = ()) -> dict[str, Path]:
         if folder not in named.values() and (folder / MANIFEST).is_file():
             choices = (folder.name, *(f"{folder.name} ({n})" for n in range(2, len(named) + 2)))
             named[next(name for name in choices if name not in named)] = folder
+    # A user's own study of the same name keeps its address.
+    if SHORTCUT not in named.values():
+        named.setdefault("shortcut (demo)" if "shortcut" in named else "shortcut", SHORTCUT)
     return named
+
+
+def titles(named: Mapping[str, Path]) -> dict[str, str]:
+    """By name, each study's title. One that another has too gets the name as well."""
+    given = dict.fromkeys(named, "")
+    for name, folder in named.items():
+        with suppress(KdvizError):
+            given[name] = read_manifest(folder).title
+    counts = Counter(title or name for name, title in given.items())
+    return {
+        name: f"{title} ({name})" if title and counts[title] > 1 else title or name
+        for name, title in given.items()
+    }
 
 
 def _read() -> list[Path]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -14,10 +15,11 @@ from kdviz.data.images import decode
 from kdviz.data.layouts.listing import Listing
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Mask
+from kdviz.data.tags import TAG_KINDS, TagKind
 from kdviz.entropy.result import TOLERANCE, EntropyMap, Request, require_grain
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.access import confined, replacing
-from kdviz.files.paths import DEMO, EDITS, user_folder
+from kdviz.files.paths import DEMOS, EDITS, user_folder
 from kdviz.grid import Cells, foreground_cells
 from kdviz.networks.prediction import Prediction, fitting_names
 from kdviz.study.fingerprints import Fingerprints
@@ -43,7 +45,7 @@ class Study:
         self.folder = folder = folder.expanduser().resolve()
         self.manifest = read_manifest(folder)
         self.grain = self.manifest.grain
-        self.read_only = read_only or folder == DEMO or not os.access(folder, os.W_OK)
+        self.read_only = read_only or folder in DEMOS.values() or not os.access(folder, os.W_OK)
         self.writable = user_folder() / "results" / key(str(folder)) if self.read_only else folder
         self.store = Store(self.writable / RESULTS, folder / RESULTS if self.read_only else None)
         self.fingerprints: Fingerprints = (
@@ -68,6 +70,21 @@ class Study:
         other = copy(self)
         other.grain = self.grain if grain is None else require_grain(grain)
         return other
+
+    def with_tag(self, tag: TagKind) -> Self:
+        """The same snapshot, with another kind of tag on its photos."""
+        other = copy(self)
+        other.photo_index = self.photo_index.with_tag(tag)
+        return other
+
+    @property
+    def tag(self) -> TagKind | None:
+        """The kind of tag on its photos, or None in a study without tags."""
+        images = self.photo_index.spec
+        return images.tag if images and images.tag_classes else None
+
+    def under_every_tag(self) -> list[Self]:
+        return [self.with_tag(tag) for tag in TAG_KINDS] if self.tag else [self]
 
     def with_all_photos(self) -> Self:
         """The same snapshot, on all the photos that outputs cover, and not the sample for maps."""
@@ -109,6 +126,9 @@ class Study:
     def image_keys(self, photos: Sequence[Photo]) -> list[str]:
         known = self.photo_index.keys
         return [known[photo.name] for photo in photos]
+
+    def by_image_key(self, photos: Sequence[Photo]) -> dict[str, Photo]:
+        return dict(zip(self.image_keys(photos), photos, strict=True)) if photos else {}
 
     def request(self, network: Network, repeat: int = 0, tolerance: float = TOLERANCE) -> Request:
         """Each `repeat` has another noise seed."""
@@ -188,7 +208,7 @@ class Study:
         return {
             photo.name: foreground_cells(unpacked(found[image]))
             for photo, image in zip(bare, self.image_keys(bare), strict=True)
-            if image in found and image not in edits
+            if image in found and not (edits and self._edit_key(photo) in edits)
         }
 
     def foreground(self, photo: Photo) -> Cells | None:
@@ -202,7 +222,7 @@ class Study:
         edits, foregrounds = self._edits(), self.photo_index.annotated(photos)
         found = self.model_labelled(photos)
         foregrounds = [found.get(p.name, own) for p, own in zip(photos, foregrounds, strict=True)]
-        for row, image in enumerate(self.image_keys(photos) if edits else ()):
+        for row, image in enumerate(self.with_tag("none").image_keys(photos) if edits else ()):
             if image in edits:
                 try:
                     foregrounds[row] = foreground_cells(_read_edit(edits[image]))
@@ -215,7 +235,7 @@ class Study:
 
     def edit_foreground(self, photo: Photo, mask: Mask | None) -> None:
         """Save a mask with the study, or with None go back to the annotation."""
-        path = self.writable / EDITS / f"{self.image_key(photo)}.png"
+        path = self.writable / EDITS / f"{self._edit_key(photo)}.png"
         confined(path.parent, self.writable)
         if mask is None:
             path.unlink(missing_ok=True)
@@ -224,7 +244,11 @@ class Study:
             Image.fromarray(mask).save(draft)
 
     def _edit(self, photo: Photo) -> Path | None:
-        return self._edits().get(self.image_key(photo))
+        return self._edits().get(self._edit_key(photo))
+
+    def _edit_key(self, photo: Photo) -> str:
+        """An edit holds under every tag."""
+        return self.image_key(replace(photo, tag=None))
 
     def _edits(self) -> dict[str, Path]:
         folders = (self.folder / EDITS, self.writable / EDITS)

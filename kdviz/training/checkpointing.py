@@ -15,13 +15,18 @@ from kdviz.study.fingerprints import Fingerprints
 from kdviz.study.store import RESULTS, Store
 
 
-def save_weights(state: Mapping[str, torch.Tensor], path: Path, half: bool) -> None:
+def save_weights(
+    state: Mapping[str, torch.Tensor], path: Path, half: bool, architecture: str | None = None
+) -> None:
+    """The file names its `architecture`, which the shapes cannot tell if a part is left out."""
+
     def stored(tensor: torch.Tensor) -> torch.Tensor:
         copy = tensor.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
         return copy.half() if half and copy.is_floating_point() else copy
 
     with replacing(path) as draft:
-        save_file({name: stored(tensor) for name, tensor in state.items()}, draft)
+        notes = {"architecture": architecture} if architecture else None
+        save_file({name: stored(tensor) for name, tensor in state.items()}, draft, notes)
 
 
 class CheckpointWriter:
@@ -39,7 +44,9 @@ class CheckpointWriter:
         half: bool,
         epoch: int = 0,
         resumed: dict[str, Any] | None = None,
+        architecture: str | None = None,
     ) -> None:
+        self.architecture = architecture
         self.checkpoints, self.model, self.half, self.epoch = checkpoints, model, half, epoch
         self.store = Store(study / RESULTS)
         self.fingerprints = Fingerprints(study, self.store)
@@ -102,5 +109,5 @@ class CheckpointWriter:
 
     def _save(self) -> str:
         self._saved = path = self.checkpoints / f"epoch-{self.epoch:03}.safetensors"
-        save_weights(self.weights, path, self.half)
+        save_weights(self.weights, path, self.half, self.architecture)
         return self.fingerprints.digest(path)

@@ -19,6 +19,7 @@ from PIL import Image
 from kdviz.data.boxes import Box
 from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, open_picture
 from kdviz.data.photos import Photo
+from kdviz.data.tags import Tagging, draw_tag
 from kdviz.grid import Floats
 from kdviz.training.recipe import Augmentation
 
@@ -67,8 +68,10 @@ class Views:
     So every network sees the same pictures. `count` is None if every epoch has a view of its own.
     """
 
-    def __init__(self, examples: Examples, change: Augmentation | None, seed: int) -> None:
-        self.examples, self.change, self.seed = examples, change, seed
+    def __init__(
+        self, examples: Examples, change: Augmentation | None, seed: int, tag: Tagging = "none"
+    ) -> None:
+        self.examples, self.change, self.seed, self.tag = examples, change, seed, tag
         self.size, self.labels = examples.size, examples.labels
         self.count = change.views if change else 1
 
@@ -106,7 +109,20 @@ class Views:
                 height, width = random.integers(size // 6, size // 2, 2)
                 top, left = random.integers(size - height), random.integers(size - width)
                 pixels[top : top + height, left : left + width] = random.integers(64, 192, 3)
-        return np.asarray(pixels, dtype=np.uint8)
+        drawn, label = np.asarray(pixels, dtype=np.uint8), self.examples.photos[index].label
+        tag = draw_tag(self.tag, label, self.examples.classes, random)
+        return tag.painted_on(drawn) if tag else drawn
+
+
+class StemViews(Views):
+    """What a frozen stem makes of some views: `outputs` is views × examples × C × H × W."""
+
+    def __init__(self, views: Views, outputs: torch.Tensor) -> None:
+        super().__init__(views.examples, views.change, views.seed, views.tag)
+        self.outputs = outputs
+
+    def batch(self, view: int, indices: torch.Tensor) -> torch.Tensor:
+        return self.outputs[view, indices].to(torch.float32, memory_format=torch.channels_last)
 
 
 def _pose(random: np.random.Generator, change: Augmentation) -> Floats:

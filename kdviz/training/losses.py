@@ -67,15 +67,21 @@ class Losses:
         while not loop.done:
             loop.run_epoch(self.from_features(upper, features))
 
-    def features(self, module: nn.Module, count: int, report: Report | None = None) -> torch.Tensor:
-        """Eval-mode outputs for the first `count` views: views × examples × width."""
-        outputs = []
+    def features(
+        self,
+        module: nn.Module,
+        count: int,
+        report: Callable[[int, int], None] | None = None,
+        dtype: torch.dtype = torch.float32,
+    ) -> torch.Tensor:
+        """Eval-mode outputs for the first `count` views: views × examples × …"""
+        outputs, batches = [], torch.arange(len(self.views)).split(32)
         with evaluating(module), torch.no_grad():
             for view in range(count):
-                batches = torch.arange(len(self.views)).split(32)
-                outputs.append(torch.cat([module(self._images(view, i)).cpu() for i in batches]))
+                parts = [module(self._images(view, i)).to("cpu", dtype) for i in batches]
+                outputs.append(torch.cat(parts))
                 if report:
-                    report("Teacher's features", view + 1, count)
+                    report(view + 1, count)
         return torch.stack(outputs)
 
     def accuracy(self, network: nn.Module) -> float:

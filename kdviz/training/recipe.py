@@ -1,5 +1,10 @@
-"""A recipe: the data, networks and schedule from which `kdviz train` makes a study."""
+"""A recipe: the data, networks and schedule from which `kdviz train` makes a study.
 
+An unfinished run is known by its recipe's dump. Keys that are newer than the first release are
+left out of that while they are unset (`exclude_if`), so that such a run still resumes.
+"""
+
+from operator import not_
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,7 +16,7 @@ from kdviz.errors import KdvizError, some, suggest
 from kdviz.files.access import is_plain_name, within
 from kdviz.files.paths import ROOT
 from kdviz.files.toml_config import Table, read_toml
-from kdviz.networks.names import TRAINABLE
+from kdviz.networks.names import FROZEN, STEM, TRAINABLE
 from kdviz.study.manifest import Grain
 
 FORMAT = 1
@@ -22,6 +27,7 @@ class Data(Table):
     """Accuracy is taken on `test_split` or, with none, on a `held_out` share of the photos.
 
     `sample` and `foreground` say which training photos to measure, if the recipe has no `images`.
+    `tags` plants a shortcut on every picture but those that the teacher learns from.
     """
 
     folder: str
@@ -34,6 +40,7 @@ class Data(Table):
     size: int = Field(128, ge=32, le=1024)
     sample: int = Field(50, ge=1)
     foreground: Foreground | None = None
+    tags: bool = Field(False, exclude_if=not_)
     download: Literal["voc2012"] | None = None
     advice: str = ""  # where to get the files, shown if they are not there
 
@@ -77,9 +84,11 @@ class Learners(Table):
     """What students and baseline share. `upper` trains the layers above a distilled one.
 
     That happens at the end or, with `refit`, afresh at every kept epoch.
+    With a `stem`, they stand on the teacher's frozen backbone, up to and including that layer.
     """
 
     model: str
+    stem: str | None = Field(None, exclude_if=not_)
     keep: tuple[int, ...]
     half: bool = False
     refit: bool = False
@@ -103,6 +112,7 @@ class Student(Table):
     temperature: float = Field(4, gt=0)
     soft_share: float = Field(0.9, gt=0, le=1)
     rate: Annotated[float, Field(gt=0)] | None = None
+    shuffle_tags: bool = Field(False, exclude_if=not_)
 
 
 class Measure(Table):
@@ -118,6 +128,7 @@ class Recipe(Table):
     format: Literal[1] = 1
     title: str = ""
     seeds: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...] = Field((0,), min_length=1)
+    plain_first_names: bool = Field(False, exclude_if=not_)  # `student`, not `student-seed0`
     data: Data
     augmentation: Augmentation | None = None
     teacher: Teacher
@@ -141,6 +152,10 @@ class Recipe(Table):
             raise ValueError("teacher.backbone goes with the learners' model kdviz:small-resnet")
         if self.teacher.backbone and self.augmentation and not self.augmentation.views:
             raise ValueError("teacher.backbone needs a number of augmentation.views")
+        if self.learners.stem and not self.teacher.backbone:
+            raise ValueError("learners.stem is the start of teacher.backbone, which is not given")
+        if not self.data.tags and any(s.shuffle_tags for s in self.students.values()):
+            raise ValueError("shuffle_tags needs data.tags = true")
         if self.teacher.backbone and self.teacher.augmentation:
             raise ValueError("teacher.backbone shares the learners' augmentation")
         if small and self.teacher.pretrained and not self.teacher.backbone:
@@ -148,7 +163,18 @@ class Recipe(Table):
         return self
 
     def name(self, network: str, seed: int) -> str:
-        return network if len(self.seeds) == 1 else f"{network}-seed{seed}"
+        is_plain = len(self.seeds) == 1 or (self.plain_first_names and seed == self.seeds[0])
+        return network if is_plain else f"{network}-seed{seed}"
+
+    @property
+    def teacher_model(self) -> str:
+        backbone = self.teacher.backbone
+        return f"kdviz:{FROZEN}{backbone}" if backbone else self.learners.model
+
+    @property
+    def learner_model(self) -> str:
+        stem = self.learners.stem
+        return f"kdviz:{STEM}{self.teacher.backbone}/{stem}" if stem else self.learners.model
 
 
 def find_recipe(name: Path) -> tuple[Path, bool]:

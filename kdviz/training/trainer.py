@@ -2,31 +2,34 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 from torch import nn
 
 from kdviz.data.dataset import list_photos
+from kdviz.data.tags import Tagging
 from kdviz.files.access import relative, within
 from kdviz.networks.architectures import build
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.networks.devices import repeatable
-from kdviz.networks.names import FROZEN, ModelName
+from kdviz.networks.names import ModelName
 from kdviz.study.keys import file_digest, key
 from kdviz.study.manifest import Manifest, NetworkSpec, write_manifest
 from kdviz.study.store import RESULTS, Store
 from kdviz.training.checkpointing import CheckpointWriter, save_weights
 from kdviz.training.examples import Examples, Views
+from kdviz.training.inputs import Inputs
 from kdviz.training.loop import Loss, TrainLoop
-from kdviz.training.losses import Losses, Report, Targets, cut
+from kdviz.training.losses import Losses, Report, cut
 from kdviz.training.recipe import Phase, Recipe, Student
 from kdviz.training.resume import ResumeState
 from kdviz.training.sources import measured_photos, read_dataset
 
 UPPER_VIEWS = 4  # the upper layers learn little more from further views
-NOT_TRAINING = {"measure": {"grain"}, "images": {"output_limit"}}  # a run resumes whatever they are
+# A run resumes whatever these are.
+NOT_TRAINING = {"measure": {"grain"}, "images": {"output_limit", "tag", "tag_classes"}}
 TEACHER_FILE = "weights/teacher.safetensors"
 
 
@@ -38,6 +41,8 @@ def train(
     images = measured_photos(recipe.data, relative(data, study))
     if recipe.images:
         images = recipe.images.changed(folder=relative(within(base, recipe.images.folder), study))
+    if recipe.data.tags:
+        images = images.changed(tag_classes=dataset.classes)
     list_photos(images, study)  # a mistake here should not wait until after the training
     settings = recipe.model_dump(mode="json", exclude=NOT_TRAINING)
     identity = key(settings, [photo.name for photo in dataset.training])
@@ -47,10 +52,15 @@ def train(
     training, held_out = (
         Examples(p, dataset.classes, size) for p in (dataset.training, dataset.held_out)
     )
+    tag: Tagging = "right" if recipe.data.tags else "none"
+    taggings: tuple[Tagging, ...] = ("none", tag, "shuffled")
     trainer = Trainer(
         recipe,
-        Losses(Views(training, recipe.augmentation, first), device),
-        Losses(Views(held_out, None, first), device),
+        {
+            t: Inputs(Views(training, recipe.augmentation, first, t), device, report)
+            for t in taggings
+        },
+        Inputs(Views(held_out, None, first, tag), device, report),
         study,
         resume_state,
         report,
@@ -59,7 +69,7 @@ def train(
         initial = {}
         for seed in recipe.seeds:
             torch.manual_seed(seed)
-            initial[seed] = trainer.network(recipe.learners.model).cpu()
+            initial[seed] = trainer.network(recipe.learner_model).cpu()
         teacher = trainer.teacher()
         for seed in recipe.seeds:
             for name, student in recipe.students.items():
@@ -82,37 +92,41 @@ def train(
 
 @dataclass(frozen=True)
 class Trainer:
+    """`training` has the training views under each tagging that a network may learn from."""
+
     recipe: Recipe
-    training: Losses
-    validation: Losses
+    training: dict[Tagging, Inputs]
+    validation: Inputs
     study: Path
     resume_state: ResumeState
     report: Report
-    stored: dict[str, torch.Tensor] = field(default_factory=dict)  # the teacher's outputs, by layer
 
     def network(self, model: str, pretrained: bool = False) -> nn.Sequential:
-        classes, size = len(self.training.views.examples.classes), self.recipe.data.size
-        network = build(ModelName.parse(model), classes, pretrained, size=size)
+        views, device = self.validation.pictures.views, self.validation.pictures.device
+        classes = len(views.examples.classes)
+        network = build(ModelName.parse(model), classes, pretrained, size=views.size)
         assert isinstance(network, nn.Sequential)
-        network.to(self.training.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return network
 
     def teacher(self) -> nn.Sequential:
         plan, path, seed = self.recipe.teacher, self.study / TEACHER_FILE, self.recipe.seeds[0]
-        network = self.network(_teacher_model(self.recipe), plan.pretrained and not plan.backbone)
+        network = self.network(self.recipe.teacher_model, plan.pretrained and not plan.backbone)
         if "teacher" in self.resume_state.finished:
             network.load_state_dict(read_checkpoint(path).tensors)
             return network.eval()
+        untagged = self.training["none"]
+        views, device = untagged.pictures.views, untagged.pictures.device
         if plan.backbone:
             part = cut(network, "backbone")[1]
-            loss = self.training.from_features(part, self._outputs(network, "backbone"))
+            features = untagged.teacher_outputs(network, "backbone")
+            loss = untagged.pictures.from_features(part, features)
         else:
-            views = self.training.views
             own = Views(views.examples, plan.augmentation, seed) if plan.augmentation else views
-            part, loss = network, Losses(own, self.training.device).from_labels(network)
+            part, loss = network, Losses(own, device).from_labels(network)
         self._train("teacher", network, part, plan.training, loss, seed)
-        save_weights(network.state_dict(), path, half=False)
-        accuracy = self.validation.accuracy(network)
+        save_weights(network.state_dict(), path, False, self.recipe.teacher_model)
+        accuracy = self.validation.pictures.accuracy(network)
         Store(self.study / RESULTS).put_record("accuracy", file_digest(path), accuracy)
         self.resume_state.finish("teacher", accuracy)
         return network.eval()
@@ -121,7 +135,9 @@ class Trainer:
         self, name: str, network: nn.Sequential, plan: Student, teacher: nn.Sequential, seed: int
     ) -> None:
         """The distilled part is held still, running statistics included, while the rest learns."""
-        learners = self.recipe.learners
+        learners, (stem, network) = self.recipe.learners, self._parted(network)
+        inputs = self.training["shuffled" if plan.shuffle_tags else self._tag]
+        training = inputs.after(stem)
         layer = plan.layer if plan.method == "features" else "fc3"
         lower, upper = cut(network, layer)
         untrained = deepcopy(upper.state_dict())
@@ -129,18 +145,28 @@ class Trainer:
         def complete(last: bool) -> bool:
             if len(upper) and (last or learners.refit):
                 upper.load_state_dict(untrained)
-                views = min(UPPER_VIEWS, self.training.views.count or UPPER_VIEWS)
-                self.training.fit(upper, self.training.features(lower, views), learners.upper, seed)
+                views = min(UPPER_VIEWS, training.views.count or UPPER_VIEWS)
+                training.fit(upper, training.features(lower, views), learners.upper, seed)
             return last or learners.refit or not len(upper)
 
         phase = learners.training.changed(rate=plan.rate or learners.training.rate)
-        loss = self.training.from_teacher(lower, plan, self._targets(teacher, layer))
-        self._train(name, network, lower, phase, loss, seed, complete)
+        targets = inputs.targets(teacher, layer, bool(self.recipe.teacher.backbone))
+        loss = training.from_teacher(lower, plan, targets)
+        self._train(name, network, lower, phase, loss, seed, complete, stem)
 
     def baseline(self, network: nn.Sequential, seed: int) -> None:
         name, phase = self.recipe.name("baseline", seed), self.recipe.learners.training
-        loss = self.training.from_labels(network)
-        self._train(name, network, network, phase, loss, seed, lambda _: True)
+        stem, network = self._parted(network)
+        loss = self.training[self._tag].after(stem).from_labels(network)
+        self._train(name, network, network, phase, loss, seed, lambda _: True, stem)
+
+    @property
+    def _tag(self) -> Tagging:
+        return self.validation.pictures.views.tag
+
+    def _parted(self, learner: nn.Sequential) -> tuple[nn.Sequential | None, nn.Sequential]:
+        """Its frozen stem, if it has one, and the layers that learn."""
+        return cut(learner, "backbone") if self.recipe.learners.stem else (None, learner)
 
     def _train(
         self,
@@ -151,13 +177,15 @@ class Trainer:
         loss: Loss,
         seed: int,
         complete: Callable[[bool], bool] | None = None,
+        stem: nn.Module | None = None,
     ) -> None:
         """Train `part`. With `complete`, the whole network is recorded as a learner.
 
         `complete(last)` prepares it for a checkpoint, and returns whether it can classify then.
+        The network's input is the output of `stem`, if there is one.
         """
-        learners = self.recipe.learners
-        loop = TrainLoop(part, phase, len(self.training.views), seed)
+        learners, validation = self.recipe.learners, self.validation.after(stem)
+        loop = TrainLoop(part, phase, len(self.training["none"].pictures.views), seed)
         if state := self.resume_state.resume():
             network.load_state_dict(state["network"])
             loop.restore(state["descent"])
@@ -165,12 +193,18 @@ class Trainer:
             self.resume_state.save()
         writer = None
         if complete:
-            place = self.study / "weights" / name
+            place, track = self.study / "weights" / name, state and state["track"]
             writer = CheckpointWriter(
-                self.study, place, network, learners.half, loop.epoch, state and state["track"]
+                self.study,
+                place,
+                network,
+                learners.half,
+                loop.epoch,
+                track,
+                self.recipe.learner_model,
             )
             if not state:
-                writer.keep(self.validation.accuracy(network))
+                writer.keep(validation.accuracy(network))
         while not loop.done:
             loop.run_epoch(loss, writer.step if writer else lambda: None)
             if writer and complete:
@@ -178,9 +212,7 @@ class Trainer:
                 classifies = kept and complete(loop.done)
                 writer.end_epoch()
                 if kept:
-                    writer.keep(
-                        accuracy := self.validation.accuracy(network) if classifies else None
-                    )
+                    writer.keep(accuracy := validation.accuracy(network) if classifies else None)
                     if loop.done and accuracy is not None:
                         self.resume_state.finish(name, accuracy)
             if self.resume_state.due and not loop.done:
@@ -188,38 +220,12 @@ class Trainer:
                 self.resume_state.save(states | {"track": writer and writer.state()})
             self.report(f"Training {name}", loop.epoch, phase.epochs)
 
-    def _targets(self, teacher: nn.Sequential, layer: str) -> Targets:
-        if self.training.views.count is None:
-            lower = cut(teacher, layer)[0].requires_grad_(False)
-            return lambda _, __, images: lower(images)
-        outputs = self._outputs(teacher, layer)
-        return lambda view, indices, _: outputs[view, indices].to(self.training.device)
-
-    def _outputs(self, teacher: nn.Sequential, layer: str) -> torch.Tensor:
-        """Views × examples × width. A frozen backbone runs once, whatever is stacked on it."""
-        if layer not in self.stored:
-            if self.recipe.teacher.backbone and layer != "backbone":
-                features = self._outputs(teacher, "backbone").to(self.training.device)
-                with torch.no_grad():
-                    self.stored[layer] = cut(cut(teacher, "backbone")[1], layer)[0](features).cpu()
-            else:
-                count = self.training.views.count or 1
-                self.stored[layer] = self.training.features(
-                    cut(teacher, layer)[0], count, self.report
-                )
-        return self.stored[layer]
-
-
-def _teacher_model(recipe: Recipe) -> str:
-    backbone = recipe.teacher.backbone
-    return f"kdviz:{FROZEN}{backbone}" if backbone else recipe.learners.model
-
 
 def _networks(recipe: Recipe) -> dict[str, NetworkSpec]:
     """The study's entries. Teacher and baselines are measured wherever a student is."""
     teacher = NetworkSpec(
         role="teacher",
-        model=_teacher_model(recipe),
+        model=recipe.teacher_model,
         checkpoints=TEACHER_FILE,
         layers=tuple(sorted({student.layer for student in recipe.students.values()})),
         size=recipe.data.size,
@@ -227,7 +233,7 @@ def _networks(recipe: Recipe) -> dict[str, NetworkSpec]:
     )
     networks = {"teacher": teacher}
     for seed in recipe.seeds:
-        learner = teacher.changed(model=recipe.learners.model, training_seed=seed)
+        learner = teacher.changed(model=recipe.learner_model, training_seed=seed)
         baseline = recipe.name("baseline", seed)
         for name, student in recipe.students.items():
             networks[recipe.name(name, seed)] = learner.changed(

@@ -40,7 +40,9 @@ def step_through(
     before, standard, after = (values.flatten().double().numpy() for values in (x, x_hat, y))
     state = find_module(model, layer).state_dict()
     stored = (float(state[k][channel]) for k in ("running_mean", "running_var", "weight", "bias"))
-    return Normalised(before, float(mu), float(v), standard, after, *stored)
+    return Normalised(
+        before, float(mu), float(v), standard, after, float(v + epsilon) ** 0.5, *stored
+    )
 
 
 def drift(

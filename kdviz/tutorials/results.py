@@ -33,6 +33,7 @@ class Normalised:
     v: float
     x_hat: Floats
     y: Floats
+    undoing_gamma: float  # √(v + ε)
     running_mean: float
     running_var: float
     gamma: float

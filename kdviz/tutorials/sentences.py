@@ -1,51 +1,99 @@
 """What the tutorials say of their results. Every number and every verdict comes from the data."""
 
 import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from kdviz.data.tags import TagKind
+from kdviz.dynamics import defined_mean
 from kdviz.entropy.result import EntropyMap, rms
 from kdviz.findings.metrics import METRICS
-from kdviz.findings.verdicts import Difference
+from kdviz.findings.shortcut import TagRow
+from kdviz.tutorials.evidence import Outcome
 from kdviz.tutorials.results import Disturbance, Drift, Normalised, Race, Runner, TrainModeMaps
 
 SAME = 1.25  # the ratio within which two distortions are called alike
 LEARNED = 0.9  # accuracy
 
 MEANINGS = {
-    "supported": "That supports the paper.",
-    "contradicted": "That goes against the paper.",
-    "not settled": "That leaves it open.",
+    "supported": "✓ supported",
+    "contradicted": "✗ contradicted",
+    "not settled": "? not settled: it could be chance",
+    "no data": "undefined at this b",
+}
+PLAIN = {
+    "n_fg": "Concepts on the animal",
+    "n_bg": "Concepts off it",
+    "ratio": "Share on the animal",
+    "d_mean": "Weight distance at a photo's peak",
+    "d_std": "Its variance among photos",
+    "rho": "ρ",
 }
 
 
-def of_difference(name: str, student: float, baseline: float, difference: Difference) -> str:
-    """Markdown on one metric of a pair."""
-    metric = METRICS[name]
-    opening = f"**{metric.symbol}, {metric.words}:**"
-    if math.isnan(difference.difference):
-        return f"{opening} it is undefined at this b, where too few cells are concepts."
-    digits = 1 if name.startswith("n_") else 2
-    ours, theirs = f"{student:.{digits}f}", f"{baseline:.{digits}f}"
-    way = "the same as" if ours == theirs else "above" if student > baseline else "below"
-    expected = "higher" if metric.expected > 0 else "lower"
-    if math.isnan(difference.low):
-        sure = "There are too few photos to say how sure that is."
-    elif difference.verdict == "not settled":
-        sure = "Other photos could turn the gap round."
-    else:
-        sure = "The gap is more than the choice of photos explains."
+def verdicts_table(hypothesis: int, outcome: Outcome) -> tuple[list[str], list[list[str]]]:
+    """Its headings and its rows."""
+    rows = [
+        [
+            PLAIN[name],
+            *(_rounded(name, means[name]) for means in (outcome.students, outcome.baselines)),
+            "student higher" if metric.expected > 0 else "student lower",
+            MEANINGS[outcome.verdicts[name]],
+        ]
+        for name, metric in METRICS.items()
+        if metric.hypothesis == hypothesis
+    ]
+    headings = [_scope(outcome), "Student", "Baseline", "The paper expects", "Verdict"]
+    return headings, rows
+
+
+def of_verdict(name: str, outcome: Outcome) -> str:
+    ours, theirs = (_rounded(name, means[name]) for means in (outcome.students, outcome.baselines))
+    expected = "higher" if METRICS[name].expected > 0 else "lower"
     return (
-        f"{opening} the student's {ours} is {way} the baseline's {theirs}, and the paper expects "
-        f"it {expected}. {sure} {MEANINGS[difference.verdict]}"
+        f"{_scope(outcome)}, {PLAIN[name]} ends at **{ours}** for the student and **{theirs}** for "
+        f"the baseline. The paper expects the student's {expected}.\n\n"
+        f"**{MEANINGS[outcome.verdicts[name]]}**"
+    )
+
+
+def _scope(outcome: Outcome) -> str:
+    runs = f" and {outcome.seeds} training runs" if outcome.seeds > 1 else ""
+    return f"Over {outcome.photos} photos{runs}"
+
+
+def _rounded(name: str, value: float) -> str:
+    return "–" if math.isnan(value) else f"{value:.{1 if name.startswith('n_') else 2}f}"
+
+
+def of_grain(photo: str, published: Mapping[str, float], grainy: Mapping[str, float]) -> str:
+    """Both have each photo's object score."""
+    before, after = (float(defined_mean(list(scores.values()))) for scores in (published, grainy))
+    here = ""
+    if math.isfinite(published[photo] + grainy[photo]):
+        here = f"On this photo **{published[photo]:.0%}** and **{grainy[photo]:.0%}**. "
+    return (
+        "How often is a cell on the animal brighter than one on the background, without grain and "
+        f"with it? {here}On all {len(grainy)} photos **{before:.0%}** and **{after:.0%}**. "
+        "Guessing gives 50%."
+    )
+
+
+def of_tags(rows: Sequence[TagRow], tag: TagKind, photos: int) -> str:
+    shown = {"right": "the right tag", "wrong": "a wrong tag", "none": "no tag"}[tag]
+    right = ", ".join(f"{row.network} **{row.accuracy[tag]:.0%}**" for row in rows)
+    on_tag = ", ".join(f"{row.network} **{row.on_tag:.0%}**" for row in rows)
+    return (
+        f"Right answers on all {photos} photos, with {shown}: {right}.  \n"
+        f"Cells of the right tag that are concepts: {on_tag}."
     )
 
 
 def of_disturbance(disturbance: Disturbance) -> str:
     moved = math.sqrt(disturbance.here) / max(math.hypot(*disturbance.clean), 1e-30)
     opening = (
-        f"Noise on these {disturbance.cells} cells moves the feature "
-        f"by **{moved:.1%}** of its length."
+        f"Noise on these {disturbance.cells} cells moves the feature by {moved:.1%} of its length."
     )
     if not (disturbance.elsewhere and disturbance.here):
         return f"{opening} Choose at most half of the photo, to compare it with the rest."
@@ -56,7 +104,10 @@ def of_disturbance(disturbance: Disturbance) -> str:
         meaning = "The network discards more of what is here."
     else:
         meaning = "This region matters about as much as the rest."
-    return f"{opening} That is **{ratio:.1f} times** as far as on as many other cells. {meaning}"
+    return (
+        f"{opening} That is **{ratio:.1f} times** as far as noise on {disturbance.cells} other "
+        f"cells. **{meaning}**"
+    )
 
 
 def of_race(race: Race) -> str:
@@ -87,8 +138,9 @@ def of_step(channel: Normalised, step: int) -> str:
         f"**±{channel.x_hat.std():.2f}**. "
         "ε guards against dividing by zero. Once it nears v, the spread falls short of 1.",
         f"γ sets the spread, now **±{channel.y.std():.2f}**, and β the mean, now "
-        f"**{channel.y.mean():z.2f}**. γ = {channel.v**0.5:.1f} and β = {channel.mu:z.1f} "
-        f"would undo the layer. The student learned γ = {channel.gamma:.2f} "
+        f"**{channel.y.mean():z.2f}**. γ = √(v + ε) = {channel.undoing_gamma:.2f} and "
+        f"β = μ = {channel.mu:z.2f} would undo the layer. "
+        f"The student learned γ = {channel.gamma:.2f} "
         f"and β = {channel.beta:z.2f}.",
     )[step]
 

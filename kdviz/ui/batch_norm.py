@@ -1,6 +1,8 @@
 """The four parts of the Batch norm page."""
 
-from typing import TYPE_CHECKING, Any
+import math
+import re
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
@@ -13,22 +15,24 @@ from kdviz.measure.jobs import Reporter
 from kdviz.study.study import Study
 from kdviz.tutorials import sentences
 from kdviz.tutorials.results import Drift, Normalised, Race, TrainModeMaps
-from kdviz.ui import training
-from kdviz.ui.controls import choice
+from kdviz.ui import controls, training
 from kdviz.ui.selected_photo import StudyPhoto, View, choose_photo
-from kdviz.ui.shell import notices, work
+from kdviz.ui.shell import address, notices, session, work
 
 if TYPE_CHECKING:
     from kdviz.measure.runner import ModelRunner
 
-BOUND: dict[str, Any] = {"bind": "query-params"}
 EQUATIONS = {
     "1 Mean": r"\mu = \frac1m \sum_i x_i",
     "2 Variance": r"v = \frac1m \sum_i (x_i - \mu)^2",
     "3 Normalise": r"\hat x_i = \frac{x_i - \mu}{\sqrt{v + \varepsilon}}",
     "4 Scale and shift": r"y_i = \gamma\, \hat x_i + \beta",
 }
+LEARNED = {"gamma": ("γ, scale", 1.0), "beta": ("β, shift", 0.0)}  # with their defaults
+REACH, FAR = 3, 1000  # of their sliders, at least and at most
 EPSILONS = (1e-5, 1e-3, 0.1, 1.0, 10.0)
+BATCHES, SEEDS = (2, 4, 8, 16, 32, 64, 128), 1000
+ADVICE = "x"
 RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 
 
@@ -36,18 +40,18 @@ def show_steps(demo: Study) -> None:
     student, photos = demo.network("student"), demo.listing.photos
     with st.sidebar:
         layer, channels = _choose_layer(demo)
-        channel = st.number_input("Channel", 0, channels - 1, key="channel", **BOUND)
-        size = st.slider("Batch size, in photos", 1, len(photos), 8, key="photos", **BOUND)
-        gamma = st.slider("γ, scale", -3.0, 3.0, 1.0, 0.1, key="gamma", **BOUND)
-        beta = st.slider("β, shift", -3.0, 3.0, 0.0, 0.1, key="beta", **BOUND)
-        epsilon = st.select_slider(
-            "ε, guard", EPSILONS, format_func="{:g}".format, key="epsilon", **BOUND
+        channel = controls.slider("Channel", "channel", 0, 0, channels - 1, st.number_input)
+        size = controls.slider("Batch size, in photos", "photos", 8, 1, len(photos))
+        sliders = st.container()
+        epsilon = controls.select(
+            "ε, guard", EPSILONS, "epsilon", spell="{:g}".format, widget=st.select_slider
         )
+    gamma, beta = (address.number(name, usual, -FAR, FAR) for name, (_, usual) in LEARNED.items())
     st.markdown(
         "As earlier layers learn, what a later layer gets keeps shifting. Batch norm holds each "
         "channel still, and two learned numbers, γ and β, can undo that where it does harm."
     )
-    name = choice(list(EQUATIONS), "equation")
+    name = controls.choice(list(EQUATIONS), "equation")
     step, settings = list(EQUATIONS).index(name), (gamma, beta, epsilon)
 
     def compute(runner: "ModelRunner", _: Progress) -> Normalised:
@@ -63,22 +67,37 @@ def show_steps(demo: Study) -> None:
         chart.plotly_chart(figure, key="values", config=training.QUIET, alt=said)
         words.latex(EQUATIONS[name])
         words.markdown(said)
+        undoing = {"gamma": round(normalised.undoing_gamma, 2), "beta": round(normalised.mu, 2)}
+        if name == list(EQUATIONS)[-1] and words.button("Undo the layer"):
+            address.change(undoing)
+            st.rerun()
 
-    work.show_result("batch norm", (layer, channel, size, settings), compute, show)
+    shown = work.show_result("batch norm", (layer, channel, size, settings), compute, show)
+    advised = (shown.undoing_gamma, shown.mu) if shown else ()
+    reach = float(math.ceil(max(map(abs, (REACH, gamma, beta, *advised)))))
+    with sliders:
+        for parameter, (label, usual) in LEARNED.items():
+            controls.slider(label, parameter, usual, -reach, reach, step=0.01)
 
 
 def show_race(_: Study) -> None:
     with st.sidebar:
-        rate = st.select_slider("Learning rate", RATES, 0.1, key="rate", **BOUND)
-        batch = st.select_slider("Batch size", (2, 4, 8, 16, 32, 64, 128), 64, key="batch", **BOUND)
-        place = st.radio(
-            "Batch norm goes", ("before the ReLU", "after the ReLU"), key="place", **BOUND
+        rate = controls.select("Learning rate", RATES, "rate", 0.1, widget=st.select_slider)
+        batch = controls.select("Batch size", BATCHES, "batch", 64, widget=st.select_slider)
+        places = ("before the ReLU", "after the ReLU")
+        place = controls.select("Batch norm goes", places, "place", widget=st.radio)
+        seed = controls.slider("Seed of weights and data", "seed", 0, 0, SEEDS - 1, st.number_input)
+        again = ({"seed": (seed + 1) % SEEDS},)
+        st.button(
+            "Race again",
+            help="With the next seed",
+            on_click=address.change,
+            args=again,
+            width="stretch",
         )
-        seed = st.number_input("Seed of weights and data", 0, 999, key="seed", **BOUND)
-        st.button("Race again", on_click=work.drop, args=("batch norm",), width="stretch")
-    st.markdown(
-        "One small network learns to tell two spirals apart, twice: same weights, same batches. "
-        "Try a large learning rate, and then a batch of two."
+    notices.lead(
+        "One small network learns to tell two spirals apart, twice: same weights, same batches.",
+        task=ADVICE,
     )
 
     def compute(_: "ModelRunner", progress: Reporter) -> Race:
@@ -115,7 +134,7 @@ def show_drift(demo: Study) -> None:
     def compute(runner: "ModelRunner", progress: Progress) -> list[Drift]:
         from kdviz.tutorials.normalising import drift
 
-        return drift(runner, training.learners(demo), layer, progress)
+        return drift(runner, [demo.network(n) for n in ("student", "baseline")], layer, progress)
 
     def show(drifts: list[Drift]) -> None:
         parts = {
@@ -135,7 +154,8 @@ def show_train_mode(demo: Study) -> None:
     with st.sidebar:
         photo = choose_photo(demo)
         others = [name for name in demo.photos if name != photo.name]
-        other = demo.photos[st.selectbox("Shares a batch with", others, key="beside", **BOUND)]
+        other = demo.photos[controls.select("Shares a batch with", others, "beside")]
+        session.choose_grain(demo.folder)
     student, subject = demo.network("student"), StudyPhoto(demo, photo)
     view = View(demo, student, student.measured[-1], student.spec.layers[0])
     st.markdown(
@@ -173,10 +193,10 @@ def show_train_mode(demo: Study) -> None:
 
 
 def _choose_layer(demo: Study) -> tuple[str, int]:
-    """One of the student's batch norm layers, and its channels."""
+    """One of the batch norm layers that the student learns, and its channels."""
     shapes = demo.layers(demo.network("student")) or {}
-    names = [name for name in shapes if name.rpartition(".")[2].startswith("bn")]
-    layer = st.selectbox("Layer of the demo's student", names, 1, key="norm", **BOUND)
+    names = [name for name in shapes if re.fullmatch(r"block\d\.bn\d", name)]
+    layer = controls.select("Layer of the demo's student", names, "norm")
     return layer, shapes[layer][0]
 
 

@@ -1,12 +1,17 @@
 """Mounting the browser-side components in `web/`, which need no build step."""
 
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
+from kdviz.data.boxes import Box
 from kdviz.figures import palette
+from kdviz.grid import GRID
+from kdviz.ui.shell import address
 
 WEB = Path(__file__).with_name("web")
 SCRIPTS = {
@@ -27,9 +32,38 @@ def _component(name: str) -> Any:
     return st.components.v2.component(f"kdviz_{name}", css=css, js=js)
 
 
-def mount(name: str, **options: Any) -> Any:
-    """What the component sends back is returned, and is in `st.session_state[name]`."""
-    return _component(name)(key=name, **options)
+def mount(name: str, data: dict[str, Any], **receivers: Callable[[Any], None]) -> None:
+    """Each receiver gets what the component sends under its name."""
+    key = address.widget_key(name)
+
+    def receive(event: str) -> None:
+        if (value := st.session_state[key].get(event)) is not None:
+            receivers[event](value)
+
+    callbacks = {f"on_{event}_change": partial(receive, event) for event in receivers}
+    _component(name)(key=key, data=data, **callbacks)
+
+
+def mount_editor(data: dict[str, Any], take: Callable[[Box | int], None]) -> None:
+    """`take` gets each box that is dragged and each cell that is clicked, once and in order.
+
+    Streamlit keeps only the last of several quick messages. So the editor numbers its marks, and
+    sends again all that are not yet taken.
+    """
+
+    def receive(marks: list[dict[str, Any]]) -> None:
+        for mark in marks:
+            if mark["number"] > st.session_state.get("marks taken", 0):
+                st.session_state["marks taken"] = mark["number"]
+                take(Box(*mark["box"]) if "box" in mark else int(mark["cell"]) % GRID**2)
+
+    mount("editor", data | {"taken": st.session_state.get("marks taken", 0)}, marks=receive)
+
+
+def manage_history() -> None:
+    script = (WEB / "history.js").read_text(encoding="utf-8")
+    with st.container(key="history"):
+        st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
 
 
 def ramp(scale: palette.Scale, stops: tuple[str, ...], *words: str) -> dict[str, object]:

@@ -1,6 +1,9 @@
-"""Controls that several pages share."""
+"""Widgets that show a parameter of the address and change it, and choices that pages share.
 
-from collections.abc import Sequence
+`usual` is the value that the address leaves out. `resets` are parameters that a change takes out.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -8,31 +11,124 @@ from streamlit.delta_generator import DeltaGenerator
 
 from kdviz.study.pairing import by_seed, layer_choices
 from kdviz.study.study import Study
+from kdviz.ui.shell import address
 
 T = TypeVar("T")
+Number = TypeVar("Number", int, float)
+
+
+def bound(
+    name: str,
+    value: T,
+    usual: T,
+    spell: Callable[[T], object] | None = None,
+    resets: Sequence[str] = (),
+) -> dict[str, Any]:
+    """The arguments that tie a widget to a parameter whose present value is `value`."""
+
+    def changes(chosen: T) -> dict[str, object]:
+        spelled = spell(chosen) if spell and chosen is not None else chosen
+        return dict.fromkeys(resets) | {name: None if chosen == usual else spelled}
+
+    return showing(name, value, lambda chosen: address.change(changes(chosen)))
+
+
+def showing(name: str, value: T, take: Callable[[T], None]) -> dict[str, Any]:
+    """The widget is set only where it differs, so that a drag or a run of keys is not undone."""
+    key = address.widget_key(name)
+    if key not in st.session_state or st.session_state[key] != value:
+        st.session_state[key] = value
+    return {"key": key, "on_change": lambda: take(st.session_state[key])}
 
 
 def choice(
-    labels: Sequence[T],
-    parameter: str,
+    options: Sequence[T],
+    name: str,
     label: str | None = None,
-    usual: int = 0,
-    stretch: bool = False,
+    usual: T | None = None,
+    resets: Sequence[str] = (),
     **more: Any,
 ) -> T:
-    """One of a row of choices: that at index `usual`, unless the address has `parameter`."""
-    chosen = st.segmented_control(
-        label or parameter.capitalize(),
-        labels,
-        default=labels[usual],
+    """One of a row of choices, by default the first."""
+    usual = options[0] if usual is None else usual
+    value = address.one(name, options, usual)
+    look = {
+        "label_visibility": "visible" if label else "collapsed",
+        "width": "stretch" if label else "content",
+    }
+    st.segmented_control(
+        label or name.capitalize(),
+        options,
         required=True,
-        key=parameter,
-        bind="query-params",
-        label_visibility="visible" if label else "collapsed",
-        width="stretch" if label or stretch else "content",
-        **more,
+        **bound(name, value, usual, resets=resets),
+        **look | more,
     )
-    return chosen or labels[usual]
+    return value
+
+
+def select(
+    label: str,
+    options: Iterable[T],
+    name: str,
+    usual: T | None = None,
+    resets: Sequence[str] = (),
+    spell: Callable[[T], str] = str,
+    widget: Callable[..., object] | None = None,
+    **more: Any,
+) -> T:
+    """One of a list, by default the first. `widget` takes the place of a select box."""
+    listed = list(options)
+    usual = listed[0] if usual is None else usual
+    value = address.one(name, listed, usual, spell)
+    tied = bound(name, value, usual, spell, resets)
+    (widget or st.selectbox)(label, listed, **{"format_func": spell} | tied | more)
+    return value
+
+
+def select_or_any(
+    label: str, options: Iterable[T], name: str, resets: Sequence[str] = (), **more: Any
+) -> T | None:
+    listed: list[T | None] = list(options)
+    value = address.one(name, listed, None)
+    st.selectbox(label, listed, None, **bound(name, value, None, resets=resets), **more)
+    return value
+
+
+def multiselect(
+    label: str,
+    options: Iterable[T],
+    name: str,
+    usual: Sequence[T] = (),
+    resets: Sequence[str] = (),
+    **more: Any,
+) -> list[T]:
+    listed = list(options)
+    values = address.several(name, listed, usual)
+    st.multiselect(label, listed, **bound(name, values, list(usual), resets=resets), **more)
+    return values
+
+
+def toggle(
+    label: str, name: str, usual: bool = False, resets: Sequence[str] = (), **more: Any
+) -> bool:
+    value = address.flag(name, usual)
+    st.toggle(label, **bound(name, value, usual, resets=resets), **more)
+    return value
+
+
+def slider(
+    label: str,
+    name: str,
+    usual: Number,
+    low: Number,
+    high: Number,
+    widget: Callable[..., object] | None = None,
+    **more: Any,
+) -> Number:
+    """`widget` takes the place of a slider."""
+    value = type(usual)(address.number(name, usual, low, high))
+    (widget or st.slider)(label, low, high, **bound(name, value, usual), **more)
+    return value
 
 
 def section(names: Sequence[str], chosen: str) -> DeltaGenerator:
@@ -46,26 +142,18 @@ def section(names: Sequence[str], chosen: str) -> DeltaGenerator:
 
 
 def choose_seed(study: Study) -> list[str]:
+    if seeds := by_seed(study.manifest):
+        select("Training seed", seeds, "run", resets=["networks"])
+    return seed_networks(study)
+
+
+def seed_networks(study: Study) -> list[str]:
     """The networks to picture: one run of each method, and all that are no repeats."""
     if not (seeds := by_seed(study.manifest)):
         return list(study.networks)
-
-    def follow_seed() -> None:  # with Compare's choice of networks
-        if "networks" in st.session_state:
-            names = seeds[st.session_state["run"]]
-            st.session_state["networks"] = [name for name in names if name in study.networks]
-
-    seed = st.selectbox(
-        "Training seed",
-        seeds,
-        key="run",
-        bind="query-params",
-        persist_state="session",
-        on_change=follow_seed,
-    )
+    seed = address.one("run", seeds, next(iter(seeds)))
     return [name for name in seeds[seed] if name in study.networks]
 
 
 def choose_layer(study: Study, names: Sequence[str], parameter: str) -> str:
-    layers = layer_choices(study.manifest, names)
-    return st.selectbox("Layer", layers, key=parameter, bind="query-params")
+    return select("Layer", layer_choices(study.manifest, names), parameter)

@@ -9,11 +9,13 @@ from kdviz.entropy.result import grain_words
 from kdviz.exports import formats, markup, sheets
 from kdviz.figures.controls import CONTROLS_LEGEND, controls_figure
 from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
+from kdviz.findings.conclusions import Conclusion
 from kdviz.findings.metrics import METRICS
 from kdviz.findings.pairs import Pair
 from kdviz.findings.rows import Report
 from kdviz.measure.planning import missing_controls
 from kdviz.study.study import Study
+from kdviz.ui.controls import select
 from kdviz.ui.methods import show_methods
 from kdviz.ui.shell import notices, session, status
 
@@ -25,17 +27,15 @@ DOWNLOADS = {
 }
 
 
-def show_trust(study: Study, report: Report) -> None:
-    """The sentence on how far the maps can be trusted, and the button that finds that out."""
+def show_summary(study: Study, report: Report, conclusion: Conclusion | None) -> None:
+    st.html(markup.summary(study.manifest, report, conclusion))
     missing = session.cached(study, "controls", None, lambda: missing_controls(study))
-    with st.container(horizontal=True, vertical_alignment="center"):
-        notices.note(report.trust)
-        if missing and status.may_measure(study):
-            st.button(
-                "Run the controls",
-                on_click=partial(status.start_measuring, study.folder, study.grain, controls=True),
-                help=f"This takes about as long as {missing:,} more maps.",
-            )
+    if missing and status.may_measure(study):
+        st.button(
+            "Run the controls",
+            on_click=partial(status.start_measuring, study.folder, study.grain, controls=True),
+            help=f"This takes about as long as {missing:,} more maps.",
+        )
 
 
 def show_controls(study: Study, report: Report, names: list[str]) -> None:
@@ -49,9 +49,10 @@ def show_controls(study: Study, report: Report, names: list[str]) -> None:
         notices.table(study, sheets.controls(report))
 
 
-def show_verdicts(report: Report, pair: Pair) -> None:
-    st.html(markup.hypothesis_cards(report, pair.name))
-    st.caption(f"{markup.CARDS_LEGEND} **{sheets.ONE_SAMPLE}**")
+def show_verdicts(conclusion: Conclusion) -> None:
+    st.html(markup.hypothesis_cards(conclusion))
+    caveat = sheets.OVER_SEEDS if conclusion.seeds > 1 else sheets.ONE_SAMPLE
+    st.caption(f"{markup.CARDS_LEGEND} **{caveat}**")
 
 
 def show_seeds(study: Study, report: Report) -> None:
@@ -63,6 +64,7 @@ def show_seeds(study: Study, report: Report) -> None:
 
 def show_sweep(pair: Pair, b: float) -> None:
     st.subheader("How the verdicts move with b", anchor=False)
+    notices.aside(pair.title)
     figure = sweep_figure(pair.sweep(b), b)
     st.plotly_chart(figure, key="sweep", config={"displayModeBar": False}, alt=SWEEP_LEGEND)
     st.caption(SWEEP_LEGEND)
@@ -85,16 +87,11 @@ def show_tables(study: Study, report: Report) -> None:
     st.subheader(f"This study, {grain_words(report.grain)}, beside the paper", anchor=False)
     rows = sheets.paper_rows(3)
     with st.container(horizontal=True):
-        dataset, network = (
-            st.selectbox(
-                f"The paper's {key}",
-                dict.fromkeys(row[key] for row in rows),
-                index,
-                key=key,
-                bind="query-params",
-            )
-            for key, index in (("dataset", 0), ("network", 2))
+        datasets, networks = (
+            [*dict.fromkeys(row[k] for row in rows)] for k in ("dataset", "network")
         )
+        dataset = select("The paper's dataset", datasets, "dataset")
+        network = select("The paper's network", networks, "network", networks[2])
     _show_sheet(study, sheets.table_3(report))
     _show_sheet(study, sheets.paper_table(3, dataset=dataset, network=network))
     ours, theirs = st.columns([1.2, 1], gap="large")

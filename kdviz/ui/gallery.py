@@ -12,7 +12,6 @@ from kdviz.concepts import ConceptCounts
 from kdviz.errors import KdvizError
 from kdviz.exports.sheets import number
 from kdviz.figures.palette import ROLES
-from kdviz.files.paths import ROOT
 from kdviz.findings.gallery import (
     Gallery,
     Order,
@@ -24,9 +23,10 @@ from kdviz.findings.gallery import (
 )
 from kdviz.findings.likeness import CHANGES, Likeness
 from kdviz.study.study import Study
-from kdviz.ui import components
-from kdviz.ui.controls import choice
+from kdviz.ui import components, controls
+from kdviz.ui.compare.views import address_of
 from kdviz.ui.selected_photo import thumbnail
+from kdviz.ui.shell import address
 from kdviz.ui.shell.notices import code_span
 
 PAGE = 12
@@ -39,70 +39,72 @@ ORDERS: dict[Order, str] = {
     "KL": "KL, from the teacher",
     "map likeness": "map likeness, to the teacher",
 }
+MEANINGS: dict[Order, str] = {
+    "λ": "the share of the concepts of {} that lie on the object",
+    "N_fg": "the number of concepts that {} has on the object",
+    "gap": "how many more or fewer concepts the student has on the object than its baseline",
+    "KL": "how far the class probabilities of {} are from its teacher's",
+    "map likeness": "how well the map of {} correlates with its teacher's",
+}
+PAGED = ("page",)  # what a change of filter or order resets
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """`asides` has a few words for each of the gallery's photos."""
+    """`asides` has a few words for each of the gallery's photos. `order` explains their order."""
 
     columns: list[int]
     rows: NDArray[np.intp]
     asides: list[str]
+    order: str = ""
 
 
 def choose(
     gallery: Gallery, counted: ConceptCounts, usual: list[str], likeness: list[Likeness]
 ) -> Selection:
     """`usual` names the networks to show unless one is chosen."""
-    bound: dict[str, Any] = {"bind": "query-params", "on_change": to_first_page}
     names = [network.name for network in gallery.networks]
-    name = st.selectbox("Network", [ALL, *names], key="only", **bound)
+    name = controls.select("Network", [ALL, *names], "only", resets=PAGED)
     columns = [names.index(shown) for shown in ([name] if name in names else usual)]
     lead = lead_of(gallery, counted, columns, likeness)
-    classes = sorted({photo.label for photo in gallery.photos if photo.label})
-    labels = (
-        st.multiselect("Class", classes, key="class", placeholder="any", **bound) if classes else []
-    )
-    outcome: Outcome = choice(
+    possible = {"name", "λ", "N_fg", *lead.against_teacher, *([] if lead.gap is None else ["gap"])}
+    orders = [order for order in ORDERS if order in possible]
+    order = controls.select("Sort by", orders, "sort", resets=PAGED, spell=ORDERS.__getitem__)
+    reverse = controls.toggle("Reverse", "reverse", resets=PAGED)
+    classes, labels = sorted({photo.label for photo in gallery.photos if photo.label}), []
+    if classes:
+        labels = controls.multiselect("Class", classes, "class", resets=PAGED, placeholder="any")
+    outcome: Outcome = controls.choice(
         get_args(Outcome),
         "prediction",
         "Prediction",
+        resets=PAGED,
         help="Of several networks, right means all of them, and wrong at least one.",
         disabled=not np.isfinite(gallery.right).any(),
-        on_change=to_first_page,
     )
     change = None
     if lead.against_teacher:
-        change = st.selectbox(
+        change = controls.select_or_any(
             f"{code_span(names[lead.column])} against its teacher",
             CHANGES,
-            None,
-            key="change",
+            "change",
+            resets=PAGED,
             placeholder="any",
             help=" ".join(f"**{kind}**: {words}." for kind, words in CHANGES.items()),
-            **bound,
         )
-    possible = {"name", "λ", "N_fg", *lead.against_teacher, *([] if lead.gap is None else ["gap"])}
-    orders = [order for order in ORDERS if order in possible]
-    order = st.selectbox(
-        "Sort by",
-        orders,
-        format_func=ORDERS.__getitem__,
-        key="sort",
-        help="Highest first. Of several networks, the first student's values count. "
-        "The gap is its N_fg minus the baseline's.",
-        **bound,
-    )
-    reverse = st.toggle("Reverse", key="reverse", **bound)
     values = sort_values(counted, lead, order)
     rows = arranged(values, kept_rows(gallery, columns, lead, labels, outcome, change), reverse)
     asides = [photo.label or "" for photo in gallery.photos]
     for row in np.flatnonzero(np.isfinite(values)):
         if order == "gap" and lead.gap is not None:
             asides[row] = f"gap {lead.gap[row]:+.0f}".replace("-", "−")
-        elif order in lead.against_teacher:
+        elif order == "λ" or order in lead.against_teacher:
             asides[row] = f"{order} {number(values[row])}"
-    return Selection(columns, rows, asides)
+    explained = ""
+    if order != "name":
+        meaning = MEANINGS[order].format(names[lead.column])
+        explained = f"{'Lowest' if reverse else 'Highest'} first, by {meaning}."
+    return Selection(columns, rows, asides, explained)
 
 
 @st.fragment
@@ -116,7 +118,9 @@ def show_page(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: Se
 def paginated(rows: NDArray[np.intp]) -> NDArray[np.intp]:
     """Draws the pages' numbers, and returns the rows of the chosen page."""
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="center"):
-        page = st.pagination(math.ceil(len(rows) / PAGE), key="page", bind="query-params")
+        pages = range(1, math.ceil(len(rows) / PAGE) + 1)
+        page = address.one("page", pages, 1)
+        st.pagination(len(pages), **controls.bound("page", page, 1))
         shown = rows[(first := PAGE * (page - 1)) : first + PAGE]
         st.caption(
             f"{first + 1:,} to {first + len(shown):,} of {len(rows):,} photos", width="content"
@@ -125,25 +129,21 @@ def paginated(rows: NDArray[np.intp]) -> NDArray[np.intp]:
 
 
 def show_cards(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: Selection) -> None:
-    """A click opens the photo on Compare."""
+    """Each links to Compare, with the networks and layers that it shows."""
+    view = address_of(study, {gallery.networks[c].name: gallery.layers[c] for c in chosen.columns})
     labelled = study.model_labelled([gallery.photos[row] for row in chosen.rows])
     data = {
         "photos": [
             _card(study, gallery, counted, chosen, row)
             | {"labelled": gallery.photos[row].name in labelled}
+            | {"link": address.link("compare", {"photo": gallery.photos[row].name} | view)}
             for row in chosen.rows.tolist()
         ],
+        "oneLayer": len({gallery.layers[column] for column in chosen.columns}) == 1,
         "styles": components.STYLES,
         "scale": components.entropy_ramp(study.manifest.method),
     }
-    clicked = components.mount("gallery", data=data, on_open_change=lambda: None).get("open")
-    if clicked in study.photos:
-        st.session_state.pop("upload", None)
-        st.switch_page(ROOT / "pages" / "compare.py", query_params={"photo": clicked})
-
-
-def to_first_page() -> None:
-    st.session_state["page"] = 1
+    components.mount("gallery", data)
 
 
 def _card(
@@ -177,8 +177,4 @@ def _view(gallery: Gallery, counted: ConceptCounts, row: int, column: int) -> di
     if np.isnan(counted.n_fg[at]):
         return view | {"note": "no object marked", "entropy": gallery.entropy[at].ravel().tolist()}
     on, off = (cells[at].ravel().astype(int).tolist() for cells in (counted.on, counted.off))
-    ratio = counted.ratio[at]
-    counts = {"nFg": counted.n_fg[at], "nBg": counted.n_bg[at]}
-    return (
-        view | counts | {"on": on, "off": off, "ratio": "" if np.isnan(ratio) else f"λ {ratio:.2f}"}
-    )
+    return view | {"nFg": counted.n_fg[at], "nBg": counted.n_bg[at], "on": on, "off": off}

@@ -16,9 +16,8 @@ from kdviz.findings.likeness import CHANGES, Change, ClassChange, Likeness, by_c
 from kdviz.findings.predictions import covered
 from kdviz.findings.summaries import Group, closest
 from kdviz.study.study import Study
-from kdviz.ui import gallery
-from kdviz.ui.controls import choice
-from kdviz.ui.shell import notices, session
+from kdviz.ui import controls, gallery
+from kdviz.ui.shell import address, notices, session
 from kdviz.ui.training import QUIET
 
 MOST_CLASSES = 12  # in the chart
@@ -75,9 +74,8 @@ def show_changes(group: Group, one: Likeness) -> None:
 
 def _take_bar(rows: Sequence[ClassChange]) -> None:
     for point in st.session_state["classes"]["selection"]["points"][:1]:
-        st.session_state[KIND] = list(CHANGES)[point["curve_number"]]
-        st.session_state[CLASS] = rows[point["point_index"]].label
-        st.session_state["page"] = 1
+        change, label = list(CHANGES)[point["curve_number"]], rows[point["point_index"]].label
+        address.change({KIND: change, CLASS: label, "page": None})
 
 
 def show_layers(one: Likeness) -> None:
@@ -98,16 +96,9 @@ def show_photos(study: Study, one: Likeness) -> None:
     if not (labels := sorted(row.label for row in by_class([one]))):
         return
     with st.container(horizontal=True, vertical_alignment="bottom", width=640):
-        change: Change = choice(list(CHANGES), KIND, "Photos", on_change=gallery.to_first_page)
-        label = st.selectbox(
-            "Class",
-            labels,
-            None,
-            key=CLASS,
-            bind="query-params",
-            placeholder="any class",
-            width=280,
-            on_change=gallery.to_first_page,
+        change: Change = controls.choice(list(CHANGES), KIND, "Photos", resets=gallery.PAGED)
+        label = controls.select_or_any(
+            "Class", labels, CLASS, gallery.PAGED, placeholder="any class", width=280
         )
     keep = (one.changes[change] == 1) & [label in (None, photo.label) for photo in one.photos]
     rows = arranged(one.values["kl"][:, -1], keep)

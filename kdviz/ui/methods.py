@@ -8,6 +8,7 @@ import streamlit as st
 from kdviz.exports import sheets
 from kdviz.findings.rows import MethodRow
 from kdviz.study.study import Study
+from kdviz.ui.controls import select
 from kdviz.ui.shell import notices
 
 OPPOSITE = {"higher": "lower", "lower": "higher"}
@@ -21,9 +22,9 @@ def show_methods(study: Study, rows: Sequence[MethodRow]) -> None:
     names = list(dict.fromkeys(name for row in rows for name in (row.method, row.against)))
     choosing, table = st.columns([1, 3], gap="large")
     with choosing:
-        one = st.selectbox("Method", names, key="method", bind="query-params")
+        one = select("Method", names, "method")
         others = [name for name in names if name != one]
-        other = st.selectbox("minus", others, len(others) - 1, key="against", bind="query-params")
+        other = select("minus", others, "against", others[-1])
     chosen = [row for row in rows if {row.method, row.against} == {one, other}]
     chosen = [row if row.method == one else _reversed(row) for row in chosen]
     with table:

@@ -20,6 +20,7 @@ from kdviz.ui.selected_photo import Measured, Subject, View
 from kdviz.ui.shell import notices, session, status, work
 
 OF_TWO = ("difference", "overlap")  # these set the first of two views against the second
+BOTH = "map and concepts"  # of one view, in the lesson
 SHOWS = ("concepts", "entropy", *OF_TWO, *EVIDENCE)
 
 
@@ -36,8 +37,12 @@ def show_panels(
     views: list[View],
     show: str = "concepts",
     look: Look | None = None,
+    brief: bool = False,
 ) -> None:
-    """Stored maps show at once. The others are asked for, and sharpen in place."""
+    """Stored maps show at once. The others are asked for, and sharpen in place.
+
+    `brief` panels are for a lesson: they have no symbols, small pictures or downloads.
+    """
     try:
         cells = subject.cells
     except KdvizError as error:
@@ -58,9 +63,14 @@ def show_panels(
     settings = f"{manifest.method} method, seed {manifest.seed}"
     if subject.model_labelled:
         settings += ", model-labelled foreground"
+    roles = [view.network.spec.role for view in views[:2]]
     shown: list[Measured | None] = []
     ends = (f"{view.name} keeps more" for view in views[:2])
     apart = f"{next(ends)} −{palette.APART}", f"+{palette.APART} {next(ends, '')}"
+
+    def take_threshold(b: float) -> None:
+        session.set_threshold(study, b)
+        st.rerun()
 
     def draw() -> None:
         shown[:] = [subject.stored(view) for view in views]
@@ -75,11 +85,12 @@ def show_panels(
             "outlined": "object, model-labelled" if subject.model_labelled else "object",
             "uncounted": why_undefined(cells),
             "show": show,
+            "brief": brief,
             "look": asdict(look or Look()),
             "styles": components.STYLES,
             "scale": components.entropy_ramp(manifest.method),
             "differenceScale": components.ramp(
-                (-palette.APART, palette.APART), palette.DIVERGING, *apart
+                (-palette.APART, palette.APART), palette.diverging(*roles), *apart
             ),
             "camScale": components.ramp((0, 1), palette.TIME[::-1], "Grad-CAM 0", "its own peak"),
             "panels": [
@@ -88,7 +99,7 @@ def show_panels(
                 for view, measured in zip(views, shown, strict=True)
             ],
         }
-        components.mount("panels", data=data, on_b_change=_take_threshold)
+        components.mount("panels", data, b=take_threshold)
 
     watched: list[Job[Any]] = [*jobs.values(), *evidence.values()]
     work.follow(watched, draw)
@@ -98,12 +109,6 @@ def show_panels(
         )
     if any(m and m[0].solver != SOLVER_VERSIONS[m[0].method] for m in shown):
         status.offer_renewal(study)
-
-
-def _take_threshold() -> None:
-    if (b := st.session_state["panels"].get("b")) is not None:
-        session.set_threshold(b)
-        st.rerun()
 
 
 def _panel(

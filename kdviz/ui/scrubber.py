@@ -5,20 +5,21 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import streamlit as st
 
 from kdviz.entropy.result import GAUSSIAN
+from kdviz.exports.sheets import number
 from kdviz.figures import palette
 from kdviz.findings.history import History
 from kdviz.grid import Cells, Floats
 from kdviz.ui import components
 from kdviz.ui.selected_photo import StudyPhoto
+from kdviz.ui.shell import address
 
 EPOCH_PACE, STEP_PACE = 700, 110  # milliseconds a frame
 
 
-def show_histories(subject: StudyPhoto, histories: Sequence[History]) -> None:
-    """The histories have the same frames."""
+def show_histories(subject: StudyPhoto, histories: Sequence[History], brief: bool = False) -> None:
+    """The histories have the same frames. A `brief` player marks detours in the frames alone."""
     first = histories[0]
     moments, earliest = (
         [f"{first.unit} {epoch}" for epoch in first.frames],
@@ -41,7 +42,8 @@ def show_histories(subject: StudyPhoto, histories: Sequence[History]) -> None:
         axis=first.unit,
         pace=EPOCH_PACE,
         tracks=list(map(_track, histories)),
-        charts=charts,
+        brief=brief,
+        charts=[] if brief else charts,
         timeScale=components.ramp(times, palette.TIME, moments[earliest], moments[-1]),
     )
 
@@ -49,14 +51,11 @@ def show_histories(subject: StudyPhoto, histories: Sequence[History]) -> None:
 def show_growth(subject: StudyPhoto, name: str, sigma: Floats) -> None:
     """`sigma` is steps × 16 × 16, of a student."""
     steps, entropy = range(len(sigma)), np.log(sigma) + GAUSSIAN
-    frames = [
-        {"entropy": h.round(3).ravel().tolist(), "aside": f"mean −{-h.mean():.2f} nats"}
-        for h in entropy
-    ]
+    frames = [{"entropy": h.round(3).ravel().tolist(), "aside": ""} for h in entropy]
     by_end = sigma.reshape(len(sigma), -1)[:, np.argsort(sigma[-1], axis=None)]
     charts = [
-        _chart("σ of the cell that matters least", "step", [("other", steps, by_end[:, -1])]),
-        _chart("σ of the cell that matters most", "step", [("student", steps, by_end[:, 0])]),
+        _chart("σ of the cell that bears most", "step", [("other", steps, by_end[:, -1])]),
+        _chart("σ of the cell that bears least", "step", [("student", steps, by_end[:, 0])]),
     ]
     track = {"name": name, "colour": palette.ROLES["student"], "frames": frames}
     moments = [f"step {step}" for step in steps]
@@ -67,13 +66,12 @@ def _mount(
     subject: StudyPhoto, parameter: str, frames: list[str], usual: int = -1, **data: Any
 ) -> None:
     """The address holds the number in the frame's name as `parameter`."""
-    numbers = [frame.split()[-1] for frame in frames]
+    numbers, cells = [frame.split()[-1] for frame in frames], subject.cells
 
-    def settle() -> None:
-        if (frame := st.session_state["scrubber"].get("frame")) in range(len(frames)):
-            st.query_params[parameter] = numbers[frame]
+    def settle(frame: int) -> None:
+        if frame in range(len(frames)):
+            address.change({parameter: numbers[frame]})
 
-    asked, cells = st.query_params.get(parameter), subject.cells
     data |= {
         "picture": subject.preview,
         "photo": subject.name,
@@ -81,16 +79,25 @@ def _mount(
         "styles": components.STYLES,
         "scale": components.entropy_ramp(subject.study.manifest.method),
         "frames": frames,
-        "frame": numbers.index(asked) if asked in numbers else usual % len(frames),
+        "frame": numbers.index(address.one(parameter, numbers, numbers[usual])),
     }
-    components.mount("scrubber", data=data, on_frame_change=settle)
+    components.mount("scrubber", data, frame=settle)
 
 
 def _track(one: History) -> dict[str, Any]:
     def frame(at: int) -> dict[str, Any]:
-        own = "" if one.epochs[at] == one.frames[at] else f"{one.unit} {one.epochs[at]}: "
-        counts = f"{own}{one.n_fg[at]:.0f} on, {one.n_bg[at]:.0f} off"
-        return {"on": _bits(one.on[at]), "off": _bits(one.off[at]), "aside": counts}
+        return {
+            "on": _bits(one.on[at]),
+            "off": _bits(one.off[at]),
+            "dropped": _bits((one.first >= 0) & (one.first <= at) & ~one.on[at]),
+            "aside": "" if one.epochs[at] == one.frames[at] else f"{one.unit} {one.epochs[at]}",
+            "facts": {
+                "nFg": f"{one.n_fg[at]:.0f}",
+                "nBg": f"{one.n_bg[at]:.0f}",
+                "distance": number(one.distance[at]),
+                "rho": number(one.rho[at]),
+            },
+        }
 
     return {
         "name": one.name,

@@ -22,7 +22,8 @@ from kdviz.networks.prediction import Prediction
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.result_batch import ResultBatch
 from kdviz.study.study import Study
-from kdviz.ui.shell import notices
+from kdviz.ui import controls
+from kdviz.ui.shell import address, notices, uploaded
 from kdviz.ui.shell.launch import Launch
 
 if TYPE_CHECKING:
@@ -89,6 +90,7 @@ class StudyPhoto:
     def __init__(self, study: Study, photo: Photo) -> None:
         self.study, self.photo = study, photo
         self.name, self.label, self.credit = photo.name, photo.label, photo.credit
+        self.address = photo.name
         self.key = self.noise_key = study.image_key(photo)
 
     @property
@@ -137,14 +139,22 @@ class StudyPhoto:
 
 @dataclass(eq=False)
 class Upload:
+    """`uncropped` is the upload that this one was cut from."""
+
     name: str
     picture: Image.Image
     mask: Mask | None = None
     model_labelled: bool = False
+    uncropped: "Upload | None" = None
     label: None = None
     credit: str = ""
     key: str = field(default_factory=lambda: uuid4().hex)
     results: dict[str, Measured] = field(default_factory=dict)
+
+    @property
+    def address(self) -> str:
+        """What the page's address calls it. In another session it is no photo's name."""
+        return f"{self.name}, uploaded"
 
     @cached_property
     def noise_key(self) -> str:
@@ -161,7 +171,7 @@ class Upload:
 
     @property
     def edited(self) -> bool:
-        return self.mask is not None
+        return self.mask is not None or self.uncropped is not None
 
     def edit(self, mask: Mask | None) -> None:
         self.mask, self.model_labelled = mask, False
@@ -183,69 +193,69 @@ class Upload:
 Subject = StudyPhoto | Upload
 
 
-def choose_photo(study: Study, also: Photo | None = None) -> Photo:
-    """It starts on the first photo that counts toward the study's means."""
-    photos = study.photos | {also.name: also} if also else study.photos
-    name = st.selectbox(
-        "Photo",
-        photos,
-        list(photos).index(study.counted[0].name),
-        key="photo",
-        bind="query-params",
-        on_change=_drop_upload,
-    )
-    return photos[name]
+def choose_photo(study: Study, usual: str | None = None) -> Photo:
+    """By default it is the first photo that counts toward the study's means."""
+    return study.photos[
+        controls.select("Photo", study.photos, "photo", usual or study.counted[0].name)
+    ]
 
 
 def choose_subject(study: Study) -> Subject | None:
     """The address may name a photo beyond the sample, whose maps are then computed on demand."""
-    asked, beyond = st.query_params.get("photo"), None
-    if asked and asked not in study.photos:
-        beyond = study.with_all_photos().photos.get(asked)
-    photo = choose_photo(study, beyond) if study.photos else None
-    with st.popover("Use my own photo", icon=":material/upload:", width="stretch"):
+    upload: Upload | None = st.session_state.get("upload")
+    whole = study.with_all_photos()
+
+    def find(texts: list[str]) -> Subject:
+        if (name := texts[-1]) in study.photos:
+            return StudyPhoto(study, study.photos[name])
+        return (
+            upload if upload and name == upload.address else StudyPhoto(whole, whole.photos[name])
+        )
+
+    usual = StudyPhoto(study, study.counted[0]) if study.photos else upload
+    subject = address.read("photo", find, usual)
+    if subject and usual:
+        names = {
+            one.address: one.name
+            for one in (upload, subject)
+            if one and one.address not in study.photos
+        }
+        st.selectbox(
+            "Photo",
+            [*names, *study.photos],
+            format_func=lambda name: names.get(name, name),
+            **controls.bound("photo", subject.address, usual.address, resets=["mark"]),
+        )
+    uploads = st.session_state.setdefault("uploads", 0)  # each one closes and empties the uploader
+    with st.popover(
+        "Use my own photo", icon=":material/upload:", width="stretch", key=f"own photo {uploads}"
+    ):
         st.file_uploader(
             "It stays in this browser session, and is not saved.",
             type=sorted(SUFFIXES),
-            key=_uploader_key(),
+            key=f"uploader {uploads}",
             on_change=_take_upload,
             max_upload_size=PHOTO_UPLOAD_MB,
         )
     if problem := st.session_state.pop("upload problem", None):
         notices.problem(problem)
-    if upload := st.session_state.get("upload"):
-        assert isinstance(upload, Upload)
-        if photo:
-            st.button("Back to the study's photos", on_click=_drop_upload, width="stretch")
-        return upload
-    return (
-        StudyPhoto(study.with_all_photos() if photo is beyond else study, photo) if photo else None
-    )
+    return subject
 
 
 def show_upload(upload: Upload) -> None:
     st.session_state["upload"] = upload
-    st.session_state["editing"] = True
+    address.change({"photo": upload.address, "mark": True})
 
 
 def _take_upload() -> None:
-    if file := st.session_state[_uploader_key()]:
-        st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1  # an empty uploader
+    for file in uploaded.taken(f"uploader {st.session_state['uploads']}"):
+        st.session_state["uploads"] += 1
         try:
             picture = open_picture(file)
             picture.thumbnail((HELD, HELD))
             show_upload(Upload(file.name, picture))
         except KdvizError as error:
             st.session_state["upload problem"] = str(error)
-
-
-def _drop_upload() -> None:
-    if st.session_state.pop("upload", None):
-        st.session_state["editing"] = False
-
-
-def _uploader_key() -> str:
-    return f"uploader {st.session_state.get('uploads', 0)}"
 
 
 @st.cache_data(max_entries=256, show_spinner=False)

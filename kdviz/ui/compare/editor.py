@@ -30,13 +30,17 @@ def show_editor(subject: Subject) -> None:
         except KdvizError as error:
             st.session_state["edit problem"] = str(error)
 
-    def take_box() -> None:
-        if edges := st.session_state["editor"].get("box"):
-            apply(lambda: editing.from_box(Box(*edges)))
+    def take(mark: Box | int) -> None:
+        if isinstance(mark, Box):
+            apply(lambda: editing.from_box(mark))
+        else:
+            apply(lambda: editing.toggled(_current(subject), *divmod(mark, GRID)))
 
-    def take_cell() -> None:
-        if (cell := st.session_state["editor"].get("cell")) is not None:
-            apply(lambda: editing.toggled(_current(subject), *divmod(int(cell) % GRID**2, GRID)))
+    def undo() -> None:
+        apply(lambda: None)
+        if isinstance(subject, Upload) and subject.uncropped:
+            subject.uncropped.edit(None)
+            show_upload(subject.uncropped)
 
     st.markdown("**Drag a box** around the object. **Click a cell** to add or remove it.")
     data = {
@@ -46,7 +50,7 @@ def show_editor(subject: Subject) -> None:
         "foreground": None if mask is None else foreground_cells(mask).ravel().tolist(),
         "colour": FOREGROUND,
     }
-    components.mount("editor", data=data, on_box_change=take_box, on_cell_change=take_cell)
+    components.mount_editor(data, take)
     if problem := st.session_state.pop("edit problem", None):
         notices.problem(problem)
     if subject.model_labelled:
@@ -69,12 +73,13 @@ def show_editor(subject: Subject) -> None:
                         subject.name,
                         *editing.cropped(subject.picture, mask, CROP),
                         subject.model_labelled,
+                        subject.uncropped or subject,
                     )
                 ),
                 width="stretch",
             )
     if subject.edited:
-        st.button("Undo all edits", on_click=apply, args=(lambda: None,), width="stretch")
+        st.button("Undo all edits", on_click=undo, width="stretch")
         if not isinstance(subject, Upload):
             st.caption("Saved with the study.")
 

@@ -8,7 +8,7 @@ from kdviz.entropy.result import TOLERANCE
 from kdviz.study import pairing
 from kdviz.study.networks import Network
 from kdviz.study.study import Study
-from kdviz.ui.controls import choice, choose_seed
+from kdviz.ui import controls
 from kdviz.ui.panels import OF_TWO, SHOWS, Look
 from kdviz.ui.selected_photo import View
 from kdviz.ui.shell import session
@@ -22,32 +22,43 @@ TIGHT = 0.02  # nats
 def choose_views(study: Study) -> list[View]:
     networks = study.networks
     runs = [name for name, network in networks.items() if len(network.series) > 1]
-    across = choice(
-        ["networks", "layers", "epochs", "grain"] if runs else ["networks", "layers", "grain"],
-        "across",
-        "Side by side",
-        size="small",
-    )
+    kinds = ["networks", "layers", "epochs", "grain"] if runs else ["networks", "layers", "grain"]
+    across = controls.select("Side by side", kinds, "across")
     if across == "networks":
         views = _across_networks(study)
     else:
         names = runs if across == "epochs" else list(networks)
-        first = next((i for i, n in enumerate(names) if networks[n].spec.role == "student"), 0)
-        network = networks[st.selectbox("Network", names, first, key="of", bind="query-params")]
+        first = next((name for name in names if networks[name].spec.role == "student"), None)
+        network = networks[controls.select("Network", names, "of", first)]
         of_one = {"layers": _across_layers, "epochs": _across_epochs, "grain": _across_grain}
         views = of_one[across](study, network)
-    tighter = study.manifest.method == "fast" and st.toggle(
+    tighter = study.manifest.method == "fast" and controls.toggle(
         "Tighter error",
-        key="tight",
-        bind="query-params",
+        "tight",
         help=f"Work until the sampling error is below {TIGHT} nats, not {TOLERANCE}. "
         "That takes about four times as long.",
     )
     return [replace(view, tolerance=TIGHT) for view in views] if tighter else views
 
 
+def address_of(study: Study, layers: dict[str, str]) -> dict[str, object]:
+    """The parameters that put these networks side by side, each at its layer."""
+    names = list(layers)
+    usual = _usual_layers(study, names)
+    values: dict[str, object] = {}
+    if names != controls.seed_networks(study)[:AT_FIRST]:
+        values["networks"] = names
+    if layers == usual:
+        return values
+    if len(set(usual.values())) == 1:
+        if len(set(layers.values())) == 1:
+            return values | {"layer": layers[names[0]]}
+        values["each"] = True
+    return values | {f"layer.{name}": layer for name, layer in layers.items()}
+
+
 def choose_show(views: list[View]) -> str:
-    return choice([show for show in SHOWS if len(views) > 1 or show not in OF_TWO], "show")
+    return controls.choice([show for show in SHOWS if len(views) > 1 or show not in OF_TWO], "show")
 
 
 def choose_two(study: Study, views: list[View], show: str) -> list[View]:
@@ -57,32 +68,28 @@ def choose_two(study: Study, views: list[View], show: str) -> list[View]:
     first = (
         roles.index("student") if roles.count("student") < len(roles) and "student" in roles else -1
     )
-    one = st.selectbox("Set", named, first % len(views), key="first", bind="query-params")
+    one = controls.select("Set", named, "first", views[first].name)
     others = [name for name in named if name != one]
     partner = pairing.partner(
         study.manifest, named[one].network.name, "teacher" if show == "overlap" else "baseline"
     )
-    index = others.index(partner) if partner in others else 0
-    other = st.selectbox("against", others, index, key=f"{show}.with", bind="query-params")
+    usual = partner if partner in others else None
+    other = controls.select("against", others, f"{show}.with", usual)
     return [named[one], named[other]]
 
 
 def choose_look() -> Look:
     usual = Look()
     with st.popover("Look", icon=":material/tune:"):
-        opacity = st.slider(
-            "Opacity", 0.0, 1.0, usual.opacity, 0.05, key="opacity", bind="query-params"
-        )
-        smooth = st.toggle("Smooth, not cells", usual.smooth, key="smooth", bind="query-params")
-        outline = st.toggle(
-            "The object's outline", usual.outline, key="outline", bind="query-params"
-        )
+        opacity = controls.slider("Opacity", "opacity", usual.opacity, 0.0, 1.0, step=0.05)
+        smooth = controls.toggle("Smooth, not cells", "smooth", usual.smooth)
+        outline = controls.toggle("The object's outline", "outline", usual.outline)
     return Look(opacity, smooth, outline)
 
 
 def _across_networks(study: Study) -> list[View]:
-    usual = choose_seed(study)[:AT_FIRST]
-    chosen = st.multiselect("Networks", study.networks, usual, key="networks", bind="query-params")
+    usual = controls.choose_seed(study)[:AT_FIRST]
+    chosen = controls.multiselect("Networks", study.networks, "networks", usual)
     networks = [study.networks[name] for name in chosen]
     if not networks:
         return []
@@ -93,14 +100,8 @@ def _across_networks(study: Study) -> list[View]:
 
 def _across_layers(study: Study, network: Network) -> list[View]:
     known = _layers_of(study, network)
-    layers = st.multiselect(
-        "Layers",
-        known,
-        _some_layers(known, network),
-        key="layers",
-        bind="query-params",
-        help=LAYER_HELP,
-    )
+    usual = _some_layers(known, network)
+    layers = controls.multiselect("Layers", known, "layers", usual, help=LAYER_HELP)
     checkpoint = network.at(_choose_epoch([network] if network.follows_training else []))
     return [View(study, network, checkpoint, layer, "layers") for layer in layers]
 
@@ -110,7 +111,7 @@ def _across_epochs(study: Study, network: Network) -> list[View]:
     stored = [checkpoint.epoch for checkpoint in network.measured]
     usual = list(dict.fromkeys([stored[0], stored[len(stored) // 2], stored[-1]]))
     label = f"{network.unit.capitalize()}s"
-    chosen = st.multiselect(label, by_epoch, usual, key="epochs", bind="query-params")
+    chosen = controls.multiselect(label, by_epoch, "epochs", usual)
     layer = _choose_layers(study, [network])[network.name]
     return [View(study, network, c, layer, "epochs") for e, c in by_epoch.items() if e in chosen]
 
@@ -140,7 +141,7 @@ def _choose_epoch(learners: list[Network]) -> int | None:
         return None
     last = max(network.measured[-1].epoch or 0 for network in learners)
     unit = learners[0].unit.capitalize()
-    return st.select_slider(unit, epochs, last, key="epoch", bind="query-params")
+    return controls.select(unit, epochs, "epoch", last, widget=st.select_slider)
 
 
 def _layers_of(study: Study, network: Network) -> list[str]:
@@ -150,13 +151,10 @@ def _layers_of(study: Study, network: Network) -> list[str]:
 def _choose_layers(study: Study, networks: list[Network]) -> dict[str, str]:
     """One choice for all where the networks share their layer's name, and else one for each."""
     choices = {network.name: _layers_of(study, network) for network in networks}
-    first_layer = pairing.layer_choices(study.manifest, list(choices))[0]
-    matched = pairing.layers_beside(study.manifest, list(choices), first_layer)
-    usual = {n.name: matched.get(n.name, n.spec.layers[0]) for n in networks}
+    usual = _usual_layers(study, list(choices))
     together = st.container()
     if len(set(usual.values())) == 1 and (
-        len(networks) == 1
-        or not st.toggle("A layer for each network", key="each", bind="query-params")
+        len(networks) == 1 or not controls.toggle("A layer for each network", "each")
     ):
         first, *others = choices.values()
         shared = [layer for layer in first if all(layer in other for other in others)]
@@ -171,6 +169,11 @@ def _choose_layers(study: Study, networks: list[Network]) -> dict[str, str]:
         }
 
 
+def _usual_layers(study: Study, names: list[str]) -> dict[str, str]:
+    first_layer = pairing.layer_choices(study.manifest, names)[0]
+    matched = pairing.layers_beside(study.manifest, names, first_layer)
+    return {name: matched.get(name, study.networks[name].spec.layers[0]) for name in names}
+
+
 def _select(label: str, layers: list[str], usual: str, key: str) -> str:
-    index = layers.index(usual)
-    return st.selectbox(label, layers, index, key=key, bind="query-params", help=LAYER_HELP)
+    return controls.select(label, layers, key, usual, help=LAYER_HELP)

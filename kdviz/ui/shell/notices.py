@@ -29,6 +29,17 @@ def heading(title: str, question: str) -> None:
     )
 
 
+def lead(markdown: str, task: str = "") -> None:
+    """A page's opening words. Bold names of roles take their colours. It is not for users' text."""
+    text = re.sub(
+        r"\*\*(.+?)\*\*",
+        lambda bold: f'<b style="color: {ROLES.get(bold[1].lower(), "inherit")}">{bold[1]}</b>',
+        markup.symbols(markdown),
+    )
+    to_try = f'<span class="kdviz-task"><b>Try</b> {escape(task)}</span>' if task else ""
+    st.html(f'<p class="kdviz-lead">{text}{to_try}</p>')
+
+
 def network_heading(name: str, role: str) -> None:
     st.html(f'<h2 class="kdviz-network" style="color: {ROLES[role]}">{escape(name)}</h2>')
 

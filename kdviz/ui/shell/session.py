@@ -1,4 +1,4 @@
-"""What outlives one run of a page: the open study, what was read from it, and grain and b."""
+"""What outlives one run of a page: the open study, and what was read from it."""
 
 import math
 import threading
@@ -11,21 +11,24 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
+from kdviz.data.tags import TAG_KINDS
 from kdviz.entropy.result import GRAIN
 from kdviz.errors import KdvizError
-from kdviz.files.paths import DEMO
+from kdviz.files.paths import DEMO, DEMOS
 from kdviz.study import recent_studies
 from kdviz.study.manifest import read_manifest
 from kdviz.study.study import Study
-from kdviz.ui.controls import choice
+from kdviz.ui.controls import bound, choice, showing
+from kdviz.ui.shell import address
 from kdviz.ui.shell.launch import Launch
 
 T = TypeVar("T")
 
 PHOTO_INDEX_LIFE = 30  # seconds for which a list of photos is trusted, for every 250 photos in it
-OPEN_AT_ONCE = 3
+OPEN_AT_ONCE = 4
 MOST_B = 1.0
 KINDS = WITH_GRAIN, AS_PUBLISHED = "With grain", "As published"
+TAG_WORDS = {"right": "Right tag", "wrong": "Wrong tag", "none": "No tag"}
 
 
 @dataclass
@@ -50,32 +53,47 @@ def sharing() -> bool:
 
 
 def choose_study() -> None:
+    known, usual = _studies()
+    name = address.one("study", known, usual)
+    titles = recent_studies.titles(known)
+
+    def open_study(chosen: str) -> None:
+        address.change({"study": None if chosen == usual else chosen}, alone=True)
+
+    if len(known) > 1:
+        st.selectbox("Study", known, format_func=titles.get, **showing("study", name, open_study))
+    demos = [demo for demo, path in known.items() if path in DEMOS.values()]
+    for other in set(demos) - {name} if name in demos else ():
+        st.button(
+            titles[other],
+            help="The other demo",
+            icon=":material/swap_horiz:",
+            type="tertiary",
+            on_click=open_study,
+            args=(other,),
+        )
+
+
+def _studies() -> tuple[dict[str, Path], str]:
+    """Those on offer by name, and the one that the app was started on."""
     first = Path(Launch.current().study or DEMO)
     if sharing():
-        st.session_state["folder"] = first
-        return
-    known = recent_studies.studies(also=[first])
-    names = {path: name for name, path in known.items()}
-    if (asked := st.session_state.pop("open next", None)) in names:
-        st.session_state["study"] = names[asked]
-    index = list(known).index(names.get(first, "demo"))
-    chosen = known[st.selectbox("Study", known, index, key="study", bind="query-params")]
-    if st.session_state.get("folder", chosen) != chosen:
-        st.session_state.pop("b", None)
-        st.query_params.pop("b", None)
-    st.session_state["folder"] = chosen
+        known = DEMOS if first in DEMOS.values() else {first.name: first}
+    else:
+        known = recent_studies.studies(also=[first])
+    return known, next((name for name, path in known.items() if path == first), "demo")
 
 
-def choose_grain() -> None:
+def choose_grain(place: Path | None = None, usual: str | None = None) -> None:
     """The switch between the two kinds of map. Each study opens on its own kind."""
     own = 0.0
     with suppress(KdvizError):  # the page says what is wrong with the study
-        own = read_manifest(folder()).grain
-    usual = KINDS.index(WITH_GRAIN if own else AS_PUBLISHED)
-    if st.session_state.get("grain of", (folder(), own)) != (folder(), own):
-        st.session_state["grain"] = KINDS[usual]
-    st.session_state["grain of"] = folder(), own
-    choice(KINDS, "grain", usual=usual, stretch=True)
+        own = read_manifest(place or folder()).grain
+    choice(KINDS, "grain", usual=usual or _kind(own), width="stretch")
+
+
+def _kind(grain: float) -> str:
+    return WITH_GRAIN if grain else AS_PUBLISHED
 
 
 def grain_of(study: Study) -> float:
@@ -83,19 +101,27 @@ def grain_of(study: Study) -> float:
     return study.manifest.grain or GRAIN
 
 
+def choose_tag(study: Study, **look: Any) -> None:
+    if images := study.tag and study.manifest.images:
+        choice(TAG_KINDS, "tag", usual=images.tag, format_func=TAG_WORDS.get, **look)
+
+
 def switch_to(folder: Path) -> None:
     recent_studies.remember(folder)
-    st.session_state["open next"] = folder
+    known, usual = _studies()
+    name = next(name for name, path in known.items() if path == folder)
+    address.change({"study": None if name == usual else name}, alone=True)
     _open(folder).listed = -math.inf
     st.rerun()
 
 
 def folder() -> Path:
-    return Path(st.session_state["folder"])
+    known, usual = _studies()
+    return known[address.one("study", known, usual)]
 
 
-def study(place: Path | None = None) -> Study:
-    """The study, for the kind of map that the switch is on.
+def study(place: Path | None = None, usual: str | None = None) -> Study:
+    """The study, for the kind of map and the tag that the address asks for.
 
     It is opened anew on every run, so that a changed checkpoint never shows an old map.
     """
@@ -107,8 +133,11 @@ def study(place: Path | None = None) -> Study:
         opened = Study(place, earlier, read_only=sharing())
         if (revision := opened.revision()) != held.revision or held.study is None:
             held.study, held.revision, held.memory = opened, revision, {}
-        with_grain = st.session_state.get("grain") == WITH_GRAIN
-        return held.study.with_grain(grain_of(held.study) if with_grain else 0)
+        current = held.study
+    kind = address.one("grain", KINDS, usual or _kind(current.grain))
+    if current.tag:
+        current = current.with_tag(address.one("tag", TAG_KINDS, current.tag))
+    return current.with_grain(grain_of(current) if kind == WITH_GRAIN else 0)
 
 
 def cached(study: Study, slot: str, key: Hashable, read: Callable[[], T]) -> T:
@@ -116,7 +145,7 @@ def cached(study: Study, slot: str, key: Hashable, read: Callable[[], T]) -> T:
     held = _open(study.folder)
     with held.reading:
         is_current = held.study is not None and held.study.store is study.store
-        memory, place = held.memory if is_current else {}, (slot, study.grain)
+        memory, place = held.memory if is_current else {}, (slot, study.grain, study.tag)
         if place not in memory or memory[place][0] != key:
             memory.pop(place, None)  # first, for it may hold hundreds of megabytes
             memory[place] = key, read()
@@ -125,33 +154,23 @@ def cached(study: Study, slot: str, key: Hashable, read: Callable[[], T]) -> T:
 
 
 def threshold(study: Study) -> float:
-    """b, which all pages share and the address holds."""
-    if "b" not in st.session_state:
-        with suppress(ValueError):
-            if 0 <= (asked := float(st.query_params.get("b", ""))) <= MOST_B:
-                set_threshold(asked)
-    b = float(st.session_state.get("b", study.manifest.b))
-    if b == study.manifest.b:
-        st.query_params.pop("b", None)
-    elif st.query_params.get("b") != f"{b:g}":
-        st.query_params["b"] = f"{b:g}"
-    return b
+    """b, which all pages share."""
+    return address.number("b", study.manifest.b, 0, MOST_B)
 
 
-def set_threshold(b: float) -> None:
-    st.session_state["b"] = min(MOST_B, max(0.0, float(b)))
+def set_threshold(study: Study, b: float) -> None:
+    b = min(MOST_B, max(0.0, float(b)))
+    address.change({"b": None if b == study.manifest.b else b})
 
 
 def threshold_slider(study: Study) -> float:
     b = threshold(study)
-    st.session_state["b slider"] = min(b, MOST_B)
     st.slider(
         "Concept threshold b, in nats",
         0.0,
-        MOST_B,
+        max(b, MOST_B),
         step=0.01,
-        key="b slider",
-        on_change=lambda: set_threshold(st.session_state["b slider"]),
         help="A cell is a concept when its entropy is more than b below the background's mean.",
+        **bound("b", b, study.manifest.b),
     )
     return b

@@ -49,7 +49,7 @@ def measuring_progress(folder: Path, place: str) -> None:
             st.rerun()
         left = job.seconds_left if job.running else None
         time = "" if left is None else f", about {_duration(left)} left"
-        st.progress(job.progress, f"Measuring: {job.progress:.0%}{time}")
+        st.progress(max(job.progress, work.LEAST_SHOWN), f"Measuring: {job.progress:.0%}{time}")
         st.button("Cancel", key=f"cancel {place}", on_click=job.cancel, icon=":material/stop:")
 
     if is_measuring(folder):

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
 
+LEAST_SHOWN = 0.04  # of a progress bar, which looks broken when it is empty
 POLL = 0.5  # seconds
 PATIENCE = 0.8  # seconds for which a page waits, rather than flash a progress bar
 
@@ -92,7 +93,7 @@ def place_in_line(job: Job[Any]) -> str:
     return f"Waiting, {queue().ahead_of(job)} ahead"
 
 
-def show_result(group: str, key: Hashable, work: Work[T], show: Callable[[T], None]) -> None:
+def show_result(group: str, key: Hashable, work: Work[T], show: Callable[[T], None]) -> T | None:
     """Show the result of one job, and until then its previews, which are of the same type."""
     job = jobs(group, {key: work})[key]
     until = time.monotonic() + PATIENCE
@@ -107,6 +108,7 @@ def show_result(group: str, key: Hashable, work: Work[T], show: Callable[[T], No
         elif (latest := job.preview if job.result is None else job.result) is not None:
             show(latest)
         if job.active:
-            st.progress(job.progress, place_in_line(job))
+            st.progress(max(job.progress, LEAST_SHOWN), place_in_line(job))
 
     follow([job], draw)
+    return job.result

@@ -73,5 +73,4 @@ def show_opener() -> None:
             except KdvizError as error:
                 notices.problem(error)
                 return
-            st.session_state["just saved"] = True
             session.switch_to(folder)

@@ -3,6 +3,7 @@
 const USUAL_LOOK = { opacity: 0.8, smooth: false, outline: true };
 const SMOOTH_SIDE = 320;
 const NIGHT = "#05070d";
+const DIM = 0.35;
 
 const signed = (value, digits) => value.toFixed(digits).replace("-", "−");
 const tally = (cells) => cells.filter(Boolean).length;
@@ -26,8 +27,10 @@ const STROKES = {
   plus: "m.5 .24v.52m-.26 -.26h.52",
 };
 
+const strokes = (cells, stroke) => cells.map((yes, i) => (yes ? `M${i % GRID} ${Math.floor(i / GRID)}${stroke}` : "")).join("");
+
 function marks(cells, { shape, colour }, name = "") {
-  const inside = cells.map((yes, i) => (yes ? `M${i % GRID} ${Math.floor(i / GRID)}${STROKES[shape]}` : "")).join("");
+  const inside = strokes(cells, STROKES[shape]);
   const solid = shape === "frame";
   const box = { class: name, d: squares(cells, 0.08), fill: colour, "fill-opacity": solid ? 0.16 : 0 };
   return el(
@@ -42,14 +45,30 @@ const dots = (cells) => el("path", { class: "unsure", d: squares(cells, 0.4), fi
 const WHITE_LINE = { fill: "none", stroke: "#fff", "stroke-width": 0.08, "stroke-linecap": "square" };
 const outline = (foreground, look) => look.outline && foreground && el("path", { class: "outline", d: border(foreground), ...WHITE_LINE });
 
-// `kinds` maps a name in `styles` to its cells. Those stay bright, and the rest is dimmed.
+// For small pictures: each group of cells is tinted and has one edge, and nothing is dimmed.
+function region(cells, { shape, colour }, name = "") {
+  const edge = { d: border(cells), fill: "none", "stroke-linecap": "square" };
+  return el(
+    "g",
+    {},
+    el("path", { class: name, d: squares(cells), fill: colour, "fill-opacity": 0.3, "shape-rendering": "crispEdges" }),
+    el("path", { ...edge, stroke: NIGHT, "stroke-width": 0.3, opacity: 0.55 }),
+    el("path", { ...edge, stroke: colour, "stroke-width": 0.17 }),
+    shape === "hatch" && el("path", { d: strokes(cells, "m0 1l1 -1"), stroke: colour, "stroke-width": 0.14 }),
+  );
+}
+
+const regionBoard = (scene, label, kinds, styles) =>
+  board(scene.picture, label, ...Object.entries(kinds).map(([name, cells]) => region(cells, styles[name], name)));
+
+// `kinds` maps a name in `styles` to its cells. Those stay bright, and the rest is dimmed a little.
 function markedBoard(scene, label, kinds, styles, look = USUAL_LOOK) {
   const layers = Object.entries(kinds);
   const rest = layers[0][1].map((_, i) => layers.every(([, cells]) => !cells[i]));
   return board(
     scene.picture,
     label,
-    el("path", { class: "dim", d: squares(rest), fill: NIGHT, opacity: 0.66 * look.opacity, "shape-rendering": "crispEdges" }),
+    el("path", { class: "dim", d: squares(rest), fill: NIGHT, opacity: DIM * look.opacity, "shape-rendering": "crispEdges" }),
     outline(scene.foreground, look),
     ...layers.map(([name, cells]) => marks(cells, styles[name], name)),
   );
@@ -84,12 +103,14 @@ function raster(values, paint, opacity = 1) {
 function smoothConceptBoard(scene, label, depth, b, styles, look) {
   const [on, off, night] = [styles.on.colour, styles.off.colour, NIGHT].map(channels);
   const paint = (at, x, y) => {
-    if (at(x, y) <= b) return [...night, 168 * look.opacity];
+    if (at(x, y) <= b) return [...night, 255 * DIM * look.opacity];
     const edge = Math.min(at(x - 2, y), at(x + 2, y), at(x, y - 2), at(x, y + 2)) <= b;
     if (scene.foreground[cellAt([x / SMOOTH_SIDE, y / SMOOTH_SIDE])]) return [...on, edge ? 255 : 40];
     return [...off, edge || (x + y) % 8 < 2 ? 255 : 0];
   };
-  return board(scene.picture, label, raster(depth, paint), outline(scene.foreground, look));
+  const svg = board(scene.picture, label, raster(depth, paint), outline(scene.foreground, look));
+  for (const [kind, cells] of Object.entries(conceptsAt(depth, scene.foreground, b))) svg.classList.toggle(kind, tally(cells) > 0);
+  return svg;
 }
 
 // A cell whose value is null is left dark.
@@ -105,7 +126,7 @@ function heatBoard(scene, label, values, scale, look = USUAL_LOOK) {
   const svg = board(scene.picture, label, layer, outline(scene.foreground, look));
   svg.firstChild.setAttribute("style", `filter: grayscale(${Math.min(1, 2 * look.opacity)})`);
   svg.classList.add("heat");
-  return svg;
+  return Object.assign(svg, { scale });
 }
 
 // A legend's entries are lists of words and swatches. A swatch is 1 high and `wide` wide.
@@ -115,6 +136,7 @@ function swatch(wide, ...layers) {
 }
 
 const markKey = (style) => [swatch(1, marks([true], style)), style.words];
+const regionKey = (style) => [swatch(1, el("rect", { width: 1, height: 1, fill: "#fff" }), region([true], style), marks([true], { ...style, shape: "frame" })), style.words];
 const outlineKey = (words = "object") => [swatch(1, el("path", { d: squares([true], 0.2), ...WHITE_LINE })), words];
 
 function rampKey(scale) {
@@ -127,6 +149,7 @@ function rampKey(scale) {
 const legend = (keys) => el("div", { class: "legend" }, ...keys.map((parts) => el("span", { class: "key" }, ...parts)));
 
 // Hovering over a cell of one board marks it on all, and tells `tell` which it is, or null.
+// It gives back the function that does so.
 function linkHover(boards, tell = () => {}) {
   const cursors = boards.map((svg) => svg.appendChild(el("path", { class: "cursor", ...WHITE_LINE, "stroke-width": 0.18 })));
   const hover = (cell) => {
@@ -138,6 +161,7 @@ function linkHover(boards, tell = () => {}) {
     svg.onpointermove = svg.onpointerdown = (event) => hover(cellAt(pointer(event, svg)));
     svg.onpointerleave = (event) => event.pointerType === "mouse" && hover(null);
   }
+  return hover;
 }
 
 function titled(name, colour, aside, ...content) {

@@ -1,19 +1,32 @@
 
+// A picture on which to drag a box or click a cell.
 const LEAST_DRAG = 0.03; // of the board; anything shorter is a click
 
-export default function ({ data, parentElement, setTriggerValue }) {
+function layersOf(data) {
   const lines = Array.from({ length: GRID - 1 }, (_, i) => `M${i + 1} 0v${GRID}M0 ${i + 1}h${GRID}`);
   const whole = { width: GRID, height: GRID };
-  const frame = el("rect", { class: "frame" });
-  const svg = board(
-    data.picture,
-    data.label,
+  return [
+    el("image", { href: data.picture, ...whole, preserveAspectRatio: "none" }),
     data.mask && el("mask", { id: "object" }, el("image", { href: data.mask, ...whole, preserveAspectRatio: "none" })),
     data.mask && el("rect", { ...whole, fill: data.colour, opacity: 0.4, mask: "url(#object)" }),
     el("path", { class: "grid", d: lines.join("") }),
     data.foreground && el("path", { class: "outline", d: border(data.foreground) }),
-    frame,
-  );
+  ].filter(Boolean);
+}
+
+// The board is built once, so that a rerun does not break off a drag or a click.
+function setUp(root, label) {
+  const [layers, frame] = [el("g", { "pointer-events": "none" }), el("rect", { class: "frame" })];
+  const svg = root.appendChild(board("", label));
+  svg.replaceChildren(el("rect", { width: GRID, height: GRID, fill: "transparent" }), layers, frame);
+  const state = { layers, waiting: [], count: 0 };
+  const send = (mark) => {
+    state.waiting.push({ ...mark, number: ++state.count });
+    state.send([...state.waiting]);
+  };
+  const outline = ([x, y, right, bottom]) => {
+    for (const [name, value] of Object.entries({ x, y, width: right - x, height: bottom - y })) frame.setAttribute(name, value * GRID);
+  };
 
   let start = null;
   const edges = (event) => {
@@ -25,25 +38,26 @@ export default function ({ data, parentElement, setTriggerValue }) {
     start = pointer(event, svg);
     svg.setPointerCapture(event.pointerId);
   };
-  svg.onpointermove = (event) => {
-    if (!start) return;
-    const [x, y, right, bottom] = edges(event).map((edge) => edge * GRID);
-    for (const [name, value] of Object.entries({ x, y, width: right - x, height: bottom - y })) {
-      frame.setAttribute(name, value);
-    }
-  };
+  svg.onpointermove = (event) => start && outline(edges(event));
   svg.onpointerup = (event) => {
     if (!start) return;
     const box = edges(event);
     const sides = [box[2] - box[0], box[3] - box[1]];
-    if (Math.min(...sides) >= LEAST_DRAG) setTriggerValue("box", box);
-    else if (Math.max(...sides) < LEAST_DRAG) setTriggerValue("cell", cellAt(start));
+    if (Math.min(...sides) >= LEAST_DRAG) send({ box });
+    else if (Math.max(...sides) < LEAST_DRAG) send({ cell: cellAt(start) });
+    outline([0, 0, 0, 0]);
     start = null;
   };
+  return state;
+}
 
-  // Maps that finish meanwhile rerun the page, which must not break off a drag.
+export default function ({ data, parentElement, setTriggerValue }) {
   const root = rootOf(parentElement);
-  const state = data.picture + data.mask;
-  if (root.state !== state) root.replaceChildren(svg);
-  root.state = state;
+  const state = (root.state ??= setUp(root, data.label));
+  state.send = (marks) => setTriggerValue("marks", marks);
+  state.count = Math.max(state.count, data.taken);
+  state.waiting = state.waiting.filter((mark) => mark.number > data.taken);
+  const drawn = data.picture + data.mask + data.foreground;
+  if (state.drawn !== drawn) state.layers.replaceChildren(...layersOf(data));
+  state.drawn = drawn;
 }

@@ -17,7 +17,7 @@ function mapFigure(panel, data, b) {
   const concepts = look.smooth
     ? smoothConceptBoard(data, label, panel.depth, b, styles, look)
     : markedBoard(data, label, found, styles, look);
-  if (!look.smooth) concepts.append(dots(panel.depth.map((depth) => Math.abs(depth - b) < panel.error)));
+  if (!look.smooth && !data.brief) concepts.append(dots(panel.depth.map((depth) => Math.abs(depth - b) < panel.error)));
   const [fg, bg] = [found.on, found.off].map(tally);
   const facts = [
     ["n-fg", fg, "on object", symbol("N", "fg")],
@@ -26,6 +26,13 @@ function mapFigure(panel, data, b) {
   ];
   const [large, small] = ["concepts", "overlap"].includes(data.show) ? [concepts, heat] : [heat, concepts];
   return { ...figure, large, small, facts, reading, resting };
+}
+
+// A lesson's figure: the picture, and the counts where it shows concepts.
+function briefFigure(panel, data, b) {
+  const figure = mapFigure(panel, data, b);
+  const facts = data.show === "concepts" ? figure.facts.slice(0, 2).map((fact) => fact.slice(0, 3)) : [];
+  return { ...figure, facts, small: null, detail: "", resting: "", reading: figure.reading && (() => "") };
 }
 
 function differenceFigure([one, other], data) {
@@ -101,7 +108,11 @@ function figuresOf(data, b) {
     const pairs = data.panels.map((panel) => PAIRED[data.show](panel, data, b));
     return [0, 1].flatMap((row) => pairs.map((pair) => pair[row]));
   }
-  const figures = data.panels.map((panel) => mapFigure(panel, data, b));
+  if (data.show === "map and concepts") {
+    const parts = { entropy: "The map", concepts: "Its concepts" };
+    return Object.entries(parts).map(([show, name]) => ({ ...briefFigure(data.panels[0], { ...data, show }, b), name, aside: "" }));
+  }
+  const figures = data.panels.map((panel) => (data.brief ? briefFigure : mapFigure)(panel, data, b));
   const having = (key) => data.panels.every((panel) => panel[key]);
   const third =
     (data.show === "difference" && having("entropy") && differenceFigure(data.panels, data)) ||
@@ -109,18 +120,16 @@ function figuresOf(data, b) {
   return third ? [...figures, { colour: "#7F8791", aside: "", ...third }] : figures;
 }
 
-// Print has no small pictures, and so no need of their keys.
-function keysOf({ show, styles, look, foreground, scale, differenceScale, camScale, uncounted, outlined }, withSmall) {
+// The keys of what these boards show, and of nothing else.
+function keysOf({ show, styles, scale, differenceScale, camScale, outlined }, boards) {
   if (show === "Paint it out") return [["A fifth of the cells is painted out: those that the map says are kept most, or least. A true map makes the first matter more."]];
-  if (show === "Grad-CAM") return [look.outline && foreground && outlineKey(outlined), rampKey(scale), rampKey(camScale)].filter(Boolean);
-  const marked = ["concepts", "overlap"].includes(show) && !uncounted;
+  const drawn = (kind) => boards.some((svg) => svg?.classList.contains(kind) || svg?.querySelector(`path.${kind}:not([d=""])`));
+  const scales = [scale, differenceScale, camScale].filter((one) => boards.some((svg) => svg?.scale === one));
   return [
-    ...(marked || (withSmall && !uncounted) ? [styles.on, styles.off].map(markKey) : []),
-    marked && !look.smooth && [swatch(1, dots([true])), "too close to call"],
-    ...(show === "overlap" ? [styles.shared, styles.missed, styles.added].map(markKey) : []),
-    look.outline && foreground && outlineKey(outlined),
-    (withSmall || !marked) && rampKey(scale),
-    show === "difference" && rampKey(differenceScale),
+    ...Object.keys(styles).filter(drawn).map((kind) => markKey(styles[kind])),
+    drawn("unsure") && [swatch(1, dots([true])), "too close to call"],
+    drawn("outline") && outlineKey(outlined),
+    ...scales.map(rampKey),
   ].filter(Boolean);
 }
 
@@ -131,7 +140,7 @@ function card(figure) {
     "div",
     { class: figure.entropy ? "status sharpening" : "status", role: figure.failed ? "alert" : "status" },
     figure.status,
-    !figure.failed && el("progress", { value: figure.progress }),
+    !figure.failed && el("progress", figure.progress > 0.02 ? { value: figure.progress } : {}),
   );
   figure.readout = el("div", { class: "detail reading" }, figure.resting);
   const facts = el(
@@ -158,25 +167,28 @@ function setUp(root, data) {
     button.onclick = () => {
       const { data, b } = state;
       const settings = [`${data.photo} · b = ${b.toFixed(2)} nats · ${data.settings}`, data.credit].filter(Boolean);
-      download(printable(figuresOf(data, b), keysOf(data, false), settings, columnsOf(data)), `${data.photo} ${data.show}`, kind);
+      const figures = figuresOf(data, b);
+      download(printable(figures, keysOf(data, figures.map(({ large }) => large)), settings, columnsOf(data)), `${data.photo} ${data.show}`, kind);
     };
     return button;
   });
   root.append(cards, keys, el("div", { class: "controls" }, control, reason, ...savers));
   const state = {
     slider,
+    sent: new Set(),
     update(changes) {
       const { data, b } = Object.assign(state, changes);
       const figures = figuresOf(data, b);
       slider.value = b;
       value.textContent = b.toFixed(2);
-      control.hidden = Boolean(data.uncounted || columnsOf(data));
+      control.hidden = Boolean(data.uncounted || columnsOf(data) || (data.brief && data.show !== "map and concepts"));
       reason.textContent = data.uncounted && !columnsOf(data) ? `${data.uncounted} Mark the object to count concepts.` : "";
       savers.forEach((button) => (button.disabled = figures.some((figure) => figure.status && !figure.failed)));
       cards.style = `--count: ${columnsOf(data) ?? figures.length}`;
       cards.className = columnsOf(data) ? "cards paired" : "cards";
+      root.classList.toggle("brief", data.brief);
       cards.replaceChildren(...figures.map(card));
-      keys.replaceChildren(legend(keysOf(data, true)));
+      keys.replaceChildren(legend(keysOf(data, figures.flatMap(({ large, small }) => [large, small]))));
       const readable = figures.filter((figure) => figure.reading);
       linkHover(readable.flatMap(({ large, small }) => [large, small]).filter(Boolean), (cell) =>
         readable.forEach((f) => (f.readout.textContent = cell === null ? (f.resting ?? "") : f.reading(cell))),
@@ -190,6 +202,12 @@ function setUp(root, data) {
 export default function ({ data, parentElement, setTriggerValue }) {
   const root = rootOf(parentElement);
   const state = (root.state ??= setUp(root, data));
-  state.slider.onchange = () => setTriggerValue("b", state.b);
-  state.update({ data, b: data.b === state.data?.b ? state.b : data.b });
+  state.slider.onchange = () => {
+    state.sent.add(state.b);
+    setTriggerValue("b", state.b);
+  };
+  // A value of b that comes back from the server may be older than the slider's.
+  const isNews = data.b !== state.data?.b && !state.sent.has(data.b);
+  if (isNews || data.b === state.b) state.sent.clear();
+  state.update({ data, b: isNews ? data.b : state.b });
 }

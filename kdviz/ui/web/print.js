@@ -23,6 +23,13 @@ function placed(svg, x, y, width, height) {
   return copy;
 }
 
+// A panel that has no map says so, with the reason.
+function failure(reason, x, y) {
+  const rows = ["No map", ...reason.match(/\S.{0,42}(?=\s|$)|\S{1,43}/g)].slice(0, 12);
+  const words = rows.map((row, i) => line(row, x + GAP, y + 60 + 26 * i, i ? 17 : 24, SIDE - 2 * GAP, { fill: "#fff" }));
+  return [el("rect", { x, y, width: SIDE, height: SIDE, fill: NIGHT, opacity: 0.8 }), ...words];
+}
+
 function printable(figures, keys, settings, columns) {
   const across = columns ?? Math.min(ACROSS, figures.length);
   const [width, pitch] = [Math.max(2, across) * (SIDE + GAP) + GAP, SIDE + 112];
@@ -32,6 +39,7 @@ function printable(figures, keys, settings, columns) {
       line(figure.name, x, y + 22, 24, 0.55 * SIDE, { fill: figure.colour, "font-weight": "bold" }),
       line(figure.aside, x + SIDE, y + 22, 18, 0.42 * SIDE, { "text-anchor": "end" }),
       placed(figure.large, x, y + 34, SIDE, SIDE),
+      ...(figure.failed ? failure(figure.status, x, y + 34) : []),
       line(figure.facts.map(([, value, words]) => `${value} ${words}`).join(" · "), x, y + SIDE + 60, 17, SIDE),
       line([figure.detail, figure.resting].filter(Boolean).join(" · "), x, y + SIDE + 83, 15, SIDE, { fill: "#555" }),
     ];

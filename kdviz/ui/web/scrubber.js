@@ -4,8 +4,31 @@ const CHART = { width: 300, height: 140, left: 34, right: 12, top: 24, bottom: 2
 
 function frameBoard(track, frame, data) {
   const label = `${track.name} on ${data.photo}, ${data.frames[frame]}`;
-  const { entropy, on, off } = track.frames[frame];
-  return on ? markedBoard(data, label, { off, on }, data.styles) : heatBoard(data, label, entropy, data.scale);
+  const { entropy, on, off, dropped } = track.frames[frame];
+  if (!on) return heatBoard(data, label, entropy, data.scale);
+  return markedBoard(data, label, data.brief ? { dropped, on } : { off, on }, data.styles);
+}
+
+function frameFacts({ facts, dropped }, brief) {
+  if (!facts) return null;
+  const fact = (kind, value, words) => el("span", { class: kind }, el("b", {}, value), ` ${words}`);
+  const parts = brief
+    ? [fact("n-fg", facts.nFg, "held"), fact("n-dropped", tally(dropped), "dropped"), fact("rho", facts.rho, "= ρ")]
+    : [fact("n-fg", facts.nFg, "on"), fact("n-bg", facts.nBg, "off"), fact("distance", facts.distance, "distance"), fact("rho", facts.rho, "ρ")];
+  return el("div", { class: "facts" }, ...parts);
+}
+
+// For each frame, whether the followed cell is a concept.
+function cellHistory(track, cell, now, data) {
+  const step = ({ on, off }, frame) =>
+    el("i", { class: `${on[cell] || off[cell] ? "held" : ""} ${frame === now ? "present" : ""}` }, data.frames[frame].split(" ").pop());
+  const steps = cell === null ? ["Click a cell to follow it."] : track.frames.map(step);
+  return el("div", { class: "followed", title: `Filled at each ${data.axis} at which this cell is a concept` }, ...steps);
+}
+
+function ring(cell) {
+  const at = { cx: (cell % GRID) + 0.5, cy: Math.floor(cell / GRID) + 0.5, r: 0.95, fill: "none" };
+  return [el("circle", { ...at, stroke: NIGHT, "stroke-width": 0.36 }), el("circle", { ...at, class: "ring", stroke: "#fff", "stroke-width": 0.18 })];
 }
 
 // A small chart with one line a track. It gives back its node and a function that moves its markers.
@@ -44,7 +67,7 @@ function chart({ title, axis, lines }) {
 
 function detours(data) {
   const tracks = data.tracks.filter((track) => track.detour);
-  if (!tracks.length) return [];
+  if (!tracks.length || data.brief) return [];
   const boards = [];
   const panel = (track, aside, svg) => boards.push(svg) && titled(track.name, track.colour, aside, svg);
   const kept = tracks.map((track) => {
@@ -76,15 +99,30 @@ function build(root, data, settle) {
   const [now, play, tracks] = [el("b", { class: "now" }), el("button", { class: "action play" }), el("div", { class: "tracks" })];
   const charts = data.charts.map(chart);
   const concepts = Boolean(data.tracks[0].frames[0].on);
-  const keys = concepts ? [markKey(data.styles.on), markKey(data.styles.off), outlineKey()] : [rampKey(data.scale)];
-  let timer = null;
+  const kinds = data.brief ? ["on", "dropped"] : ["on", "off"];
+  const keys = concepts ? [...kinds.map((kind) => markKey(data.styles[kind])), outlineKey()] : [rampKey(data.scale), outlineKey()];
+  let [timer, hovered, followed] = [null, null, null];
 
   const show = (frame) => {
     slider.value = frame;
     slider.setAttribute("aria-valuetext", (now.textContent = data.frames[frame]));
     const boards = data.tracks.map((track) => frameBoard(track, frame, data));
-    tracks.replaceChildren(...data.tracks.map((t, i) => titled(t.name, t.colour, t.frames[frame].aside, boards[i], t.layer && el("span", { class: "layer" }, `at ${t.layer}`))));
-    linkHover(boards);
+    const panel = (track, i) => {
+      const { aside } = track.frames[frame];
+      const where = !data.brief && track.layer ? `at ${track.layer}` : "";
+      const under = [frameFacts(track.frames[frame], data.brief), concepts && cellHistory(track, followed, frame, data)];
+      return titled(track.name, track.colour, aside || where, boards[i], ...under);
+    };
+    tracks.replaceChildren(...data.tracks.map(panel));
+    linkHover(boards, (cell) => (hovered = cell))(hovered);
+    for (const svg of concepts ? boards : []) {
+      if (followed !== null) svg.append(...ring(followed));
+      svg.onpointerdown = (event) => {
+        const cell = cellAt(pointer(event, svg));
+        followed = cell === followed ? null : cell;
+        show(frame);
+      };
+    }
     charts.forEach(({ move }) => move(frame));
   };
   const stop = () => {
@@ -111,9 +149,9 @@ function build(root, data, settle) {
   };
   slider.onchange = pause;
 
-  const stage = el("div", { class: "stage" }, tracks, el("div", { class: "charts" }, ...charts.map(({ node }) => node)));
+  const stage = el("div", { class: "stage" }, tracks, charts.length > 0 && el("div", { class: "charts" }, ...charts.map(({ node }) => node)));
   root.style = `--count: ${Math.min(3, data.tracks.length)}`;
-  root.replaceChildren(stage, el("div", { class: "transport" }, play, now, slider), legend(keys), el("div", { class: "after" }, ...detours(data)));
+  root.replaceChildren(el("div", { class: "transport" }, play, now, slider), stage, legend(keys), el("div", { class: "after" }, ...detours(data)));
   stop();
   show(data.frame);
   return stop;

@@ -1,0 +1,44 @@
+"""In a study with tags: how far each network goes by the tag."""
+
+from dataclasses import dataclass
+
+from kdviz.concepts import count_concepts
+from kdviz.data.tags import TAG_KINDS, TagKind
+from kdviz.dynamics import defined_mean
+from kdviz.findings.gallery import read_gallery
+from kdviz.study.pairing import layer_choices
+from kdviz.study.study import Study
+
+
+@dataclass(frozen=True)
+class TagRow:
+    """Of one network's last checkpoint, on the photos that have a class.
+
+    accuracy: under each kind of tag. on_tag: the share of the right tag's cells that are concepts.
+    """
+
+    network: str
+    accuracy: dict[TagKind, float]
+    on_tag: float
+
+
+def tag_rows(study: Study, b: float) -> list[TagRow]:
+    layer = layer_choices(study.manifest, list(study.networks))[0]
+    studies = {kind: study.with_tag(kind) for kind in TAG_KINDS}
+    galleries = {kind: read_gallery(one, layer, one.counted) for kind, one in studies.items()}
+    right = galleries["right"]
+    counts = count_concepts(right.entropy, right.foreground, b)
+    # A photo that cannot be counted has NaN for N_fg, and so gets no share.
+    shares = [
+        (counts.on | counts.off)[row][:, photo.tag.cells()].mean(axis=1) + 0 * counts.n_fg[row]
+        for row, photo in enumerate(right.photos)
+        if photo.tag
+    ]
+    return [
+        TagRow(
+            network.name,
+            {kind: float(defined_mean(one.right[:, column])) for kind, one in galleries.items()},
+            float(defined_mean([share[column] for share in shares])),
+        )
+        for column, network in enumerate(right.networks)
+    ]

@@ -1,0 +1,214 @@
+"""What each step of the lesson shows: one thing to try, and what came of it."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import streamlit as st
+
+from kdviz.concepts import find_concepts, why_undefined
+from kdviz.data.boxes import Box
+from kdviz.data.images import data_url
+from kdviz.entropy.result import Progress
+from kdviz.exports.sheets import Sheet
+from kdviz.figures.curves import PEAKS, concepts_figure, mean_line, peaks_figure, pooled
+from kdviz.figures.tutorials import feature_figure
+from kdviz.findings.curves import curves
+from kdviz.findings.history import histories_of
+from kdviz.findings.pairs import remeasured_rho
+from kdviz.findings.shortcut import tag_rows
+from kdviz.grid import GRID, Floats
+from kdviz.tutorials import sentences
+from kdviz.tutorials.evidence import Evidence, object_scores, read_evidence, with_grain
+from kdviz.tutorials.results import Disturbance
+from kdviz.ui import components, controls, shortcut, training
+from kdviz.ui.panels import BOTH, show_panels
+from kdviz.ui.scrubber import show_growth, show_histories
+from kdviz.ui.selected_photo import StudyPhoto, View
+from kdviz.ui.shell import address, notices, session, work
+
+if TYPE_CHECKING:
+    from kdviz.measure.runner import ModelRunner
+
+USUAL_REGION = (6, 6, 10, 10)  # left, top, right and bottom, in cells
+
+
+@dataclass(frozen=True)
+class Scene:
+    subject: StudyPhoto
+    b: float
+
+    def view(self, name: str = "student") -> View:
+        network = self.subject.study.network(name)
+        return View(self.subject.study, network, network.measured[-1], network.spec.layers[0])
+
+    @property
+    def evidence(self) -> Evidence:
+        study = self.subject.study
+        return session.cached(study, "lesson", None, lambda: read_evidence(study))
+
+    def can_count(self) -> bool:
+        """If not, it says why."""
+        if reason := why_undefined(self.subject.cells):
+            notices.note(f"{reason} Choose another photo, or undo this one's edits on Compare.")
+        return not reason
+
+
+def noise(scene: Scene) -> None:
+    left, top, right, bottom = edges = address.read("region", _parse_region, USUAL_REGION)
+    region = np.zeros((GRID, GRID), dtype=bool)
+    region[top:bottom, left:right] = True
+    subject, task = scene.subject, scene.view().task()
+    with st.sidebar:
+        sigma = controls.slider("Strength of the noise, σ", "sigma", 0.4, 0.05, 1.0, step=0.05)
+
+    def disturb(runner: "ModelRunner", progress: Progress) -> Disturbance:
+        from kdviz.tutorials.noise import disturb
+
+        return disturb(runner, task, subject.picture, region, sigma, progress)
+
+    def show(disturbance: Disturbance) -> None:
+        photo, feature = st.columns([1, 1.35], gap="medium")
+        with photo:
+            data = {
+                "picture": data_url(disturbance.picture, "png"),
+                "label": "The photo with noise on a region. Drag to choose another",
+                "foreground": region.ravel().tolist(),
+            }
+            components.mount_editor(data, _take_region)
+        words = sentences.of_disturbance(disturbance)
+        feature.markdown(words)
+        feature.plotly_chart(
+            feature_figure(disturbance), key="feature", config=training.QUIET, alt=words
+        )
+
+    work.show_result("lesson", (task.map_key, subject.key, edges, sigma), disturb, show)
+
+
+def _parse_region(texts: list[str]) -> tuple[int, int, int, int]:
+    left, top, right, bottom = map(int, texts[-1].split("-"))
+    if not (left < right <= GRID and top < bottom <= GRID):
+        raise ValueError
+    return left, top, right, bottom
+
+
+def _take_region(mark: Box | int) -> None:
+    if isinstance(mark, Box):
+        edges = [
+            *np.floor(GRID * np.array([mark.left, mark.top])),
+            *np.ceil(GRID * np.array([mark.right, mark.bottom])),
+        ]
+    else:
+        row, column = divmod(mark, GRID)
+        edges = [column - 1, row - 1, column + 2, row + 2]
+    address.change({"region": "-".join(str(int(np.clip(edge, 0, GRID))) for edge in edges)})
+    st.rerun()
+
+
+def growth(scene: Scene) -> None:
+    subject, view = scene.subject, scene.view()
+    address.keep("grown")
+
+    def grow(runner: "ModelRunner", progress: Progress) -> Floats:
+        from kdviz.tutorials.noise import grow
+
+        return grow(runner, view.task(), subject.picture, subject.key, progress)
+
+    def show(sigma: Floats) -> None:
+        show_growth(subject, "The map", sigma)
+        st.markdown(
+            f"After {len(sigma) - 1} steps, the darkest cell bears "
+            f"**{sigma[-1].max() / sigma[-1].min():.1f} times** the noise of the brightest."
+        )
+
+    work.show_result("lesson", (view.map_key, subject.key), grow, show)
+
+
+def grain(scene: Scene) -> None:
+    subject, study = scene.subject, scene.subject.study
+    studies = [study.with_grain(amount) for amount in (0, session.grain_of(study))]
+    views = [replace(scene.view(), study=one, across="grain") for one in studies]
+    photo, maps = st.columns([1, 2.05], gap="small")
+    with photo:
+        notices.network_heading("The photo with grain", "other")
+        seen = with_grain(subject.picture, views[1].network.spec, studies[1].grain)
+        st.image(seen, width="stretch", output_format="PNG", alt="The photo with grain")
+    with maps:
+        show_panels(study, subject, views, "entropy", brief=True)
+    scores = [
+        session.cached(one, "object scores", None, partial(object_scores, one, views[0].network))
+        for one in studies
+    ]
+    st.markdown(sentences.of_grain(subject.name, *scores))
+
+
+def threshold(scene: Scene) -> None:
+    subject, view = scene.subject, scene.view()
+    if not scene.can_count():
+        return
+    show_panels(subject.study, subject, [view], BOTH, brief=True)
+    if (measured := subject.stored(view)) and subject.cells is not None:
+        found = find_concepts(measured[0].entropy, subject.cells, scene.b)
+        st.markdown(
+            f"At b = {scene.b:g} the network has **{found.n_fg}** concepts on the animal and "
+            f"**{found.n_bg}** off it. The paper takes b = 0.2."
+        )
+
+
+def on_object(scene: Scene) -> None:
+    views = [scene.view(name) for name in ("teacher", "student", "baseline")]
+    show_panels(scene.subject.study, scene.subject, views, brief=True)
+    _tell(scene, 1)
+
+
+def together(scene: Scene) -> None:
+    lines = [
+        line
+        for role, runs in scene.evidence.runs.items()
+        for line in pooled(role, [mean_line(role, role, curves(one, scene.b)) for one in runs])
+    ]
+    charts = {
+        "Concepts on the animal, with a star at the peak": concepts_figure(lines, "epoch"),
+        PEAKS[0]: peaks_figure(lines),
+    }
+    for column, (title, figure) in zip(st.columns(2), charts.items(), strict=True):
+        column.markdown(f"**{title}**")
+        figure.update_layout(height=255)
+        column.plotly_chart(figure, key=title, config=training.QUIET, alt=title)
+    _tell(scene, 2)
+
+
+def detours(scene: Scene) -> None:
+    subject, views = scene.subject, [scene.view(name) for name in ("student", "baseline")]
+    player, words = st.columns([2.1, 1], gap="medium")
+    with player:
+        layers = [(view.network, view.layer) for view in views]
+        if scene.can_count():
+            histories = histories_of(subject.study, layers, subject.photo, scene.b)
+            show_histories(subject, histories, brief=True)
+    with words:
+        st.markdown(sentences.of_verdict("rho", scene.evidence.outcome(scene.b)))
+        first = scene.evidence.runs["student"][0]
+        if np.isfinite(rho := remeasured_rho(subject.study, first, scene.b)):
+            st.markdown(
+                "Some detours are only the map's own error: measuring one unchanged student "
+                f"again and again gives ρ = {rho:.2f}, not 1."
+            )
+
+
+def cheat(scene: Scene) -> None:
+    subject, study = scene.subject, scene.subject.study
+    with st.container(horizontal=True, vertical_alignment="center"):
+        session.choose_tag(study)
+        shortcut.show_key(study, "")
+    names = ("teacher", "student", "baseline", "student-shuffled")
+    show_panels(study, subject, [scene.view(name) for name in names], brief=True)
+    rows = session.cached(study, "tags", scene.b, lambda: tag_rows(study, scene.b))
+    assert study.tag
+    st.markdown(sentences.of_tags(rows, study.tag, len(study.counted)))
+
+
+def _tell(scene: Scene, hypothesis: int) -> None:
+    table = sentences.verdicts_table(hypothesis, scene.evidence.outcome(scene.b))
+    notices.table(scene.subject.study, Sheet(f"Hypothesis {hypothesis}", *table, 1))
