@@ -1,8 +1,12 @@
 """The app's shell. Run it with `streamlit run app.py`, or as `kdviz`."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 import streamlit as st
 
 from kdviz.files.paths import ROOT
+from kdviz.study import staging
 from kdviz.ui import components
 from kdviz.ui.shell import address, notices, session, status, work
 
@@ -48,4 +52,12 @@ def main() -> None:
             notices.problem("\n".join(lines))
 
 
-app = st.App(main)
+@asynccontextmanager
+async def lifespan(_: st.App) -> AsyncIterator[None]:
+    try:
+        yield
+    finally:
+        staging.remove_all()  # a server that ends on a signal runs no exit handlers
+
+
+app = st.App(main, lifespan=lifespan)

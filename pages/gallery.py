@@ -19,7 +19,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     session.choose_tag(study)
 notices.lead(
     "The **teacher** taught the **student**. The **baseline** learned from labels alone. "
-    "Marked squares are **concepts**: the parts of a photo that a network relies on."
+    "Marked parts are **concepts**: what each relies on."
 )
 if study.tag:
     shortcut.show_key(study)

@@ -1,5 +1,7 @@
 """Study: load my checkpoints and images."""
 
+import streamlit as st
+
 from kdviz.ui.controls import choice, section
 from kdviz.ui.shell import address, notices, session
 from kdviz.ui.study.form import show_form
@@ -10,8 +12,9 @@ TABS = OVERVIEW, EDIT, NEW, OPEN = "This study", "Edit", "New study", "Open anot
 if session.sharing():  # the shell leaves this page out for visitors. This is the second lock
     address.end_page()
 
-notices.heading("Study", "Load your own checkpoints and images.")
-tab = choice(TABS, "tab")
+with st.container(horizontal=True, vertical_alignment="center"):
+    notices.heading("Study", "Load your own checkpoints and images.")
+    tab = choice(TABS, "tab")
 with section(TABS, tab):
     if tab == NEW:
         show_form(None)
@@ -22,4 +25,4 @@ with section(TABS, tab):
     elif session.study().read_only:
         notices.note("This study is read-only. Copy its folder to change it, or make a new study.")
     else:
-        show_form(session.folder())
+        show_form(session.study())

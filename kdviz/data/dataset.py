@@ -34,6 +34,7 @@ class ImagesSpec(Table):
     """The `[images]` of a study."""
 
     folder: str = Field(description="The photos, or a dataset's top folder")
+    added: tuple[str, ...] | None = Field(None, description="Plain folders with more photos")
     layout: Layout | None = Field(None, description="How the folder is laid out")
     split: str | None = Field(None, description="Only this list of the dataset")
     labels: tuple[str, ...] | None = Field(None, description="Only photos of these classes")
@@ -81,7 +82,15 @@ def list_photos(spec: ImagesSpec, base: Path) -> Listing:
     detected = detect_layout(folder)
     layout = spec.layout or detected
     foreground = None if spec.foreground == "auto" else spec.foreground
-    listing = LAYOUTS[layout][1](Request(folder, spec.split, foreground, spec.labels))
+    added = tuple(within(base, more) for more in spec.added or ())
+    listing = LAYOUTS[layout][1](Request(folder, spec.split, foreground, spec.labels, added))
+    if added and layout != "folder":
+        more = plain.read(Request(added[0], added=added[1:]))
+        taken = {photo.name for photo in listing.photos}
+        listing.photos += [
+            replace(p, name=f"{p.name} (added)") if p.name in taken else p for p in more.photos
+        ]
+        listing.left_out += more.left_out
     photos = listing.photos
     if not photos:
         reason = some(listing.left_out, 2) or "Check the folder and its layout."

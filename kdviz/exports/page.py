@@ -40,7 +40,7 @@ class _Section:
 def page(study: Study, report: Report) -> str:
     styles = ((ROOT / "assets" / name).read_text("utf-8") for name in ("tables.css", "report.css"))
     images = study.manifest.images
-    given = images.model_dump(exclude={"folder"}, exclude_none=True) if images else {}
+    given = images.model_dump(exclude={"folder", "added"}, exclude_none=True) if images else {}
     roles = {name: network.spec.role for name, network in study.networks.items()}
     concluded = conclusions(study.manifest, report)
     return markup.TEMPLATES.get_template("report.html").render(

@@ -228,14 +228,17 @@ def tags(rows: Sequence[TagRow], photos: int) -> Sheet:
     def whole(share: float) -> str:
         return "–" if math.isnan(share) else f"{share:.0%}"
 
-    body = [[row.network, *map(whole, (*row.accuracy.values(), row.on_tag))] for row in rows]
+    body = [
+        [row.network, *map(whole, (*row.accuracy.values(), row.on_tag)), number(row.n_fg)]
+        for row in rows
+    ]
     headings = [
         f"On {photos} photos",
         "Correct with the right tag",
         "with a wrong tag",
         "with no tag",
     ]
-    return Sheet("The tag", [*headings, "Tag cells that are concepts"], body, 1)
+    return Sheet("The tag", [*headings, "Tag cells that are concepts", "N_fg"], body, 1)
 
 
 @cache

@@ -27,6 +27,7 @@ def read_text(path: Path, most_mb: int = limits.TEXT_MB) -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write to, which takes the place of `path` once it is complete."""
+    require_folder(path.parent)
     draft = path.with_name(f".{uuid4().hex}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -41,6 +42,13 @@ def replacing(path: Path) -> Iterator[Path]:
         raise KdvizError(
             f"Cannot write {path}: {error.strerror or error}. {WRITE_REMEDY}"
         ) from None
+
+
+def require_folder(path: Path) -> Path:
+    """`path`, which need not exist yet."""
+    if file := next(filter(os.path.isfile, (path, *path.parents)), None):
+        raise KdvizError(f"{file} is a file, and a folder is needed there. Name another place.")
+    return path
 
 
 def confined(path: Path, folder: Path) -> Path:
@@ -60,7 +68,19 @@ def relative(path: Path, folder: Path) -> str:
 
 def within(folder: Path, spelling: str) -> Path:
     """The inverse of `relative`. It also takes absolute paths, `~` and Windows' backslashes."""
-    return Path(os.path.normpath(folder.resolve() / Path(spelling.replace("\\", "/")).expanduser()))
+    return Path(os.path.normpath(folder.resolve() / expanded(spelling.replace("\\", "/"))))
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """The path with a leading `~` as the home folder."""
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        user = Path(path).parts[0][1:]
+        raise KdvizError(
+            f"{path} starts at the home folder of a user named {user!r}, and there is none. "
+            f"For a folder in your own home, write ~/{user}."
+        ) from None
 
 
 def is_plain_name(name: str) -> bool:

@@ -6,14 +6,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kdviz.errors import listed
 from kdviz.findings.metrics import HYPOTHESES, METRICS
 from kdviz.findings.rows import MethodRow, Report
 from kdviz.findings.verdicts import Difference, Verdict, hypothesis
 from kdviz.study.manifest import Manifest
 from kdviz.study.pairing import methods, partner
 
-CLAIMS = {1: "learns more of the object", 2: "learns concepts together", 3: "takes fewer detours"}
+QUESTIONS = {
+    1: "Does the student learn more of the object?",
+    2: "Does it learn concepts together?",
+    3: "Does it take fewer detours?",
+}
+ANSWERS = {
+    "supported": "Yes",
+    "contradicted": "No, the opposite",
+    "not settled": "Not settled",
+    "mixed": "Mixed",
+    "no data": "No data",
+}
 MOST_ACCURACIES = 6
 UNTRUSTED = (
     "In {} of the {} pairs, a network's maps do not clearly beat an untrained network's, so the "
@@ -92,19 +102,19 @@ def _as_difference(row: MethodRow) -> Difference:
 
 
 def verdict_words(conclusion: Conclusion) -> str:
-    claims: dict[Verdict, list[str]] = {}
-    for number, (verdict, _) in conclusion.hypotheses.items():
-        claims.setdefault(verdict, []).append(CLAIMS[number])
-    outcomes = {
-        "supported": "is supported",
-        "contradicted": "is contradicted",
-        "not settled": "is not settled",
-        "mixed": "gets mixed results",
-        "no data": "cannot be tested yet",
-    }
+    """Each hypothesis as a question with its answer."""
+
+    def answer(number: int, verdict: Verdict) -> str:
+        own = {
+            d.verdict for m, d in conclusion.differences.items() if METRICS[m].hypothesis == number
+        }
+        if verdict == "mixed" and own == {"supported", "not settled"}:
+            return "In part"
+        return ANSWERS[verdict]
+
     return " ".join(
-        f"That {'it' if nth else 'the student'} {listed(own)} {outcomes[verdict]}."
-        for nth, (verdict, own) in enumerate(claims.items())
+        f"{QUESTIONS[number]} {answer(number, verdict)}."
+        for number, (verdict, _) in conclusion.hypotheses.items()
     )
 
 

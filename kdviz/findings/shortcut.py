@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from kdviz.concepts import count_concepts
 from kdviz.data.tags import TAG_KINDS, TagKind
 from kdviz.dynamics import defined_mean
@@ -14,12 +16,14 @@ from kdviz.study.study import Study
 class TagRow:
     """Of one network's last checkpoint, on the photos that have a class.
 
-    accuracy: under each kind of tag. on_tag: the share of the right tag's cells that are concepts.
+    accuracy: under each kind of tag.
+    on_tag, n_fg: under the right tag, the share of its cells that are concepts, and N_fg.
     """
 
     network: str
     accuracy: dict[TagKind, float]
     on_tag: float
+    n_fg: float
 
 
 def tag_rows(study: Study, b: float) -> list[TagRow]:
@@ -28,9 +32,9 @@ def tag_rows(study: Study, b: float) -> list[TagRow]:
     galleries = {kind: read_gallery(one, layer, one.counted) for kind, one in studies.items()}
     right = galleries["right"]
     counts = count_concepts(right.entropy, right.foreground, b)
-    # A photo that cannot be counted has NaN for N_fg, and so gets no share.
+    concepts = np.where(np.isnan(counts.n_fg)[..., None, None], np.nan, counts.on | counts.off)
     shares = [
-        (counts.on | counts.off)[row][:, photo.tag.cells()].mean(axis=1) + 0 * counts.n_fg[row]
+        concepts[row][:, photo.tag.cells()].mean(axis=1)
         for row, photo in enumerate(right.photos)
         if photo.tag
     ]
@@ -39,6 +43,7 @@ def tag_rows(study: Study, b: float) -> list[TagRow]:
             network.name,
             {kind: float(defined_mean(one.right[:, column])) for kind, one in galleries.items()},
             float(defined_mean([share[column] for share in shares])),
+            float(defined_mean(counts.n_fg[:, column])),
         )
         for column, network in enumerate(right.networks)
     ]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -58,6 +58,26 @@ def find_series(place: Path, gone: Iterable[Path] = ()) -> Series:
         fault = f"{place} holds no checkpoint" if place.exists() else f"There is nothing at {place}"
         raise KdvizError(f"{fault}. Name a checkpoint file, or a folder with one for each epoch.")
     return _ordered(sorted(files, key=_recency), place)
+
+
+def joined(parts: Sequence[Series]) -> Series:
+    """One run, of checkpoints that lie in several places."""
+    if len(parts) == 1:
+        return parts[0]
+    files: dict[int | None, Path] = {}
+    for part in parts:
+        for number, path in part.files.items():
+            if number is None or part.unit != parts[0].unit:
+                raise KdvizError(
+                    f"{path.name} has no {parts[0].unit} in its name, so it cannot be one run with "
+                    "the other checkpoints. Remove it, or make it a network of its own."
+                )
+            if files.setdefault(number, path) != path:
+                raise KdvizError(
+                    f"There are two checkpoints of {part.unit} {number}: {files[number].name} and "
+                    f"{path.name}. Remove one, or make it a network of its own."
+                )
+    return Series(dict(sorted(files.items(), key=lambda file: file[0] or 0)), parts[0].unit)
 
 
 def _nearest_run(folder: Path, gone: list[Path]) -> list[Path]:

@@ -1,6 +1,7 @@
 """From whatever a user can say about a network to all that measuring it needs."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from kdviz.errors import KdvizError
 from kdviz.files.limits import INPUT_SIDE
 from kdviz.grid import GRID
 from kdviz.networks.checkpoints import CheckpointFile, read_checkpoint
-from kdviz.networks.epochs import Series, find_series
+from kdviz.networks.epochs import Series, find_series, joined
 from kdviz.networks.layers import Layer, survey, trial_batch
 from kdviz.networks.loading import count_outputs, load_network, predict, working_size
 from kdviz.networks.matching import AVERAGED
@@ -53,6 +54,7 @@ def inspect_network(
     model: ModelName | None,
     checkpoints: Path | None,
     *,
+    added: Sequence[Path] = (),
     role: str = "other",
     part: str | None = None,
     size: int | None = None,
@@ -64,7 +66,9 @@ def inspect_network(
     if size is not None and not GRID <= size <= INPUT_SIDE:
         raise KdvizError(f"The input size must lie between {GRID} and {INPUT_SIDE} px, not {size}.")
     notes = []
-    series = find_series(checkpoints) if checkpoints else None
+    series = (
+        joined([find_series(place) for place in (checkpoints, *added)]) if checkpoints else None
+    )
     file = read_checkpoint([*series.files.values()][-1]) if series else None
     if file and part is None:
         part = _part_for(role, file)

@@ -1,7 +1,7 @@
 """From inspected networks and a folder of images to a study's manifest."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
@@ -11,7 +11,7 @@ import numpy as np
 from kdviz.data.dataset import ImagesSpec, list_photos
 from kdviz.data.layouts.listing import Listing
 from kdviz.errors import KdvizError, some, suggest
-from kdviz.files.access import relative
+from kdviz.files.access import expanded, relative
 from kdviz.networks.epochs import Series
 from kdviz.networks.names import ModelName
 from kdviz.study.manifest import NetworkSpec, Relations, Role
@@ -33,9 +33,12 @@ def role_for(name: str) -> Role:
 
 def split_source(source: str) -> tuple[ModelName | None, Path | None]:
     """What the user points at is either a model's name or the place of checkpoints."""
-    if not Path(source).exists() and re.match(r"(timm|torchvision|hf|kdviz):|.*\.py:\w+$", source):
-        return ModelName.parse(source), None
-    return None, Path(source).expanduser()
+    return (ModelName.parse(source), None) if is_model_name(source) else (None, expanded(source))
+
+
+def is_model_name(source: str) -> bool:
+    is_spelled = re.match(r"(timm|torchvision|hf|kdviz):|.*\.py:\w+$", source)
+    return bool(is_spelled) and not Path(source).exists()
 
 
 def network_spec(
@@ -147,12 +150,13 @@ def describe_series(series: Series | None) -> str:
     return f"{len(epochs)} checkpoints, {series.unit}s {epochs[0]} to {epochs[-1]}"
 
 
-def describe_listing(listing: Listing) -> str:
+def describe_listing(listing: Listing, marked: Collection[str] = ()) -> str:
+    """`marked` names the photos whose foreground the study holds itself."""
     photos = listing.photos
     labels = {photo.label for photo in photos if photo.label}
     parts = [
         "1 photo" if len(photos) == 1 else f"{len(photos)} photos",
-        f"{sum(photo.region is not None for photo in photos)} with a foreground",
+        f"{sum(p.region is not None or p.name in marked for p in photos)} with a foreground",
         f"{len(labels)} classes" if len(labels) > 1 else "",
         f"{len(listing.left_out)} left out" if listing.left_out else "",
     ]

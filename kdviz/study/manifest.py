@@ -34,6 +34,7 @@ class Relations(Table):
 class NetworkSpec(Relations):
     model: str = Field(description="timm:NAME, torchvision:NAME, hf:FOLDER, FILE.py:FUNCTION")
     checkpoints: str | None = Field(None, description="A file, a folder of epochs, or a pattern")
+    added: tuple[str, ...] | None = Field(None, description="Folders with more checkpoints of it")
     part: str | None = Field(None, description="Which network, of several in one file")
     epochs: Annotated[tuple[int, ...], Field(min_length=1)] | None = Field(
         None, description="The epochs to measure"

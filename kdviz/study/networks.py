@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kdviz.errors import KdvizError, some
 from kdviz.files.access import within
-from kdviz.networks.epochs import Series, Unit, find_series
+from kdviz.networks.epochs import Series, Unit, find_series, joined
 from kdviz.networks.factories import imported_neighbours
 from kdviz.networks.names import ModelName
 from kdviz.study.fingerprints import Fingerprints
@@ -84,7 +84,8 @@ def resolve(
         pretrained = (Checkpoint(None, None, "pretrained"),)
         return Network(name, spec, model, architecture, pretrained, pretrained, "epoch")
 
-    run = _series(place, fingerprints)
+    places = [place, *(within(folder, more) for more in spec.added or ())]
+    run = joined([_series(one, fingerprints) for one in places])
     digests = fingerprints.digests(run.files.values())
     series = tuple(
         Checkpoint(epoch, path, weights_key(digest, spec.part))

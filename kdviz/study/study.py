@@ -18,7 +18,7 @@ from kdviz.data.regions import Mask
 from kdviz.data.tags import TAG_KINDS, TagKind
 from kdviz.entropy.result import TOLERANCE, EntropyMap, Request, require_grain
 from kdviz.errors import KdvizError, suggest
-from kdviz.files.access import confined, replacing
+from kdviz.files.access import confined, expanded, replacing
 from kdviz.files.paths import DEMOS, EDITS, user_folder
 from kdviz.grid import Cells, foreground_cells
 from kdviz.networks.prediction import Prediction, fitting_names
@@ -42,7 +42,7 @@ class Study:
         self, folder: Path, earlier: "Study | None" = None, read_only: bool = False
     ) -> None:
         """The photo index of `earlier`, the same study opened before, is reused if it fits."""
-        self.folder = folder = folder.expanduser().resolve()
+        self.folder = folder = expanded(folder).resolve()
         self.manifest = read_manifest(folder)
         self.grain = self.manifest.grain
         self.read_only = read_only or folder in DEMOS.values() or not os.access(folder, os.W_OK)
@@ -229,6 +229,12 @@ class Study:
                 except KdvizError as error:
                     foregrounds[row] = error
         return foregrounds
+
+    def marked(self, photos: Sequence[Photo]) -> set[str]:
+        """The names of those whose foreground was edited or is model-labelled."""
+        edits = self._edits()
+        edited = {photo.name for photo in photos if edits and self._edit_key(photo) in edits}
+        return edited | self.model_labelled(photos).keys()
 
     def is_edited(self, photo: Photo) -> bool:
         return self._edit(photo) is not None

@@ -13,7 +13,7 @@ from torch import nn
 
 from kdviz.entropy.result import require_grain
 from kdviz.errors import KdvizError
-from kdviz.files.access import is_plain_name
+from kdviz.files.access import expanded, is_plain_name
 from kdviz.files.paths import MANIFEST
 from kdviz.findings.prerequisites import missing_prerequisites
 from kdviz.networks.epochs import find_series
@@ -71,7 +71,7 @@ class Recorder:
         training_method: str | None = None,
         grain: float | None = None,
     ) -> None:
-        folder = Path(study).expanduser().resolve()
+        folder = expanded(study).resolve()
         if not is_plain_name(name):
             raise KdvizError(f"The name {name!r} cannot be a folder's. Choose a plainer one.")
         checkpoints = folder / "weights" / name
@@ -95,7 +95,7 @@ class Recorder:
             spec = authoring.network_spec(inspection, relations, checkpoints, folder, layers)
             manifest = manifest.changed(networks=manifest.networks | {name: spec})
             if images is not None and manifest.images is None:
-                source = authoring.images_spec(Path(images).expanduser(), folder)
+                source = authoring.images_spec(expanded(images), folder)
                 manifest = manifest.changed(
                     images=source.changed(limit=authoring.USUAL_LIMIT),
                     classes=manifest.classes

@@ -29,7 +29,7 @@ from kdviz.training.sources import measured_photos, read_dataset
 
 UPPER_VIEWS = 4  # the upper layers learn little more from further views
 # A run resumes whatever these are.
-NOT_TRAINING = {"measure": {"grain"}, "images": {"output_limit", "tag", "tag_classes"}}
+NOT_TRAINING = {"measure": {"grain"}, "images": {"added", "output_limit", "tag", "tag_classes"}}
 TEACHER_FILE = "weights/teacher.safetensors"
 
 

@@ -80,14 +80,16 @@ def of_grain(photo: str, published: Mapping[str, float], grainy: Mapping[str, fl
     )
 
 
-def of_tags(rows: Sequence[TagRow], tag: TagKind, photos: int) -> str:
+def tags_table(
+    rows: Sequence[TagRow], tag: TagKind, photos: int
+) -> tuple[list[str], list[list[str]]]:
+    """Its headings and its rows, with a column for each network."""
     shown = {"right": "the right tag", "wrong": "a wrong tag", "none": "no tag"}[tag]
-    right = ", ".join(f"{row.network} **{row.accuracy[tag]:.0%}**" for row in rows)
-    on_tag = ", ".join(f"{row.network} **{row.on_tag:.0%}**" for row in rows)
-    return (
-        f"Right answers on all {photos} photos, with {shown}: {right}.  \n"
-        f"Cells of the right tag that are concepts: {on_tag}."
-    )
+    return [f"Over {photos} photos", *(row.network for row in rows)], [
+        [f"Correct answers with {shown}", *(f"{row.accuracy[tag]:.0%}" for row in rows)],
+        ["Concepts on the animal, with the right tag", *(f"{row.n_fg:.0f}" for row in rows)],
+        ["Cells of that tag that are concepts", *(f"{row.on_tag:.0%}" for row in rows)],
+    ]
 
 
 def of_disturbance(disturbance: Disturbance) -> str:

@@ -13,12 +13,16 @@ Foreground = Literal["mask", "box"]
 
 @dataclass(frozen=True)
 class Request:
-    """`split` names one of the dataset's lists. With no `foreground`, a mask goes before a box."""
+    """`split` names one of the dataset's lists. With no `foreground`, a mask goes before a box.
+
+    The files of `added` folders count as if they lay in a plain `folder`.
+    """
 
     folder: Path
     split: str | None = None
     foreground: Foreground | None = None
     labels: tuple[str, ...] | None = None
+    added: tuple[Path, ...] = ()
 
 
 @dataclass

@@ -27,11 +27,12 @@ def read(request: Request) -> Listing:
         raise KdvizError("A plain folder has no splits. Name the split's own folder.")
     if request.foreground == "box":
         raise KdvizError(f"{folder} is a plain folder, which has masks and no boxes.")
-    files = [path for path in visible(folder) if is_image(path) and not _is_edit(path)]
-    identities = {_identity(stem(path, folder)) for path in files}
+    tops = {path: top for top in (folder, *request.added) for path in _files(top)}
+    files = [path for path in tops if is_image(path) and not _is_edit(path)]
+    identities = {_identity(stem(path, tops[path])) for path in files}
     photos, masks = [], {}
     for path in files:
-        name = stem(path, folder)
+        name = stem(path, tops[path])
         bare = _identity(MASK_ENDING.sub("", name))
         in_mask_folder = MASK_FOLDERS.intersection(name.lower().split("/")[:-1])
         if in_mask_folder or (MASK_ENDING.search(name) and bare in identities):
@@ -44,12 +45,14 @@ def read(request: Request) -> Listing:
                 for path in filter(is_image, visible(beside)):
                     masks.setdefault(_identity(MASK_ENDING.sub("", stem(path, beside))), path)
 
-    tables = [path for path in folder.iterdir() if path.name.lower() == TABLE]
-    table = _read_table(min(tables)) if tables else {}
-    stems = Counter(stem(path, folder) for path in photos)
+    tables = [
+        path for path, top in tops.items() if path.parent == top and path.name.lower() == TABLE
+    ]
+    table = {file: row for path in tables for file, row in _read_table(path).items()}
+    stems = Counter(stem(path, tops[path]) for path in photos)
     listing = Listing()
     for path in photos:
-        file, name = path.relative_to(folder).as_posix(), stem(path, folder)
+        file, name = path.relative_to(tops[path]).as_posix(), stem(path, tops[path])
         if masks and MASK_ENDING.search(name) and _identity(name) not in masks:
             listing.left_out.append(f"{file} is named as a mask, but has no photo.")
             continue
@@ -68,6 +71,14 @@ def read(request: Request) -> Listing:
     for row in table.values():
         listing.missing(row["file"])
     return listing
+
+
+def _files(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise KdvizError(
+            f"There is no folder of images at {folder}. Restore it, or take it out of images.added."
+        )
+    return visible(folder)
 
 
 def _is_edit(path: Path) -> bool:

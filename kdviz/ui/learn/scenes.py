@@ -202,11 +202,11 @@ def cheat(scene: Scene) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         session.choose_tag(study)
         shortcut.show_key(study, "")
-    names = ("teacher", "student", "baseline", "student-shuffled")
-    show_panels(study, subject, [scene.view(name) for name in names], brief=True)
+    show_panels(study, subject, [scene.view(name) for name in study.networks], brief=True)
     rows = session.cached(study, "tags", scene.b, lambda: tag_rows(study, scene.b))
     assert study.tag
-    st.markdown(sentences.of_tags(rows, study.tag, len(study.counted)))
+    table = sentences.tags_table(rows, study.tag, len(study.counted))
+    notices.table(study, Sheet("The tag", *table, 1))
 
 
 def _tell(scene: Scene, hypothesis: int) -> None:

@@ -115,14 +115,15 @@ STEPS = {
     "The cheat": Step(
         "Catch a network that cheats",
         "Here a new **student** and **baseline** trained on photos with a **tag**: a corner whose "
-        "colour gives the animal away. The **teacher** learned without tags. **student-shuffled** "
-        "was distilled on tags of random colours.",
+        "colour gives the animal away. The **teacher** learned without tags. The student named "
+        "**shuffled** saw tags of random colours.",
         "Swap the tag, and then remove it. Whose answer changes, and where are its concepts?",
         scenes.cheat,
         r"\min_S\; \mathbb{E}\,\lVert f_T(x) - f_S(x) \rVert^2",
         "A student S copies the feature of its teacher T. Where the tag gives the class away, it "
         "also predicts much of that feature, so even a student can come to rely on it.",
         controls=("photo", "b"),
+        photo="dog",
         study=SHORTCUT,
     ),
 }

@@ -41,6 +41,13 @@ def start_measuring(folder: Path, grain: float | None = None, **wanted: bool) ->
     _bulk_jobs()[folder] = work.queue().submit(measure, bulk=True)
 
 
+def restart_measuring(folder: Path) -> None:
+    """If the study is being measured, go on with it as it is now."""
+    if is_measuring(folder):
+        _bulk_jobs()[folder].cancel()
+        _bulk_jobs()[folder] = work.queue().submit(_bulk_jobs()[folder].work, bulk=True)
+
+
 def measuring_progress(folder: Path, place: str) -> None:
     @st.fragment(run_every=1)
     def watch() -> None:

@@ -1,137 +1,130 @@
-"""The form that makes a study or corrects one."""
+"""The form that makes a study or corrects one. All that is typed or uploaded goes to one draft."""
 
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from kdviz.data.layouts.listing import Listing
 from kdviz.entropy.result import GRAIN, MOST_GRAIN
 from kdviz.errors import KdvizError
-from kdviz.files.access import relative, within
-from kdviz.files.paths import MANIFEST, user_folder
-from kdviz.study import authoring
-from kdviz.study.manifest import Manifest, read_manifest, write_manifest
+from kdviz.files.access import read_text
+from kdviz.files.paths import MANIFEST
+from kdviz.study import saving
+from kdviz.study.draft import Draft
+from kdviz.study.study import Study
+from kdviz.ui.controls import showing
 from kdviz.ui.shell import notices, session, status
-from kdviz.ui.study.images_form import Images, images_card
-from kdviz.ui.study.network_form import Card, network_card
-from kdviz.ui.study.path_input import copied_into_study
+from kdviz.ui.study.fields import editing, own_field
+from kdviz.ui.study.images_form import images_card
+from kdviz.ui.study.network_form import network_card
+
+if TYPE_CHECKING:
+    from kdviz.networks.inspection import Inspection
 
 ACROSS = 3
+SAVES = SAVE_AND_MEASURE, SAVE = "Save and measure", "Save"
 
 
-def show_form(folder: Path | None) -> None:
-    """`folder` is the study to correct, or None for a new one."""
-    old, base = (
-        (read_manifest(folder), folder) if folder else (Manifest(b=0.2, grain=GRAIN), Path())
-    )
-    form = f"form {folder or 'new'} {st.session_state.get('saves', 0)}"
-    with st.container():  # what it shows varies, and must not shift the boxes being typed in
-        images = images_card(form, old.images, base)
-    listing, labels = (images.listing, images.labels) if images else (Listing(), ())
+def show_form(study: Study | None) -> None:
+    """`study` is the one to correct, or None for a new one."""
+    draft = _draft(study.folder if study else None)
+    asked = f"{draft.identity} saving"
+    # The buttons come first and are never disabled, so that no rerun moves one from under a click.
+    with st.container(horizontal=True, vertical_alignment="bottom", key="draft-bar"):
+        st.text_input("Title", width=200, **own_field(draft, "title"))
+        words = f"{GRAIN} finds the object far better than 0, which gives the paper's maps."
+        st.number_input(
+            "Grain", 0.0, MOST_GRAIN, step=0.05, help=words, width=90, **own_field(draft, "grain")
+        )
+        st.text_input("Save in", disabled=study is not None, **own_field(draft, "place"))
+        for label in SAVES:
+            ask = partial(st.session_state.update, {asked: label})
+            st.button(label, type="secondary" if label == SAVE else "primary", on_click=ask)
+    messages = st.container()
+    with st.container():
+        images = images_card(draft, study)
 
-    added: list[str] = st.session_state.setdefault(f"{form} added", [])
-    names = list(dict.fromkeys([*(old.networks or ("teacher", "student", "baseline")), *added]))
-    cards: dict[str, Card] = {}
-    for start in range(0, len(names), ACROSS):
-        for name, column in zip(names[start:], st.columns(ACROSS), strict=False):
+    outcomes, found = {}, images if isinstance(images, saving.Images) else None
+    for start in range(0, len(draft.networks), ACROSS):
+        for network, column in zip(draft.networks[start:], st.columns(ACROSS), strict=False):
             with column.container(border=True):
-                if card := network_card(
-                    name,
-                    [n for n in names if n != name],
-                    form,
-                    old.networks.get(name),
-                    base,
-                    listing,
-                    labels,
-                ):
-                    cards[name] = card
+                outcomes[network.name] = network_card(draft, network, found)
+    _offer_more(draft)
 
-    def add() -> None:
-        if name := st.session_state[f"{form} name"].strip():
-            added.append(name)
-        st.session_state[f"{form} name"] = ""
+    with messages:
+        if problem := st.session_state.pop("draft problem", None):
+            notices.problem(problem)
+        if draft.is_overtaken:
+            st.session_state.pop(asked, None)
+            _warn_overtaken(draft, asked)
+        elif asked in st.session_state:
+            if any(outcomes[n.name] is None for n in draft.networks if not n.is_empty):
+                notices.note("Saving, as soon as the networks are loaded…")
+            else:
+                inspections = {name: one for name, one in outcomes.items() if one}
+                _save(draft, images, inspections, st.session_state.pop(asked))
+
+
+def _drafts() -> dict[Path | None, Draft]:
+    drafts: dict[Path | None, Draft] = st.session_state.setdefault("drafts", {})
+    return drafts
+
+
+def _draft(folder: Path | None) -> Draft:
+    """It outlives a visit to another page. One with no changes follows the study's file."""
+    draft = _drafts().get(folder)
+    if draft is None or (not draft.changed and draft.is_overtaken):
+        draft = _drafts()[folder] = Draft.of(folder) if folder else Draft.new()
+    return draft
+
+
+def _drop(draft: Draft) -> None:
+    draft.discard()
+    _drafts().pop(draft.folder, None)
+
+
+def _offer_more(draft: Draft) -> None:
+    def add(name: str) -> None:
+        with editing(draft):
+            draft.add_network(name)
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.text_input(
-            "Add a network", key=f"{form} name", placeholder="student-2", on_change=add, width=180
-        )
-        title = st.text_input(
-            "Title", old.title, key=f"{form} title", width=220, persist_state="session"
-        )
-        grain = st.number_input(
-            "Grain",
-            0.0,
-            MOST_GRAIN,
-            old.grain,
-            0.05,
-            key=f"{form} grain",
-            help=f"{GRAIN} finds the object far better than 0, which gives the paper's maps.",
-            width=140,
-            persist_state="session",
-        )
-        place = st.text_input(
-            "Save in",
-            str(folder or _free_folder()),
-            key=f"{form} folder",
-            disabled=folder is not None,
-            persist_state="session",
-        )
-    ready = images is not None and bool(cards) and all(card.spec for card in cards.values())
-    with st.container(horizontal=True, vertical_alignment="center"):
-        measure = st.button("Save and measure", type="primary", disabled=not ready)
-        save = st.button("Save", disabled=not ready)
-        if not ready:
-            st.caption(
-                "A study needs photos and at least one network. Leave the other boxes empty."
-            )
-    if images and (measure or save):
-        try:
-            target = folder or _new_folder(place)
-            write_manifest(
-                target,
-                _manifest(old.changed(grain=round(grain, 6)), title.strip(), images, cards, target),
-            )
-        except KdvizError as error:
-            notices.problem(error)
-            return
-        if measure:
-            status.start_measuring(target)
-        st.session_state["saves"] = st.session_state.get("saves", 0) + 1  # the forms start afresh
-        st.session_state["just saved"] = True
-        session.switch_to(target)
+        tied = showing(f"{draft.identity} new network", "", add)
+        st.text_input("Add a network", placeholder="student-2", width=220, **tied)
+        if draft.changed:
+            st.button("Discard my changes", on_click=_drop, args=(draft,))
 
 
-def _manifest(
-    old: Manifest, title: str, images: Images, cards: dict[str, Card], folder: Path
-) -> Manifest:
-    specs = {name: card.spec(folder) for name, card in cards.items() if card.spec}
-    for name, spec in specs.items():
-        partners = {"teacher": spec.teacher, "baseline": spec.baseline}
-        specs[name] = spec.changed(
-            **{k: None for k, other in partners.items() if other not in specs}
-        )
-    inspections = {name: card.inspection for name, card in cards.items() if card.inspection}
-    return old.changed(
-        title=title or folder.name,
-        classes=old.classes or authoring.guess_classes(images.labels, inspections.values()),
-        images=images.spec.changed(
-            folder=relative(copied_into_study(Path(images.spec.folder), folder), folder)
-        ),
-        networks=authoring.with_epochs(
-            specs, {name: one.series for name, one in inspections.items()}
-        ),
+def _warn_overtaken(draft: Draft, asked: str) -> None:
+    def overwrite() -> None:
+        assert draft.folder
+        draft.opened, st.session_state[asked] = read_text(draft.folder / MANIFEST), SAVE
+
+    notices.problem(
+        "Not saved: this study was changed elsewhere since you began to edit it here. "
+        "Saving would overwrite that change."
     )
+    with st.container(horizontal=True):
+        st.button("Discard mine and show that version", on_click=_drop, args=(draft,))
+        st.button("Overwrite it with mine", on_click=overwrite)
 
 
-def _free_folder() -> Path:
-    studies = user_folder() / "studies"
-    return next(path for n in range(1, 10_000) if not (path := studies / f"study-{n}").exists())
-
-
-def _new_folder(text: str) -> Path:
-    if not text.strip():
-        raise KdvizError("Name a folder to save the study in.")
-    folder = within(Path(), text.strip().strip("\"'")).resolve()
-    if (folder / MANIFEST).exists():
-        raise KdvizError(f"{folder} is a study already. Name a new folder, or open that one.")
-    return folder
+def _save(
+    draft: Draft,
+    images: saving.Images | KdvizError | None,
+    inspections: Mapping[str, "Inspection | KdvizError"],
+    button: str,
+) -> None:
+    try:
+        folder = saving.save(draft, images, inspections)
+    except KdvizError as error:
+        notices.problem(f"Not saved, and nothing you entered is lost. {error}")
+        return
+    _drop(draft)
+    if button == SAVE_AND_MEASURE:
+        status.start_measuring(folder)
+    else:
+        status.restart_measuring(folder)
+    session.switch_to(folder)

@@ -1,92 +1,68 @@
 """The images on the Study page: where they are, and which of them to use."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import streamlit as st
 
-from kdviz.data.dataset import LAYOUTS, ImagesSpec, detect_layout, list_photos
-from kdviz.data.images import SUFFIXES
-from kdviz.data.layouts.listing import Listing
+from kdviz.data.dataset import LAYOUTS
 from kdviz.errors import KdvizError, some
-from kdviz.files.access import within
 from kdviz.study import authoring
+from kdviz.study.draft import Draft, ImagesDraft, ImageSettings
+from kdviz.study.saving import Images, look_at_images
+from kdviz.study.study import Study
 from kdviz.ui.shell import notices
-from kdviz.ui.study.path_input import place_input
+from kdviz.ui.study.fields import Fields, ask_source
 
 
-@dataclass(frozen=True)
-class Images:
-    """`spec` names its folder by absolute path. `labels` are the classes of all its photos."""
-
-    spec: ImagesSpec
-    listing: Listing
-    labels: tuple[str, ...]
-
-
-def images_card(form: str, old: ImagesSpec | None, base: Path) -> Images | None:
-    def field(setting: str, placeholder: str, value: object) -> dict[str, Any]:
-        st.session_state.setdefault(f"{form} images {setting}", value)
-        return {
-            "key": f"{form} images {setting}",
-            "persist_state": "session",
-            "placeholder": placeholder,
-        }
-
-    was = old or ImagesSpec(folder="", limit=authoring.USUAL_LIMIT)
-    text = place_input(
-        "Photos: a folder with masks beside them, or a dataset's top folder",
-        f"{form} images folder",
-        str(within(base, was.folder)) if old else "",
-        "data/oxford-iiit-pet",
-        [*sorted(SUFFIXES), ".json", ".csv"],
-    )
-    if not text:
+def images_card(draft: Draft, study: Study | None) -> Images | KdvizError | None:
+    """None while no folder is given. `study` is the one being edited."""
+    label = "Photos: a folder with masks beside them, or a dataset's top folder"
+    ask_source(draft, draft.images, label, "data/oxford-iiit-pet")
+    if draft.images.is_empty:
         return None
-    result = st.container()
-    with st.expander("Layout, split and sample"), st.container(horizontal=True):
-        settings = {
-            "layout": st.selectbox(
-                "Layout", LAYOUTS, None, **field("layout", "Find out", was.layout)
-            ),
-            "split": st.text_input("Split", **field("split", "All", was.split or "")).strip(),
-            "labels": st.text_input(
-                "Classes", **field("labels", "All", ", ".join(was.labels or ()))
-            ),
-            "foreground": st.selectbox(
-                "Foreground",
-                ["mask", "box", "auto"],
-                None,
-                help="auto gives a model-labelled foreground to each photo that has none.",
-                **field("foreground", "Best", was.foreground),
-            ),
-            "crop": st.number_input(
-                "Crop, × the box", 1.0, None, None, 0.1, **field("crop", "None", was.crop)
-            ),
-            "limit": st.number_input(
-                "Sample size", 1, None, None, **field("limit", "All", was.limit)
-            ),
-        }
-    settings["output_limit"] = was.output_limit if settings["limit"] else None
-    settings["labels"] = authoring.split_names(str(settings["labels"]))
-    with result:
+    images: Images | KdvizError
+    with st.container():
         try:
-            images = _look(within(Path(), text), settings)
+            images = _found(draft.images)
+            marked = study.marked(images.listing.photos) if study else ()
+            described = authoring.describe_listing(images.listing, marked)
+            notices.note(f"{described}, in the {images.spec.layout} layout")
+            if images.listing.left_out:
+                notices.aside(f"Left out: {some(images.listing.left_out, 3)}")
         except KdvizError as error:
-            notices.problem(error)
-            return None
-        notices.note(
-            f"{authoring.describe_listing(images.listing)}, in the {images.spec.layout} layout"
+            notices.problem(images := error)
+    field = Fields(draft, draft.images, "settings")
+    with st.expander("Layout, split and sample"), st.container(horizontal=True):
+        st.selectbox("Layout", LAYOUTS, None, **field("layout", placeholder="Find out"))
+        st.text_input("Split", **field("split", placeholder="All"))
+        st.text_input("Classes", **field("labels", placeholder="All"))
+        words = "auto gives a model-labelled foreground to each photo that has none."
+        st.selectbox(
+            "Foreground",
+            ["mask", "box", "auto"],
+            None,
+            **field("foreground", placeholder="Best", help=words),
         )
-        if images.listing.left_out:
-            notices.aside(f"Left out: {some(images.listing.left_out, 3)}")
+        st.number_input(
+            "Crop, × the box", 1.0, None, None, 0.1, **field("crop", placeholder="None")
+        )
+        st.number_input("Sample size", 1, None, None, **field("limit", placeholder="All"))
     return images
 
 
+def _found(images: ImagesDraft) -> Images:
+    """In another folder the layout is found anew, and so is the rest if it does not fit there."""
+    if images.moved:
+        settings = replace(images.settings, layout=None)
+        try:
+            _look(images.folders, settings)
+        except KdvizError:
+            _look(images.folders, settings := ImageSettings(limit=settings.limit))
+        images.settings, images.moved = settings, False
+    return _look(images.folders, images.settings)
+
+
 @st.cache_resource(ttl=30, max_entries=4, show_spinner="Looking at the photos…")
-def _look(folder: Path, settings: dict[str, Any]) -> Images:
-    layout = settings["layout"] or detect_layout(folder)
-    spec = authoring.images_spec(folder, Path(), **settings | {"layout": layout})
-    spec = spec.changed(folder=str(folder))
-    return Images(spec, list_photos(spec, Path()), authoring.all_labels(spec, Path()))
+def _look(folders: tuple[Path, ...], settings: ImageSettings) -> Images:
+    return look_at_images(folders, settings)

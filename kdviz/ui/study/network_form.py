@@ -1,188 +1,148 @@
 """One network on the Study page: where it is, what was found there, and corrections to that."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, get_args
 
 import streamlit as st
 
 from kdviz.data.layouts.listing import Listing
 from kdviz.entropy.result import Progress
 from kdviz.errors import ChoiceError, KdvizError
-from kdviz.files.access import within
-from kdviz.files.limits import INPUT_SIDE
-from kdviz.grid import GRID
-from kdviz.measure.jobs import Job
+from kdviz.networks.epochs import find_series
 from kdviz.networks.index import known_architectures
-from kdviz.networks.names import ModelName
 from kdviz.study import authoring
-from kdviz.study.manifest import NetworkSpec, Relations, Role
-from kdviz.study.parsing import parse_numbers
+from kdviz.study.draft import Draft, NetworkDraft, NetworkSettings
+from kdviz.study.manifest import Role
+from kdviz.study.saving import Images, NetworkInputs, inputs_of
+from kdviz.ui.controls import showing
 from kdviz.ui.shell import notices, work
-from kdviz.ui.study.path_input import copied_into_study, place_input
-from kdviz.ui.study.relations_form import ask_relations, current_role
+from kdviz.ui.study.fields import Fields, action, ask_source, editing
 
 if TYPE_CHECKING:
     from kdviz.measure.runner import ModelRunner
     from kdviz.networks.inspection import Inspection
 
 
-@dataclass(frozen=True)
-class NetworkInputs:
-    """What the user has said of a network. kdviz detects the fields that are None."""
-
-    model: ModelName | None
-    checkpoints: Path | None
-    role: Role
-    part: str | None
-    size: int | None
-    mean: tuple[float, ...] | None
-    std: tuple[float, ...] | None
-
-
-@dataclass(frozen=True)
-class Card:
-    """A filled-in card. `spec` gives its entry in the study at a folder, once there can be one."""
-
-    spec: Callable[[Path], NetworkSpec] | None = None
-    inspection: "Inspection | None" = None
-
-
 def network_card(
-    name: str,
-    others: list[str],
-    form: str,
-    old: NetworkSpec | None,
-    base: Path,
-    listing: Listing,
-    labels: tuple[str, ...],
-) -> Card | None:
-    """None while no source is given. `old` is the saved entry, with paths relative to `base`."""
-    key = f"{form} {name}"
-    saved = _saved_inputs(old, base) if old else None
-    role = current_role(key, name, old)
-    notices.network_heading(name, role)
-    source = place_input(
-        "Checkpoints, or a pretrained model",
-        f"{key} source",
-        str(saved.checkpoints or saved.model) if saved else "",
-        "runs/student, or timm:resnet50",
-        None,
+    draft: Draft, network: NetworkDraft, images: Images | None
+) -> "Inspection | KdvizError | None":
+    """None while it has no source, or is being loaded."""
+    _heading(draft, network)
+    ask_source(
+        draft, network, "Checkpoints, or a pretrained model", "runs/student, or timm:resnet50"
     )
-    if not source:
-        work.drop(key)
+    if network.is_empty:
+        work.drop(network.identity)
         return None
-    result, settings = st.container(), st.container()
-    relations = ask_relations(key, others, old)
-    try:
-        with settings:
-            inputs = _ask(key, source, role, saved)
-        if inputs.model:
-            inputs.model.require_allowed(work.allowed_factories())
-        first = listing.photos[0] if listing.photos else None
-        (job,) = work.jobs(key, {(inputs, first): _inspector(inputs, listing, labels)}).values()
-        with result:
-            if job.active:
-                _wait_for(job)
-                return Card()
-            if job.error:
-                raise job.error
-            assert job.result
-            inspection, prediction = job.result
-            return _inspected(key, inputs, relations, inspection, prediction, old)
-    except KdvizError as error:
-        with result:
-            _explain(key, error)
-        # Its checkpoints may be gone while its maps are not: the entry then stays as it is.
-        unchanged = saved and source == str(saved.checkpoints or saved.model)
-        return (
-            Card(lambda _: old.changed(**relations.model_dump())) if old and unchanged else Card()
+    outcome: Inspection | KdvizError | None = None
+    with st.container():
+        _ask_about_clash(draft, network)
+        try:
+            if found := _inspected(network, images):
+                outcome = found[0]
+                _show_inspection(draft, network, *found)
+        except KdvizError as error:
+            _explain(draft, network, outcome := error)
+    _ask_settings(draft, network)
+    _ask_training(draft, network)
+    return outcome
+
+
+def _heading(draft: Draft, network: NetworkDraft) -> None:
+    def rename(name: str) -> None:
+        with editing(draft):
+            draft.rename(network, name)
+
+    def remove() -> None:
+        work.drop(network.identity)
+        draft.remove(network)
+
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
+        notices.network_heading(network.name, network.training.role)
+        with st.popover("Rename", type="tertiary", key=f"{network.identity} rename {network.name}"):
+            st.text_input("New name", **showing(f"{network.identity} name", network.name, rename))
+        st.button(
+            "Remove",
+            key=f"{network.identity} remove",
+            type="tertiary",
+            on_click=action(draft, remove),
         )
 
 
-def _saved_inputs(old: NetworkSpec, base: Path) -> NetworkInputs:
-    checkpoints = within(base, old.checkpoints) if old.checkpoints else None
-    model = ModelName.parse(old.model, base)
-    return NetworkInputs(model, checkpoints, old.role, old.part, old.size, old.mean, old.std)
-
-
-def _ask(key: str, source: str, role: Role, saved: NetworkInputs | None) -> NetworkInputs:
-    def field(setting: str, value: object) -> dict[str, Any]:
-        st.session_state.setdefault(f"{key} {setting}", value)
-        return {"key": f"{key} {setting}", "persist_state": "session", "placeholder": "Find out"}
-
-    def spelt(values: tuple[float, ...] | None) -> str:
-        return ", ".join(map(str, values or ()))
-
-    named, checkpoints = authoring.split_source(source)
-    was = saved or NetworkInputs(None, None, role, None, None, None, None)
-    with st.expander("Architecture and input"):
-        own = [str(model) for model in (*work.allowed_factories(), was.model) if model]
-        model = st.selectbox(
-            "Architecture",
-            list(dict.fromkeys([*own, *known_architectures()])),
-            None,
-            accept_new_options=True,
-            disabled=named is not None,
-            help="For a class of your own, start the app with `--factory FILE.py:FUNCTION`.",
-            **field("model", was.model and str(was.model)),
+def _ask_about_clash(draft: Draft, network: NetworkDraft) -> None:
+    if clashing := network.staging.clashing:
+        notices.problem(
+            f"A second {clashing[0].name} was uploaded, with other content. Is it of another run?"
         )
-        part = st.text_input("Part of the file", **field("part", was.part or ""))
-        size = st.number_input(
-            "Input size in pixels", GRID, INPUT_SIDE, None, **field("size", was.size)
-        )
-        mean = st.text_input("Mean", **field("mean", spelt(was.mean)))
-        std = st.text_input("Standard deviation", **field("std", spelt(was.std)))
-    return NetworkInputs(
-        named or (ModelName.parse(model) if model else None),
-        checkpoints,
-        role,
-        part.strip() or None,
-        size,
-        parse_numbers(mean, float, "The mean"),
-        parse_numbers(std, float, "The standard deviation"),
-    )
+        answers = {
+            "Yes, add a network": partial(draft.split_off, network),
+            "Leave it out": clashing.clear,
+        }
+        with st.container(horizontal=True):
+            for label, answer in answers.items():
+                st.button(label, key=f"{network.identity} {label}", on_click=action(draft, answer))
 
 
-def _inspector(inputs: NetworkInputs, listing: Listing, labels: tuple[str, ...]) -> Any:
+def _inspected(network: NetworkDraft, images: Images | None) -> "tuple[Inspection, str] | None":
+    """Settings that were made for other files are dropped if these do not load with them."""
+    inputs = inputs_of(network)
+    if network.moved and not inputs.checkpoints:
+        network.find_anew()
+        inputs = inputs_of(network)
+    listing, labels = (images.listing, images.labels) if images else (Listing(), ())
+
     def inspect(_: "ModelRunner", __: Progress) -> "tuple[Inspection, str]":
         from kdviz.networks.inspection import inspect_network
 
-        network, inspection = inspect_network(**vars(inputs))
-        return inspection, authoring.first_prediction(network, inspection, listing, labels)
+        if inputs.model:
+            inputs.model.require_allowed(allowed)
+        loaded, inspection = inspect_network(**vars(inputs))
+        return inspection, authoring.first_prediction(loaded, inspection, listing, labels)
 
-    return inspect
+    allowed = work.allowed_factories()
+    (job,) = work.jobs(network.identity, {(inputs, images and images.spec): inspect}).values()
+    if job.active:
+        work.follow([job], partial(st.caption, ":material/hourglass_top: Loading the network…"))
+        return None
+    if job.error and network.moved and network.settings != NetworkSettings() and _exists(inputs):
+        network.find_anew()
+        return _inspected(network, images)
+    if job.error:
+        raise job.error
+    return job.result
 
 
-@st.fragment(run_every=0.5)
-def _wait_for(job: Job[Any]) -> None:
-    if not job.active:
-        st.rerun()
-    st.caption(":material/hourglass_top: Loading the network…")
+def _exists(inputs: NetworkInputs) -> bool:
+    with suppress(KdvizError):
+        return bool(inputs.checkpoints and find_series(inputs.checkpoints))
+    return False
 
 
-def _explain(key: str, error: KdvizError) -> None:
+def _explain(draft: Draft, network: NetworkDraft, error: KdvizError) -> None:
     if not isinstance(error, ChoiceError):
         notices.problem(error)
-        st.button("Look again", key=f"{key} again", on_click=work.drop, args=(key,))
+        st.button(
+            "Look again",
+            key=f"{network.identity} again",
+            on_click=work.drop,
+            args=(network.identity,),
+        )
         return
 
-    def answer() -> None:
-        st.session_state[f"{key} {error.setting}"] = st.session_state[f"{key} answer"]
+    def answer(option: str | None) -> None:
+        with editing(draft):
+            Fields(draft, network, "settings").set(error.setting, option)
 
     notices.note(error.question)
-    st.selectbox("Which one?", error.options, None, key=f"{key} answer", on_change=answer)
+    st.selectbox(
+        "Which one?", error.options, None, **showing(f"{network.identity} answer", None, answer)
+    )
 
 
-def _inspected(
-    key: str,
-    inputs: NetworkInputs,
-    relations: Relations,
-    inspection: "Inspection",
-    prediction: str,
-    old: NetworkSpec | None,
-) -> Card:
+def _show_inspection(
+    draft: Draft, network: NetworkDraft, inspection: "Inspection", prediction: str
+) -> None:
     part = f", part {inspection.part}" if inspection.part else ""
     notices.note(
         f"{inspection.model}{part}\n{authoring.describe_series(inspection.series)}\n"
@@ -191,39 +151,52 @@ def _inspected(
     for text in inspection.notes:
         notices.aside(text)
     shapes = {layer.name: " × ".join(map(str, layer.shape)) for layer in inspection.layers}
-    kept = (
-        [layer for layer in old.layers if layer.removesuffix(":input") in shapes or layer in shapes]
-        if old
-        else []
-    )
-    layers = st.multiselect(
+    field, have = Fields(draft, network, "measured"), authoring.numbers(inspection.series)
+    if network.moved:
+        field.set("layers", [x for x in network.measured.layers if x in shapes])
+        field.set("epochs", [epoch for epoch in network.measured.epochs if epoch in have])
+    st.multiselect(
         "Layers to measure",
-        list(dict.fromkeys([*shapes, *kept])),
-        kept or [inspection.default_layer],
+        list(dict.fromkeys([*shapes, *network.measured.layers])),
         format_func=lambda layer: f"{layer}  ({shapes.get(layer, 'input')})",
-        key=f"{key} layers of {inspection.model}",
-        persist_state="session",
+        **field("layers", placeholder=inspection.default_layer),
     )
-    epochs: list[int] = []
-    if len(have := authoring.numbers(inspection.series)) > 1:
-        epochs = st.multiselect(
-            "Epochs to measure",
-            have,
-            [epoch for epoch in (old and old.epochs) or () if epoch in have],
-            placeholder="The last" if inputs.role == "teacher" else "Up to ten that the runs share",
-            key=f"{key} epochs of {inputs.checkpoints}",
-            persist_state="session",
+    if len(epochs := sorted({*have, *network.measured.epochs})) > 1:
+        usual = (
+            "The last" if network.training.role == "teacher" else "Up to ten that the runs share"
         )
+        st.multiselect("Epochs to measure", epochs, **field("epochs", placeholder=usual))
 
-    def spec(folder: Path) -> NetworkSpec:
-        place = inputs.checkpoints and copied_into_study(inputs.checkpoints, folder)
-        model = replace(
-            inspection.model,
-            path=inspection.model.path and copied_into_study(inspection.model.path, folder),
-        )
-        new = authoring.network_spec(
-            replace(inspection, model=model), relations, place, folder, layers, epochs
-        )
-        return old.changed(**new.model_dump(exclude_unset=True)) if old else new
 
-    return Card(spec, inspection)
+def _ask_settings(draft: Draft, network: NetworkDraft) -> None:
+    field = partial(Fields(draft, network, "settings"), placeholder="Find out")
+    with st.expander("Architecture and input"):
+        own = [str(model) for model in (*work.allowed_factories(), network.settings.model) if model]
+        st.selectbox(
+            "Architecture",
+            list(dict.fromkeys([*own, *known_architectures()])),
+            None,
+            accept_new_options=True,
+            disabled=authoring.is_model_name(network.text),
+            help="For a class of your own, start the app with `--factory FILE.py:FUNCTION`.",
+            **field("model"),
+        )
+        st.text_input("Part of the file", **field("part"))
+        st.text_input("Input size in pixels", **field("size"))
+        st.text_input("Mean", **field("mean"))
+        st.text_input("Standard deviation", **field("std"))
+
+
+def _ask_training(draft: Draft, network: NetworkDraft) -> None:
+    field = Fields(draft, network, "training")
+    others = [other.name for other in draft.networks if other is not network]
+    with st.expander("Role and training run"):
+        st.selectbox("Role", get_args(Role), **field("role"))
+        for partner in ("teacher", "baseline"):
+            if network.training.role == "student" or getattr(network.training, partner):
+                st.selectbox(
+                    f"Its {partner}", others, None, **field(partner, placeholder="The only one")
+                )
+        st.number_input("Training seed", value=None, step=1, **field("training_seed"))
+        words = "Students with the same name here are pooled as repeats of one method."
+        st.text_input("Training method", **field("training_method", help=words))

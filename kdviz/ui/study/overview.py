@@ -20,6 +20,7 @@ HEADINGS = ("Network", "Architecture", "Checkpoints", "Measured at", "Layers", "
 
 
 def show_overview(study: Study) -> None:
+    notices.network_heading(study.title, "other")
     rows = [_row(study, network) for network in study.networks.values()]
     notices.table(study, Sheet("Networks", HEADINGS, rows, 1))
     for name, reason in study.unavailable.items():
@@ -33,7 +34,8 @@ def show_overview(study: Study) -> None:
         if status.is_measuring(study.folder)
         else f" {todo.stored:,} of {todo.wanted:,} maps {grain_words(study.grain)} are stored."
     )
-    notices.note(f"{authoring.describe_listing(study.listing)}.{maps}")
+    marked = session.cached(study, "marked", None, lambda: study.marked(study.listing.photos))
+    notices.note(f"{authoring.describe_listing(study.listing, marked)}.{maps}")
     if study.listing.left_out:
         notices.aside(f"Left out: {some(study.listing.left_out, 3)}")
     status.offer_measuring(study)
@@ -66,9 +68,9 @@ def show_opener() -> None:
     with st.form("open", border=False):
         text = st.text_input(f"The folder that holds its `{MANIFEST}`").strip().strip("\"'")
         if st.form_submit_button("Open", type="primary"):
-            folder = within(Path(), text).resolve()
-            folder = folder.parent if folder.name == MANIFEST else folder
             try:
+                folder = within(Path(), text).resolve()
+                folder = folder.parent if folder.name == MANIFEST else folder
                 read_manifest(folder)
             except KdvizError as error:
                 notices.problem(error)
