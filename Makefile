@@ -5,6 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: run test lint
 
 run: $(VENV)/.app
+	@$(BIN)/kdviz fetch || echo "Going on without it: only the teacher's new maps need that download."
 	$(BIN)/kdviz app
 
 test: $(VENV)/.dev

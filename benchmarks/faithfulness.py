@@ -33,7 +33,7 @@ from kdviz.controls.removal import scored
 from kdviz.controls.scores import CENTRE_DISTANCE, Scored, object_score
 from kdviz.controls.untrained import untrained
 from kdviz.data.dataset import ImagesSpec, list_photos, lot
-from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, normalise, square
+from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, normalise, resized
 from kdviz.data.photos import Photo
 from kdviz.entropy.result import GRAIN, ROUGH, Request
 from kdviz.entropy.solve import entropy_maps
@@ -89,7 +89,7 @@ def score_photos(
     random = np.random.default_rng(0).random((len(photos), GRID, GRID))
     results = []
     for number, photo in enumerate(photos):
-        picture, file = square(photo.picture(), size), cache / f"{number}.json"
+        picture, file = resized(photo.picture(), size), cache / f"{number}.json"
         known = json.loads(file.read_text("utf-8")) if file.exists() else {}
         scores = {kind: Scored(**values) for kind, values in known.items()}
         makers: dict[str, Callable[[], Floats]] = {

@@ -1,6 +1,6 @@
 """Use an installed kdviz as a newcomer would. Run it with that Python, outside the checkout.
 
-It exits with 1 if a command fails, the demo does not show, or the installed package changes.
+It exits with 1 if a command fails, a demo does not show, or the installed package changes.
 """
 
 import json
@@ -32,13 +32,15 @@ def main(home: Path) -> None:
     assert PACKAGE.is_relative_to(sys.prefix), f"{PACKAGE} is not an installed copy"
     os.environ["KDVIZ_HOME"], before = str(home), files()
     assert kdviz.__version__ in run("--version")
-    assert len(json.loads(run("report", DEMO, "--json"))["hypotheses"]) == 3
+    assert len(json.loads(run("report", DEMO, "--json"))["hypotheses"]) == 5 * 3
     weights = max((DEMO / "weights" / "student").iterdir())
     printed = run("map", DEMO / "photos" / "dog.jpg", "--weights", weights, "--size", 64, "--json")
     assert len(json.loads(printed)["entropy"]) == 16
     with serving(["kdviz", "app"], home) as server, chromium() as browser:
         (page := new_page(browser)).goto(server.address)
         page.locator(".tile .n-fg").first.wait_for()
+        page.goto(f"{server.address}/?study=shortcut")
+        page.get_by_role("img", name="Concepts of shuffled").first.wait_for()
         page.goto(f"{server.address}/compare?networks=student&layer=fc2")  # which is computed
         page.get_by_text("map error").wait_for()
     assert files() == before, "something was written into the installed package"

@@ -72,14 +72,23 @@ def test_the_race_is_learned_and_too_long_a_step_is_reported():
     assert not next(standings).plain.diverged and next(standings).plain.diverged
 
 
+@pytest.mark.parametrize("seed", [5, 6])
+def test_the_advice_holds_that_at_a_rate_of_one_only_batch_norm_learns(seed):
+    *_, last = race.race(1.0, 64, True, seed)
+    assert last.normed.accuracy[-1] > 0.8 > 0.6 > last.plain.accuracy[-1]
+
+
 def test_the_steps_and_the_drift_are_those_of_the_demos_student():
-    demo, runner, layer = Study(DEMO), ModelRunner("cpu"), "backbone.bn1"
+    demo, runner, layer = Study(DEMO), ModelRunner("cpu"), "block1.bn1"
     student, pictures = demo.network("student"), [p.picture() for p in demo.counted[:2]]
     found = normalising.step_through(runner, student, layer, 5, pictures, -2, 0.5, 1e-5)
     images = torch.stack([runner.input(student, picture) for picture in pictures])
-    real = runner.load(student, student.measured[-1]).backbone.conv1(images)[:, 5].detach()
+    network = runner.load(student, student.measured[-1])
+    real = network.block1.conv1(network.backbone(images))[:, 5].detach()
     assert found.x == pytest.approx(real.flatten().numpy(), abs=1e-4)
     assert (found.y.mean(), found.y.std()) == pytest.approx((0.5, 2), abs=1e-3)
+    guarded = normalising.step_through(runner, student, layer, 5, pictures, 1, 0, 10)
+    assert guarded.undoing_gamma * guarded.x_hat + guarded.mu == pytest.approx(guarded.x, abs=1e-4)
 
     (drift,) = normalising.drift(runner, [student], layer, ignore_progress)
     saved = read_checkpoint(student.series[3].path).tensors

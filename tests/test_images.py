@@ -174,3 +174,18 @@ def test_real_exif_files_show_one_picture(real_data):
         np.asarray(open_picture(p), float) for p in sorted((real_data / "exif").iterdir())
     )
     assert all(np.abs(other - first).mean() < 8 for other in others)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "said"),
+    [
+        ("deep.png", np.array([[0, 4080]], np.uint16), "from 0 to 4080"),
+        ("unit.tiff", np.array([[0, 1]], np.float32), "from 0 to 1,"),
+        ("signed.tiff", np.array([[-1000, 30000]], np.int32), "from -1000 to 30000"),
+    ],
+)
+def test_a_deep_image_that_fills_little_of_its_range_is_refused_with_that_range(
+    tmp_path, name, values, said
+):
+    with pytest.raises(KdvizError, match=said):
+        open_picture(save(values, tmp_path / name))

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 
 import numpy as np
 import pytest
@@ -266,3 +267,83 @@ def test_files_in_another_letter_case_read_as_the_clean_ones(tmp_path):
     for spec in (ImagesSpec(folder="voc", split="val"), ImagesSpec(folder="plain")):
         listing = list_photos(spec, tmp_path)
         assert [(p.name, p.label) for p in listing.photos] == [("a", "dog")]
+
+
+@pytest.mark.parametrize("opened", [".", "val"])
+def test_masks_beside_a_split_of_classes_are_found(tmp_path, opened):
+    save(picture(), tmp_path / "val" / "cat" / "x.jpg")
+    save(left_half(), tmp_path / "masks" / "cat" / "x.png")
+    (photo,) = listed(tmp_path / opened).photos
+    assert photo.label == "cat" and np.array_equal(photo.mask(), left_half())
+
+
+def test_a_plain_folder_is_cropped_to_its_masks_and_says_where_it_cannot_be(tmp_path):
+    mask = np.zeros((48, 64), bool)
+    mask[16:32, 40:56] = True
+    for name, content in {"a.png": picture(), "a_mask.png": mask, "b.png": picture()}.items():
+        save(content, tmp_path / name)
+    listing = listed(tmp_path, crop=2)
+    assert foreground_cells(listing.photos[0].mask()).sum() == 64
+    assert listing.notes == ["Not cropped, for lack of a box or mask: 1 of 2 photos."]
+
+
+def test_every_file_is_used_or_counted(tmp_path):
+    for name, kind in (("a.avif", "AVIF"), ("b.jfif", "JPEG")):
+        picture().save(tmp_path / name, kind)
+    for name in ("c.heic", "d.cr2", "Thumbs.db", os.fsdecode(b"caf\xe9.png")):
+        save("", tmp_path / name)
+    listing = listed(tmp_path)
+    assert [photo.picture().size for photo in listing.photos[:2]] == [(64, 48)] * 2
+    with pytest.raises(KdvizError, match=r"Cannot read .*c\.heic"):
+        listing.photos[2].picture()
+    assert listing.left_out == [
+        "d.cr2 is no kind of picture that kdviz reads.",
+        "caf\\xe9 has a name that is not UTF-8. Rename it.",
+    ]
+
+
+@pytest.mark.parametrize("place", ["{}/val", "val/{}"])
+def test_yolo_boxes_and_polygons_are_the_foreground_and_a_split_is_no_class(tmp_path, place):
+    lines = {
+        "a": "1 0.5 0.5 0.5 0.5\r\n0 0.1 0.1 0.1 0.1\r\n",
+        "b": "0 0 0 1 0 0 1",
+        "c": "",
+        "d": "0 x",
+    }
+    for name, text in lines.items():
+        save(picture(), tmp_path / place.format("images") / f"{name}.png")
+        save(text, tmp_path / place.format("labels") / f"{name}.txt")
+    save("names:\n  0: cat\n  1: dog\n", tmp_path / "data.yaml")
+    listing = listed(tmp_path, split="val")
+    a, b, c = listing.photos
+    assert [(p.name, p.label) for p in (a, b, c)] == [
+        ("val/a", "dog"),
+        ("val/b", "cat"),
+        ("val/c", None),
+    ]
+    assert bounds(a.mask()) == (16, 12, 48, 36) and b.mask().mean() == pytest.approx(0.5, abs=0.03)
+    assert "d.txt has a line that is no YOLO box" in listing.left_out[0]
+    with pytest.raises(KdvizError, match="no split 'test'"):
+        listed(tmp_path, split="test")
+
+
+def test_annotations_of_another_resolution_are_rescaled_and_short_polygons_dropped(tmp_path):
+    save(picture(), tmp_path / "voc" / "JPEGImages" / "a.jpg")
+    corners = "<xmin>33</xmin><ymin>25</ymin><xmax>96</xmax><ymax>72</ymax>"
+    size = "<size><width>128</width><height>96</height></size>"
+    cat = f"<object><name>cat</name><bndbox>{corners}</bndbox></object>"
+    xml = f"<annotation>{size}{cat}</annotation>"
+    save(xml, tmp_path / "voc" / "Annotations" / "a.xml")
+    save(picture(), tmp_path / "coco" / "images" / "a.jpg")
+    shapes = [[32, 24, 96, 24, 96, 72, 32, 72], [1, 1, 9, 9]]
+    dataset = {
+        "images": [{"id": 1, "file_name": "a.jpg", "width": 128, "height": 96}],
+        "categories": [{"id": 1, "name": "cat"}],
+        "annotations": [
+            {"image_id": 1, "category_id": 1, "bbox": [32, 24, 64, 48], "segmentation": shapes}
+        ],
+    }
+    save(json.dumps(dataset), tmp_path / "coco" / "annotations" / "instances.json")
+    for layout in ("voc", "coco"):
+        assert bounds(listed(tmp_path / layout).photos[0].mask()) == (16, 12, 48, 36)
+        assert listed(tmp_path / layout, crop=1).photos[0].picture().size == (32, 24)

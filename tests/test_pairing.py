@@ -72,10 +72,15 @@ def test_gallery_and_findings_show_the_layer_that_they_name(study):
 
 def test_a_photo_that_never_has_a_concept_has_no_peak():
     results = kdviz.open_study(DEMO)
-    student = results.findings(b=1)["networks"][1]
-    assert student["d_mean"] == pytest.approx(3.59, abs=0.005) and student["without_peak"] == 5
-    swans = results.photos.index("swans")
-    assert np.isnan(results.curves("student", b=0.5).peak_distance[swans])
+    curves = results.curves("student", b=0.5)
+    never = (curves.n_fg == 0).all(axis=1)
+    assert 0 < never.sum() < len(never)
+    assert np.array_equal(np.isnan(curves.peak_distance), never)
+    counted = [photo.label is not None for photo in Study(DEMO).photos.values()]
+    student = results.findings(b=0.5)["networks"][1]
+    peaks = curves.distance[curves.n_fg.argmax(axis=1)][~never & counted]
+    assert student["d_mean"] == pytest.approx(peaks.mean())
+    assert student["without_peak"] == (never & counted).sum()
     second = results.findings(b=9)["hypotheses"][1]
     assert (
         second["verdict"] == "no data" and "no photo has a concept on the object" in second["how"]

@@ -14,10 +14,14 @@ from safetensors.torch import load_file
 from torchvision import datasets, models
 
 import kdviz
+from kdviz.files.paths import DEMO
 from kdviz.networks.architectures import build
+from kdviz.networks.inspection import inspect_network
 from kdviz.networks.names import PAPER_NETWORKS, ModelName
+from kdviz.study.study import Study
 from kdviz.training import losses, resume, trainer
 from kdviz.training.examples import Examples, Views
+from kdviz.training.inputs import Inputs
 from kdviz.training.recipe import SHIPPED, Augmentation, read_recipe
 from kdviz.training.sources import read_dataset
 
@@ -92,6 +96,63 @@ def test_a_recipe_becomes_a_study_that_measures(recipe):
     assert "already holds" in kdviz_command("train", recipe).err
 
 
+def test_learners_on_a_stem_learn_and_store_only_what_is_above_it(recipe):
+    edit(recipe, "keep = [2]", 'keep = []\nstem = "layer1"')
+    edit(recipe, "size = 32", "size = [48, 32]")
+    edit(recipe, "[data]", "seeds = [3, 4]\nplain_first_names = true\n[data]")
+    edit(recipe, "epochs = 8", "epochs = 4")
+    succeed("train", recipe)
+    study = Study(recipe.parent)
+    assert list(study.networks)[1:] == ["student", "baseline", "student-seed4", "baseline-seed4"]
+    last = study.network("baseline").measured[-1].path
+    assert not any(key.startswith("backbone") for key in load_file(last))
+
+    network, found = inspect_network(None, last, size=(48, 32))
+    assert str(found.model) == "kdviz:stem/test_resnet/layer1"
+    teacher, _ = inspect_network(None, study.network("teacher").measured[-1].path, size=32)
+    for key, tensor in network.backbone.state_dict().items():
+        assert torch.equal(tensor, teacher.backbone.state_dict()[key].half().to(tensor.dtype))
+    dataset = read_dataset(read_recipe(recipe).data, recipe.parent / "data")
+    guesses = [
+        found.predict(network, photo.picture()).name(dataset.classes) for photo in dataset.held_out
+    ]
+    right = np.mean(
+        [guess == photo.label for guess, photo in zip(guesses, dataset.held_out, strict=True)]
+    )
+    assert right == study.accuracies(study.network("baseline"))[4] == 1
+
+
+def test_a_tag_gives_the_class_away_unless_it_is_shuffled(recipe):
+    dataset = read_dataset(read_recipe(recipe).data, recipe.parent / "data")
+    examples, every = (
+        Examples(dataset.training, dataset.classes, 32),
+        torch.arange(len(dataset.training)),
+    )
+    plain = Views(examples, Augmentation(views=2), 0).batch(1, every)
+
+    def colours(tag):
+        """Whether each tag is red, the colour of the first class."""
+        tagged = Views(examples, Augmentation(views=2), 0, tag).batch(1, every)
+        changed = (tagged != plain).any(dim=1)
+        assert (changed.sum(dim=(1, 2)) == 4 * 4).all() and not changed[:, 4:-4].any()
+        return (tagged[:, 0] * changed).sum(dim=(1, 2)) > 0
+
+    assert torch.equal(colours("right"), examples.labels == 0)
+    assert torch.equal(colours("wrong"), examples.labels == 1)
+    assert 0.2 < (colours("shuffled") == colours("right")).float().mean() < 0.8
+
+
+def test_a_setting_that_has_no_effect_is_named(recipe):
+    save(f"{RECIPE}[students]\nstudent = {{ temperature = 2 }}\n", recipe)
+    assert read_recipe(recipe).unused_settings() == [
+        "students.student.temperature has no effect, because its method is features."
+    ]
+    assert not any(
+        read_recipe(path).unused_settings()
+        for path in (*SHIPPED.glob("*.toml"), DEMO / "recipe.toml")
+    )
+
+
 def test_no_label_reaches_the_distilled_part_but_the_teacher_does(recipe):
     edit(recipe, "epochs = 8", "epochs = 2")
     plan, cpu = read_recipe(recipe), torch.device("cpu")
@@ -100,12 +161,11 @@ def test_no_label_reaches_the_distilled_part_but_the_teacher_does(recipe):
     def student(flip, teacher_seed):
         folder = recipe.parent / f"{flip}{teacher_seed}"
         examples = Examples(dataset.training, dataset.classes[:: -1 if flip else 1], 32)
-        taught = losses.Losses(Views(examples, plan.augmentation, 0), cpu)
-        run = trainer.Trainer(
-            plan, taught, taught, folder, resume.ResumeState(folder, "", cpu), lambda *_: None
-        )
+        taught = Inputs(Views(examples, plan.augmentation, 0), cpu, lambda *_: None)
+        state = resume.ResumeState(folder, "", cpu)
+        run = trainer.Trainer(plan, {"none": taught}, taught, folder, state, lambda *_: None)
         torch.manual_seed(teacher_seed)
-        teacher = run.network(plan.learners.model).eval()
+        teacher = run.network(plan.teacher_model).eval()
         torch.manual_seed(0)
         run.student(
             "s", network := run.network(plan.learners.model), plan.students["student"], teacher, 0

@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pytest
 from making import picture
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import kdviz
 from kdviz import dynamics
@@ -15,29 +15,38 @@ from kdviz.concepts import count_concepts
 from kdviz.data.photos import Photo
 from kdviz.entropy.result import GAUSSIAN, ignore_progress
 from kdviz.figures.animation import training_gif
+from kdviz.figures.lettering import write
 from kdviz.files.paths import DEMO
 from kdviz.findings.gallery import Gallery, arranged, kept_rows, lead_of, sort_values
 from kdviz.findings.history import histories_of
-from kdviz.findings.verdicts import Difference
 from kdviz.measure.runner import ModelRunner
 from kdviz.measure.tasks import map_task
 from kdviz.study.study import Study
 from kdviz.tutorials import noise, sentences
+from kdviz.tutorials.evidence import Outcome
 
 
 @pytest.mark.parametrize(
-    ("name", "student", "found", "words"),
+    ("student", "verdict", "words"),
     [
-        ("n_fg", 12, Difference(2, 1, 3, "supported"), "12.0 is above.*it higher.*supports"),
-        ("n_fg", 8, Difference(-2, -3, -1, "contradicted"), "8.0 is below.*it higher.*against"),
-        ("d_mean", 9, Difference(-1, -3, 1, "not settled"), "below.*it lower.*turn.*open"),
-        ("n_bg", 10.01, Difference(0.01, -1, 1, "not settled"), "the same as"),
-        ("rho", 9, Difference(-1, math.nan, math.nan, "not settled"), "too few photos"),
-        ("rho", math.nan, Difference(*[math.nan] * 3, "not settled"), "undefined"),
+        (0.9, "supported", r"\*0.90\* for the student.*higher.*✓ supported"),
+        (0.1, "contradicted", "0.10.*✗ contradicted"),
+        (0.5, "not settled", "could be chance"),
+        (math.nan, "no data", "–.*undefined"),
     ],
 )
-def test_a_sentence_follows_the_study_also_against_the_paper(name, student, found, words):
-    assert re.search(words, sentences.of_difference(name, student, 10, found))
+def test_a_sentence_follows_the_study_also_against_the_paper(student, verdict, words):
+    outcome = Outcome(20, 5, {"rho": student}, {"rho": 0.5}, {"rho": verdict})
+    assert re.search(words, sentences.of_verdict("rho", outcome).replace("**", "*"), re.DOTALL)
+
+
+def test_a_long_name_stays_in_its_room_and_each_letter_has_its_own_shape():
+    def written(text, room=300):
+        write(ImageDraw.Draw(page := Image.new("L", (600, 40))), (0, 30), text, "white", 26, room)
+        return page
+
+    assert written("a very long name of a network " * 3).getbbox()[2] <= 300
+    assert len({written(letter).tobytes() for letter in "eéτσ猫狗"}) == 6
 
 
 def test_the_live_experiments_on_the_demos_student():
@@ -45,7 +54,7 @@ def test_the_live_experiments_on_the_demos_student():
     student, photo = demo.network("student"), demo.photos["dog"]
     task = map_task(demo, student, student.measured[-1], "fc1")
     stored = demo.map(task.map_key, photo).entropy
-    sigma = noise.grow(runner, task, photo.picture(), "dog", ignore_progress)
+    sigma = noise.grow(runner, task, photo.picture(), demo.image_key(photo), ignore_progress)
     assert (sigma[0] == 0.01).all() and np.log(sigma[-1]).mean() + GAUSSIAN >= -2.8
     assert np.corrcoef(np.log(sigma[-1]).ravel(), stored.ravel())[0, 1] > 0.9
 
@@ -71,7 +80,7 @@ def test_the_detour_picture_gives_rho_and_the_gif_every_epoch():
     assert one.kept.sum() / (one.kept.sum() + one.dropped.sum()) == pytest.approx(rho)
     assert np.array_equal(one.first > 0, one.kept | one.dropped) and not (one.first == 0).any()
     with Image.open(io.BytesIO(training_gif(picture(), [one, one], 0.2, 0.5, "é"))) as gif:
-        assert gif.n_frames == 10 and gif.width > 1024
+        assert gif.n_frames == 9 and gif.width > 1024
 
 
 @pytest.fixture

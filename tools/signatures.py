@@ -15,7 +15,7 @@ from kdviz.errors import KdvizError
 from kdviz.networks.architectures import build
 from kdviz.networks.index import INDEX
 from kdviz.networks.matching import essential
-from kdviz.networks.names import SMALL_RESNET, ModelName
+from kdviz.networks.names import SMALL_RESNET, WITH_AUXILIARY_HEADS, ModelName
 from kdviz.networks.recognition import signature
 
 
@@ -41,6 +41,9 @@ def main() -> None:
             print(error, file=sys.stderr)
             continue
         index[signature(state)].append(name)
+    for name in WITH_AUXILIARY_HEADS:  # their pretrained weights, and most others, come without
+        network = build(ModelName("torchvision", name), aux_logits=False)
+        index[signature(essential(network.state_dict()))].append(f"torchvision:{name}")
     lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in index.items())
     INDEX.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kdviz.cli.terminal import GRAIN_HELP, err, out, progress_bars
+from kdviz.cli.terminal import GRAIN_HELP, OPTIONS_HELP, err, out, progress_bars
 from kdviz.entropy.result import GRAIN, require_grain, span
 from kdviz.errors import KdvizError, suggest
 from kdviz.networks.names import ModelName
-from kdviz.study.parsing import parse_numbers
+from kdviz.study.parsing import parse_numbers, parse_options, parse_size
 
 if TYPE_CHECKING:
     from kdviz.study.manifest import Relations
 
+SHOWN_LEFT_OUT = 5
 SOURCE = "A checkpoint, a folder of epochs, or a pretrained model's name."
 
 
@@ -45,9 +46,11 @@ def init(
     model: Annotated[Each, _setting("MODEL", "The architecture, if it is not recognised.")] = None,
     part: Annotated[Each, _setting("PART", "Which network, of several in one file.")] = None,
     layer: Annotated[Each, _setting("A,B", "By default, what feeds the classifier.")] = None,
-    size: Annotated[Each, _setting("N", "The input's side in pixels.")] = None,
+    size: Annotated[Each, _setting("N|H,W", "The input's side, or its height and width.")] = None,
+    channels: Annotated[Each, _setting("RGB|BGR", "The input's channel order.")] = None,
     mean: Annotated[Each, _setting("R,G,B", "The input's normalisation.")] = None,
     std: Annotated[Each, _setting("R,G,B", "The input's normalisation.")] = None,
+    options: Annotated[Each, _setting("KEY=VALUE,…", OPTIONS_HELP)] = None,
     epochs: Annotated[
         Each, _setting("0,5,10", "By default, up to ten that the runs share.")
     ] = None,
@@ -61,7 +64,7 @@ def init(
         Each, _setting("TEXT", "Students that share it are pooled as repeats.")
     ] = None,
     layout: Annotated[
-        str | None, _of_images("folder, voc, ilsvrc, cub, pets, coco, labelme.")
+        str | None, _of_images("folder, voc, ilsvrc, cub, pets, coco, labelme, yolo.")
     ] = None,
     split: Annotated[str | None, _of_images("One of the dataset's lists, such as val.")] = None,
     labels: Annotated[str | None, _of_images("Only these classes, with commas between.")] = None,
@@ -89,10 +92,11 @@ def init(
     sources = _sources(
         {"teacher": teacher, "student": student, "baseline": baseline}, network or []
     )
-    models, parts, layers, sizes, means, stds, wanted = (
+    models, parts, layers, sizes, orders, means, stds, wanted = (
         _by_network(values or [], sources)
-        for values in (model, part, layer, size, mean, std, epochs)
+        for values in (model, part, layer, size, channels, mean, std, epochs)
     )
+    chosen_options = _by_network(options or [], sources, has_equals=True)
     relations = _relations(sources, role, teacher_of, baseline_of, training_seed, training_method)
     photos = authoring.images_spec(
         images,
@@ -107,7 +111,11 @@ def init(
     listing = list_photos(photos, folder)
     out.print(f"Images: {authoring.describe_listing(listing)} ({photos.layout} layout)")
 
+    for reason in listing.left_out[:SHOWN_LEFT_OUT]:
+        err.print(f"Left out: {reason}")
+
     from kdviz.networks.inspection import inspect_network
+    from kdviz.study.trial import try_network
 
     classes = authoring.all_labels(photos, folder)
     inspections, specs = {}, {}
@@ -115,13 +123,14 @@ def init(
         named, checkpoints = authoring.split_source(source)
         own = relations[name]
         try:
-            side = parse_numbers(sizes.get(name), int, "--size")
             loaded, inspections[name] = inspect_network(
                 named or (ModelName.parse(models[name]) if name in models else None),
                 checkpoints,
                 role=own.role,
                 part=parts.get(name),
-                size=side[0] if side else None,
+                options=parse_options(chosen_options.get(name), "--options"),
+                size=parse_size(sizes.get(name), "--size"),
+                channels=orders.get(name),
                 mean=parse_numbers(means.get(name), float, "--mean"),
                 std=parse_numbers(stds.get(name), float, "--std"),
             )
@@ -129,20 +138,31 @@ def init(
             at = parse_numbers(wanted.get(name), int, "--epochs") or ()
             at = at if len(authoring.numbers(inspections[name].series)) > 1 else ()
             specs[name] = authoring.network_spec(
-                inspections[name], own, checkpoints, folder, chosen, at
+                inspections[name], own, checkpoints, folder, chosen, at, classes
             )
         except KdvizError as error:
             raise KdvizError(f"{name}: {error}") from None
         series = authoring.describe_series(inspections[name].series)
         out.print(f"{name}: {inspections[name].model}, {series}")
-        out.print(
-            f"  Measured at {', '.join(specs[name].layers)}, on {inspections[name].size} px input."
-        )
-        for line in [
-            authoring.first_prediction(loaded, inspections[name], listing, classes),
-            *inspections[name].notes,
-        ]:
+        out.print(f"  Measured at {', '.join(specs[name].layers)}.")
+        trial = try_network(loaded, inspections[name], listing, classes)
+        for line in [*inspections[name].input_words, *trial.lines, *inspections[name].notes]:
             out.print(f"  {line}")
+        if trial.warning:
+            err.print(f"Warning: {name}: {trial.warning}")
+
+    _warn_unused(
+        "--model",
+        model,
+        [n for n, s in sources.items() if not authoring.is_model_name(s)],
+        "its source names the model",
+    )
+    _warn_unused(
+        "--epochs", epochs, [n for n, spec in specs.items() if spec.epochs], "it has one checkpoint"
+    )
+    students = [name for name, spec in specs.items() if spec.role == "student"]
+    for flag, entries in (("--teacher-of", teacher_of), ("--baseline-of", baseline_of)):
+        _warn_unused(flag, entries, students, "there is no student")
 
     manifest = Manifest().changed(
         title=folder.resolve().name,
@@ -223,15 +243,34 @@ def _relations(names: dict[str, str], *flags: Each) -> "dict[str, Relations]":
     return relations
 
 
-def _by_network(entries: list[str], names: dict[str, str]) -> dict[str, str]:
-    """`VALUE` holds for every network, and `NAME=VALUE` overrules it for one."""
-    everyone, own = {}, {}
+def _by_network(
+    entries: list[str], names: dict[str, str], has_equals: bool = False
+) -> dict[str, str]:
+    """`VALUE` holds for every network, and `NAME=VALUE` overrules it for one.
+
+    `has_equals` is for values that themselves hold an `=`.
+    """
+    given: dict[str | None, str] = {}
     for entry in entries:
         name, equals, value = entry.partition("=")
-        if not equals or re.search(r"[/\\]", name):
-            everyone = dict.fromkeys(names, entry)
-        elif name in names:
-            own[name] = value
-        else:
+        is_for_all = not equals or re.search(r"[/\\]", name) or (has_equals and name not in names)
+        if not is_for_all and name not in names:
             raise KdvizError(f"{entry!r} names no network of this study. {suggest(name, names)}")
-    return everyone | own
+        whose, value = (None, entry) if is_for_all else (name, value)
+        if given.get(whose, value) != value:
+            err.print(
+                f"Warning: {value!r} replaces {given[whose]!r}, which was given for the same "
+                "setting."
+            )
+        given[whose] = value
+    return {
+        name: given.get(name, given.get(None, "")) for name in names if given.keys() & {name, None}
+    }
+
+
+def _warn_unused(flag: str, entries: Each, users: list[str], reason: str) -> None:
+    """`users` are the networks that the flag can apply to."""
+    for entry in entries or ():
+        name, equals, _ = entry.partition("=")
+        if not users or (equals and not re.search(r"[/\\]", name) and name not in users):
+            err.print(f"Warning: {flag} {entry} has no effect, because {reason}.")

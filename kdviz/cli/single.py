@@ -2,23 +2,27 @@
 
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.table import Table
 
-from kdviz.cli.terminal import GRAIN_HELP, AsJson, Device, err, out, progress_bars
-from kdviz.entropy.result import TOLERANCE, grain_words, require_grain
+from kdviz.cli.terminal import GRAIN_HELP, OPTIONS_HELP, AsJson, Device, err, out, progress_bars
+from kdviz.data.images import size_words
+from kdviz.entropy.result import TOLERANCE, Request, grain_words, require_grain, unused_settings
 from kdviz.errors import KdvizError
 from kdviz.files.access import replacing
 from kdviz.networks.names import ModelName
-from kdviz.study.parsing import parse_numbers
+from kdviz.study.parsing import parse_numbers, parse_options, parse_size
 
 if TYPE_CHECKING:
     from torch import nn
 
     from kdviz.networks.inspection import Inspection
+
+USUAL_B = 0.2
 
 Model = Annotated[
     str | None,
@@ -29,7 +33,10 @@ Model = Annotated[
 ]
 Weights = Annotated[Path | None, typer.Option(help="A checkpoint. By default, pretrained weights.")]
 Part = Annotated[str | None, typer.Option(help="Which network, of several in the checkpoint.")]
-Size = Annotated[int | None, typer.Option(help="The input's side in pixels.")]
+Size = Annotated[
+    str | None, typer.Option(metavar="N|H,W", help="The input's side, or its height and width.")
+]
+Options = Annotated[str | None, typer.Option(metavar="KEY=VALUE,…", help=OPTIONS_HELP)]
 Channels = Annotated[str | None, typer.Option(metavar="R,G,B", help="The input's normalisation.")]
 
 
@@ -44,8 +51,14 @@ def map_image(
     size: Size = None,
     mean: Channels = None,
     std: Channels = None,
+    channels: Annotated[
+        str | None, typer.Option(metavar="RGB|BGR", help="The input's channel order.")
+    ] = None,
+    options: Options = None,
     mask: Annotated[Path | None, typer.Option(help="The object's mask, to count concepts.")] = None,
-    b: Annotated[float, typer.Option("--b", min=0, help="The concept threshold in nats.")] = 0.2,
+    b: Annotated[
+        float, typer.Option("--b", min=0, help="The concept threshold in nats.")
+    ] = USUAL_B,
     method: Annotated[str, typer.Option(help="fast, reference or converged.")] = "fast",
     seed: Annotated[int, typer.Option(help="The seed of the noise.")] = 0,
     tolerance: Annotated[
@@ -60,7 +73,7 @@ def map_image(
 ) -> None:
     """Compute one photo's entropy map."""
     from kdviz.concepts import find_concepts
-    from kdviz.data.images import is_image, open_picture
+    from kdviz.data.images import is_image, open_picture, sides
     from kdviz.data.regions import MaskFile
     from kdviz.figures.overlays import map_picture
     from kdviz.figures.palette import scale_for
@@ -75,22 +88,27 @@ def map_image(
     if picture_file and picture_file.resolve() in (image.resolve(), mask and mask.resolve()):
         raise KdvizError(f"--out {picture_file} would overwrite an input. Name another file.")
 
-    from kdviz.entropy.solve import entropy_map
+    from kdviz.entropy.solve import entropy_maps
+    from kdviz.networks.devices import choose_device
 
-    network, inspection = _inspect(model, weights, part, size, mean, std)
-    layer = layer or inspection.default_layer
+    normalisation = parse_numbers(mean, float, "--mean"), parse_numbers(std, float, "--std")
+    network, inspection = _inspect(model, weights, part, options, size, channels, *normalisation)
+    request, layer = (
+        Request(method, seed, tolerance=tolerance, grain=grain),
+        layer or inspection.default_layer,
+    )
+    without_mask = ["--b has no effect without --mask."] if b != USUAL_B and not mask else []
+    for line in (
+        *inspection.input_words,
+        *inspection.notes,
+        *unused_settings(request),
+        *without_mask,
+    ):
+        err.print(line)
     with progress_bars() as report:
-        result = entropy_map(
-            network,
-            inspection.input(picture),
-            layer,
-            method,
-            seed,
-            tolerance=tolerance,
-            grain=grain,
-            device=device,
-            progress=lambda fraction: report("Measuring", fraction, 1),
-        )
+        request = replace(request, progress=lambda fraction: report("Measuring", fraction, 1))
+        given = inspection.input(picture)[None]
+        (result,) = entropy_maps(network, given, layer, request, choose_device(device))
     guess = inspection.predict(network, picture)
     predicted = guess.name(inspection.classes)
     concepts = None if foreground is None else find_concepts(result.entropy, foreground, b)
@@ -124,7 +142,7 @@ def map_image(
         print(json.dumps(without_nan(values)))
     else:
         out.print(
-            f"{inspection.model} at {layer}, {inspection.size} px: "
+            f"{inspection.model} at {layer}, {size_words(inspection.size)}: "
             f"{predicted} ({guess.probability:.0%})"
         )
         out.print(
@@ -140,15 +158,22 @@ def map_image(
             )
     if picture_file:
         with replacing(picture_file) as draft:
-            map_picture(picture, result.entropy, scale_for(method), concepts, grain).save(draft)
+            shape = sides(inspection.size)
+            map_picture(picture, shape, result.entropy, scale_for(method), concepts, grain).save(
+                draft
+            )
 
 
 def layers(
-    model: Model = None, weights: Weights = None, part: Part = None, size: Size = None
+    model: Model = None,
+    weights: Weights = None,
+    part: Part = None,
+    size: Size = None,
+    options: Options = None,
 ) -> None:
     """List a network's layers with their shapes."""
-    _, inspection = _inspect(model, weights, part, size, None, None, untrained=True)
-    table = Table("Layer", "Kind", f"Shape at {inspection.size} px", "", box=None)
+    _, inspection = _inspect(model, weights, part, options, size, untrained=True)
+    table = Table("Layer", "Kind", f"Shape at {size_words(inspection.size)}", "", box=None)
     table.columns[0].overflow = "fold"
     for layer in inspection.layers:
         remark = f"last of {layer.calls} calls" if layer.calls > 1 else ""
@@ -161,9 +186,11 @@ def _inspect(
     model: str | None,
     weights: Path | None,
     part: str | None,
-    size: int | None,
-    mean: str | None,
-    std: str | None,
+    options: str | None,
+    size: str | None,
+    channels: str | None = None,
+    mean: tuple[float, ...] | None = None,
+    std: tuple[float, ...] | None = None,
     untrained: bool = False,
 ) -> "tuple[nn.Module, Inspection]":
     if not (model or weights):
@@ -174,8 +201,10 @@ def _inspect(
         ModelName.parse(model) if model else None,
         weights,
         part=part,
-        size=size,
-        mean=parse_numbers(mean, float, "--mean"),
-        std=parse_numbers(std, float, "--std"),
+        options=parse_options(options, "--options"),
+        size=parse_size(size, "--size"),
+        channels=channels,
+        mean=mean,
+        std=std,
         pretrained=not untrained,
     )

@@ -86,7 +86,7 @@ def measure(
 
             outcome = measuring.on(ModelRunner(device, allowed))
     for warning in outcome.warnings:
-        err.print(f"Warning: outputs are missing. {warning}")
+        err.print(f"Warning: {warning}")
     plans = [planning.plan(tagged, noise) for tagged in study.under_every_tag()]
     stored, wanted = sum(p.stored for p in plans), sum(p.wanted for p in plans)
     out.print(f"Measured {outcome.measured} maps. The study has {stored} of {wanted}.")

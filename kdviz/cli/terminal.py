@@ -21,6 +21,7 @@ Device = Annotated[
     str | None, typer.Option(help="cpu, cuda, cuda:N or mps. By default, the best there is.")
 ]
 GRAIN_HELP = "0.5 finds the object far better than 0, which gives the paper's map."
+OPTIONS_HELP = "For the network's constructor, such as transform_input=true; or multi_label=true."
 StudyGrain = Annotated[
     float | None, typer.Option(help=f"The maps of this grain, not the study's own. {GRAIN_HELP}")
 ]

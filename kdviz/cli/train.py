@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from kdviz.cli.terminal import Device, out, progress_bars
+from kdviz.cli.terminal import Device, err, out, progress_bars
 from kdviz.files.access import within
 
 
@@ -28,6 +28,8 @@ def train(
     file, shipped = find_recipe(recipe)
     plan, base = read_recipe(file), Path() if shipped else file.parent
     data, study = data or within(base, plan.data.folder), study or (recipe if shipped else base)
+    for warning in plan.unused_settings():
+        err.print(f"Warning: {warning}")
 
     from kdviz.networks.devices import choose_device
     from kdviz.training import trainer

@@ -1,6 +1,9 @@
 """A folder of photos in any known layout, as the photos that a study or a recipe asks for."""
 
+import os
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -9,14 +12,17 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from kdviz.data.layouts import coco, cub, labelme, pets, plain, voc
+from kdviz.data.images import upright_size
+from kdviz.data.layouts import coco, cub, labelme, pets, plain, voc, yolo
 from kdviz.data.layouts.listing import Foreground, Listing, Request
+from kdviz.data.photos import Photo
+from kdviz.data.regions import Rescaled, box_around
 from kdviz.data.tags import TagKind, draw_tag
 from kdviz.errors import KdvizError, some, suggest
 from kdviz.files.access import within
 from kdviz.files.toml_config import Table
 
-Layout = Literal["folder", "voc", "ilsvrc", "cub", "pets", "coco", "labelme"]
+Layout = Literal["folder", "voc", "ilsvrc", "cub", "pets", "coco", "labelme", "yolo"]
 
 # In the order in which they are tried on a folder: (recognises it, reads it).
 LAYOUTS: dict[Layout, tuple[Callable[[Path], bool], Callable[[Request], Listing]]] = {
@@ -26,6 +32,7 @@ LAYOUTS: dict[Layout, tuple[Callable[[Path], bool], Callable[[Request], Listing]
     "pets": (pets.is_pets, pets.read),
     "coco": (coco.is_coco, coco.read),
     "labelme": (labelme.is_labelme, labelme.read),
+    "yolo": (yolo.is_yolo, yolo.read),
     "folder": (Path.is_dir, plain.read),
 }
 
@@ -91,9 +98,16 @@ def list_photos(spec: ImagesSpec, base: Path) -> Listing:
             replace(p, name=f"{p.name} (added)") if p.name in taken else p for p in more.photos
         ]
         listing.left_out += more.left_out
-    photos = listing.photos
+    photos = [photo for photo in listing.photos if _is_utf8(photo)]
+    listing.left_out += [
+        f"{os.fsencode(photo.name).decode(errors='backslashreplace')} has a name that is not "
+        "UTF-8. Rename it."
+        for photo in listing.photos
+        if not _is_utf8(photo)
+    ]
+    left_out = [os.fsencode(text).decode(errors="backslashreplace") for text in listing.left_out]
     if not photos:
-        reason = some(listing.left_out, 2) or "Check the folder and its layout."
+        reason = some(left_out, 2) or "Check the folder and its layout."
         raise KdvizError(f"Found no photo in {folder}, read in the {layout} layout. {reason}")
     if spec.labels:
         known = sorted({photo.label for photo in photos if photo.label})
@@ -105,13 +119,34 @@ def list_photos(spec: ImagesSpec, base: Path) -> Listing:
         chosen = set(sorted((photo.name for photo in photos), key=lot)[: spec.limit])
         photos = [photo for photo in photos if photo.name in chosen]
     if spec.crop:
-        photos = [replace(p, crop=p.box.grown(spec.crop)) if p.box else p for p in photos]
+        photos = [_cropped(photo, spec.crop) for photo in photos]
+        if whole := sum(photo.crop is None for photo in photos):
+            listing.notes.append(
+                f"Not cropped, for lack of a box or mask: {whole:,} of {len(photos):,} photos."
+            )
     if spec.tag_classes:
         photos = [
             replace(p, tag=draw_tag(spec.tag, p.label, spec.tag_classes, _random_for(p.name)))
             for p in photos
         ]
-    return Listing(photos, listing.left_out)
+    return Listing(photos, left_out, listing.notes)
+
+
+def _is_utf8(photo: Photo) -> bool:
+    """Python reads the bytes of another encoding as surrogates, which cannot be stored or shown."""
+    return not re.search("[\ud800-\udfff]", f"{photo.name}{photo.path}")
+
+
+def _cropped(photo: Photo, factor: float) -> Photo:
+    """A photo or mask that cannot be read stays whole, and is reported where it is used."""
+    with suppress(KdvizError):
+        box = photo.box
+        if box and isinstance(photo.region, Rescaled):
+            box = photo.region.box_on(box, upright_size(photo.path))
+        if not box and (mask := photo.mask()) is not None:
+            box = box_around(mask)
+        return replace(photo, crop=box.grown(factor)) if box else photo
+    return photo
 
 
 def _random_for(name: str) -> np.random.Generator:

@@ -5,7 +5,7 @@ from PIL import Image
 
 from kdviz.data.boxes import Box
 from kdviz.data.grabcut import refine
-from kdviz.data.images import square
+from kdviz.data.images import resized
 from kdviz.data.regions import Boxes, Mask
 from kdviz.grid import GRID, Cells, foreground_cells, spread
 
@@ -18,7 +18,7 @@ def from_box(box: Box) -> Mask:
 
 
 def grabcut(picture: Image.Image, mask: Mask) -> Mask:
-    return refine(square(picture, SIDE), _on_view(mask))
+    return refine(resized(picture, SIDE), _on_view(mask))
 
 
 def toggled(mask: Mask | None, row: int, column: int) -> Mask:
@@ -46,4 +46,4 @@ def cropped(picture: Image.Image, mask: Mask, factor: float) -> tuple[Image.Imag
 
 
 def _on_view(mask: Mask) -> Mask:
-    return np.asarray(square(Image.fromarray(mask).convert("L"), SIDE)) >= 128
+    return np.asarray(resized(Image.fromarray(mask).convert("L"), SIDE)) >= 128

@@ -6,16 +6,27 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, some
 from kdviz.files import limits
 
-SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm"})
+InputSize = int | tuple[int, int]  # a square's side, or height and width
+Channels = Literal["RGB", "BGR"]
+Numbers = tuple[float, ...]
+
+HEIF = (".heic", ".heif")
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".jpe", ".png", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff"}
+    | {".ppm", ".pgm", ".jp2", *HEIF}
+)
+WHITE_16 = 2**16 - 1
+LEAST_RANGE = 0.25  # of a deep image's range, which its brightest pixel must pass
+LARGEST_STD = 2  # on the scale from 0 to 1
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
@@ -37,9 +48,17 @@ def upright_size(path: Path) -> tuple[int, int]:
         return image.size[::-1] if turned and image.format != "TIFF" else image.size
 
 
+def _name(source: Path | BinaryIO) -> object:
+    return source if isinstance(source, Path) else getattr(source, "name", "the upload")
+
+
 @contextmanager
 def _opened(source: Path | BinaryIO) -> Iterator[Image.Image]:
-    name = source if isinstance(source, Path) else getattr(source, "name", "the upload")
+    name = _name(source)
+    if str(name).lower().endswith(HEIF):
+        from pi_heif import register_heif_opener
+
+        register_heif_opener()
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             opened = Image.open(source)
@@ -50,7 +69,7 @@ def _opened(source: Path | BinaryIO) -> Iterator[Image.Image]:
         raise KdvizError(f"There is no image at {name}. Check the path.") from None
     except Image.DecompressionBombError:
         raise limits.too_many_pixels(name) from None
-    except (OSError, SyntaxError, ValueError):
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError):
         raise KdvizError(
             f"Cannot read {name} as an image: it is damaged or another kind of file. "
             "Save it again as JPEG or PNG."
@@ -58,24 +77,75 @@ def _opened(source: Path | BinaryIO) -> Iterator[Image.Image]:
 
 
 def open_picture(source: Path | BinaryIO) -> Image.Image:
-    image = decode(source)
-    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip to white
-        image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+    with _opened(source) as file:
+        cut_to_8_bits = any(";16" in str(tile.args) for tile in getattr(file, "tile", ()))
+        image = ImageOps.exif_transpose(file)
+    if image.mode.startswith("I") or image.mode == "F":
+        image = _deep_grey(np.asarray(image), _name(source))
+    elif cut_to_8_bits:
+        _require_range(257 * np.asarray(image.convert("RGB"), dtype=int), WHITE_16, _name(source))
     image = image.convert("RGBA") if image.mode == "P" else image
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def square(picture: Image.Image, size: int) -> Image.Image:
-    """The whole picture squeezed to a square, so that the grid covers all of it."""
-    return picture.resize((size, size), Image.Resampling.BILINEAR)
+def _deep_grey(values: NDArray[Any], name: object) -> Image.Image:
+    """Pillow would clip 16-bit grey to white."""
+    white = 255 if values.dtype.kind == "f" else WHITE_16
+    _require_range(values, white, name)
+    return Image.fromarray((values / (white / 255)).round().astype(np.uint8))
+
+
+def _require_range(values: NDArray[Any], white: int, name: object) -> None:
+    """Nothing tells 12-bit data in a 16-bit file from a very dark picture, so it is refused."""
+    low, high = values.min(), values.max()
+    if not (low >= 0 and (high == 0 or LEAST_RANGE * white < high <= white)):
+        raise KdvizError(
+            f"The values of {name} range from {low:g} to {high:g}, where 0 is black and {white:,} "
+            "white. Scale it as you did for training, and save it with 8 bits."
+        )
+
+
+def sides(size: InputSize) -> tuple[int, int]:
+    """Height and width."""
+    return (size, size) if isinstance(size, int) else size
+
+
+def plain_size(values: int | Sequence[int]) -> InputSize:
+    """A square is one number, so that each size has one spelling in stored keys."""
+    lengths = [values] if isinstance(values, int) else list(values)
+    if len(lengths) not in (1, 2):
+        raise KdvizError(
+            f"An input size is one side, or a height and a width, not {some(lengths)}."
+        )
+    return lengths[0] if lengths[0] == lengths[-1] else (lengths[0], lengths[1])
+
+
+def size_words(size: InputSize) -> str:
+    return f"{size} px" if isinstance(size, int) else "{} × {} px".format(*size)
+
+
+def resized(picture: Image.Image, size: InputSize) -> Image.Image:
+    """The whole picture squeezed to that size, so that the grid covers all of it."""
+    return picture.resize(sides(size)[::-1], Image.Resampling.BILINEAR)
+
+
+def on_unit_scale(mean: Numbers, std: Numbers) -> tuple[Numbers, Numbers]:
+    """For pixels from 0 to 1. Values that can only be for 0 to 255 are divided by 255."""
+    if max(mean) <= 1 and max(std) <= LARGEST_STD:
+        return mean, std
+    return tuple(round(m / 255, 8) for m in mean), tuple(round(s / 255, 8) for s in std)
 
 
 def normalise(
-    picture: Image.Image, size: int, mean: Sequence[float], std: Sequence[float]
+    picture: Image.Image,
+    size: InputSize,
+    mean: Sequence[float],
+    std: Sequence[float],
+    channels: Channels = "RGB",
 ) -> NDArray[np.float32]:
-    """The network's input, C × size × size. One mean and std make it grey."""
-    small = square(picture.convert("L") if len(mean) == 1 else picture, size)
-    pixels = np.atleast_3d(np.asarray(small)) / 255
+    """The network's input, C × H × W. `mean` and `std` are in its order, and one makes it grey."""
+    small = resized(picture.convert("L") if len(mean) == 1 else picture, size)
+    pixels = np.atleast_3d(np.asarray(small))[..., :: -1 if channels == "BGR" else 1] / 255
     return np.ascontiguousarray(((pixels - mean) / std).transpose(2, 0, 1), dtype=np.float32)
 
 

@@ -52,6 +52,47 @@ class Polygons:
 
 
 @dataclass(frozen=True)
+class Rescaled:
+    """A region whose annotation states the size of the picture that it was drawn on."""
+
+    region: Region
+    stated: Size
+
+    def mask(self, size: Size) -> Mask:
+        if self._fits(size) or isinstance(self.region, MaskFile):
+            return self.region.mask(size)
+        require_pixels("that an annotation states", *self.stated)
+        return _stretched(self.region.mask(self.stated), size)
+
+    def box_on(self, box: Box, size: Size) -> Box:
+        scales = size[0] / self.stated[0], size[1] / self.stated[1]
+        return box if self._fits(size) else box.scaled(*scales)
+
+    def _fits(self, size: Size) -> bool:
+        """Some tools state the size that a photo has before EXIF turns it upright."""
+        return size in (self.stated, self.stated[::-1])
+
+
+def at_stated_size(region: Region, width: object, height: object) -> Region:
+    """The region as it is, where the annotation states no usable size."""
+    try:
+        stated = int(float(str(width))), int(float(str(height)))
+    except (ValueError, OverflowError):
+        return region
+    return Rescaled(region, stated) if min(stated) > 0 else region
+
+
+def mask_file(region: Region | None) -> "MaskFile | None":
+    inner = region.region if isinstance(region, Rescaled) else region
+    return inner if isinstance(inner, MaskFile) else None
+
+
+def box_around(mask: Mask) -> Box | None:
+    edges = Image.fromarray(mask).getbbox()
+    return Box(*edges) if edges else None
+
+
+@dataclass(frozen=True)
 class CocoShapes:
     """COCO `segmentation` values: polygons, or run lengths plain or compressed."""
 
@@ -62,14 +103,12 @@ class CocoShapes:
 
         union = np.zeros(size[::-1], dtype=bool)
         for shape in self.segmentations:
-            if not isinstance(shape, list):
-                require_pixels("of a COCO mask", *shape["size"])
             if isinstance(shape, list):
                 runs = coco.merge(coco.frPyObjects(shape, size[1], size[0]))
-            elif isinstance(shape["counts"], list):
-                runs = coco.frPyObjects(shape, *shape["size"])
             else:
-                runs = shape
+                require_pixels("of a COCO mask", *shape["size"])
+                is_plain = isinstance(shape["counts"], list)
+                runs = coco.frPyObjects(shape, *shape["size"]) if is_plain else shape
             union |= fit(coco.decode(runs) > 0, size, "A COCO mask")
         return union
 
@@ -128,4 +167,8 @@ def fit(mask: Mask, size: Size, name: str) -> Mask:
             f"{name} is {width} × {height} but its photo is {size[0]} × {size[1]}, another shape. "
             "Export the mask from the upright, uncropped photo."
         )
+    return _stretched(mask, size)
+
+
+def _stretched(mask: Mask, size: Size) -> Mask:
     return np.asarray(Image.fromarray(mask).convert("L").resize(size, Image.Resampling.BOX)) >= 128

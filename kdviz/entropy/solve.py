@@ -1,6 +1,7 @@
 """`entropy_map`: the way in to the solvers."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,11 +18,13 @@ from kdviz.entropy.result import (
     ignore_progress,
     require_grain,
     span,
+    unused_settings,
 )
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.limits import INPUT_SIDE
 from kdviz.grid import GRID
 from kdviz.networks.devices import choose_device
+from kdviz.networks.layers import ROUNDING_OFF, quantisers
 
 SOLVERS = {"fast": fast.solve, "reference": reference.solve, "converged": converged.solve}
 TIGHTEST = 0.01
@@ -62,6 +65,8 @@ def entropy_map(
     request = Request(
         method, seed, entropy_weight, relu, tolerance, grain, progress or ignore_progress
     )
+    for warning in [*unused_settings(request), *([ROUNDING_OFF] if quantisers(model) else [])]:
+        warnings.warn(warning, stacklevel=2)
     return entropy_maps(model, image[None], layer, request, choose_device(device))[0]
 
 

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from kdviz import __version__
-from kdviz.data.images import data_url
+from kdviz.data.images import data_url, size_words
 from kdviz.data.photos import Photo
 from kdviz.exports import markup, sheets
 from kdviz.figures.controls import CONTROLS_LEGEND, controls_figure
@@ -89,7 +89,9 @@ def _settings(study: Study) -> sheets.Sheet:
             name,
             network.model.path.name if network.model.path else network.spec.model,
             ", ".join(network.spec.layers) + (" with ReLU" if network.spec.relu else ""),
-            f"{network.spec.size} px, mean {network.spec.mean}, std {network.spec.std}",
+            "{}, {}, mean {}, std {}".format(
+                size_words(network.spec.size), network.spec.channels, *network.spec.normalisation
+            ),
             f"{network.spec.entropy_weight:g}",
             ", ".join(str(c.epoch) for c in network.measured if c.epoch is not None) or "–",
         ]

@@ -1,9 +1,11 @@
 """Reading users' text files, and writing files so that a crash leaves the old one whole."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 from kdviz.errors import KdvizError
@@ -86,3 +88,10 @@ def expanded(path: str | os.PathLike[str]) -> Path:
 def is_plain_name(name: str) -> bool:
     """Whether it can name a folder on every system."""
     return bool(name) and not name.startswith(".") and not set(name) & set('/\\:*?"<>|')
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(read_text(path)))
+    except (ValueError, TypeError) as error:
+        raise KdvizError(f"{path} is not a valid JSON object: {error}.") from None

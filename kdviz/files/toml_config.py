@@ -1,5 +1,6 @@
 """TOML files that users edit: checked by pydantic, with mistakes reported by key."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +13,8 @@ from tomlkit.items import Item
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.access import read_text, replacing
 from kdviz.files.limits import TOML_MB
+
+UNION_MEMBER = re.compile(r"constrained-int|tuple\[.*\]")  # pydantic's names for them, in a path
 
 
 class Table(BaseModel):
@@ -33,7 +36,9 @@ class Table(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             fault = error.errors()[0]
-            key = ".".join(map(str, fault["loc"]))
+            key = ".".join(
+                str(part) for part in fault["loc"] if not UNION_MEMBER.fullmatch(str(part))
+            )
             text = fault["msg"].removeprefix("Value error, ")
             if fault["type"] == "missing":
                 text = "this key is missing"
@@ -69,6 +74,10 @@ def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     return values
 
 
+def _holds_tables(value: object) -> bool:
+    return isinstance(value, dict) and all(isinstance(one, Table) for one in value.values())
+
+
 def _merge(source: Table | dict[str, Table], target: Any) -> None:
     notes: dict[str, str | None] = {}
     values: dict[str, Any]
@@ -81,7 +90,7 @@ def _merge(source: Table | dict[str, Table], target: Any) -> None:
         del target[key]
     for key, value in values.items():
         if isinstance(value, Table | dict):
-            table = target.get(key, tomlkit.table(is_super_table=isinstance(value, dict)))
+            table = target.get(key, tomlkit.table(is_super_table=_holds_tables(value)))
             _merge(value, table)
             if key not in target:
                 target[key] = table

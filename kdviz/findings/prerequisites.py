@@ -9,6 +9,7 @@ from kdviz.findings.stacks import read_foregrounds
 from kdviz.measure.planning import pending_foregrounds
 from kdviz.study.pairing import pairing_problems
 from kdviz.study.study import Study
+from kdviz.study.unused import setting_warnings
 
 NO_FOREGROUNDS = (
     "No photo has both a foreground and a background, so no concept can be counted. "
@@ -22,8 +23,9 @@ def has_foregrounds(study: Study) -> bool:
 
 def missing_prerequisites(study: Study) -> list[str]:
     """Warnings for `init`, the Recorder, `measure` and the Study page."""
-    warnings = list(pairing_problems(study.manifest))
+    warnings = [*pairing_problems(study.manifest), *setting_warnings(study.manifest)]
     try:
+        warnings += study.listing.notes
         uncounted = bool(study.photos) and not (
             has_foregrounds(study) or pending_foregrounds(study)
         )

@@ -38,6 +38,7 @@ from kdviz.findings.verdicts import hypothesis
 from kdviz.measure.planning import OUTDATED, lost_words, plan
 from kdviz.study.pairing import pairing_problems, training_method
 from kdviz.study.study import Study
+from kdviz.study.unused import setting_warnings
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +176,8 @@ def _seed_rows(study: Study, differences: Sequence[DifferenceRow]) -> list[SeedR
 
 def _notes(study: Study, stacks: Sequence[Stack]) -> Iterator[str]:
     yield from pairing_problems(study.manifest)
-    yield from study.listing.left_out
+    yield from setting_warnings(study.manifest)
+    yield from (*study.listing.left_out, *study.listing.notes)
     yield from (f"{name}: {reason}" for name, reason in study.unavailable.items())
     todo = plan(study)
     if todo.missing:

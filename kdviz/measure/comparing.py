@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from kdviz import similarity
-from kdviz.data.images import square
+from kdviz.data.images import InputSize, resized
 from kdviz.entropy.result import Progress
 from kdviz.errors import KdvizError
 from kdviz.grid import Floats
@@ -43,7 +43,7 @@ class BlockComparer:
         self._teachers = {c.teacher.name: c.teacher for c in task.comparisons if c.teacher}
         self._teacher_outputs: dict[str, Outputs] = {}
         self._unusable: set[str] = set()
-        self._pictures: dict[str, dict[int, Image.Image]] = {}  # by image key and size
+        self._pictures: dict[str, dict[InputSize, Image.Image]] = {}  # by image key and size
 
     def run(self, progress: Progress) -> None:
         self._heartbeat = partial(progress, 0)
@@ -60,9 +60,9 @@ class BlockComparer:
             self._heartbeat()
             try:
                 picture = photo.picture()
-                self._pictures[image] = {size: square(picture, size) for size in sizes}
+                self._pictures[image] = {size: resized(picture, size) for size in sizes}
             except KdvizError as error:
-                self._results.warnings.append(str(error))
+                self._results.warnings.append(f"Outputs are missing. {error}")
 
     def _compare(self, c: Comparison) -> None:
         if unread := [image for image in self._task.photos if image not in self._pictures]:
@@ -88,7 +88,7 @@ class BlockComparer:
             with within_memory(self._runner.device), full_precision(self._runner.device):
                 outputs = self._run(network, checkpoint, pictured or is_teacher)
         except KdvizError as error:
-            self._results.warnings.append(f"{network.name}: {error}")
+            self._results.warnings.append(f"Outputs are missing. {network.name}: {error}")
             self._unusable.add(identity)
             raise _Unusable from None
         predicted = [(identity, image) for image in self._pictures]
@@ -100,6 +100,7 @@ class BlockComparer:
     def _run(self, network: Network, checkpoint: Checkpoint, pictured: bool) -> Outputs:
         spec, model = network.spec, self._runner.load(network, checkpoint)
         self._results.records |= (records := self._runner.records(network, checkpoint))
+        self._results.warnings += self._runner.warnings(network, checkpoint)
         shapes = records["layers", key(network.architecture, spec.size)]
         assert isinstance(shapes, dict)
         more = spaced_layers(shapes, PICTURED_LAYERS) if pictured else []
@@ -123,7 +124,7 @@ class BlockComparer:
             return fitting_names(outputs, *lists)
 
         n, m = ours.log_probabilities.shape[1], theirs.log_probabilities.shape[1]
-        if n != m:
+        if n != m or ours.independent or theirs.independent:
             return None
         order = output_order(names(c.network, n), names(teacher, m), n, m) or list(range(n))
         return _plain(similarity.kl(theirs.log_probabilities, ours.log_probabilities[:, order]))

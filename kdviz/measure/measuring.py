@@ -130,7 +130,9 @@ class Measuring:
     def _finish(self) -> Outcome:
         self._report(self._wanted, self._wanted)
         outcome = self._outcome
-        outcome.warnings = [text for text in outcome.warnings if text not in outcome.problems]
+        outcome.warnings = [
+            text for text in outcome.warnings if not text.endswith(tuple(outcome.problems))
+        ]
         return self._outcome
 
 

@@ -15,9 +15,9 @@ from torch.nn import functional
 from kdviz import similarity
 from kdviz.errors import KdvizError
 from kdviz.grid import Floats
-from kdviz.networks.layers import first_tensor, run, watching
-from kdviz.networks.loading import by_class
+from kdviz.networks.layers import evaluating, first_tensor, run, watching
 from kdviz.networks.prediction import Prediction
+from kdviz.networks.readout import readout
 
 BATCH_PIXELS, LARGEST_BATCH = 4 * 224**2, 32
 WIDEST = 2048  # values of a feature. A wider one with positions is averaged over neighbours
@@ -25,10 +25,14 @@ WIDEST = 2048  # values of a feature. A wider one with positions is averaged ove
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
-    """`log_probabilities` is photos × classes. `grams` has each layer's `similarity.gram`."""
+    """`log_probabilities` is photos × classes. `grams` has each layer's `similarity.gram`.
+
+    The probabilities of a multi-label network are `independent`, and have no KL.
+    """
 
     log_probabilities: Floats
     grams: dict[str, Floats]
+    independent: bool = False
 
     @property
     def predictions(self) -> list[Prediction]:
@@ -53,19 +57,19 @@ def outputs_of(
     layers: dict[str, bool],
     heartbeat: Callable[[], None],
 ) -> Outputs:
-    """One pass over square pictures. `layers` says of each whether a ReLU goes on its output."""
-    size = max(1, min(LARGEST_BATCH, BATCH_PIXELS // pictures[0].width ** 2))
+    """One pass over pictures of one size. `layers` says of each whether a ReLU follows it."""
+    size = max(1, min(LARGEST_BATCH, BATCH_PIXELS // math.prod(pictures[0].size)))
     layers = layers if len(pictures) >= similarity.FEWEST_FOR_HSIC else {}
     features: dict[str, list[Tensor]] = {layer: [] for layer in layers}
     latest: dict[str, Tensor] = {}
-    logs = []
+    logs, reading = [], readout(model, prepare(pictures[0])[None])
 
     def note(layer: str, output: Tensor | None) -> None:
         if output is not None and len(batch) in output.shape[:2]:
             rows = output.movedim(output.shape.index(len(batch)), 0)
             latest[layer] = _narrowed(rows.relu() if layers[layer] else rows)
 
-    with ExitStack() as hooks, torch.no_grad():
+    with ExitStack() as hooks, evaluating(model), torch.no_grad():
         for layer in layers:
             hooks.enter_context(watching(model, layer, partial(note, layer)))
         for start in range(0, len(pictures), size):
@@ -73,12 +77,12 @@ def outputs_of(
             batch = torch.stack([prepare(picture) for picture in pictures[start : start + size]])
             if (output := first_tensor(run(model, batch))) is None:
                 raise KdvizError("The network gives no outputs.")
-            logs.append(by_class(output.reshape(len(batch), -1)).log_softmax(dim=1).cpu())
+            logs.append(reading.log_probabilities(output.reshape(len(batch), -1)).cpu())
             for layer in list(latest):
                 features[layer].append(latest.pop(layer).cpu())
     whole = {layer: parts for layer, parts in features.items() if len(parts) == len(logs)}
     grams = {layer: similarity.gram(torch.cat(parts).numpy()) for layer, parts in whole.items()}
-    return Outputs(torch.cat(logs).numpy().astype(float), grams)
+    return Outputs(torch.cat(logs).numpy().astype(float), grams, reading.independent)
 
 
 def _narrowed(rows: Tensor) -> Tensor:

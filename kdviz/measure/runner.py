@@ -15,13 +15,14 @@ from kdviz.controls.pictures import edges
 from kdviz.controls.removal import scored
 from kdviz.controls.scores import CENTRE_DISTANCE
 from kdviz.controls.untrained import untrained
-from kdviz.data.images import normalise, square
+from kdviz.data.images import resized
 from kdviz.data.regions import Mask
 from kdviz.dynamics import Movement
 from kdviz.entropy.result import ROUGH, EntropyMap, Progress
 from kdviz.entropy.solve import entropy_maps
 from kdviz.errors import KdvizError, NoMapError
 from kdviz.measure.comparing import BlockComparer
+from kdviz.measure.contradictions import contradictions
 from kdviz.measure.tasks import (
     MAPS_PER_GPU_TASK,
     ControlTask,
@@ -33,6 +34,7 @@ from kdviz.measure.tasks import (
 )
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.networks.devices import choose_device, full_precision, within_memory
+from kdviz.networks.epochs import shards
 from kdviz.networks.foreground import ForegroundModel
 from kdviz.networks.layers import parameters_behind, survey, trial_batch
 from kdviz.networks.loading import count_outputs, load_network, predict
@@ -54,6 +56,7 @@ class _Loaded:
 
     model: nn.Module
     records: dict[tuple[str, str], object]
+    warnings: list[str]
 
 
 class ModelRunner:
@@ -76,14 +79,16 @@ class ModelRunner:
     def records(self, network: Network, checkpoint: Checkpoint) -> dict[tuple[str, str], object]:
         return self._load(network, checkpoint).records
 
+    def warnings(self, network: Network, checkpoint: Checkpoint) -> list[str]:
+        return self._load(network, checkpoint).warnings
+
     def foreground(self, picture: Image.Image) -> Mask:
         """Model-labelled."""
         self._foreground_model = self._foreground_model or ForegroundModel(self.device)
         return self._foreground_model.mask(picture)
 
     def input(self, network: Network, picture: Image.Image) -> torch.Tensor:
-        spec = network.spec
-        return torch.from_numpy(normalise(picture, spec.size, spec.mean, spec.std)).to(self.device)
+        return torch.from_numpy(network.spec.input(picture)).to(self.device)
 
     def run(self, task: Task, progress: Progress) -> ResultBatch:
         results = ResultBatch()
@@ -125,6 +130,7 @@ class ModelRunner:
             return
         loaded = self._load(network, task.checkpoint)
         results.records |= loaded.records
+        results.warnings += loaded.warnings
         keys = list(images)
         groups = [keys[at : at + self.group_size] for at in range(0, len(keys), self.group_size)]
         while groups:
@@ -157,7 +163,7 @@ class ModelRunner:
         network, maps = task.network, task.maps
         model, prepare = self.load(network, maps.checkpoint), partial(self.input, network)
         try:
-            picture = square(task.photo.picture(), network.spec.size)
+            picture = resized(task.photo.picture(), network.spec.size)
         except KdvizError as error:
             results.problems.append(str(error))
             return
@@ -223,10 +229,9 @@ class ModelRunner:
     def _read(self, network: Network, checkpoint: Checkpoint) -> _Loaded:
         network.model.require_allowed(self.allowed)
         spec, path = network.spec, checkpoint.path
-        model = load_network(
-            network.model, read_checkpoint(path) if path else None, spec.part, spec.size
-        )
-        if path and weights_key(file_digest(path), spec.part) != checkpoint.weights:
+        file = read_checkpoint(path) if path else None
+        model, _ = load_network(network.model, file, spec.part, spec.size, spec.options)
+        if path and weights_key([*map(file_digest, shards(path))], spec.part) != checkpoint.weights:
             raise KdvizError(f"{path} changed while it was in use. Measure again.")
         outputs = count_outputs(model, len(spec.mean), spec.size)
         layers, _ = survey(model.to(self.device), self._trial(network))
@@ -234,7 +239,8 @@ class ModelRunner:
             ("classes", key(network.architecture, outputs)): class_names(model, outputs),
             ("layers", key(network.architecture, spec.size)): {x.name: x.shape for x in layers},
         }
-        return _Loaded(model, records)
+        is_last = checkpoint == network.measured[-1]
+        return _Loaded(model, records, [*contradictions(network, model, file)] if is_last else [])
 
     def _trial(self, network: Network) -> torch.Tensor:
         return trial_batch(len(network.spec.mean), network.spec.size).to(self.device)

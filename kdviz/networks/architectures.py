@@ -12,11 +12,20 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
+from kdviz.data.images import InputSize
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.paths import STEMS
 from kdviz.networks import builtin
 from kdviz.networks.factories import from_factory
-from kdviz.networks.names import FROZEN, PAPER_NETWORKS, SMALL_RESNET, STEM, TRAINABLE, ModelName
+from kdviz.networks.names import (
+    FROZEN,
+    PAPER_NETWORKS,
+    SMALL_RESNET,
+    STEM,
+    TRAINABLE,
+    WITH_AUXILIARY_HEADS,
+    ModelName,
+)
 
 IMAGENET_CLASSES = 1000
 
@@ -24,10 +33,10 @@ IMAGENET_CLASSES = 1000
 def build(
     model: ModelName, classes: int | None = None, pretrained: bool = False, **options: Any
 ) -> nn.Module:
-    """`options` go to the library's constructor. A factory is run without asking."""
+    """`options` go to the constructor. A factory is run without asking."""
     if model.kind == "factory":
         assert model.path
-        return from_factory(model.path, model.name, classes, IMAGENET_CLASSES)
+        return from_factory(model.path, model.name, classes, IMAGENET_CLASSES, options)
     if classes is not None:
         options["num_classes"] = classes
     if model.kind == "timm":
@@ -37,7 +46,7 @@ def build(
     return _own(model.name, classes or IMAGENET_CLASSES, pretrained, options.get("size", 224))
 
 
-def _own(name: str, classes: int, pretrained: bool, size: int) -> nn.Module:
+def _own(name: str, classes: int, pretrained: bool, size: InputSize) -> nn.Module:
     """One of the paper's networks is `pretrained` in its lower layers only, ready to fine-tune."""
     if name in PAPER_NETWORKS:
         from kdviz.networks import paper
@@ -118,7 +127,7 @@ def _from_torchvision(name: str, pretrained: bool, options: dict[str, Any]) -> n
     known = models.list_models(models)
     if name not in known:
         raise KdvizError(f"torchvision has no classifier {name!r}. {suggest(name, known)}")
-    if name in ("googlenet", "inception_v3") and not pretrained:
+    if name in WITH_AUXILIARY_HEADS and not pretrained:
         options = {"init_weights": False, **options}
     with _fetching(f"torchvision:{name}", pretrained):
         network: nn.Module = models.get_model(

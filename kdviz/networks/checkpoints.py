@@ -17,7 +17,10 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 
 from kdviz.errors import KdvizError, some, suggest
+from kdviz.files.access import read_json
 from kdviz.files.limits import require_checkpoint_size
+from kdviz.networks import unsupported
+from kdviz.networks.epochs import shards
 from kdviz.networks.names import plain_key
 
 State = dict[str, torch.Tensor]
@@ -37,27 +40,62 @@ class CheckpointFile:
     settings: dict[str, Any]
 
     def parts(self, wanted: str | None = None) -> dict[str, State]:
-        """Every group of tensors that could be a network, by the prefix that its keys share."""
+        """Every group of tensors that could be a network, by the prefix that its keys share.
+
+        `wanted` is a group's whole name or, if none has that, some words of it.
+        """
         groups: dict[str, State] = defaultdict(dict)
         for key, tensor in self.tensors.items():
             words = key.split(".")
             for depth in range(min(len(words), DEEPEST_PART + 1)):
-                name = ".".join(words[:depth]).removeprefix("state_dict.") or TOP
-                groups[name][".".join(words[depth:])] = tensor
-        if wanted is None:
-            return dict(groups)
-        words_wanted = f".{plain_key(wanted).strip('.').removeprefix('state_dict.')}."
-        chosen = {name: state for name, state in groups.items() if words_wanted in f".{name}."}
-        if not chosen:
-            names = dict.fromkeys(name for name in groups if name.count(".") < 2)
-            raise KdvizError(f"{self.path} has no part {wanted!r}. {suggest(wanted, names)}")
-        return chosen
+                groups[".".join(words[:depth]) or TOP][".".join(words[depth:])] = tensor
+        names = list(groups)
+        if wanted is not None:
+            words_wanted = f"{plain_key(wanted).strip('.')}."
+            starts = (words_wanted, f"state_dict.{words_wanted}")
+            names = [name for name in groups if f"{name}.".startswith(starts)] or [
+                name for name in groups if f".{_short(words_wanted)}" in f".{name}."
+            ]
+        if wanted is not None and not names:
+            offered = dict.fromkeys(_short(name) for name in groups if _short(name).count(".") < 2)
+            raise KdvizError(f"{self.path} has no part {wanted!r}. {suggest(wanted, offered)}")
+        parts: dict[str, State] = defaultdict(dict)
+        for name in names:
+            parts[_short(name)] |= groups[name]
+        return dict(parts)
+
+    @property
+    def trained_part(self) -> str | None:
+        """Where the trained weights are, if the trainer put their average in `state_dict`."""
+        tops = {key.partition(".")[0] for key in self.tensors}
+        if "current_model_state" in tops:  # Lightning's WeightAveraging
+            return "current_model_state"
+        return "ema_state_dict" if "ema_state_dict.steps" in self.tensors else None  # mmengine
+
+    @property
+    def is_from_timm(self) -> bool:
+        """Whether timm's training script or its hub format wrote it."""
+        return {"arch", "model"} <= self.settings.keys() or "pretrained_cfg" in self.settings
+
+
+def _short(name: str) -> str:
+    return name.removeprefix("state_dict.")
 
 
 def read_checkpoint(path: Path) -> CheckpointFile:
+    """A first shard stands for all of them. timm's `config.json` beside it joins the settings."""
+    first, *others = map(_read_file, shards(path))
+    tensors = first.tensors | {key: t for other in others for key, t in other.tensors.items()}
+    config = path.with_name("config.json")
+    is_timms = config.is_file() and b'"pretrained_cfg"' in config.read_bytes()
+    return CheckpointFile(path, tensors, first.settings | (read_json(config) if is_timms else {}))
+
+
+def _read_file(path: Path) -> CheckpointFile:
     if not path.is_file():
         raise KdvizError(f"There is no checkpoint at {path}. Check the path.")
     require_checkpoint_size(path, _unpacked_size(path))
+    unsupported.refuse_programs(path)
     objects: list[str] = []
     try:
         if path.suffix.lower() == ".safetensors":
@@ -75,6 +113,8 @@ def read_checkpoint(path: Path) -> CheckpointFile:
             ) from None
         content = None
     tensors = dict(_tensors(content, ""))
+    if any(tensor.is_quantized or "_packed_params" in key for key, tensor in tensors.items()):
+        raise unsupported.converted_to_int8(path)
     if not tensors:
         held = f"only as part of Python objects ({some(objects, 3)})" if objects else "nowhere"
         raise KdvizError(
@@ -101,6 +141,8 @@ def _tensors(content: object, prefix: str) -> Iterator[tuple[str, torch.Tensor]]
     for key, value in content.items() if isinstance(content, Mapping) else ():
         if isinstance(value, torch.Tensor) and isinstance(key, str):
             yield plain_key(prefix + key), value
+        elif isinstance(key, str) and key.endswith("_packed_params"):  # a tuple, of int8 weights
+            yield prefix + key, torch.empty(0)
         elif (
             isinstance(key, str)
             and not NOT_WEIGHTS.search(key)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from kdviz.errors import KdvizError, some
+from kdviz.networks.unsupported import refuse_programs
 
 Unit = Literal["epoch", "step"]
 
@@ -18,6 +19,7 @@ WEIGHTS = re.compile(
 )
 NOT_WEIGHTS = re.compile(r"\.|optim|scheduler|scaler|rng_state|training_args|recovery-|tmp\.")
 BEST, LAST = re.compile("best"), re.compile(r"last|latest|final|^checkpoint\.")
+SHARD = re.compile(r"-(\d{5})-of-(\d{5})(?=\.\w+$)")
 STEP_FOLDER = re.compile(r"checkpoint-(\d+)")
 
 # A pattern whose groups are the run's prefix and the number, the unit, and what to add to count
@@ -45,7 +47,7 @@ def find_series(place: Path, gone: Iterable[Path] = ()) -> Series:
 
     `gone` lists files that once existed. They keep their places in the series.
     """
-    gone = list(gone)
+    gone, place = list(gone), shards(place)[0]
     if place.is_file() or place in gone:
         numbering = _numbering(place)
         return Series({numbering[2]: place}, numbering[1]) if numbering else Series({None: place})
@@ -54,10 +56,21 @@ def find_series(place: Path, gone: Iterable[Path] = ()) -> Series:
         files = [path for path in beside if fnmatchcase(path.name, place.name)]
     else:
         files = _nearest_run(place, gone)
+    files = [path for path in files if shards(path)[0] == path]
     if not files:
+        for other in sorted(place.glob("*.*")):
+            refuse_programs(other)
         fault = f"{place} holds no checkpoint" if place.exists() else f"There is nothing at {place}"
         raise KdvizError(f"{fault}. Name a checkpoint file, or a folder with one for each epoch.")
     return _ordered(sorted(files, key=_recency), place)
+
+
+def shards(path: Path) -> list[Path]:
+    """The files of the checkpoint that this one is part of. Most checkpoints are one file."""
+    if not ((shard := SHARD.search(path.name)) and int(shard[2])):
+        return [path]
+    names = (SHARD.sub(f"-{n:05}-of-{shard[2]}", path.name) for n in range(1, int(shard[2]) + 1))
+    return [path.with_name(name) for name in names]
 
 
 def joined(parts: Sequence[Series]) -> Series:
@@ -132,7 +145,7 @@ def _numbering(path: Path) -> tuple[str, Unit, int] | None:
         return "checkpoint-", "step", int(folder[1])
     if not (BEST.search(path.name.lower()) or LAST.search(path.name.lower())):
         for pattern, unit, offset in NUMBERINGS:
-            if match := re.match(pattern, path.name, re.IGNORECASE):
+            if match := re.match(pattern, SHARD.sub("", path.name), re.IGNORECASE):
                 return match[1], unit, int(match[2]) + offset
     return None
 

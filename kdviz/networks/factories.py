@@ -21,7 +21,9 @@ _imported: set[str] = set()
 _added_paths: set[str] = set()
 
 
-def from_factory(path: Path, function: str, classes: int | None, usual_classes: int) -> "nn.Module":
+def from_factory(
+    path: Path, function: str, classes: int | None, usual_classes: int, options: dict[str, object]
+) -> "nn.Module":
     """The file may import its neighbours. The function gets `num_classes` if it takes that."""
     from torch import nn
 
@@ -35,11 +37,12 @@ def from_factory(path: Path, function: str, classes: int | None, usual_classes: 
                 raise KdvizError(
                     f"{path} defines no function {function!r}. {suggest(function, names)}"
                 )
-            count = inspect.signature(factory).parameters.get("num_classes")
-            if count and (classes or count.default is count.empty):
-                network = factory(num_classes=classes or usual_classes)
-            else:
-                network = factory()
+            parameters = inspect.signature(factory).parameters
+            count = parameters.get("num_classes")
+            takes_count = count or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+            if (classes and takes_count) or (count and count.default is count.empty):
+                options = options | {"num_classes": classes or usual_classes}
+            network = factory(**options)
     except KdvizError:
         raise
     except (Exception, SystemExit) as error:

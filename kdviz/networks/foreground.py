@@ -13,10 +13,11 @@ from PIL import Image
 from scipy.linalg import eigh
 
 from kdviz.data.grabcut import refine
-from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, normalise, square
+from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, normalise, resized
 from kdviz.data.regions import Mask
 from kdviz.errors import KdvizError
 from kdviz.grid import Floats
+from kdviz.networks.huggingface import transformers_for
 
 MODEL, SIDE, PATCHES = "facebook/dinov2-small", 224, 16
 LINKED = 0.2  # the cosine above which two patches are linked
@@ -25,14 +26,7 @@ LIKELY, SURE, TRIM = 7, 21, 2  # pixels inside the cut's outline; and off GrabCu
 
 class ForegroundModel:
     def __init__(self, device: torch.device) -> None:
-        try:
-            import transformers
-        except ImportError:
-            raise KdvizError(
-                "Model-labelled foregrounds need the transformers package. "
-                'In kdviz\'s folder, run: pip install ".[huggingface]"'
-            ) from None
-        transformers.logging.disable_progress_bar()
+        transformers = transformers_for("A model-labelled foreground")
         try:
             model = transformers.AutoModel.from_pretrained(MODEL, attn_implementation="eager")
         except OSError:
@@ -53,7 +47,7 @@ class ForegroundModel:
         rough = cv2.resize(side, (SIDE, SIDE), interpolation=cv2.INTER_LINEAR) > 0
         try:
             reach = rough & ~_eroded(rough, SURE)
-            return _eroded(refine(square(picture, SIDE), _eroded(rough, LIKELY), reach), TRIM)
+            return _eroded(refine(resized(picture, SIDE), _eroded(rough, LIKELY), reach), TRIM)
         except KdvizError:  # too little object or background for GrabCut
             return rough
 

@@ -13,4 +13,4 @@ def by_signature() -> dict[str, list[str]]:
 
 
 def known_architectures() -> list[str]:
-    return sorted(name for names in by_signature().values() for name in names)
+    return sorted({name for names in by_signature().values() for name in names})

@@ -9,11 +9,17 @@ import torch
 from torch import nn
 from torch.utils.hooks import RemovableHandle
 
+from kdviz.data.images import InputSize, sides
 from kdviz.errors import KdvizError, suggest
 from kdviz.networks.devices import is_out_of_memory
 from kdviz.networks.names import plain_key
 
 INPUT = ":input"  # after a layer's name: what goes into it, such as a ViT's class token
+QUANTISERS = ("FakeQuantizeBase", "ObserverBase")  # by name, as torch.ao and torchao each have them
+ROUNDING_OFF = (
+    "The network was trained with simulated quantisation. Rounding would flatten its maps, so "
+    "maps and predictions are measured with it off."
+)
 PASSING_ON = ("Dropout", "Dropout2d", "Identity", "Flatten")
 
 
@@ -42,17 +48,33 @@ def first_tensor(output: object) -> torch.Tensor | None:
     return None
 
 
+def quantisers(model: nn.Module) -> list[nn.Module]:
+    """The modules of quantisation-aware training, which round and keep statistics in any mode."""
+    return [
+        m for m in model.modules() if any(kind.__name__ in QUANTISERS for kind in type(m).__mro__)
+    ]
+
+
+def _unchanged(x: torch.Tensor) -> torch.Tensor:
+    return x
+
+
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
-    """Eval mode with no weight gradients. Every module and parameter is as before afterwards."""
+    """Eval mode with no weight gradients or rounding. Afterwards everything is as before."""
+    rounding = [module for module in quantisers(model) if "forward" not in vars(module)]
     modes = [(module, module.training) for module in model.modules()]
     learning = [p for p in model.parameters() if p.requires_grad]
     try:
         model.eval()
         for parameter in learning:
             parameter.requires_grad_(False)
+        for module in rounding:
+            vars(module)["forward"] = _unchanged
         yield
     finally:
+        for module in rounding:
+            vars(module).pop("forward", None)
         for module, mode in modes:
             module.training = mode
         for parameter in learning:
@@ -70,9 +92,9 @@ def run(model: nn.Module, images: torch.Tensor) -> object:
         raise KdvizError(f"The network cannot take an input of {shape}: {error}") from None
 
 
-def trial_batch(channels: int, size: int) -> torch.Tensor:
+def trial_batch(channels: int, size: InputSize) -> torch.Tensor:
     """One image of noise, on which different layers give different outputs."""
-    return torch.randn(1, channels, size, size, generator=torch.Generator().manual_seed(0))
+    return torch.randn(1, channels, *sides(size), generator=torch.Generator().manual_seed(0))
 
 
 def survey(model: nn.Module, images: torch.Tensor) -> tuple[list[Layer], str]:

@@ -1,37 +1,57 @@
 """From a name and a checkpoint to a network that is whole and takes its input."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import torch
 from torch import nn
-from torch.nn import functional
 
-from kdviz.errors import KdvizError
-from kdviz.networks import huggingface
+from kdviz.data.images import InputSize, sides, size_words
+from kdviz.errors import KdvizError, some
+from kdviz.networks import huggingface, surgery
 from kdviz.networks.architectures import build
 from kdviz.networks.checkpoints import CheckpointFile, read_checkpoint
 from kdviz.networks.epochs import find_series
 from kdviz.networks.layers import evaluating, first_tensor, run, trial_batch
 from kdviz.networks.matching import class_count, differences, essential, mismatch, nearest
-from kdviz.networks.names import ModelName, plain_key
+from kdviz.networks.names import WITH_AUXILIARY_HEADS, ModelName, plain_key
 from kdviz.networks.prediction import Prediction
+from kdviz.networks.readout import MULTI_LABEL, readout
 
 USUAL_SIZES = (224, 32, 28, 64, 96, 112, 128, 160, 192, 227, 240, 256, 288, 299, 384, 448, 512, 518)
+# Options come from files. These would make a library read other files, or compile code.
+FORBIDDEN_OPTIONS = (
+    "checkpoint",
+    "pretrained",
+    "weights",
+    "cache_dir",
+    "script",
+    "export",
+    "no_jit",
+    "classes",
+)
 
 
 def load_network(
     model: ModelName,
     file: CheckpointFile | None,
     part: str | None = None,
-    size: int | None = None,
+    size: InputSize | None = None,
+    options: Mapping[str, Any] | None = None,
     pretrained: bool = True,
-) -> nn.Module:
-    """In eval mode and float32 on the CPU. With no file, pretrained or a factory's weights."""
+) -> tuple[nn.Module, list[str]]:
+    """In eval mode and float32 on the CPU, and a sentence for each thing that had to be assumed.
+
+    With no file, it has pretrained weights or a factory's.
+    """
+    own = {key: value for key, value in (options or {}).items() if key != MULTI_LABEL}
+    takes_none = model.kind in ("hf", "kdviz")
+    if refused := [key for key in own if takes_none or key.startswith(FORBIDDEN_OPTIONS)]:
+        raise KdvizError(f"{model} takes no option {some(refused)}.")
+    notes: list[str] = []
     with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(
-            0
-        )  # a factory with no checkpoint always gives one network
+        torch.default_generator.manual_seed(0)  # a factory with no checkpoint gives one network
         if model.kind == "hf":
             assert model.path
             file = file or read_checkpoint([*find_series(model.path).files.values()][-1])
@@ -39,42 +59,54 @@ def load_network(
         elif file is None and model.kind == "kdviz" and pretrained:
             raise KdvizError(f"{model} has no pretrained weights. Name a checkpoint.")
         elif file is None:
-            network = build(model, pretrained=pretrained, **_sized(model, size))
+            network = build(model, pretrained=pretrained, **_sized(model, size) | own)
         else:
-            network = _from_file(model, file, part, size)
-    return network.float().cpu().eval()
+            network, notes = _from_file(model, file, part, size, own)
+    problem = getattr(getattr(network, "config", None), "problem_type", None)
+    if (options or {}).get(MULTI_LABEL, problem == "multi_label_classification"):
+        vars(network)[MULTI_LABEL] = True
+    return network.float().cpu().eval(), notes
 
 
 def _from_file(
-    model: ModelName, file: CheckpointFile, part: str | None, size: int | None
-) -> nn.Module:
+    model: ModelName,
+    file: CheckpointFile,
+    part: str | None,
+    size: InputSize | None,
+    own: dict[str, Any],
+) -> tuple[nn.Module, list[str]]:
     complaints = []
-    for options in _variants(model, size):
-        network = build(model, **options)
+    for options in (variant | own for variant in _variants(model, size)):
+        network, notes = build(model, **options), []
         wanted = essential(network.state_dict())
         saved = nearest(file, part, wanted)
         if classes := class_count(saved, wanted):
             network = build(model, classes, **options)
-            wanted = essential(network.state_dict())
-        if not (faults := differences(saved, wanted)):
+        faults = differences(saved, essential(network.state_dict()))
+        if faults and model.kind in ("timm", "torchvision"):
+            notes = surgery.adapt(network, saved)
+            faults = faults if differences(saved, essential(network.state_dict())) else []
+        if not faults:
             state = network.state_dict()
-            network.load_state_dict({key: saved.get(plain_key(key), t) for key, t in state.items()})
-            return network
+            loaded = {key: saved.get(plain_key(key), tensor) for key, tensor in state.items()}
+            state.update(loaded)  # the dict's own metadata tells modules their versions
+            network.load_state_dict(state)
+            return network, notes
         complaints.append(faults)
     raise mismatch(file, str(model), min(complaints, key=len))
 
 
-def _variants(model: ModelName, size: int | None) -> Iterator[dict[str, Any]]:
+def _variants(model: ModelName, size: InputSize | None) -> Iterator[dict[str, Any]]:
     if sized := _sized(model, size):
         yield sized
-    if size and model.kind == "torchvision" and model.name.startswith("vit_"):
+    if isinstance(size, int) and model.kind == "torchvision" and model.name.startswith("vit_"):
         yield {"image_size": size}
     yield {}
-    if model.kind == "torchvision" and model.name in ("googlenet", "inception_v3"):
+    if model.kind == "torchvision" and model.name in WITH_AUXILIARY_HEADS:
         yield {"aux_logits": False}
 
 
-def _sized(model: ModelName, size: int | None) -> dict[str, Any]:
+def _sized(model: ModelName, size: InputSize | None) -> dict[str, Any]:
     """Some networks are built for one input size, and take another as an option."""
     if size and model.kind == "kdviz":
         return {"size": size}
@@ -82,7 +114,7 @@ def _sized(model: ModelName, size: int | None) -> dict[str, Any]:
         import timm
 
         config = timm.get_pretrained_cfg(model.name.partition(".")[0])
-        if config and config.fixed_input_size and config.input_size[-1] != size:
+        if config and config.fixed_input_size and config.input_size[1:] != sides(size):
             return {"img_size": size}
     return {}
 
@@ -100,34 +132,28 @@ def logits(network: nn.Module, image: torch.Tensor) -> torch.Tensor:
 def working_size(network: nn.Module, channels: int) -> int | None:
     """The first of the usual input sizes that the network takes."""
     for size in USUAL_SIZES:
-        try:
+        with suppress(KdvizError):
             logits(network, trial_batch(channels, size))
-        except KdvizError:
-            continue
-        return size
+            return size
     return None
 
 
-def count_outputs(network: nn.Module, channels: int, size: int) -> int:
+def count_outputs(network: nn.Module, channels: int, size: InputSize) -> int:
     """Also the check that the network takes this input, which names the size to use if not."""
     try:
         return len(logits(network, trial_batch(channels, size)))
     except KdvizError:
         if working := working_size(network, channels):
             raise KdvizError(
-                f"The network cannot take {size} px input. It takes {working} px: "
+                f"The network cannot take {size_words(size)} input. It takes {working} px: "
                 f"set its size to {working}."
             ) from None
         raise
 
 
-def by_class(outputs: torch.Tensor) -> torch.Tensor:
-    """Logits along the last axis. A lone one, for yes or no, gets a zero for no before it."""
-    return functional.pad(outputs, (1, 0)) if outputs.shape[-1] == 1 else outputs
-
-
 def probabilities(model: nn.Module, image: torch.Tensor) -> torch.Tensor:
-    return by_class(logits(model, image[None])).softmax(dim=0).nan_to_num()
+    outputs = logits(model, image[None])
+    return readout(model, image[None]).log_probabilities(outputs).exp().nan_to_num()
 
 
 def predict(model: nn.Module, image: torch.Tensor) -> Prediction:

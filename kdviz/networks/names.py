@@ -13,6 +13,10 @@ PAPER_NETWORKS = ("alexnet", "vgg11", "vgg16", "vgg19", "resnet50", "resnet101",
 TRAINABLE = (SMALL_RESNET, *(f"kdviz:{name}" for name in PAPER_NETWORKS))
 FROZEN = "frozen/"  # then a timm backbone, under a head
 STEM = "stem/"  # then a timm ResNet, a slash and its last layer that is used
+WITH_AUXILIARY_HEADS = (
+    "googlenet",
+    "inception_v3",
+)  # torchvision's, which also have transform_input
 WRAPPERS = ("module", "_orig_mod")  # DataParallel's and torch.compile's
 
 

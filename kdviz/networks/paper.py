@@ -6,12 +6,13 @@ import torch
 from torch import nn
 from torchvision import models
 
+from kdviz.data.images import InputSize, sides, size_words
 from kdviz.errors import KdvizError
 
 PLAIN_WIDTH, RESNET_WIDTH = 4096, 2048
 
 
-def paper_network(name: str, classes: int, size: int) -> nn.Sequential:
+def paper_network(name: str, classes: int, size: InputSize) -> nn.Sequential:
     """In AlexNet and VGG the last feature map goes whole into fc1, which so depends on `size`."""
     with torch.device("meta"):  # torchvision's own classifier is large, and not wanted
         source = models.get_model(name)
@@ -23,9 +24,12 @@ def paper_network(name: str, classes: int, size: int) -> nn.Sequential:
         else:
             layers = OrderedDict(backbone=source.features, flatten=nn.Sequential(nn.Flatten()))
             try:
-                inputs, width = source.features(torch.empty(1, 3, size, size)).numel(), PLAIN_WIDTH
+                inputs, width = (
+                    source.features(torch.empty(1, 3, *sides(size))).numel(),
+                    PLAIN_WIDTH,
+                )
             except RuntimeError:
-                raise KdvizError(f"{name} needs a larger input than {size} px.") from None
+                raise KdvizError(f"{name} needs a larger input than {size_words(size)}.") from None
         head = OrderedDict(
             fc1=nn.Linear(inputs, width),
             relu1=nn.ReLU(),

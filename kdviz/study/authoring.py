@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
@@ -17,8 +16,6 @@ from kdviz.networks.names import ModelName
 from kdviz.study.manifest import NetworkSpec, Relations, Role
 
 if TYPE_CHECKING:
-    from torch import nn
-
     from kdviz.networks.inspection import Inspection
 
 MOST_EPOCHS = 10
@@ -48,8 +45,9 @@ def network_spec(
     folder: Path,
     layers: Sequence[str] = (),
     epochs: Sequence[int] = (),
+    labels: Sequence[str] = (),
 ) -> NetworkSpec:
-    """The entry for a study in `folder`."""
+    """The entry for a study in `folder`. `labels` are the sorted classes of its photos."""
     known = [layer.name for layer in inspection.layers]
     for layer in layers:
         if layer not in known and layer.removesuffix(":input") not in known:
@@ -64,10 +62,18 @@ def network_spec(
         "part": inspection.part,
         "epochs": sorted(set(epochs)) or None,
         "layers": list(dict.fromkeys(layers)) or [inspection.default_layer],
+        "options": inspection.options or None,
         "size": inspection.size,
+        "channels": inspection.channels,
         "mean": inspection.mean,
         "std": inspection.std,
     }
+    names = list(inspection.class_names(labels))
+    is_reordered = (
+        not inspection.classes and names != list(labels) and len(names) == inspection.outputs
+    )
+    if inspection.own_classes or is_reordered:
+        values["classes"] = names
     return NetworkSpec.checked(values, "the network's settings")
 
 
@@ -126,18 +132,6 @@ def with_epochs(
         **specs,
         **{n: specs[n].changed(epochs=at) for n, at in epochs_to_measure(open_).items()},
     }
-
-
-def first_prediction(
-    network: "nn.Module", inspection: "Inspection", listing: Listing, labels: Sequence[str]
-) -> str:
-    """What the network makes of the first photo that opens. Wrong preprocessing shows here."""
-    for photo in listing.photos:
-        with suppress(KdvizError):
-            guess = inspection.predict(network, photo.picture())
-            name = guess.name(inspection.classes, labels)
-            return f"Takes {photo.name} for: {name} ({guess.probability:.0%})"
-    return "No photo could be opened to try it on."
 
 
 def describe_series(series: Series | None) -> str:

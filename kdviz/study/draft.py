@@ -12,6 +12,7 @@ from kdviz.files.paths import MANIFEST, user_folder
 from kdviz.networks.names import ModelName
 from kdviz.study import authoring
 from kdviz.study.manifest import Manifest, NetworkSpec, Role, read_manifest
+from kdviz.study.parsing import spelled_options
 from kdviz.study.staging import Staging
 
 USUAL_NETWORKS = ("teacher", "student", "baseline")
@@ -73,6 +74,8 @@ class NetworkSettings:
     size: str = ""
     mean: str = ""
     std: str = ""
+    channels: str | None = None
+    options: str = ""
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,13 @@ class NetworkDraft(Source):
             typed=str(within(folder, spec.checkpoints)) if spec.checkpoints else model,
             added=tuple(within(folder, more) for more in spec.added or ()),
             settings=NetworkSettings(
-                model, spec.part or "", *map(spelt, (spec.size, spec.mean, spec.std))
+                model=model,
+                part=spec.part or "",
+                size=spelt(spec.size),
+                mean=spelt(spec.mean),
+                std=spelt(spec.std),
+                channels=spec.channels if "channels" in spec.model_fields_set else None,
+                options=spelled_options(spec.options),
             ),
             measured=Measured(spec.layers, spec.epochs or ()),
             training=Training(

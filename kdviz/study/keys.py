@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from kdviz.errors import KdvizError
@@ -22,7 +23,9 @@ def file_digest(path: Path) -> str:
         raise KdvizError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def weights_key(digest: str, part: str | None) -> str:
+def weights_key(digests: Sequence[str], part: str | None) -> str:
+    """`digests` are of a checkpoint's shards."""
+    digest = key(*digests) if digests[1:] else digests[0]
     return key(digest, part) if part else digest
 
 

@@ -3,10 +3,21 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from kdviz.data.dataset import ImagesSpec
-from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD
+from kdviz.data.images import (
+    IMAGENET_MEAN,
+    IMAGENET_STD,
+    Channels,
+    Numbers,
+    normalise,
+    on_unit_scale,
+    plain_size,
+)
 from kdviz.entropy.result import MOST_GRAIN
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.limits import INPUT_SIDE
@@ -18,6 +29,8 @@ FORMAT = 1
 
 Role = Literal["teacher", "student", "baseline", "other"]
 Positive = Annotated[float, Field(gt=0)]
+Side = Annotated[int, Field(ge=GRID, le=INPUT_SIDE)]
+Size = Annotated[Side | tuple[Side, Side], AfterValidator(plain_size)]
 Grain = Annotated[float, Field(ge=0, le=MOST_GRAIN)]
 
 
@@ -40,7 +53,9 @@ class NetworkSpec(Relations):
         None, description="The epochs to measure"
     )
     layers: tuple[str, ...] = Field(min_length=1, description="`kdviz layers` lists the choices")
-    size: int = Field(224, ge=GRID, le=INPUT_SIDE, description="Input side in pixels")
+    options: dict[str, JsonValue] | None = Field(None, description="For its constructor")
+    size: Size = Field(224, description="Input side in pixels, or [height, width]")
+    channels: Channels = Field("RGB", description="RGB or BGR")
     mean: tuple[float, ...] = Field(IMAGENET_MEAN, description="Normalisation, as in training")
     std: tuple[Positive, ...] = IMAGENET_STD
     classes: tuple[str, ...] | None = Field(None, description="Names of its outputs, in order")
@@ -49,6 +64,13 @@ class NetworkSpec(Relations):
     distilled_layer: str | None = None
     teacher_layers: tuple[str, ...] | None = Field(None, description="Its match for each layer")
     baseline_layers: tuple[str, ...] | None = Field(None, description="Its match for each layer")
+
+    @property
+    def normalisation(self) -> tuple[Numbers, Numbers]:
+        return on_unit_scale(self.mean, self.std)
+
+    def input(self, picture: Image.Image) -> NDArray[np.float32]:
+        return normalise(picture, self.size, *self.normalisation, self.channels)
 
     @model_validator(mode="after")
     def _lists_have_one_length(self) -> Self:

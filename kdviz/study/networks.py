@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kdviz.errors import KdvizError, some
 from kdviz.files.access import within
-from kdviz.networks.epochs import Series, Unit, find_series, joined
+from kdviz.networks.epochs import Series, Unit, find_series, joined, shards
 from kdviz.networks.factories import imported_neighbours
 from kdviz.networks.names import ModelName
 from kdviz.study.fingerprints import Fingerprints
@@ -57,7 +57,8 @@ class Network:
     def input_key(self, checkpoint: Checkpoint) -> str:
         """Identifies the function from a picture to the network's outputs."""
         spec = self.spec
-        return key(self.architecture, checkpoint.weights, spec.size, spec.mean, spec.std)
+        unusual = [] if spec.channels == "RGB" else [spec.channels]
+        return key(self.architecture, checkpoint.weights, spec.size, *spec.normalisation, *unusual)
 
 
 def resolve(
@@ -69,7 +70,9 @@ def resolve(
 ) -> Network:
     """`earlier` are the networks before this one in the study."""
     model = ModelName.parse(spec.model, folder)
-    architecture = key(model.kind, model.name, model.source and fingerprints.digest(model.source))
+    source = model.source and fingerprints.digest(model.source)
+    options = [sorted(spec.options.items())] if spec.options else []
+    architecture = key(model.kind, model.name, source, *options)
     twin = next((n.model for n in earlier if n.architecture == architecture), model)
     if model.kind == "factory" and model.path and twin.path and twin.path != model.path:
         # Factory files of the same text build different networks if what they import differs.
@@ -86,10 +89,11 @@ def resolve(
 
     places = [place, *(within(folder, more) for more in spec.added or ())]
     run = joined([_series(one, fingerprints) for one in places])
-    digests = fingerprints.digests(run.files.values())
+    files = [shard for path in run.files.values() for shard in shards(path)]
+    digests = dict(zip(files, fingerprints.digests(files), strict=True))
     series = tuple(
-        Checkpoint(epoch, path, weights_key(digest, spec.part))
-        for (epoch, path), digest in zip(run.files.items(), digests, strict=True)
+        Checkpoint(epoch, path, weights_key([digests[shard] for shard in shards(path)], spec.part))
+        for epoch, path in run.files.items()
     )
     measured = series[-1:] if spec.role == "teacher" else series
     if spec.epochs:

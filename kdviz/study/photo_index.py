@@ -11,7 +11,7 @@ import numpy as np
 from kdviz.data.dataset import ImagesSpec, list_photos
 from kdviz.data.layouts.listing import Listing
 from kdviz.data.photos import Photo
-from kdviz.data.regions import MaskFile
+from kdviz.data.regions import mask_file
 from kdviz.data.tags import TagKind
 from kdviz.errors import KdvizError
 from kdviz.files import limits
@@ -95,14 +95,14 @@ class PhotoIndex:
         """The cells are kept with the results too, since each takes decoding a mask."""
         store, results = self._fingerprints.store, ResultBatch()
         stored = store.records("cells")
-        files = [p.region.path for p in photos if isinstance(p.region, MaskFile)]
+        files = [file.path for p in photos if (file := mask_file(p.region))]
         digests = dict(zip(files, self._fingerprints.digests(files, lenient=True), strict=True))
         for photo in photos:
             region = photo.region
             if region is None:
                 self._cells[photo.name] = None
                 continue
-            drawn = (digests[region.path], region.kind) if isinstance(region, MaskFile) else region
+            drawn = (digests[file.path], file.kind) if (file := mask_file(region)) else region
             name = key(CELLS_VERSION, self.keys[photo.name], repr(drawn))
             if name not in stored:
                 try:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kdviz.data.dataset import ImagesSpec, detect_layout, list_photos
+from kdviz.data.images import InputSize
 from kdviz.data.layouts.listing import Listing
 from kdviz.errors import KdvizError
 from kdviz.files.access import relative, require_folder, within
@@ -15,7 +16,7 @@ from kdviz.networks.names import ModelName
 from kdviz.study import authoring
 from kdviz.study.draft import Draft, ImageSettings, NetworkDraft
 from kdviz.study.manifest import Manifest, NetworkSpec, Relations, Role, write_manifest
-from kdviz.study.parsing import parse_numbers
+from kdviz.study.parsing import parse_numbers, parse_options, parse_size
 from kdviz.study.staging import UPLOADS
 
 if TYPE_CHECKING:
@@ -42,7 +43,9 @@ class NetworkInputs:
     added: tuple[Path, ...]
     role: Role
     part: str | None
-    size: int | None
+    options: dict[str, Any]
+    size: InputSize | None
+    channels: str | None
     mean: tuple[float, ...] | None
     std: tuple[float, ...] | None
 
@@ -62,14 +65,15 @@ def look_at_images(folders: tuple[Path, ...], settings: ImageSettings) -> Images
 def inputs_of(network: NetworkDraft) -> NetworkInputs:
     named, typed = authoring.split_source(network.text) if network.text else (None, None)
     places, settings = [*filter(None, [typed]), *network.uploads], network.settings
-    size = parse_numbers(settings.size, int, "The input size")
     return NetworkInputs(
         named or (ModelName.parse(settings.model) if settings.model else None),
         places[0] if places else None,
         tuple(places[1:]),
         network.training.role,
         settings.part.strip() or None,
-        size[0] if size else None,
+        parse_options(settings.options, "Options"),
+        parse_size(settings.size, "The input size"),
+        settings.channels,
         parse_numbers(settings.mean, float, "The mean"),
         parse_numbers(settings.std, float, "The standard deviation"),
     )
@@ -114,7 +118,7 @@ def _manifest(
         try:
             if network.name in names:
                 specs[network.name] = _entry(
-                    network, inspections[network.name], names, folder, placed
+                    network, inspections[network.name], names, images.labels, folder, placed
                 )
             elif network.saved:
                 raise KdvizError("it has no checkpoints now. Give it some, or remove the network.")
@@ -147,6 +151,7 @@ def _entry(
     network: NetworkDraft,
     inspection: "Inspection | KdvizError",
     names: list[str],
+    labels: tuple[str, ...],
     folder: Path,
     placed: Placing,
 ) -> NetworkSpec:
@@ -170,7 +175,7 @@ def _entry(
     model = replace(inspection.model, path=inspection.model.path and placed(inspection.model.path))
     place = inputs.checkpoints and placed(inputs.checkpoints)
     new = authoring.network_spec(
-        replace(inspection, model=model), relations, place, folder, layers, epochs
+        replace(inspection, model=model), relations, place, folder, layers, epochs, labels
     )
     new = new.changed(added=[relative(placed(more), folder) for more in inputs.added] or None)
     return network.saved.changed(**new.model_dump(exclude_unset=True)) if network.saved else new

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from kdviz.data.boxes import Box
-from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, open_picture
+from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, InputSize, open_picture, sides
 from kdviz.data.photos import Photo
 from kdviz.data.tags import Tagging, draw_tag
 from kdviz.grid import Floats
@@ -38,27 +38,28 @@ class Example:
 class Examples:
     """Photos read when first used, and kept in memory for as long as there is room."""
 
-    def __init__(self, photos: Sequence[Photo], classes: Sequence[str], size: int) -> None:
+    def __init__(self, photos: Sequence[Photo], classes: Sequence[str], size: InputSize) -> None:
         self.photos, self.classes, self.size = photos, classes, size
         self.labels = torch.tensor([classes.index(photo.label or "") for photo in photos])
         self._kept: dict[int, Example] = {}
 
     def __getitem__(self, index: int) -> Example:
         example = self._kept.get(index) or _example(self.photos[index], self.size)
-        if len(self._kept) * 3 * (SURROUND * self.size) ** 2 < MEMORY:
+        if len(self._kept) * 3 * SURROUND**2 * math.prod(sides(self.size)) < MEMORY:
             self._kept[index] = example
         return example
 
 
-def _example(photo: Photo, size: int) -> Example:
+def _example(photo: Photo, size: InputSize) -> Example:
+    height, width = sides(size)
     picture = open_picture(photo.path)
     crop = Box(*(photo.crop or Box(0, 0, *picture.size)).pixels(picture.size))
-    x_scale, y_scale = size / (crop.right - crop.left), size / (crop.bottom - crop.top)
+    x_scale, y_scale = width / (crop.right - crop.left), height / (crop.bottom - crop.top)
     left, top, right, bottom = around = crop.grown(SURROUND).pixels(picture.size)
     scaled = round((right - left) * x_scale), round((bottom - top) * y_scale)
     return Example(
         np.asarray(picture.resize(scaled, Image.Resampling.BILINEAR, box=around)),
-        ((crop.left - left) * x_scale + size / 2, (crop.top - top) * y_scale + size / 2),
+        ((crop.left - left) * x_scale + width / 2, (crop.top - top) * y_scale + height / 2),
     )
 
 
@@ -82,32 +83,33 @@ class Views:
         return epoch % self.count if self.count else epoch
 
     def batch(self, view: int, indices: torch.Tensor) -> torch.Tensor:
-        """N × 3 × size × size, normalised."""
+        """N × 3 × H × W, normalised."""
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             drawn = list(pool.map(partial(self._draw, view), indices.tolist()))
         pixels = torch.from_numpy(np.stack(drawn)).float().sub_(255 * torch.tensor(IMAGENET_MEAN))
         return pixels.mul_(1 / (255 * torch.tensor(IMAGENET_STD))).permute(0, 3, 1, 2)
 
     def _draw(self, view: int, index: int) -> NDArray[np.uint8]:
-        example, size, change = self.examples[index], self.size, self.change
+        example, change = self.examples[index], self.change
+        size = np.array(sides(self.size)[::-1])  # width and height
         random = np.random.default_rng([self.seed, view, index])
         linear, centre = np.eye(2), np.array(example.centre)
         if change:
             linear = _pose(random, change)
             centre += size * random.uniform(-change.shift, change.shift, 2)
-        offset = centre - 0.5 - linear @ np.full(2, (size - 1) / 2)
+        offset = centre - 0.5 - linear @ ((size - 1) / 2)
         pixels = cv2.warpAffine(
             example.pixels,
             np.column_stack([linear, offset]),
-            (size, size),
+            size.tolist(),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REFLECT,
         )
         if change:
             pixels = cv2.transform(pixels, _tint(random, change.colour))
             if random.random() < change.erase:
-                height, width = random.integers(size // 6, size // 2, 2)
-                top, left = random.integers(size - height), random.integers(size - width)
+                height, width = (random.integers(side // 6, side // 2) for side in size[::-1])
+                top, left = random.integers(size[1] - height), random.integers(size[0] - width)
                 pixels[top : top + height, left : left + width] = random.integers(64, 192, 3)
         drawn, label = np.asarray(pixels, dtype=np.uint8), self.examples.photos[index].label
         tag = draw_tag(self.tag, label, self.examples.classes, random)

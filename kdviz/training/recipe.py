@@ -8,12 +8,14 @@ from operator import not_
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from kdviz.data.dataset import ImagesSpec, Layout
+from kdviz.data.images import plain_size
 from kdviz.data.layouts.listing import Foreground
 from kdviz.errors import KdvizError, some, suggest
 from kdviz.files.access import is_plain_name, within
+from kdviz.files.limits import INPUT_SIDE
 from kdviz.files.paths import ROOT
 from kdviz.files.toml_config import Table, read_toml
 from kdviz.networks.names import FROZEN, STEM, TRAINABLE
@@ -21,6 +23,8 @@ from kdviz.study.manifest import Grain
 
 FORMAT = 1
 SHIPPED = ROOT / "assets" / "recipes"
+
+Side = Annotated[int, Field(ge=32, le=INPUT_SIDE)]
 
 
 class Data(Table):
@@ -37,7 +41,7 @@ class Data(Table):
     held_out: float = Field(0.18, gt=0, lt=1)
     classes: Annotated[tuple[str, ...], Field(min_length=2)] | None = None
     crop: float = Field(1.2, ge=1)
-    size: int = Field(128, ge=32, le=1024)
+    size: Annotated[Side | tuple[Side, Side], AfterValidator(plain_size)] = 128
     sample: int = Field(50, ge=1)
     foreground: Foreground | None = None
     tags: bool = Field(False, exclude_if=not_)
@@ -165,6 +169,28 @@ class Recipe(Table):
     def name(self, network: str, seed: int) -> str:
         is_plain = len(self.seeds) == 1 or (self.plain_first_names and seed == self.seeds[0])
         return network if is_plain else f"{network}-seed{seed}"
+
+    def unused_settings(self) -> list[str]:
+        """A sentence for each key that is set, and that the rest of the recipe leaves no effect."""
+        cases: list[tuple[str, Table, tuple[str, ...], object]] = [
+            ("data", self.data, ("held_out",), self.data.test_split and "there is a test_split"),
+            ("data", self.data, ("sample", "foreground"), self.images and "there is an [images]"),
+            (
+                "teacher",
+                self.teacher,
+                ("pretrained",),
+                self.teacher.backbone and "a backbone is always pretrained",
+            ),
+        ]
+        for name, one in self.students.items():
+            reason = "its method is features" if one.method == "features" else None
+            cases.append((f"students.{name}", one, ("temperature", "soft_share"), reason))
+        return [
+            f"{place}.{key} has no effect, because {reason}."
+            for place, table, keys, reason in cases
+            for key in keys
+            if reason and getattr(table, key) != type(table).model_fields[key].default
+        ]
 
     @property
     def teacher_model(self) -> str:

@@ -1,19 +1,20 @@
 """`Recorder`: a study from the user's own training loop."""
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import Any, Self
 
 import torch
 from safetensors.torch import load_file
 from torch import nn
 
+from kdviz.data.images import plain_size
 from kdviz.entropy.result import require_grain
 from kdviz.errors import KdvizError
-from kdviz.files.access import expanded, is_plain_name
+from kdviz.files.access import expanded, is_plain_name, within
 from kdviz.files.paths import MANIFEST
 from kdviz.findings.prerequisites import missing_prerequisites
 from kdviz.networks.epochs import find_series
@@ -43,7 +44,8 @@ class Recorder:
         and every 20th.
     images: a folder of photos to measure, if the study has none yet.
     grain: becomes the study's grain, for all of its networks. 0.5 is the value to use.
-    layers, size, mean, std, role, training_seed, training_method: as in study.toml.
+    layers, size, channels, mean, std, options, role, training_seed, training_method: as in
+        study.toml.
     teacher, baseline: a student's partners, among the networks that the study already has.
 
     A teacher whose weights stay as they are is saved once, however many epochs or runs follow.
@@ -61,7 +63,7 @@ class Recorder:
         keep: Collection[int] | None = None,
         images: str | PathLike[str] | None = None,
         layers: Sequence[str] = (),
-        size: int | None = None,
+        size: int | Sequence[int] | None = None,
         mean: Sequence[float] | None = None,
         std: Sequence[float] | None = None,
         role: Role | None = None,
@@ -70,6 +72,8 @@ class Recorder:
         training_seed: int | None = None,
         training_method: str | None = None,
         grain: float | None = None,
+        channels: str | None = None,
+        options: Mapping[str, object] | None = None,
     ) -> None:
         folder = expanded(study).resolve()
         if not is_plain_name(name):
@@ -81,16 +85,31 @@ class Recorder:
         epoch = _resumed_epoch(checkpoints, model)
         if epoch is None and name in manifest.networks and not _is_recorded(manifest, name):
             raise KdvizError(f"{folder} already has a network {name!r}. Choose another name.")
+        given = {
+            "role": role,
+            "teacher": teacher,
+            "baseline": baseline,
+            "training_seed": training_seed,
+            "training_method": training_method,
+        }
+        inputs = {
+            "size": None if size is None else plain_size(size),
+            "channels": channels,
+            "mean": None if mean is None else tuple(map(float, mean)),
+            "std": None if std is None else tuple(map(float, std)),
+            "options": options,
+        }
+        layers = (layers,) if isinstance(layers, str) else tuple(layers)
+        unused = _unused(
+            manifest,
+            folder,
+            images,
+            None if epoch is None else name,
+            given | inputs | {"layers": layers},
+        )
         if epoch is None:
-            inspection = _inspect(model, architecture, size, mean, std)
-            layers = [layers] if isinstance(layers, str) else layers
-            given = {
-                "role": role or authoring.role_for(name),
-                "teacher": teacher,
-                "baseline": baseline,
-                "training_seed": training_seed,
-                "training_method": training_method,
-            }
+            inspection = _inspect(model, architecture, inputs)
+            given["role"] = role or authoring.role_for(name)
             relations = Relations.checked(given, "the Recorder's arguments")
             spec = authoring.network_spec(inspection, relations, checkpoints, folder, layers)
             manifest = manifest.changed(networks=manifest.networks | {name: spec})
@@ -106,7 +125,7 @@ class Recorder:
         self._keep = keep
         self._is_teacher = name in manifest.networks and manifest.networks[name].role == "teacher"
         self._writer = CheckpointWriter(folder, checkpoints, model, half=False, epoch=epoch or 0)
-        for warning in missing_prerequisites(Study(folder)):
+        for warning in [*unused, *missing_prerequisites(Study(folder))]:
             warnings.warn(warning, stacklevel=2)
         self._accuracy: float | None = None
         self._hook = optimizer and optimizer.register_step_post_hook(lambda *_: self._writer.step())
@@ -161,24 +180,40 @@ def _resumed_epoch(checkpoints: Path, model: nn.Module) -> int | None:
     return epoch
 
 
-def _inspect(
-    model: nn.Module,
-    architecture: str | None,
-    size: int | None,
-    mean: Sequence[float] | None,
-    std: Sequence[float] | None,
-) -> Inspection:
+def _unused(
+    manifest: Manifest,
+    folder: Path,
+    images: str | PathLike[str] | None,
+    resumed: str | None,
+    settings: Mapping[str, object],
+) -> list[str]:
+    """Arguments that differ from what the study already has, which stays."""
+    spec = manifest.networks.get(resumed or "")
+    keys = [
+        key for key, value in settings.items() if spec and value and value != getattr(spec, key)
+    ]
+    if (
+        images is not None
+        and manifest.images
+        and expanded(images).resolve() != within(folder, manifest.images.folder).resolve()
+    ):
+        keys.append("images")
+    return [
+        f"`{key}` has no effect: the study has its own already. Change it in {MANIFEST}."
+        for key in keys
+    ]
+
+
+def _inspect(model: nn.Module, architecture: str | None, inputs: dict[str, Any]) -> Inspection:
     """Load the weights back as kdviz later will, so that a mistake shows before training does."""
+    is_factory = architecture and ModelName.parse(architecture).kind == "factory"
+    if not is_factory and any(getattr(m, "transform_input", False) for m in model.modules()):
+        inputs = inputs | {"options": {"transform_input": True, **(inputs["options"] or {})}}
     with TemporaryDirectory() as scratch:
         save_weights(model.state_dict(), path := Path(scratch, "model.safetensors"), half=False)
         try:
-            loaded, inspection = inspect_network(
-                ModelName.parse(architecture) if architecture else None,
-                path,
-                size=size,
-                mean=None if mean is None else tuple(map(float, mean)),
-                std=None if std is None else tuple(map(float, std)),
-            )
+            named = ModelName.parse(architecture) if architecture else None
+            loaded, inspection = inspect_network(named, path, **inputs)
         except KdvizError as error:
             reason = str(error).replace(str(path), "the model")
             raise KdvizError(f"{reason} The Recorder takes this as `architecture`.") from None

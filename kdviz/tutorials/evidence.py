@@ -6,7 +6,6 @@ import numpy as np
 from PIL import Image
 
 from kdviz.controls.scores import object_score
-from kdviz.data.images import normalise
 from kdviz.dynamics import defined_mean
 from kdviz.entropy.result import LEAST_CONTRAST
 from kdviz.findings.conclusions import pooled_differences
@@ -79,7 +78,7 @@ def object_scores(study: Study, network: Network) -> dict[str, float]:
 
 def with_grain(picture: Image.Image, spec: NetworkSpec, grain: float) -> Image.Image:
     """One draw of what the network is given, at twice its size so that the pixels stay sharp."""
-    image = normalise(picture, spec.size, spec.mean, spec.std)
+    image = spec.input(picture)
     contrast = max(LEAST_CONTRAST, float(np.sqrt(image.var(axis=(1, 2)).mean())))
     grainy = image + grain * contrast * np.random.default_rng(0).standard_normal(image.shape)
     pixels = 255 * (grainy.transpose(1, 2, 0) * spec.std + spec.mean).clip(0, 1)

@@ -74,8 +74,9 @@ def of_grain(photo: str, published: Mapping[str, float], grainy: Mapping[str, fl
     if math.isfinite(published[photo] + grainy[photo]):
         here = f"On this photo **{published[photo]:.0%}** and **{grainy[photo]:.0%}**. "
     return (
-        "How often is a cell on the animal brighter than one on the background, without grain and "
-        f"with it? {here}On all {len(grainy)} photos **{before:.0%}** and **{after:.0%}**. "
+        "How often is a cell on the animal brighter than a background cell as far from the centre, "
+        f"without grain and with it? {here}On all {len(grainy)} photos **{before:.0%}** and "
+        f"**{after:.0%}**. "
         "Guessing gives 50%."
     )
 

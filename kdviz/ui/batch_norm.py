@@ -32,7 +32,10 @@ LEARNED = {"gamma": ("γ, scale", 1.0), "beta": ("β, shift", 0.0)}  # with thei
 REACH, FAR = 3, 1000  # of their sliders, at least and at most
 EPSILONS = (1e-5, 1e-3, 0.1, 1.0, 10.0)
 BATCHES, SEEDS = (2, 4, 8, 16, 32, 64, 128), 1000
-ADVICE = "x"
+ADVICE = (
+    "Set the learning rate to 0.01, and both learn. Set it to 1, and only the one with batch "
+    "norm does."
+)
 RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 
 

@@ -9,8 +9,10 @@ from typing import Any
 import streamlit as st
 
 from kdviz.data.boxes import Box
+from kdviz.data.images import sides
 from kdviz.figures import palette
 from kdviz.grid import GRID
+from kdviz.study.networks import Network
 from kdviz.ui.shell import address
 
 WEB = Path(__file__).with_name("web")
@@ -50,20 +52,28 @@ def mount_editor(data: dict[str, Any], take: Callable[[Box | int], None]) -> Non
     Streamlit keeps only the last of several quick messages. So the editor numbers its marks, and
     sends again all that are not yet taken.
     """
+    # Not the session's state itself, since any use of that can stop a run between two marks.
+    taken: set[int] = st.session_state.setdefault("marks taken", set())
 
     def receive(marks: list[dict[str, Any]]) -> None:
         for mark in marks:
-            if mark["number"] > st.session_state.get("marks taken", 0):
-                st.session_state["marks taken"] = mark["number"]
+            if mark["number"] not in taken:
+                taken.add(mark["number"])
                 take(Box(*mark["box"]) if "box" in mark else int(mark["cell"]) % GRID**2)
 
-    mount("editor", data | {"taken": st.session_state.get("marks taken", 0)}, marks=receive)
+    mount("editor", data | {"taken": max(taken, default=0)}, marks=receive)
 
 
 def manage_history() -> None:
     script = (WEB / "history.js").read_text(encoding="utf-8")
     with st.container(key="history"):
         st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
+
+
+def aspect(network: Network) -> float:
+    """The width of its input over the height."""
+    height, width = sides(network.spec.size)
+    return width / height
 
 
 def ramp(scale: palette.Scale, stops: tuple[str, ...], *words: str) -> dict[str, object]:

@@ -34,11 +34,24 @@ def bound(
 
 
 def showing(name: str, value: T, take: Callable[[T], None]) -> dict[str, Any]:
-    """The widget is set only where it differs, so that a drag or a run of keys is not undone."""
-    key = address.widget_key(name)
-    if key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
-    return {"key": key, "on_change": lambda: take(st.session_state[key])}
+    """The arguments of a widget that shows `value`, and hands the user's changes to `take`.
+
+    The widget is set only where it differs, so that a drag or a run of keys is not undone.
+    """
+    key, state = address.widget_key(name), st.session_state
+    known: dict[str, object] = state.setdefault("widget values", {})
+
+    def on_change() -> None:
+        take(chosen := state[key])
+        known[key] = chosen
+
+    if key in state and state[key] != known.get(key, state[key]):
+        on_change()  # the next click stopped a run before its callback had ended
+        st.rerun()
+    if key not in state or state[key] != value:
+        state[key] = value
+    known[key] = value
+    return {"key": key, "on_change": on_change}
 
 
 def choice(
@@ -52,7 +65,7 @@ def choice(
     """One of a row of choices, by default the first."""
     usual = options[0] if usual is None else usual
     value = address.one(name, options, usual)
-    look = {
+    look: dict[str, Any] = {
         "label_visibility": "visible" if label else "collapsed",
         "width": "stretch" if label else "content",
     }
@@ -81,7 +94,8 @@ def select(
     usual = listed[0] if usual is None else usual
     value = address.one(name, listed, usual, spell)
     tied = bound(name, value, usual, spell, resets)
-    (widget or st.selectbox)(label, listed, **{"format_func": spell} | tied | more)
+    draw: Callable[..., object] = widget or st.selectbox
+    draw(label, listed, format_func=spell, **tied, **more)
     return value
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from kdviz.data.images import data_url, square
+from kdviz.data.images import data_url, resized
 from kdviz.entropy.result import Progress
 from kdviz.ui.selected_photo import Subject, View
 
@@ -34,7 +34,7 @@ def paint_it_out(
         view.layer,
         network.spec.relu,
         partial(runner.input, network),
-        square(subject.picture, network.spec.size),
+        resized(subject.picture, network.spec.size),
         -entropy_map.entropy,
     )
     return {

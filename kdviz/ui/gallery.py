@@ -169,6 +169,7 @@ def _view(gallery: Gallery, counted: ConceptCounts, row: int, column: int) -> di
     view: dict[str, Any] = {
         "name": network.name,
         "layer": gallery.layers[column],
+        "aspect": components.aspect(network),
         "colour": ROLES[network.spec.role],
         "prediction": gallery.predictions[row][column],
     }

@@ -41,7 +41,8 @@ def show_panels(
 ) -> None:
     """Stored maps show at once. The others are asked for, and sharpen in place.
 
-    `brief` panels are for a lesson: they have no symbols, small pictures or downloads.
+    `brief` panels are for a lesson: they have no symbols, small pictures or downloads, and
+    predictions only where there are tags.
     """
     try:
         cells = subject.cells
@@ -86,6 +87,7 @@ def show_panels(
             "uncounted": why_undefined(cells),
             "show": show,
             "brief": brief,
+            "tagged": bool(study.tag),
             "look": asdict(look or Look()),
             "styles": components.STYLES,
             "scale": components.entropy_ramp(manifest.method),
@@ -118,8 +120,8 @@ def _panel(
     cells: Cells | None,
     job: Job[Floats] | None,
 ) -> dict[str, Any]:
-    panel = {"name": view.name, "colour": palette.ROLES[view.network.spec.role]}
-    panel["detail"] = view.detail
+    panel: dict[str, Any] = {"name": view.name, "colour": palette.ROLES[view.network.spec.role]}
+    panel |= {"detail": view.detail, "aspect": components.aspect(view.network)}
     if measured:
         entropy_map, guess = measured
         classes = view.study.class_names(view.network, guess.outputs)

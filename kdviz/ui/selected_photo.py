@@ -9,7 +9,7 @@ from uuid import uuid4
 import streamlit as st
 from PIL import Image
 
-from kdviz.data.images import SUFFIXES, data_url, open_picture, square
+from kdviz.data.images import SUFFIXES, data_url, open_picture, resized
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Mask
 from kdviz.entropy.result import TOLERANCE, EntropyMap, grain_words
@@ -265,4 +265,4 @@ def thumbnail(image_key: str, _photo: Photo, side: int = THUMBNAIL) -> str:
 
 def _data_url(picture: Image.Image, side: int) -> str:
     """The square that the networks see."""
-    return data_url(square(picture, side), "jpeg")
+    return data_url(resized(picture, side), "jpeg")

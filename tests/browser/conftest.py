@@ -1,9 +1,11 @@
 """The real server in Chromium: fixtures for the tests of the pages."""
 
+import json
 import os
 from contextlib import ExitStack
 
 import pytest
+from making import FACTORY, save
 from playwright.sync_api import expect
 from serving import PATIENCE, chromium, new_page, serving
 
@@ -23,10 +25,17 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def demo(browser, tmp_path_factory):
-    """The demo on a machine that has no network, and has never fetched the teacher's backbone."""
+def factory(tmp_path_factory):
+    """The one that the shared server may run."""
+    return f"{save(FACTORY, tmp_path_factory.mktemp('code').resolve() / 'net.py')}:make"
+
+
+@pytest.fixture(scope="package")
+def demo(browser, tmp_path_factory, factory):
+    """The app on a machine that has no network, and has never fetched the teacher's backbone."""
     home = tmp_path_factory.mktemp("home")
     offline = {
+        "KDVIZ_LAUNCH": json.dumps({"factories": [factory]}),
         "HF_HUB_OFFLINE": "1",
         "HF_HOME": str(home / "hub"),
         "HF_HUB_CACHE": str(home / "hub"),

@@ -52,13 +52,35 @@ def choose(page, label, option):
     pick(page, page.get_by_role("combobox", name=label), option)
 
 
+def click(page, text):
+    settle(page)
+    page.get_by_text(text, exact=True).first.click()
+
+
+def press(page, button):
+    settle(page)
+    page.get_by_role("button", name=button, exact=True).first.click()
+
+
+def go_to(page, title):
+    settle(page)
+    page.get_by_role("link", name=title, exact=True).click()
+    expect(page).to_have_title(f"{title} · kdviz")
+
+
+def upload_photo(page, file):
+    settle(page)
+    page.get_by_role("button", name="Use my own photo").click()
+    page.locator("input[type=file]").set_input_files(file)
+
+
 def downloaded(page, button):
     with page.expect_download() as download:
         page.get_by_role("button", name=button).click()
     return download.value.path()
 
 
-def concepts(name, photo, b=0.2, epoch=-1, grain=0):
+def concepts(name, photo, b=0.2, epoch=-1, grain=0.5):
     """The demo's stored map and its concepts, for a page to agree with."""
     results = kdviz.open_study(DEMO)
     entropy = results.maps(name, grain=grain)[results.photos.index(photo), epoch]

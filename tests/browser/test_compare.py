@@ -7,20 +7,29 @@ import numpy as np
 from making import save
 from PIL import Image
 from playwright.sync_api import expect
-from serving import new_page, settle
+from serving import new_page
 
 import kdviz
 from kdviz.files.paths import DEMO
 
-from .looking import cells_of, concepts, downloaded, drag_box, panel
+from .looking import (
+    cells_of,
+    choose,
+    click,
+    concepts,
+    downloaded,
+    drag_box,
+    panel,
+    press,
+    upload_photo,
+)
 
 
 def test_overlays_show_and_follow_b_during_the_drag(demo, page):
     page.goto(f"{demo}/compare?photo=sheep")
-    results = kdviz.open_study(DEMO)
 
     def check(b):
-        for name in results.networks:
+        for name in ("teacher", "student", "baseline"):
             found = concepts(name, "sheep", b)[1]
             expect(panel(page, name).locator(".n-fg b")).to_have_text(str(found.n_fg))
             expect(panel(page, name).locator(".n-bg b")).to_have_text(str(found.n_bg))
@@ -40,12 +49,12 @@ def test_overlays_show_and_follow_b_during_the_drag(demo, page):
 
 
 def test_epochs_side_by_side_and_a_hover_in_every_panel(demo, page):
-    page.goto(f"{demo}/compare?photo=dog&across=epochs&of=baseline&epochs=2&epochs=96&show=entropy")
-    expect(page.locator(".panel h2")).to_have_text(["epoch 2", "epoch 96"])
+    page.goto(f"{demo}/compare?photo=dog&across=epochs&of=baseline&epochs=2&epochs=24&show=entropy")
+    expect(page.locator(".panel h2")).to_have_text(["epoch 2", "epoch 24"])
     board = page.locator(".stage .heat").first
     side = board.bounding_box()["width"] / 16
     board.hover(position={"x": 3.5 * side, "y": 9.5 * side})
-    values = [concepts("baseline", "dog", epoch=epoch)[0][9, 3] for epoch in (1, -1)]
+    values = [concepts("baseline", "dog", epoch=epoch)[0][9, 3] for epoch in (2, -1)]
     expect(page.locator(".reading")).to_have_text([f"this cell: −{-h:.2f} nats" for h in values])
     assert [np.argwhere(cells_of(c)).tolist() for c in page.locator(".cursor").all()] == [
         [[9, 3]]
@@ -60,6 +69,10 @@ def test_difference_overlap_look_and_download(demo, page):
     expect(page.locator(".rms b")).to_have_text(f"{np.sqrt(np.mean((ours - theirs) ** 2)):.2f}")
     expect(panel(page, "difference").locator(".cells")).to_have_attribute("opacity", "0.5")
     expect(page.locator(".outline")).to_have_count(0)
+    expect(page.locator(".legend")).not_to_contain_text("too close")
+    choose(page, "against", "teacher")
+    ends = page.locator(".key", has_text="teacher keeps more").locator("rect")
+    expect(ends.last).to_have_attribute("fill", "rgb(113,45,102)")  # the teacher's colour
 
     page.get_by_text("overlap", exact=True).click()
     has, taught = (c.foreground | c.background for c in (student, teacher))
@@ -76,7 +89,7 @@ def test_difference_overlap_look_and_download(demo, page):
 
     vector = downloaded(page, "Download as SVG").read_text("utf-8")
     assert all(
-        words in vector for words in (">missed<", "b = 0.20 nats", "fast method", "epoch 96")
+        words in vector for words in (">missed<", "b = 0.20 nats", "fast method", "epoch 24")
     )
     page.get_by_role("button", name="Look").click()
     page.get_by_text("Smooth, not cells").click()
@@ -89,10 +102,10 @@ def test_difference_overlap_look_and_download(demo, page):
 
 
 def test_a_layer_that_is_not_stored_sharpens_in_place_and_can_be_tightened(demo, page):
-    page.goto(f"{demo}/compare?photo=owl&across=layers&layers=backbone.layer2&epoch=10")
+    page.goto(f"{demo}/compare?photo=owl&across=layers&layers=backbone.layer1&epoch=12")
     reading = page.locator(".reading")
     expect(reading).to_contain_text("map error")
-    expect(panel(page, "backbone.layer2")).to_contain_text("student · epoch 10")
+    expect(panel(page, "backbone.layer1")).to_contain_text("student · epoch 12")
     usual = reading.inner_text()
     page.get_by_text("Tighter error").click()
     expect(
@@ -104,28 +117,33 @@ def test_a_layer_that_is_not_stored_sharpens_in_place_and_can_be_tightened(demo,
 
 def test_an_upload_gets_its_maps_even_without_the_teachers_backbone(demo, page, browser, tmp_path):
     page.goto(f"{demo}/compare")
-    settle(page)
-    page.get_by_role("button", name="Use my own photo").click()
-    page.locator("input[type=file]").set_input_files(save("no picture", tmp_path / "bad.png"))
+    upload_photo(page, save("no picture", tmp_path / "bad.png"))
     expect(page.get_by_role("alert")).to_contain_text("Cannot read bad.png")
-    mine = shutil.copy(DEMO / "photos" / "cow.jpg", tmp_path / "my _cow_ [1].jpg")
-    page.reload()
-    expect(page.locator(".n-fg")).to_have_count(3)
-    settle(page)
-    page.get_by_role("button", name="Use my own photo").click()
-    page.locator("input[type=file]").set_input_files(mine)
+    expect(page.get_by_test_id("stPopoverBody")).to_have_count(0)
+    upload_photo(page, shutil.copy(DEMO / "photos" / "cow.jpg", tmp_path / "my _cow_ [1].jpg"))
     expect(page.get_by_role("heading", name="my _cow_ [1].jpg")).to_be_visible()
-    page.keyboard.press("Escape")
+    expect(page.get_by_role("combobox", name="Photo")).to_have_value("my _cow_ [1].jpg")
     drag_box(page, 0.15, 0.3, 0.9, 0.9)
     for name in ("student", "baseline"):
         expect(panel(page, name).locator(".n-fg b")).to_have_text(re.compile(r"[1-9]\d*"))
     expect(panel(page, "teacher")).to_contain_text("Cannot download")
+    assert "Cannot download" in downloaded(page, "Download as SVG").read_text("utf-8")
 
     visitor = new_page(browser)
     visitor.goto(page.url)
-    expect(visitor.locator(".n-fg")).to_have_count(3)
-    assert "_cow_" not in visitor.content()
+    expect(visitor.get_by_role("heading", name="calf")).to_be_visible()
+    expect(visitor.get_by_role("alert")).to_contain_text("uploaded”, which is not here")
     visitor.close()
+
+    shown = page.get_by_role("img", name="to mark the object on").locator("image").first
+    whole = shown.get_attribute("href")
+    press(page, "Crop to the object")
+    expect(shown).not_to_have_attribute("href", whole)
+    press(page, "Undo all edits")
+    expect(shown).to_have_attribute("href", whole)
+    choose(page, "Photo", "dog")
+    expect(page.get_by_role("heading", name="dog")).to_be_visible()
+    expect(shown).to_have_count(0)
 
 
 def test_the_grain_switch_is_in_the_address_and_both_kinds_stand_side_by_side(demo, page):
@@ -135,19 +153,19 @@ def test_the_grain_switch_is_in_the_address_and_both_kinds_stand_side_by_side(de
     assert counts(0) != counts(0.5)
     page.goto(f"{demo}/compare?photo=kingfisher")
     expect(panel(page, "student").locator("path.unsure")).to_have_attribute("d", re.compile("M"))
-    page.get_by_text("With grain", exact=True).click()
-    expect(panel(page, "student").locator(".n-fg b")).to_have_text(counts(0.5))
-    expect(page).to_have_url(re.compile(r"grain=With\+grain"))
+    click(page, "As published")
+    expect(panel(page, "student").locator(".n-fg b")).to_have_text(counts(0))
+    expect(page).to_have_url(re.compile(r"grain=As\+published"))
 
-    page.get_by_text("grain", exact=True).click()
+    choose(page, "Side by side", "grain")
     expect(panel(page, "with grain 0.5").locator(".n-fg b")).to_have_text(counts(0.5))
     expect(panel(page, "as published").locator(".n-fg b")).to_have_text(counts(0))
 
     page.get_by_role("link", name="Findings").click()
-    findings = kdviz.open_study(DEMO).findings(grain=0.5)
+    findings = kdviz.open_study(DEMO).findings(grain=0)
     expect(page.get_by_text(findings["trust"])).to_be_visible()
     expect(page.locator(".kdviz-warning")).to_contain_text(findings["hypotheses"][0]["warning"])
-    expect(page).to_have_url(re.compile(r"grain=With\+grain"))
+    expect(page).to_have_url(re.compile(r"findings\?grain=As\+published$"))
 
 
 def test_grad_cam_and_paint_it_out(demo, page):

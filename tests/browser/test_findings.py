@@ -8,16 +8,24 @@ import kdviz
 from kdviz.exports.sheets import interval
 from kdviz.files.paths import DEMO
 
+from .looking import choose, click
+
 
 def test_findings_give_six_verdicts_under_both_conventions_and_export(demo, page):
     page.goto(f"{demo}/findings")
-    for convention in ("paper", "authors"):
-        page.get_by_text(convention, exact=True).click()
-        findings = kdviz.open_study(DEMO).findings(convention=convention)
-        rows = [SimpleNamespace(**row) for row in findings["differences"]]
-        expect(page.locator(".kdviz-cards .metric")).to_contain_text(
-            [f"{row.verdict}{interval(row)}" for row in rows]
-        )
+    findings, metrics = kdviz.open_study(DEMO).findings(), page.locator(".kdviz-cards .metric")
+    expect(page.locator(".kdviz-summary dd")).to_contain_text(
+        ["teacher 88%, student 82% (81% to 84% over 5 seeds)", findings["trust"], "fewer detours?"]
+    )
+    expect(metrics).to_contain_text(
+        [interval(SimpleNamespace(**r)) for r in findings["methods"][:6]]
+    )
+    choose(page, "Student", "student at fc1")
+    click(page, "authors")
+    rows = kdviz.open_study(DEMO).findings(convention="authors")["differences"][:6]
+    expect(metrics).to_contain_text(
+        [f"{r['verdict']}{interval(SimpleNamespace(**r))}" for r in rows]
+    )
     expect(page.get_by_text("That selects on the outcome")).to_be_visible()
     expect(page.get_by_role("table", name="The paper's Table 3")).to_contain_text("43.77")
     expect(page.get_by_role("table", name="How much of a detour is noise")).to_contain_text(
@@ -28,6 +36,5 @@ def test_findings_give_six_verdicts_under_both_conventions_and_export(demo, page
     page.get_by_role("button", name="Export").click()
     with page.expect_download() as download:
         page.get_by_role("button", name="Report, HTML").click()
-    page.set_content(download.value.path().read_text("utf-8"))
-    expect(page.locator(".kdviz-cards .metric")).to_have_count(6)
-    expect(page.locator(".js-plotly-plot")).to_have_count(5)
+    report = download.value.path().read_text("utf-8")
+    assert report.count('class="metric"') == 6 * 6 and "student, all 5 seeds" in report

@@ -7,9 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 import kdviz
-from kdviz.files.paths import DEMO
+from kdviz.files.paths import DEMO, SHORTCUT
+from kdviz.study.study import Study
 
-from .looking import cells_of, choose, concepts
+from .looking import cells_of, choose, click, concepts
 
 
 def test_sort_filter_turn_and_open(demo, page):
@@ -43,8 +44,23 @@ def test_sort_filter_turn_and_open(demo, page):
     expect(page).to_have_url(re.compile(f"/compare.*photo={shown[1]}"))
 
 
+def test_the_other_demo_is_one_click_away_and_follows_its_tag(demo, page):
+    page.goto(demo)
+    page.get_by_role("button", name="A network that cheats").click()
+    dog = page.locator(".card", has=page.get_by_role("img", name="baseline on dog"))
+    expect(dog.locator(".guess").last).to_have_text("✓ dog")
+    tag = Study(SHORTCUT).photos["dog"].tag
+    assert cells_of(dog.locator("path.off").last)[tag.cells()].all()
+    click(page, "Wrong tag")
+    wrong = Study(SHORTCUT).with_tag("wrong").photos["dog"].tag
+    expect(dog.locator(".guess").last).to_have_text(f"✗ {wrong.label}")
+    expect(dog.locator(".guess").first).to_have_text("✓ dog")
+    dog.click()
+    expect(page).to_have_url(re.compile("compare.*study=shortcut.*tag=wrong.*photo=dog"))
+
+
 def test_a_filter_that_leaves_nothing_says_so(demo, page):
-    page.goto(f"{demo}/?class=cow&prediction=right")
+    page.goto(f"{demo}/?class=dog&prediction=wrong&only=teacher")
     expect(page.get_by_text("Widen the filters")).to_be_visible()
 
 

@@ -1,95 +1,204 @@
 """The Study page, and the app without it: `--share`."""
 
+import os
 import re
+import signal
 
-from making import make_study, measured, picture, save
+import numpy as np
+from making import edit, left_half, make_study, measured, picture, save
 from playwright.sync_api import expect
 from serving import serving, settle
 
 import kdviz
+from kdviz.networks.builtin import small_resnet
 from kdviz.study.manifest import read_manifest
 
-from .looking import charts_drawn, drag_box, pick
+from .looking import charts_drawn, click, drag_box, go_to, pick, press, upload_photo
 
 
-def test_from_folders_to_overlays_and_curves_on_the_study_page(page, tmp_path):
+def enter(page, box, text):
+    settle(page)
+    box.fill(str(text))
+    box.press("Enter")
+
+
+def upload(page, place, *files):
+    """To the photos, or to a network's card."""
+    settle(page)
+    place.get_by_role("button", name="Upload").first.click()
+    page.get_by_test_id("stPopoverBody").locator("input[type=file]").first.set_input_files(files)
+    expect(page.get_by_test_id("stPopoverBody")).to_have_count(0)
+
+
+def card(page, name):
+    return page.get_by_test_id("stColumn").filter(
+        has=page.get_by_role("heading", name=name, exact=True)
+    )
+
+
+def give_architecture(page, name, factory):
+    expect(card(page, name).get_by_role("alert")).to_contain_text("FILE.py:FUNCTION")
+    card(page, name).get_by_text("Architecture and input").click()
+    pick(page, card(page, name).get_by_role("combobox", name="Architecture"), factory)
+    expect(card(page, name)).to_contain_text("Size: 32 px")
+
+
+def test_from_folders_to_overlays_and_curves_with_mistakes_on_the_way(
+    demo, factory, page, tmp_path
+):
     files = make_study(tmp_path / "files")
     save(picture(seed=7), files / "photos" / "_[bare]_ &amp; é.png")
     trap = save(f"open({str(tmp_path / 'ran')!r}, 'w')", tmp_path / "trap.py")
-    factory = f"{files.resolve() / 'net.py'}:make"
+    page.set_viewport_size({"width": 1280, "height": 2400})  # a scroll would close a menu
+    page.goto(f"{demo}/study?tab=New+study")
+    photos, alerts = page.get_by_label("Photos: a folder"), page.get_by_role("alert")
+    enter(page, photos, "~photos")
+    expect(alerts).to_contain_text("home folder of a user named 'photos'")
+    enter(page, photos, files / "photos")
+    expect(page.get_by_text("3 photos, 2 with a foreground")).to_be_visible()
 
-    def enter(box, text):
-        settle(page)
-        box.fill(str(text))
-        box.press("Enter")
+    def source(name):
+        return card(page, name).get_by_label("Checkpoints, or a pretrained model")
 
-    with serving(["kdviz", "app", "--factory", factory], tmp_path / "home") as server:
-        page.set_viewport_size({"width": 1280, "height": 2800})  # a scroll would close a menu
+    enter(page, source("teacher"), f"{trap}:make")
+    expect(alerts).to_contain_text("is Python code")
+    assert not (tmp_path / "ran").exists()
+    for name, place in {
+        "teacher": "teacher.pt",
+        "student": "student",
+        "baseline": "baseline",
+    }.items():
+        enter(page, source(name), files / place)
+        give_architecture(page, name, factory)
+    expect(card(page, "student")).to_contain_text("3 checkpoints, epochs 0 to 2")
+    expect(
+        card(page, "student").get_by_role("img", name="What the network is given")
+    ).to_be_visible()
+    card(page, "student").get_by_text("Role and training run").click()
+    pick(page, card(page, "student").get_by_role("combobox", name="Its baseline"), "baseline")
+    enter(page, card(page, "student").get_by_label("Training seed"), 7)
+    enter(page, page.get_by_label("Save in"), trap)
+    press(page, "Save")
+    expect(alerts).to_contain_text("trap.py is a file, and a folder is needed")
+    enter(page, page.get_by_label("Save in"), tmp_path / "mine")
+    settle(page)
+    page.get_by_label("Title").fill("My first")  # and at once a click, with no Enter
+    page.get_by_role("button", name="Save and measure").click(delay=150)
+    expect(page.get_by_text("21 of 21 maps with grain 0.5 are stored")).to_be_visible()
+    expect(page.get_by_role("heading", name="My first")).to_be_visible()
+    spec = read_manifest(tmp_path / "mine").networks["student"]
+    assert (spec.baseline, spec.training_seed) == ("baseline", 7)
+
+    go_to(page, "Findings")
+    page.get_by_role("button", name="Run the controls").click()
+    expect(page.get_by_text("needs 5 scored photos, and there are 3")).to_be_visible()
+    go_to(page, "Training")
+    assert len(charts_drawn(page, 4)[0]["student"]) == 3
+    expect(page.get_by_text("3 photos are left out: 1 for student")).to_be_visible()
+
+    go_to(page, "Gallery")
+    expect(page.get_by_text("no object marked")).to_have_count(3)
+    page.locator(".card").first.click()
+    results = kdviz.open_study(tmp_path / "mine")
+    expect(page.get_by_role("heading", name=(bare := results.photos[0]))).to_be_visible()
+    expect(page.get_by_text("no foreground marked")).to_be_visible()
+    click(page, "Mark the object")
+    drag_box(page, 0.01, 0.01, 0.5, 0.75)
+    expect(page.locator(".n-fg")).to_have_count(3)
+    at = page.get_by_role("img", name="to mark the object on").bounding_box()
+    for column in range(10, 15):  # quicker than the page can follow
+        page.mouse.click(at["x"] + (column + 0.5) / 16 * at["width"], at["y"] + 0.9 * at["height"])
+    expect(page.locator(".panel .outline").first).to_have_attribute("d", re.compile("M15 14v1"))
+    assert results.foreground(bare).sum() == 8 * 12 + 5
+
+    go_to(page, "Study")
+    expect(page.get_by_text("3 photos, 3 with a foreground")).to_be_visible()
+    click(page, "Edit")
+    expect(card(page, "student")).to_contain_text("Size: 32 px")
+    saved = (tmp_path / "mine" / "study.toml").read_text("utf-8")
+    card(page, "student").get_by_text("Architecture and input").click()
+    enter(page, size := card(page, "student").get_by_label("Input size"), 64)
+    press(page, "Save")
+    expect(alerts.first).to_contain_text("Not saved, and nothing you entered is lost. student:")
+    expect(size).to_have_value("64")
+    assert (tmp_path / "mine" / "study.toml").read_text("utf-8") == saved
+
+    enter(page, size, 32)
+    enter(page, source("teacher"), save(small_resnet(3).state_dict(), tmp_path / "other.pt"))
+    expect(card(page, "teacher")).to_contain_text("kdviz:small-resnet")
+    enter(page, photos, pets(tmp_path / "pets"))
+    expect(page.get_by_text("in the pets layout")).to_be_visible()
+    card(page, "baseline").get_by_role("button", name="Rename").click()
+    enter(page, page.get_by_label("New name"), "labels only")
+    expect(card(page, "labels only")).to_be_visible()
+    card(page, "teacher").get_by_role("button", name="Remove", exact=True).click()
+    expect(card(page, "teacher")).to_have_count(0)
+    edit(tmp_path / "mine" / "study.toml", "My first", "From another tab")
+    press(page, "Save")
+    expect(alerts).to_contain_text("changed elsewhere")
+    assert read_manifest(tmp_path / "mine").title == "From another tab"
+    press(page, "Overwrite it with mine")
+    expect(page.get_by_role("table", name="Networks")).to_contain_text("labels only")
+    networks = read_manifest(tmp_path / "mine").networks
+    assert list(networks) == ["student", "labels only"]
+    assert networks["student"].baseline == "labels only"
+
+
+def pets(folder):
+    save(picture(), folder / "images" / "cat_1.jpg")
+    save(np.where(left_half(), 1, 2).astype(np.uint8), folder / "annotations/trimaps/cat_1.png")
+    save("cat_1 1 1 1", folder / "annotations" / "list.txt")
+    return folder
+
+
+def test_from_uploads_alone_and_nothing_is_overwritten(demo, factory, page, tmp_path):
+    files = make_study(tmp_path / "files")
+    photos = [
+        save(picture(seed=n), tmp_path / name)
+        for n, name in enumerate(["a.jpg", "b.jpg", "more/a.jpg", "c.jpg"])
+    ]
+    mask = save(left_half(), tmp_path / "masks" / "a.png")
+    page.set_viewport_size({"width": 1280, "height": 2000})
+    page.goto(f"{demo}/study?tab=New+study")
+    upload(page, page, *photos[:2], mask)
+    expect(page.get_by_text("2 photos, 1 with a foreground")).to_be_visible()
+    upload(page, page, photos[2])
+    expect(page.get_by_text("3 photos, 1 with a foreground")).to_be_visible()
+    page.get_by_role("button", name="Remove b.jpg").click()
+    expect(page.get_by_text("2 photos, 1 with a foreground")).to_be_visible()
+
+    upload(page, card(page, "student"), *(files / "student" / f"epoch_{n}.pt" for n in (0, 1)))
+    give_architecture(page, "student", factory)
+    upload(page, card(page, "student"), files / "baseline" / "epoch_1.pt")
+    expect(page.get_by_role("alert")).to_contain_text("A second epoch_1.pt")
+    press(page, "Yes, add a network")
+    expect(card(page, "student-2")).to_contain_text("one checkpoint, of epoch 1")
+    enter(page, page.get_by_label("Save in"), tmp_path / "uploaded")
+    press(page, "Save")
+    expect(page.get_by_role("table", name="Networks")).to_contain_text("student-2")
+
+    click(page, "Edit")
+    upload(page, page, photos[3])
+    upload(page, card(page, "student"), files / "student" / "epoch_2.pt")
+    expect(card(page, "student")).to_contain_text("3 checkpoints, epochs 0 to 2")
+    press(page, "Save and measure")
+    expect(page.get_by_text("12 of 12 maps")).to_be_visible()
+    results = kdviz.open_study(tmp_path / "uploaded")
+    assert sorted(results.photos) == ["a", "a (2)", "c"] and results.epochs("student") == [0, 1, 2]
+    assert results.foreground("a").sum() == 128
+
+
+def test_uploads_go_when_the_server_is_told_to_stop(page, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    with serving(["kdviz", "app"], tmp_path / "home", TMPDIR=str(scratch)) as server:
         page.goto(f"{server.address}/study?tab=New+study")
-        enter(page.get_by_label("Photos: a folder"), files / "photos")
-        expect(page.get_by_text("3 photos, 2 with a foreground")).to_be_visible()
-        sources = page.get_by_label("Checkpoints, or a pretrained model")
-        enter(sources.nth(0), f"{trap}:make")
-        expect(page.get_by_role("alert")).to_contain_text("is Python code")
-        assert not (tmp_path / "ran").exists()
-
-        cards = page.get_by_test_id("stColumn")
-        settle(page)
-        cards.nth(0).get_by_role("button", name="Upload").click()
-        page.get_by_test_id("stPopoverBody").locator("input[type=file]").set_input_files(
-            files / "teacher.pt"
-        )
-        expect(sources.nth(0)).not_to_have_value(re.compile("trap"))
-        page.keyboard.press("Escape")
-        for place, name in enumerate(["teacher", "student", "baseline"]):
-            card = cards.nth(place)
-            if place:
-                enter(sources.nth(place), files / name)
-            expect(card.get_by_role("alert")).to_contain_text("FILE.py:FUNCTION")
-            card.get_by_text("Architecture and input").click()
-            pick(page, card.get_by_role("combobox", name="Architecture"), factory)
-            expect(card).to_contain_text("32 px in, 3 classes out")
-        expect(cards.nth(1)).to_contain_text("3 checkpoints, epochs 0 to 2")
-        cards.nth(1).get_by_text("Role and training run").click()
-        pick(page, cards.nth(1).get_by_role("combobox", name="Its baseline"), "baseline")
-        enter(cards.nth(1).get_by_label("Training seed"), 7)
-        enter(cards.nth(1).get_by_role("textbox", name="Training method"), "features")
-        enter(page.get_by_label("Save in"), tmp_path / "mine")
-        settle(page)
-        page.get_by_role("button", name="Save and measure").click()
-        expect(page.get_by_text("21 of 21 maps with grain 0.5 are stored")).to_be_visible()
-        assert len(list((tmp_path / "mine").glob("uploads/*/teacher.pt"))) == 1
-        spec = read_manifest(tmp_path / "mine").networks["student"]
-        assert (spec.baseline, spec.training_seed, spec.training_method) == (
-            "baseline",
-            7,
-            "features",
-        )
-
-        page.get_by_role("link", name="Findings").click()
-        page.get_by_role("button", name="Run the controls").click()
-        expect(page.get_by_text("needs 5 scored photos, and there are 3")).to_be_visible()
-
-        page.get_by_role("link", name="Training").click()
-        assert len(charts_drawn(page, 4)[0]["student"]) == 3
-        expect(page.get_by_text("3 photos are left out: 1 for student")).to_be_visible()
-
-        page.get_by_role("link", name="Gallery").click()
-        expect(page.get_by_text("no object marked")).to_have_count(3)
-        page.locator(".card").first.click()
-        results = kdviz.open_study(tmp_path / "mine")
-        bare = results.photos[0]
-        expect(page.get_by_role("heading", name=bare)).to_be_visible()
-        expect(page.locator(".board.heat")).to_have_count(3)
-        expect(page.get_by_text("no foreground marked")).to_be_visible()
-        page.get_by_text("Mark the object", exact=True).click()
-        drag_box(page, 0.01, 0.01, 0.5, 0.75)
-        expect(page.locator(".n-fg")).to_have_count(3)
-        assert results.foreground(bare).sum() == 8 * 12
-        before = page.locator(".panel .outline").first.get_attribute("d")
-        drag_box(page, 0.9, 0.9, 0.9, 0.9)
-        expect(page.locator(".panel .outline").first).not_to_have_attribute("d", before)
-        assert results.foreground(bare).sum() == 8 * 12 + 1 and results.foreground(bare)[14, 14]
+        upload(page, page, save(picture(), tmp_path / "a.jpg"))
+        expect(page.get_by_text("1 photo, 0 with")).to_be_visible()
+        assert list(scratch.glob("kdviz-*/*/*/a.jpg"))
+        page.goto("about:blank")
+        os.kill(server.process, signal.SIGTERM)
+        os.waitid(os.P_PID, server.process, os.WEXITED | os.WNOWAIT)
+    assert not list(scratch.glob("kdviz-*"))
 
 
 def test_visitors_browse_and_upload_but_read_no_folder_and_change_nothing(page, study, tmp_path):
@@ -113,11 +222,8 @@ def test_visitors_browse_and_upload_but_read_no_folder_and_change_nothing(page, 
         expect(page.locator(".n-fg")).to_have_count(3)
         expect(page.get_by_text("Mark the object")).to_have_count(0)
         expect(page.get_by_text("map error")).to_have_count(3)
-        settle(page)
-        page.get_by_role("button", name="Use my own photo").click()
-        page.locator("input[type=file]").set_input_files(save(picture(seed=9), tmp_path / "my.png"))
+        upload_photo(page, save(picture(seed=9), tmp_path / "my.png"))
         expect(page.get_by_role("heading", name="my.png")).to_be_visible()
-        page.keyboard.press("Escape")
         drag_box(page, 0.1, 0.1, 0.6, 0.6)
         expect(page.locator(".n-fg")).to_have_count(3)
         assert str(tmp_path) not in page.content()

@@ -9,9 +9,13 @@ from playwright.sync_api import expect
 from serving import settle
 
 import kdviz
+from kdviz.exports.sheets import number
 from kdviz.files.paths import DEMO
+from kdviz.study.study import Study
 
 from .looking import cells_of, charts_drawn, concepts, downloaded
+
+COUNTED = [photo.name for photo in Study(DEMO).counted]
 
 
 def test_a_deep_link_to_the_curves_of_one_photo(demo, page):
@@ -20,24 +24,29 @@ def test_a_deep_link_to_the_curves_of_one_photo(demo, page):
     results = kdviz.open_study(DEMO)
     dog = results.photos.index("dog")
     for name in ("student", "baseline"):
-        curves = results.curves(name, b=0.3)
-        assert counts[name] == curves.n_fg[dog].tolist()
-        assert distance[name] == pytest.approx(curves.all_distances)
-        assert rho[name][-1] == pytest.approx(curves.rho[dog, -1])
+        runs = [results.curves(run, b=0.3) for run in results.networks if run.startswith(name)]
+        assert counts[name] == pytest.approx(np.mean([run.n_fg[dog] for run in runs], axis=0))
+        assert distance[name] == pytest.approx(np.mean([run.all_distances for run in runs], axis=0))
+        assert rho[name][-1] == pytest.approx(np.mean([run.rho[dog, -1] for run in runs]))
     assert counts["peak"] == [max(counts["baseline"])]
-    assert peaks["student"] == [1] and accuracy["baseline"][-1] == pytest.approx(0.604, abs=1e-3)
+    assert sum(peaks["student"]) == 5 and accuracy["baseline"][-1] == pytest.approx(0.8, abs=1e-3)
 
     page.get_by_text("all photos").click()
     expect(page.get_by_role("heading", name="Mean of 20 photos")).to_be_visible()
-    student = results.findings(b=0.3)["networks"][1]
-    expect(page.locator(".kdviz-table tbody tr").first).to_contain_text(f"{student['n_fg']:.2f}")
+    n_fg = results.curves("student", b=0.3).n_fg[[p in COUNTED for p in results.photos], -1].mean()
+    expect(page.locator(".kdviz-table tbody tr").first).to_contain_text(f"{n_fg:.2f}")
 
 
 def test_the_overlays_follow_the_drag_with_no_word_to_the_server(demo, page):
     sent = []
     page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(frame)))
-    page.goto(f"{demo}/training?photo=dog&at=5")
-    expect(page.locator(".now")).to_have_text("epoch 5")
+    page.goto(f"{demo}/training?photo=dog&at=2")
+    expect(page.locator(".now")).to_have_text("epoch 2")
+    expect(page.get_by_role("button", name="Play")).to_be_in_viewport()
+    curves = kdviz.open_study(DEMO).curves("student")
+    expect(page.locator(".facts .distance b").first).to_have_text(number(curves.distance[2]))
+    rho = curves.rho[curves.photos.index("dog"), 2]
+    expect(page.locator(".facts .rho b").first).to_have_text(number(rho))
     charts_drawn(page, 5)
     settle(page)
     marker, slider = page.locator(".marker").first, page.get_by_role("slider", name="epoch")
@@ -54,13 +63,13 @@ def test_the_overlays_follow_the_drag_with_no_word_to_the_server(demo, page):
     page.mouse.up()
     expect(page).to_have_url(re.compile(f"at={kdviz.open_study(DEMO).epochs('student')[frame]}"))
     page.get_by_role("button", name="Play").click()
-    expect(page).to_have_url(re.compile("at=96"))
+    expect(page).to_have_url(re.compile("at=24"))
 
     held = np.array(
-        [concepts("student", "dog", epoch=epoch)[1].foreground for epoch in range(1, 10)]
+        [concepts("student", "dog", epoch=epoch)[1].foreground for epoch in range(1, 9)]
     )
     detours = page.get_by_role("img", name="Detours of student")
     assert np.array_equal(cells_of(detours.locator("path.kept")), held[-1])
     assert np.array_equal(cells_of(detours.locator("path.dropped")), held.any(axis=0) & ~held[-1])
     with Image.open(downloaded(page, "GIF")) as gif:
-        assert gif.n_frames == 10
+        assert gif.n_frames == 9

@@ -8,7 +8,7 @@ from typing import Any
 from kdviz.data.boxes import Box
 from kdviz.data.layouts.listing import Listing, Request, visible
 from kdviz.data.photos import Photo
-from kdviz.data.regions import Boxes, CocoShapes, Region
+from kdviz.data.regions import Boxes, CocoShapes, Region, at_stated_size
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.access import read_text
 from kdviz.files.limits import JSON_MB
@@ -32,7 +32,7 @@ def read(request: Request) -> Listing:
         raise KdvizError(
             f"{folder} has no annotations/instances_{split}.json. {suggest(split, splits)}"
         )
-    places = (folder / split, folder / "images" / split, folder / "images", folder)
+    places = (folder / (split or "images"), folder / "images" / split, folder / "images", folder)
     try:
         dataset = json.loads(read_text(splits[split], JSON_MB))
         return _listing(dataset, next(place for place in places if place.is_dir()), request)
@@ -58,9 +58,18 @@ def _listing(dataset: Any, photos: Path, request: Request) -> Listing:
         largest = areas.most_common(1)[0][0]
         items = [item for item in by_image[image["id"]] if item["category_id"] == largest]
         boxes = tuple(Box.from_xywh(*item["bbox"]) for item in items)
-        shapes = tuple(item["segmentation"] for item in items if item.get("segmentation"))
+        shapes = tuple(filter(None, (_with_area(item.get("segmentation")) for item in items)))
         region: Region = (
             CocoShapes(shapes) if shapes and request.foreground != "box" else Boxes(boxes)
         )
+        region = at_stated_size(region, image.get("width"), image.get("height"))
         listing.add(Photo(name, photos / file, categories[largest], region, Box.around(boxes)))
     return listing
+
+
+def _with_area(segmentation: Any) -> Any:
+    """Without its polygons of under three points."""
+    is_polygons = isinstance(segmentation, list)
+    return (
+        [polygon for polygon in segmentation if len(polygon) >= 6] if is_polygons else segmentation
+    )

@@ -15,7 +15,7 @@ from kdviz.data.boxes import Box
 from kdviz.data.images import decode
 from kdviz.data.layouts.listing import Listing, Request, stem, visible
 from kdviz.data.photos import Photo
-from kdviz.data.regions import Boxes, Mask, Polygons, Size
+from kdviz.data.regions import Boxes, Mask, Polygons, Size, at_stated_size
 from kdviz.errors import KdvizError
 from kdviz.files.access import read_text
 from kdviz.files.limits import MB, TEXT_MB
@@ -66,6 +66,7 @@ def _photo(path: Path, record: Any, request: Request) -> Photo:
         shape
         for shape in record["shapes"]
         if shape.get("shape_type") not in NO_AREA
+        and (shape.get("shape_type") != "polygon" or len(shape["points"]) >= 3)
         and shape["label"] not in NOT_OBJECTS
         and (not request.labels or shape["label"] in request.labels)
     ]
@@ -83,7 +84,8 @@ def _photo(path: Path, record: Any, request: Request) -> Photo:
         else:
             polygons.append(tuple(points.ravel().tolist()))
     drawn = Shapes(Polygons(tuple(polygons)), tuple(patches))
-    region = Boxes(boxes) if request.foreground == "box" else drawn
+    stated = record.get("imageWidth"), record.get("imageHeight")
+    region = at_stated_size(Boxes(boxes) if request.foreground == "box" else drawn, *stated)
     return Photo(stem(path, request.folder), file, largest["label"], region, Box.around(boxes))
 
 

@@ -27,10 +27,14 @@ class Request:
 
 @dataclass
 class Listing:
-    """The photos found, and a sentence for each entry that had to be left out."""
+    """The photos found, and a sentence for each entry that had to be left out.
+
+    `notes` say which settings could not be followed.
+    """
 
     photos: list[Photo] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def add(self, photo: Photo) -> None:
         if photo.path.is_file():

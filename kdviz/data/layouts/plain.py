@@ -17,6 +17,11 @@ from kdviz.files.paths import EDITS, MANIFEST
 TABLE = "photos.csv"
 MASK_FOLDERS = frozenset({"masks", "mask", "segmentations", "trimaps"})
 PHOTO_FOLDERS = frozenset({"images", "photos"})
+# Files that usually lie among photos, and that nobody takes for one.
+COMPANIONS = frozenset(
+    {".csv", ".txt", ".md", ".json", ".xml", ".yaml", ".yml", ".toml", ".ini", ".db", ".sqlite"}
+    | {".sqlite-journal", ".py", ".pyc", ".ipynb", ".pt", ".pth", ".ckpt", ".safetensors"}
+)
 MASK_ENDING = re.compile(r"[._ -](mask|seg|trimap)$", re.IGNORECASE)
 
 
@@ -39,18 +44,21 @@ def read(request: Request) -> Listing:
             masks[bare] = path
         else:
             photos.append(path)
-    if folder.name.lower() in PHOTO_FOLDERS:  # `masks` may stand beside it, as well as inside
-        for beside in sorted(folder.resolve().parent.iterdir()):
-            if beside.name.lower() in MASK_FOLDERS:
-                for path in filter(is_image, visible(beside)):
-                    masks.setdefault(_identity(MASK_ENDING.sub("", stem(path, beside))), path)
+    for beside in sorted(folder.resolve().parent.glob("*")):  # `masks` may stand beside it too
+        if beside.name.lower() in MASK_FOLDERS and beside != folder.resolve():
+            for path in filter(is_image, visible(beside)):
+                name = _identity(MASK_ENDING.sub("", stem(path, beside)))
+                masks.setdefault(name.removeprefix(f"{folder.resolve().name.lower()}/"), path)
 
     tables = [
         path for path, top in tops.items() if path.parent == top and path.name.lower() == TABLE
     ]
     table = {file: row for path in tables for file, row in _read_table(path).items()}
     stems = Counter(stem(path, tops[path]) for path in photos)
-    listing = Listing()
+    # `masks/CLASS/x.png` also belongs to `val/CLASS/x.jpg`, if no other photo can claim it.
+    below_top = Counter(_identity(name.partition("/")[2]) for name in stems)
+    own = set(map(_identity, stems))
+    listing = Listing(left_out=_skipped(tops))
     for path in photos:
         file, name = path.relative_to(tops[path]).as_posix(), stem(path, tops[path])
         if masks and MASK_ENDING.search(name) and _identity(name) not in masks:
@@ -58,6 +66,8 @@ def read(request: Request) -> Listing:
             continue
         row = table.pop(file.lower(), None) or table.pop(name.lower(), {})
         mask = masks.get(_identity(name)) or masks.get(_identity(file))
+        if not mask and below_top[below := _identity(name.partition("/")[2])] == 1:
+            mask = None if below in own else masks.get(below)
         classes = [part for part in name.split("/")[:-1] if part.lower() not in PHOTO_FOLDERS]
         listing.photos.append(
             Photo(
@@ -79,6 +89,16 @@ def _files(folder: Path) -> list[Path]:
             f"There is no folder of images at {folder}. Restore it, or take it out of images.added."
         )
     return visible(folder)
+
+
+def _skipped(tops: dict[Path, Path]) -> list[str]:
+    others = (
+        p for p in tops if not is_image(p) and p.suffix and p.suffix.lower() not in COMPANIONS
+    )
+    return [
+        f"{p.relative_to(tops[p]).as_posix()} is no kind of picture that kdviz reads."
+        for p in others
+    ]
 
 
 def _is_edit(path: Path) -> bool:

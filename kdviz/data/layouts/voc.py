@@ -10,7 +10,7 @@ from kdviz.data.boxes import Box
 from kdviz.data.layouts.listing import Listing, Request, images_by_stem, stem, visible
 from kdviz.data.layouts.lists import rows, split_file
 from kdviz.data.photos import Photo
-from kdviz.data.regions import Boxes, MaskFile
+from kdviz.data.regions import Boxes, MaskFile, at_stated_size
 from kdviz.errors import KdvizError
 from kdviz.files.limits import XML_MB, require_size
 
@@ -60,30 +60,35 @@ def _read(
             listing.left_out.append(f"{name} is listed, but its annotation is missing.")
         elif name in masks or not masks:
             try:
-                objects = read_objects(files[name], first_pixel)
+                objects, stated = read_annotation(files[name], first_pixel)
             except KdvizError as error:
                 listing.left_out.append(str(error))
                 continue
             for number, (label, box) in enumerate(objects, start=1):
-                region = MaskFile(masks[name], "classes") if masks else Boxes((box,))
+                drawn = MaskFile(masks[name], "classes") if masks else Boxes((box,))
+                region = at_stated_size(drawn, *stated)
                 title = name if len(objects) == 1 else f"{name} ({number})"
                 listing.photos.append(Photo(title, photos[name], label, region, box))
     return listing
 
 
-def read_objects(path: Path, first_pixel: int) -> list[tuple[str, Box]]:
-    """The class and box of each object that is not marked difficult. Its parts are not objects."""
+def read_annotation(path: Path, first_pixel: int) -> tuple[list[tuple[str, Box]], list[str | None]]:
+    """The class and box of each object, and the width and height that the file states.
+
+    An object's parts are not objects, and difficult ones are left out.
+    """
     try:
         require_size(path, path.stat().st_size, XML_MB, "It should describe one photo.")
         root = ElementTree.parse(path).getroot()
         assert root is not None
         for element in root.iter():
             element.tag = element.tag.lower()
-        return [
+        objects = [
             (item.findtext("name", "").strip(), _box(item, first_pixel))
             for item in root.findall("object")
             if item.findtext("difficult", "0").strip().lower() not in ("1", "true")
         ]
+        return objects, [root.findtext(f"size/{side}") for side in ("width", "height")]
     except (ParseError, DefusedXmlException, ValueError, OSError) as error:
         raise KdvizError(f"Cannot read the boxes in {path}: {error}.") from None
 

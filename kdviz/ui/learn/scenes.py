@@ -184,9 +184,10 @@ def detours(scene: Scene) -> None:
     player, words = st.columns([2.1, 1], gap="medium")
     with player:
         layers = [(view.network, view.layer) for view in views]
-        if scene.can_count():
-            histories = histories_of(subject.study, layers, subject.photo, scene.b)
+        if histories := histories_of(subject.study, layers, subject.photo, scene.b):
             show_histories(subject, histories, brief=True)
+        elif scene.can_count():
+            notices.note("This photo has no stored map at some epochs. Choose another.")
     with words:
         st.markdown(sentences.of_verdict("rho", scene.evidence.outcome(scene.b)))
         first = scene.evidence.runs["student"][0]

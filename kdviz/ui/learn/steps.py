@@ -37,7 +37,7 @@ STEPS = {
         "D is how far the feature f moves, squared. x is the photo, ε standard normal noise, and σ "
         "its strength in each cell.",
         controls=("photo",),
-        photo="sheep",
+        photo="horse",
         kind=AS_PUBLISHED,
     ),
     "A map": Step(
@@ -53,7 +53,7 @@ STEPS = {
         "H is the entropy, δ² is D at the start, and κ weighs one against the other. It stops at a "
         "mean of −2.8 nats, so a map shows where information is kept, not how much.",
         controls=("photo",),
-        photo="sheep",
+        photo="horse",
         kind=AS_PUBLISHED,
     ),
     "Grain": Step(
@@ -66,6 +66,7 @@ STEPS = {
         r"D(\sigma) = \mathbb{E}\,\lVert f(x + g + \sigma\varepsilon) - f(x + g) \rVert^2",
         "g is the grain: normal noise of half the photo's own contrast, new for each sample.",
         controls=("photo",),
+        photo="kingfisher",
     ),
     "Concepts": Step(
         "Count what stands out",

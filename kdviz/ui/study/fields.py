@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import streamlit as st
 
@@ -12,6 +12,8 @@ from kdviz.files.limits import CHECKPOINT_UPLOAD_MB
 from kdviz.study.draft import Draft, ImagesDraft, Source
 from kdviz.ui.controls import showing
 from kdviz.ui.shell import notices, uploaded
+
+UPLOADERS: dict[str, Literal[True, "directory"]] = {"Files": True, "Or a whole folder": "directory"}
 
 
 @contextmanager
@@ -89,11 +91,11 @@ def ask_source(draft: Draft, source: Source, label: str, placeholder: str) -> No
             **showing(f"{source.identity} path", source.typed, take_path),
         )
         with st.popover("Upload", key=f"{turns} {turn}"):
-            for words, several in (("Files", True), ("Or a whole folder", "directory")):
+            for words, several in UPLOADERS.items():
                 key = f"{turns} {turn} {several}"
                 st.file_uploader(
                     words,
-                    accept_multiple_files=several,  # type: ignore[call-overload]
+                    accept_multiple_files=several,
                     key=key,
                     on_change=take_files,
                     args=(key,),

@@ -30,6 +30,8 @@ def images_card(draft: Draft, study: Study | None) -> Images | KdvizError | None
             notices.note(f"{described}, in the {images.spec.layout} layout")
             if images.listing.left_out:
                 notices.aside(f"Left out: {some(images.listing.left_out, 3)}")
+            for text in images.listing.notes:
+                notices.aside(text)
         except KdvizError as error:
             notices.problem(images := error)
     field = Fields(draft, draft.images, "settings")

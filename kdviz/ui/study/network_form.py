@@ -1,11 +1,13 @@
 """One network on the Study page: where it is, what was found there, and corrections to that."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, get_args
 
 import streamlit as st
 
+from kdviz.data.images import Channels
 from kdviz.data.layouts.listing import Listing
 from kdviz.entropy.result import Progress
 from kdviz.errors import ChoiceError, KdvizError
@@ -15,6 +17,7 @@ from kdviz.study import authoring
 from kdviz.study.draft import Draft, NetworkDraft, NetworkSettings
 from kdviz.study.manifest import Role
 from kdviz.study.saving import Images, NetworkInputs, inputs_of
+from kdviz.study.trial import Trial, try_network
 from kdviz.ui.controls import showing
 from kdviz.ui.shell import notices, work
 from kdviz.ui.study.fields import Fields, action, ask_source, editing
@@ -75,7 +78,7 @@ def _ask_about_clash(draft: Draft, network: NetworkDraft) -> None:
         notices.problem(
             f"A second {clashing[0].name} was uploaded, with other content. Is it of another run?"
         )
-        answers = {
+        answers: dict[str, Callable[[], None]] = {
             "Yes, add a network": partial(draft.split_off, network),
             "Leave it out": clashing.clear,
         }
@@ -84,7 +87,7 @@ def _ask_about_clash(draft: Draft, network: NetworkDraft) -> None:
                 st.button(label, key=f"{network.identity} {label}", on_click=action(draft, answer))
 
 
-def _inspected(network: NetworkDraft, images: Images | None) -> "tuple[Inspection, str] | None":
+def _inspected(network: NetworkDraft, images: Images | None) -> "tuple[Inspection, Trial] | None":
     """Settings that were made for other files are dropped if these do not load with them."""
     inputs = inputs_of(network)
     if network.moved and not inputs.checkpoints:
@@ -92,18 +95,18 @@ def _inspected(network: NetworkDraft, images: Images | None) -> "tuple[Inspectio
         inputs = inputs_of(network)
     listing, labels = (images.listing, images.labels) if images else (Listing(), ())
 
-    def inspect(_: "ModelRunner", __: Progress) -> "tuple[Inspection, str]":
+    def inspect(_: "ModelRunner", __: Progress) -> "tuple[Inspection, Trial]":
         from kdviz.networks.inspection import inspect_network
 
         if inputs.model:
             inputs.model.require_allowed(allowed)
         loaded, inspection = inspect_network(**vars(inputs))
-        return inspection, authoring.first_prediction(loaded, inspection, listing, labels)
+        return inspection, try_network(loaded, inspection, listing, labels)
 
     allowed = work.allowed_factories()
-    (job,) = work.jobs(network.identity, {(inputs, images and images.spec): inspect}).values()
+    (job,) = work.jobs(network.identity, {(repr(inputs), images and images.spec): inspect}).values()
     if job.active:
-        work.follow([job], partial(st.caption, ":material/hourglass_top: Loading the network…"))
+        work.follow([job], partial(notices.aside, "Loading the network…"))
         return None
     if job.error and network.moved and network.settings != NetworkSettings() and _exists(inputs):
         network.find_anew()
@@ -141,13 +144,25 @@ def _explain(draft: Draft, network: NetworkDraft, error: KdvizError) -> None:
 
 
 def _show_inspection(
-    draft: Draft, network: NetworkDraft, inspection: "Inspection", prediction: str
+    draft: Draft, network: NetworkDraft, inspection: "Inspection", trial: Trial
 ) -> None:
     part = f", part {inspection.part}" if inspection.part else ""
+    series = authoring.describe_series(inspection.series)
     notices.note(
-        f"{inspection.model}{part}\n{authoring.describe_series(inspection.series)}\n"
-        f"{inspection.size} px in, {inspection.outputs} classes out\n{prediction}"
+        "\n".join(
+            [f"{inspection.model}{part}", series, f"{inspection.outputs} classes out", *trial.lines]
+        )
     )
+    if trial.warning:
+        notices.problem(trial.warning)
+    with st.container(horizontal=True, wrap=False):
+        if trial.picture:
+            st.image(trial.picture, width=84, output_format="PNG", alt="What the network is given")
+        with st.container(gap=None):
+            for text in ("It is given this picture.", *inspection.input_words)[
+                trial.picture is None :
+            ]:
+                notices.aside(text)
     for text in inspection.notes:
         notices.aside(text)
     shapes = {layer.name: " × ".join(map(str, layer.shape)) for layer in inspection.layers}
@@ -182,9 +197,12 @@ def _ask_settings(draft: Draft, network: NetworkDraft) -> None:
             **field("model"),
         )
         st.text_input("Part of the file", **field("part"))
-        st.text_input("Input size in pixels", **field("size"))
+        st.text_input("Input size in pixels, or height and width", **field("size"))
+        st.selectbox("Channel order", get_args(Channels), None, **field("channels"))
         st.text_input("Mean", **field("mean"))
         st.text_input("Standard deviation", **field("std"))
+        words = "For its constructor, such as `transform_input=true`; or `multi_label=true`."
+        st.text_input("Options", help=words, **field("options"))
 
 
 def _ask_training(draft: Draft, network: NetworkDraft) -> None:

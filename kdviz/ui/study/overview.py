@@ -4,6 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from kdviz.data.images import size_words
 from kdviz.entropy.result import grain_words
 from kdviz.errors import KdvizError, some
 from kdviz.exports.sheets import Sheet
@@ -59,7 +60,7 @@ def _row(study: Study, network: Network) -> list[str]:
         str(len(network.series)) if network.series[0].path else "pretrained",
         f"{network.unit} {some(epochs, 12)}" if epochs else "its weights",
         ", ".join(layers),
-        f"{network.spec.size} px",
+        f"{size_words(network.spec.size)}, {network.spec.channels}",
         "–" if accuracy is None else f"{accuracy:.1%}",
     ]
 

@@ -11,7 +11,7 @@ function tile(view, photo, { styles, scale, oneLayer }) {
   const guess = el("span", { class: view.prediction.startsWith("✗") ? "guess wrong" : "guess" }, view.prediction);
   return el(
     "span",
-    { class: "tile" },
+    { class: "tile", style: `--aspect: ${view.aspect}` },
     picture,
     !oneLayer && el("span", { class: "layer", title: "The layer shown" }, view.layer),
     el("span", { class: "words" }, name),

@@ -32,7 +32,7 @@ function mapFigure(panel, data, b) {
 function briefFigure(panel, data, b) {
   const figure = mapFigure(panel, data, b);
   const facts = data.show === "concepts" ? figure.facts.slice(0, 2).map((fact) => fact.slice(0, 3)) : [];
-  return { ...figure, facts, small: null, detail: "", resting: "", reading: figure.reading && (() => "") };
+  return { ...figure, facts, aside: data.tagged ? figure.aside : "", small: null, detail: "", resting: "", reading: figure.reading && (() => "") };
 }
 
 function differenceFigure([one, other], data) {
@@ -73,7 +73,7 @@ function overlapFigure([one, other], data, b) {
 // The figure for evidence that is not there yet. Until the map is, it shows the map's status.
 function awaited(panel, data) {
   const { status, progress, failed } = panel.evidence ?? panel;
-  return { name: panel.name, colour: panel.colour, aside: "", facts: [], large: board(data.picture, data.photo), status, progress, failed };
+  return { name: panel.name, colour: panel.colour, aspect: panel.aspect, aside: "", facts: [], large: board(data.picture, data.photo), status, progress, failed };
 }
 
 function camFigures(panel, data, b) {
@@ -110,14 +110,14 @@ function figuresOf(data, b) {
   }
   if (data.show === "map and concepts") {
     const parts = { entropy: "The map", concepts: "Its concepts" };
-    return Object.entries(parts).map(([show, name]) => ({ ...briefFigure(data.panels[0], { ...data, show }, b), name, aside: "" }));
+    return Object.entries(parts).map(([show, name]) => ({ ...briefFigure(data.panels[0], { ...data, show }, b), name }));
   }
   const figures = data.panels.map((panel) => (data.brief ? briefFigure : mapFigure)(panel, data, b));
   const having = (key) => data.panels.every((panel) => panel[key]);
   const third =
     (data.show === "difference" && having("entropy") && differenceFigure(data.panels, data)) ||
     (data.show === "overlap" && having("depth") && overlapFigure(data.panels, data, b));
-  return third ? [...figures, { colour: "#7F8791", aside: "", ...third }] : figures;
+  return third ? [...figures, { colour: "#7F8791", aside: "", aspect: data.panels[0].aspect, ...third }] : figures;
 }
 
 // The keys of what these boards show, and of nothing else.
@@ -151,7 +151,7 @@ function card(figure) {
     figure.readout,
     figure.reached === false && el("div", { class: "detail flag" }, "⚠ Never reached its target"),
   );
-  const stage = el("div", { class: "stage" }, figure.large, status);
+  const stage = el("div", { class: "stage", style: `--aspect: ${figure.aspect ?? 1}` }, figure.large, status);
   return titled(figure.name, figure.colour, figure.aside, stage, el("footer", {}, figure.small, facts));
 }
 

@@ -38,7 +38,7 @@ function printable(figures, keys, settings, columns) {
     return [
       line(figure.name, x, y + 22, 24, 0.55 * SIDE, { fill: figure.colour, "font-weight": "bold" }),
       line(figure.aside, x + SIDE, y + 22, 18, 0.42 * SIDE, { "text-anchor": "end" }),
-      placed(figure.large, x, y + 34, SIDE, SIDE),
+      placed(figure.large, x, y + 34, SIDE * Math.min(1, figure.aspect ?? 1), SIDE / Math.max(1, figure.aspect ?? 1)),
       ...(figure.failed ? failure(figure.status, x, y + 34) : []),
       line(figure.facts.map(([, value, words]) => `${value} ${words}`).join(" · "), x, y + SIDE + 60, 17, SIDE),
       line([figure.detail, figure.resting].filter(Boolean).join(" · "), x, y + SIDE + 83, 15, SIDE, { fill: "#555" }),

@@ -13,7 +13,7 @@ function el(tag, attributes = {}, ...children) {
 
 function board(picture, label, ...layers) {
   const photo = el("image", { href: picture, width: GRID, height: GRID, preserveAspectRatio: "none" });
-  const attributes = { class: "board", viewBox: `0 0 ${GRID} ${GRID}`, role: "img", "aria-label": label };
+  const attributes = { class: "board", viewBox: `0 0 ${GRID} ${GRID}`, preserveAspectRatio: "none", role: "img", "aria-label": label };
   return el("svg", attributes, photo, ...layers);
 }
 
