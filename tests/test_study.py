@@ -275,7 +275,8 @@ def test_newer_results_are_refused_untouched(full):
     "program",
     [
         "import kdviz; kdviz.open_study(sys.argv[1]).findings()",
-        "from kdviz.ui import batch_norm, findings, gallery, learn; import kdviz.ui.study.form",
+        "from kdviz.ui import batch_norm, findings, gallery; import kdviz.ui.learn.steps, "
+        "kdviz.ui.study.form",
     ],
 )
 def test_showing_stored_results_does_not_import_pytorch(full, program):

@@ -97,6 +97,10 @@ def map_image(
         Request(method, seed, tolerance=tolerance, grain=grain),
         layer or inspection.default_layer,
     )
+    with progress_bars() as report:
+        request = replace(request, progress=lambda fraction: report("Measuring", fraction, 1))
+        given = inspection.input(picture)[None]
+        (result,) = entropy_maps(network, given, layer, request, choose_device(device))
     without_mask = ["--b has no effect without --mask."] if b != USUAL_B and not mask else []
     for line in (
         *inspection.input_words,
@@ -105,10 +109,6 @@ def map_image(
         *without_mask,
     ):
         err.print(line)
-    with progress_bars() as report:
-        request = replace(request, progress=lambda fraction: report("Measuring", fraction, 1))
-        given = inspection.input(picture)[None]
-        (result,) = entropy_maps(network, given, layer, request, choose_device(device))
     guess = inspection.predict(network, picture)
     predicted = guess.name(inspection.classes)
     concepts = None if foreground is None else find_concepts(result.entropy, foreground, b)
