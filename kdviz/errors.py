@@ -34,6 +34,10 @@ class NoMapError(KdvizError):
     """A layer has no map of this image, though it may have one of others."""
 
 
+class DeviceMemoryError(KdvizError):
+    """The device ran out of memory. Less work at once may still fit."""
+
+
 class ChoiceError(KdvizError):
     """The input allows several readings. The user must give `setting` one of `options`."""
 

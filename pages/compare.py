@@ -25,8 +25,8 @@ with st.container(horizontal=True, vertical_alignment="center"):
 if show in OF_TWO:
     with two:
         views = choose_two(study, views, show)
-for name, reason in study.unavailable.items():
-    notices.problem(f"{name}: {reason}")
+for problem in study.problems:
+    notices.problem(problem)
 if not (subject and study.networks):
     notices.note("This needs a network and a photo. Add them on the Study page, or upload a photo.")
     address.end_page()

@@ -23,8 +23,8 @@ notices.lead(
 )
 if study.tag:
     shortcut.show_key(study)
-for name, reason in study.unavailable.items():
-    notices.problem(f"{name}: {reason}")
+for problem in study.problems:
+    notices.problem(problem)
 if not (study.networks and study.photos):
     notices.note("The gallery needs a network and photos. Add them on the Study page.")
     address.end_page()

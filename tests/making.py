@@ -1,12 +1,14 @@
 """Small networks, photos and studies for the tests."""
 
 import io
+import os
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from unittest.mock import patch
 
 import numpy as np
+import pytest
 import torch
 from PIL import Image
 
@@ -106,6 +108,11 @@ def make_study(folder):
         save(tiny(epoch).state_dict(), folder / "student" / f"epoch_{epoch}.pt")
         save(tiny(2 * epoch).state_dict(), folder / "baseline" / f"epoch_{epoch}.pt")
     return folder
+
+
+def unavailable(reason):
+    """Skip a test for lack of a download or a program. In CI it fails instead."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(str(reason))
 
 
 def edit(path, old, new):

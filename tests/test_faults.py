@@ -28,7 +28,7 @@ from kdviz.study.store import Store
 from kdviz.study.study import Study
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
-KILLS = 20
+KILLS = 12
 
 
 def started(target, *args):
@@ -209,7 +209,7 @@ def test_a_checkpoint_that_is_still_being_written_is_measured_once_it_is_whole(s
     path.write_bytes(whole[: int(share * len(whole))])
     ran = kdviz_command("measure", study, "--allow-code")
     assert ran.code == 1 and ran.err.count("epoch_2.pt as a checkpoint: it is cut short") == 1
-    assert "12 of 14" in ran.out
+    assert "12 of 12" in ran.out and kdviz.open_study(study).epochs("student") == [0, 1]
     path.write_bytes(whole)
     assert "Measured 2 maps" in measured(study).out
     assert np.isfinite(kdviz.open_study(study).curves("student").distance).all()

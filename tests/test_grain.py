@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from cases import cases
-from making import FACTORY, edit, kdviz_command, make_photos, measured, save, tiny
+from making import FACTORY, edit, kdviz_command, make_photos, measured, save, tiny, unavailable
 from test_solvers import gains, linear_network, schedule_by_hand
 from torch import nn
 
@@ -113,7 +113,7 @@ def test_fast_meets_the_independent_maps(name):
     try:
         subject = case.load()
     except kdviz.KdvizError as error:
-        pytest.skip(str(error))
+        unavailable(error)
     found = kdviz.entropy_map(*subject, grain=0.5)
     assert rms(found.entropy - case.entropy) < 0.04
 

@@ -9,7 +9,17 @@ import numpy as np
 import pytest
 import torch
 from colours import CLASSES, RIGHT, add_network, make_colours, outputs
-from making import FACTORY, edit, kdviz_command, left_half, measured, picture, save, tiny
+from making import (
+    FACTORY,
+    edit,
+    kdviz_command,
+    left_half,
+    measured,
+    picture,
+    save,
+    tiny,
+    unavailable,
+)
 from PIL import Image
 from simulations import claim_rate, gate_rate
 
@@ -276,7 +286,7 @@ def test_the_model_finds_the_demos_dog():
     try:
         model = ForegroundModel(torch.device("cpu"))
     except kdviz.KdvizError as error:
-        pytest.skip(str(error))
+        unavailable(error)
     photo = Study(DEMO).photos["dog"]
     found, truth = model.mask(photo.picture()), Image.fromarray(photo.mask()).resize((224, 224))
     assert (found & np.asarray(truth)).sum() / (found | np.asarray(truth)).sum() > 0.7

@@ -134,7 +134,7 @@ def test_a_map_that_never_reaches_the_mean_is_flagged():
 
 @pytest.mark.parametrize("name", ["dog-resnet18-128", "dark-owl-resnet18-fc-128"])
 def test_fast_meets_an_independent_run_on_a_real_photo(name):
-    from making import kdviz_command
+    from making import kdviz_command, unavailable
 
     case = json.loads((REFERENCES / f"{name}.json").read_text(encoding="utf-8"))
     ran = kdviz_command(
@@ -142,7 +142,7 @@ def test_fast_meets_an_independent_run_on_a_real_photo(name):
         *("--layer", case["layer"], "--size", case["size"], "--json"),
     )
     if "Cannot download" in ran.err:
-        pytest.skip("the pretrained ResNet-18 cannot be downloaded")
+        unavailable("the pretrained ResNet-18 cannot be downloaded")
     assert rms(np.array(json.loads(ran.out)["entropy"]) - case["entropy"]) < 0.06
 
 

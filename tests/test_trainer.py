@@ -273,10 +273,7 @@ def test_a_run_that_is_killed_resumes_to_the_same_result(
 
 @pytest.mark.parametrize(
     "name",
-    [
-        name if name in ("alexnet", "vgg11") else pytest.param(name, marks=slow)
-        for name in PAPER_NETWORKS
-    ],
+    [name if name == "alexnet" else pytest.param(name, marks=slow) for name in PAPER_NETWORKS],
 )
 def test_each_of_the_papers_networks_trains_and_yields_a_map(recipe, name):
     layer = ("fc1", "fc2", "fc3")[PAPER_NETWORKS.index(name) % 3]

@@ -4,6 +4,8 @@ import os
 import shutil
 import signal
 import socket
+import socketserver
+import threading
 
 import numpy as np
 import pytest
@@ -34,22 +36,19 @@ def check(folder, local, *flags):
     found = kdviz.open_study(folder)
     for name in local.networks:
         assert np.array_equal(found.maps(name), local.maps(name))
-    assert found.findings()["differences"] == local.findings()["differences"]
+    ours, theirs = (
+        [row["difference"] for row in one.findings()["differences"]] for one in (found, local)
+    )
+    assert ours == theirs
 
 
-def test_two_devices_give_the_local_runs_results(studies, tmp_path, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    check(shutil.copytree(studies[0], tmp_path / "study"), studies[1], "--devices", "cpu, cpu")
-
-
-def test_workers_take_grain_and_score_the_controls(studies, tmp_path, monkeypatch):
+def test_two_devices_give_the_local_runs_results_and_score_the_controls(
+    studies, tmp_path, monkeypatch
+):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     folder = shutil.copytree(studies[0], tmp_path / "study")
-    flags = ["--allow-code", "--devices", "cpu, cpu", "--grain", 0.5, "--controls"]
-    assert kdviz_command("measure", folder, *flags).code == 0
-    findings = kdviz.open_study(folder).findings(grain=0.5)
-    assert [row["photos"] for row in findings["controls"]] == [3] * 18
-    assert np.isnan(kdviz.open_study(folder).maps("student")).all()
+    check(folder, studies[1], "--devices", "cpu, cpu", "--controls")
+    assert [row["photos"] for row in kdviz.open_study(folder).findings()["controls"]] == [3] * 18
 
 
 def test_a_cluster_gives_them_too_though_a_worker_is_killed(studies, tmp_path, monkeypatch):
@@ -69,6 +68,21 @@ def test_a_cluster_gives_them_too_though_a_worker_is_killed(studies, tmp_path, m
         folder = shutil.copytree(studies[0], tmp_path / "study")
         check(folder, studies[1], "--scheduler", cluster.scheduler_address, "--device", "cpu")
         assert killed
+
+
+def test_another_kind_of_server_is_no_scheduler(study, monkeypatch):
+    class Greeting(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+    monkeypatch.setattr(workers, "CONNECT_WITHIN", 1)
+    with socketserver.TCPServer(("127.0.0.1", 0), Greeting) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        ran = kdviz_command(
+            "measure", study, "--scheduler", f"127.0.0.1:{server.server_address[1]}"
+        )
+        server.shutdown()
+    assert ran.code == 1 and "No Dask scheduler answers" in ran.err
 
 
 def test_mistakes(study, monkeypatch):

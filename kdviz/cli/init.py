@@ -10,6 +10,7 @@ import typer
 from kdviz.cli.terminal import GRAIN_HELP, OPTIONS_HELP, err, out, progress_bars
 from kdviz.entropy.result import GRAIN, require_grain, span
 from kdviz.errors import KdvizError, suggest
+from kdviz.files.limits import require_photos
 from kdviz.networks.names import ModelName
 from kdviz.study.parsing import parse_numbers, parse_options, parse_size
 
@@ -109,6 +110,7 @@ def init(
         limit=limit,
     )
     listing = list_photos(photos, folder)
+    require_photos(len(listing.photos))
     out.print(f"Images: {authoring.describe_listing(listing)} ({photos.layout} layout)")
 
     for reason in listing.left_out[:SHOWN_LEFT_OUT]:

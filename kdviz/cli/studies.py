@@ -18,7 +18,7 @@ from kdviz.cli.terminal import (
     progress_bars,
 )
 from kdviz.errors import KdvizError
-from kdviz.files.access import replacing
+from kdviz.files.access import expanded, replacing
 from kdviz.files.paths import DEMO
 from kdviz.findings.conventions import ConventionName
 
@@ -50,18 +50,24 @@ def measure(
     maps: Annotated[
         bool, typer.Option(help="Without maps it is quick, and still enough for `kdviz gate`.")
     ] = True,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="First save what is sound in damaged results.")
+    ] = False,
 ) -> None:
     """Compute the outputs and maps that a study lacks. It can be stopped and run again."""
     from kdviz.findings.controls import read_controls, trust
     from kdviz.findings.prerequisites import missing_prerequisites
     from kdviz.measure import planning, workers
     from kdviz.measure.measuring import Measuring, Wanted
+    from kdviz.study.repair import repair as repair_results
     from kdviz.study.study import Study
 
     if devices and (device or scheduler):
         raise KdvizError("--devices goes with neither --device nor --scheduler. Choose one.")
     if not maps and (refresh or noise or controls):
         raise KdvizError("--refresh, --noise and --controls need maps. Leave out --no-maps.")
+    if repair:
+        err.print(repair_results(expanded(folder)))
     study = Study(folder).with_grain(grain)
     if not study.photos:
         raise KdvizError(f"The study in {folder} has no [images]. Add one with `folder = ...`.")
@@ -73,18 +79,27 @@ def measure(
         err.print(f"The study is read-only, so new results go to {study.writable}.")
 
     allowed = [network.model for network in study.networks.values() if allow_code]
+    waiting = partial(err.print, "Another run is measuring this study. Waiting for it to end.")
     with progress_bars() as bar:
-        measuring = Measuring(study, partial(bar, "Maps"), Wanted(maps, refresh, noise, controls))
-        if scheduler:
-            with workers.on_cluster(scheduler, device, allowed) as pool:
-                outcome = measuring.by(pool)
-        elif devices:
-            with workers.on_devices(devices.replace(",", " ").split(), allowed) as pool:
+        measuring = Measuring(
+            study, partial(bar, "Maps"), Wanted(maps, refresh, noise, controls), waiting
+        )
+        if scheduler or devices:
+            with (
+                workers.on_cluster(scheduler, device, allowed)
+                if scheduler
+                else workers.on_devices((devices or "").replace(",", " ").split(), allowed)
+            ) as pool:
+                err.print(f"Measuring on {pool.where}.")
                 outcome = measuring.by(pool)
         else:
             from kdviz.measure.runner import ModelRunner
+            from kdviz.networks.devices import device_words
 
-            outcome = measuring.on(ModelRunner(device, allowed))
+            runner = ModelRunner(device, allowed)
+            err.print(f"Measuring on {device_words(runner.device)}.")
+            outcome = measuring.on(runner)
+    study = study.reopened()
     for warning in outcome.warnings:
         err.print(f"Warning: {warning}")
     plans = [planning.plan(tagged, noise) for tagged in study.under_every_tag()]

@@ -1,10 +1,11 @@
 """A network with the architecture of a trained one, and nothing learned."""
 
-from copy import deepcopy
 from itertools import chain
 
 import torch
 from torch import Tensor, nn
+
+from kdviz.networks.moving import copied
 
 CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 NEW_NORM = {"weight": 1.0, "bias": 0.0, "running_mean": 0.0, "running_var": 1.0}
@@ -17,7 +18,7 @@ def untrained(model: nn.Module, seed: int) -> nn.Module:
     residual branch at zero, which makes the map a lattice. Shuffled weights with new running
     statistics make the network chaotic, and its map nearly random.
     """
-    copy, random = deepcopy(model).eval(), torch.Generator().manual_seed(seed)
+    copy, random = copied(model).eval(), torch.Generator().manual_seed(seed)
     with torch.no_grad():
         for module in copy.modules():
             is_norm = "Norm" in type(module).__name__

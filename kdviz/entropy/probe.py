@@ -4,9 +4,7 @@ import math
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from copy import deepcopy
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 import torch
@@ -21,6 +19,7 @@ from kdviz.errors import KdvizError, NoMapError
 from kdviz.grid import GRID, Floats, cell_index
 from kdviz.networks.devices import full_precision, is_out_of_memory, within_memory
 from kdviz.networks.layers import evaluating, tap
+from kdviz.networks.moving import copied, is_ready_on, moved, unwrapped
 
 Counts = NDArray[np.int_]  # one whole number an image
 Stage = tuple[int, ...]  # names a place in a solver's work, and with the seed the noise drawn there
@@ -257,13 +256,8 @@ def probing(
         full_precision(device),
         within_memory(device),
     ):
-        if any(
-            t.device != device
-            or t.is_inference()
-            or (t.is_floating_point() and t.element_size() != 4)
-            for t in chain(model.parameters(), model.buffers())
-        ):
-            model = deepcopy(model).float().to(device)
+        if not is_ready_on(model := unwrapped(model), device):
+            model = moved(copied(model), device)
         with evaluating(model):
             probe = Probe(model, images.detach().float().to(device).clone(), layer, request, names)
             trial = (model, probe.features, probe.images[:1], probe.clean[:1])

@@ -93,5 +93,5 @@ def is_plain_name(name: str) -> bool:
 def read_json(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(read_text(path)))
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise KdvizError(f"{path} is not a valid JSON object: {error}.") from None

@@ -39,3 +39,11 @@ def too_many_pixels(name: object) -> KdvizError:
 
 def require_checkpoint_size(path: Path, size: int) -> None:
     require_size(path, size, CHECKPOINT_MB, "Save the weights alone, without the optimiser.")
+
+
+def require_photos(count: int) -> None:
+    if count > PHOTOS:
+        raise KdvizError(
+            f"The study has {count:,} photos, and the limit is {PHOTOS:,}. "
+            "Take a sample, with --limit or images.limit."
+        )

@@ -66,6 +66,8 @@ def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         hint = " Write paths with forward slashes." if "\\" in read_text(path) else ""
         raise KdvizError(f"{path} is not valid TOML: {error}.{hint}") from None
+    except RecursionError:
+        raise KdvizError(f"{path} nests its lists or tables too deeply to be read.") from None
     if isinstance(values.get("format"), int) and values["format"] > newest_format:
         raise KdvizError(
             f"{path} has format {values['format']}, and this kdviz reads up to "

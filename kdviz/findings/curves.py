@@ -63,7 +63,9 @@ def curves(stack: Stack, b: float) -> Curves:
         moved.epochs,
         moved.values,
         moved.exact,
-        np.where(has_peak, distance[dynamics.peak(counts.n_fg)], np.nan),
+        np.where(
+            has_peak & np.isfinite(distance).all(), distance[dynamics.peak(counts.n_fg)], np.nan
+        ),
         has_peak,
         stack.notes,
     )

@@ -1,7 +1,7 @@
 """A network's weight distance through training, from the movements that its study has stored."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 
@@ -29,9 +29,9 @@ def distances(
     epochs = [checkpoint.epoch for checkpoint in network.series]
     unknown = Distances(tuple(epochs), np.full(len(epochs), np.nan))
     w = study.store.record("w", key(network.architecture, layer))
-    pairs = list(pairwise(network.series))
-    movements = [m for a, z in pairs if (m := study.store.movement(a.weights, z.weights))]
-    if not pairs or w is None or len(movements) < len(pairs):
+    stored = (study.store.movement(a.weights, z.weights) for a, z in pairwise(network.series))
+    movements = list(filter(None, takewhile(bool, stored)))  # a new checkpoint has none yet
+    if not movements or w is None:
         return unknown
     cannot = f"The weight distance of {network.name} cannot be given under `{convention.name}`:"
     if convention.own_weight_only and (w := [f"{layer}.weight"])[0] not in movements[0].names:
@@ -42,7 +42,7 @@ def distances(
         movements = [replace(m, strides=m.by_step or ()) for m in movements]
 
     seen = epochs[:1]
-    for end, movement in zip(epochs[1:], movements, strict=True):
+    for end, movement in zip(epochs[1:], movements, strict=False):
         assert end is not None
         seen += range(end - len(movement.strides) + 1, end + 1)
     exact = network.unit == "epoch" and seen == list(range(len(seen)))
@@ -50,6 +50,6 @@ def distances(
         f"The weight distance of {network.name} is a lower bound: it is measured between its "
         f"checkpoints, from the first there is ({network.unit} {seen[0]})."
     )
-    return Distances(
-        tuple(seen), weight_distance(movements, set(w)), exact, None if exact else note
-    )
+    later = epochs[len(movements) + 1 :]
+    values = np.append(weight_distance(movements, set(w)), np.full(len(later), np.nan))
+    return Distances((*seen, *later), values, exact, None if exact else note)

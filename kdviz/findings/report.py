@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kdviz.concepts import countable
-from kdviz.errors import some
+from kdviz.errors import listed, some
 from kdviz.findings.controls import Controls, control_rows, read_controls, trust, verdict_warning
 from kdviz.findings.conventions import PAPER, Convention
 from kdviz.findings.curves import curves
@@ -36,6 +36,7 @@ from kdviz.findings.rows import (
 from kdviz.findings.stacks import Stack, own_stack, read_foregrounds
 from kdviz.findings.verdicts import hypothesis
 from kdviz.measure.planning import OUTDATED, lost_words, plan
+from kdviz.study.keys import NOISE_DEVICES
 from kdviz.study.pairing import pairing_problems, training_method
 from kdviz.study.study import Study
 from kdviz.study.unused import setting_warnings
@@ -178,7 +179,8 @@ def _notes(study: Study, stacks: Sequence[Stack]) -> Iterator[str]:
     yield from pairing_problems(study.manifest)
     yield from setting_warnings(study.manifest)
     yield from (*study.listing.left_out, *study.listing.notes)
-    yield from (f"{name}: {reason}" for name, reason in study.unavailable.items())
+    yield from study.problems
+    yield from _mixed_noise(study)
     todo = plan(study)
     if todo.missing:
         flag = "" if study.grain == study.manifest.grain else f" --grain {study.grain:g}"
@@ -205,3 +207,16 @@ def _notes(study: Study, stacks: Sequence[Stack]) -> Iterator[str]:
         )
     for one in stacks:
         yield from one.notes
+
+
+def _mixed_noise(study: Study) -> Iterator[str]:
+    drawn = [entry.split() for entry in study.store.records(NOISE_DEVICES)]
+    if len({device for _, device in drawn}) < 2:
+        return
+    networks = study.networks.values()
+    own = {study.map_key(n, c, x) for n in networks for c in n.measured for x in n.spec.layers}
+    if len(devices := sorted({device for map_key, device in drawn if map_key in own})) > 1:
+        yield (
+            f"The maps were measured on {listed(devices)}, which draw different noise from one "
+            "seed. So not every epoch has the same noise, and ρ can come out a little low."
+        )

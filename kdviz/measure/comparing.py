@@ -16,7 +16,7 @@ from kdviz.entropy.result import Progress
 from kdviz.errors import KdvizError
 from kdviz.grid import Floats
 from kdviz.measure.outputs import Outputs, outputs_of
-from kdviz.measure.tasks import OutputTask
+from kdviz.measure.tasks import OutputTask, PhotoChangedError, read_photo
 from kdviz.networks.devices import full_precision, within_memory
 from kdviz.networks.layers import spaced_layers
 from kdviz.networks.prediction import fitting_names
@@ -43,6 +43,7 @@ class BlockComparer:
         self._teachers = {c.teacher.name: c.teacher for c in task.comparisons if c.teacher}
         self._teacher_outputs: dict[str, Outputs] = {}
         self._unusable: set[str] = set()
+        self._unreadable: list[str] = []
         self._pictures: dict[str, dict[InputSize, Image.Image]] = {}  # by image key and size
 
     def run(self, progress: Progress) -> None:
@@ -59,13 +60,15 @@ class BlockComparer:
         for image, photo in self._task.photos.items():
             self._heartbeat()
             try:
-                picture = photo.picture()
+                picture = read_photo(image, photo)
                 self._pictures[image] = {size: resized(picture, size) for size in sizes}
             except KdvizError as error:
                 self._results.warnings.append(f"Outputs are missing. {error}")
+                if not isinstance(error, PhotoChangedError):
+                    self._unreadable.append(image)
 
     def _compare(self, c: Comparison) -> None:
-        if unread := [image for image in self._task.photos if image not in self._pictures]:
+        if unread := self._unreadable:
             self._results.records[c.kind, key(*unread)] = asdict(Block(unread))
         if not (images := list(self._pictures)):
             return
@@ -89,6 +92,7 @@ class BlockComparer:
                 outputs = self._run(network, checkpoint, pictured or is_teacher)
         except KdvizError as error:
             self._results.warnings.append(f"Outputs are missing. {network.name}: {error}")
+            self._results.note(error)
             self._unusable.add(identity)
             raise _Unusable from None
         predicted = [(identity, image) for image in self._pictures]

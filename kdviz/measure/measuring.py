@@ -2,10 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import TYPE_CHECKING
 
+from filelock import FileLock, Timeout
+
+from kdviz.errors import KdvizError
+from kdviz.files.access import WRITE_REMEDY, confined
 from kdviz.measure.planning import (
     missing_controls,
     pending_controls,
@@ -16,6 +21,7 @@ from kdviz.measure.planning import (
 )
 from kdviz.measure.tasks import ControlTask, ForegroundTask, MapTask, OutputTask, Task
 from kdviz.measure.workers import WorkerPool
+from kdviz.study.keys import UNUSABLE
 from kdviz.study.result_batch import ResultBatch
 from kdviz.study.study import Study
 
@@ -50,45 +56,93 @@ class Outcome:
 
 
 class Measuring:
-    """One run of `kdviz measure`. A bad photo or checkpoint is reported, and the rest go on."""
+    """One run of `kdviz measure`. A bad photo or checkpoint is reported, and the rest go on.
 
-    def __init__(self, study: Study, report: Report, wanted: Wanted) -> None:
-        self._study, self._report = study, report
-        self._stages: list[Iterator[Task]] = []
+    A second run on the same study and grain waits for the first, and then does what is left.
+    `on_wait` is called when it begins to.
+    """
+
+    def __init__(
+        self,
+        study: Study,
+        report: Report,
+        wanted: Wanted,
+        on_wait: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._study, self._report, self._asked, self._on_wait = study, report, wanted, on_wait
         self._wanted = self._done = 0
-        for tagged in study.under_every_tag():
-            self._add_stages(tagged, wanted)
         self._failed: set[str] = set()
-        self._outcome = Outcome(problems=[f"{n}: {why}" for n, why in study.unavailable.items()])
-
-    def _add_stages(self, study: Study, wanted: Wanted) -> None:
-        quick: list[Task] = [*pending_foregrounds(study), *pending_outputs(study)]
-        self._stages.append(iter(quick))
-        self._wanted += sum(map(_size, quick))
-        if wanted.maps:
-            todo = plan(study, wanted.noise)
-            self._stages.append(pending_tasks(study, wanted.refresh, wanted.noise))
-            self._wanted += todo.wanted
-            self._done += todo.stored - (todo.outdated if wanted.refresh else 0)
-        if wanted.controls:
-            self._stages.append(pending_controls(study))
-            self._wanted += missing_controls(study)
+        self._left_out_more = False
+        self._outcome = Outcome(problems=study.problems)
 
     def on(self, runner: "ModelRunner") -> Outcome:
-        for task in self._pieces(chain(*self._stages), runner.group_size):
+        with self._turn():
+            for task in self._pieces(chain.from_iterable(self._stages()), runner.group_size):
 
-            def progress(fraction: float, size: int = _size(task)) -> None:
-                self._report(min(self._done + fraction * size, self._wanted), self._wanted)
+                def progress(fraction: float, size: int = _size(task)) -> None:
+                    self._report(min(self._done + fraction * size, self._wanted), self._wanted)
 
-            progress(0)
-            self._keep(task, runner.run(task, progress))
+                progress(0)
+                self._keep(task, runner.run(task, progress))
         return self._finish()
 
     def by(self, pool: WorkerPool) -> Outcome:
         """Only this process writes. Few tasks are submitted at a time, so memory stays flat."""
-        for stage in self._stages:
-            self._submit_all(self._pieces(stage, pool.group_size), pool)
+        with self._turn():
+            for stage in self._stages():
+                self._submit_all(self._pieces(stage, pool.group_size), pool)
         return self._finish()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        folder = self._study.writable
+        lock = FileLock(
+            confined(folder / f".measuring-{self._study.grain:g}.lock", folder), mode=0o666
+        )
+        try:
+            for attempt in count():
+                with suppress(Timeout):
+                    lock.acquire(timeout=0.2)
+                    break
+                if not attempt:
+                    self._on_wait()
+                self._report(0, 1)  # at which the app's queue can put another job first
+        except OSError as error:
+            raise KdvizError(
+                f"Cannot write in {folder}: {error.strerror}. {WRITE_REMEDY}"
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _stages(self) -> Iterator[Iterator[Task]]:
+        """Each must be finished before the next is begun."""
+        while True:
+            self._wanted, self._done, self._left_out_more = 0, 0, False
+            for stage in [
+                s for study in self._study.under_every_tag() for s in self._planned(study)
+            ]:
+                yield stage
+                if self._left_out_more:
+                    break
+            else:
+                return
+            self._study = self._study.reopened()  # without the checkpoints that proved unusable
+            self._outcome.problems += self._study.problems
+
+    def _planned(self, study: Study) -> Iterator[Iterator[Task]]:
+        quick: list[Task] = [*pending_foregrounds(study), *pending_outputs(study)]
+        self._wanted += sum(map(_size, quick))
+        yield iter(quick)
+        if self._asked.maps:
+            todo = plan(study, self._asked.noise)
+            self._wanted += todo.wanted
+            self._done += todo.stored - (todo.outdated if self._asked.refresh else 0)
+            yield pending_tasks(study, self._asked.refresh, self._asked.noise)
+        if self._asked.controls:
+            self._wanted += missing_controls(study)
+            yield pending_controls(study)
 
     def _submit_all(self, pieces: Iterator[Task], pool: WorkerPool) -> None:
         out: dict[Future[ResultBatch], Task] = {}
@@ -119,6 +173,7 @@ class Measuring:
     def _keep(self, task: Task, results: ResultBatch) -> None:
         self._study.store.put(results)
         self._done += _size(task)
+        self._left_out_more |= any(kind == UNUSABLE for kind, _ in results.records)
         self._outcome.measured += len(results.maps)
         self._outcome.problems = list(dict.fromkeys([*self._outcome.problems, *results.problems]))
         self._outcome.warnings = list(dict.fromkeys([*self._outcome.warnings, *results.warnings]))
@@ -130,6 +185,7 @@ class Measuring:
     def _finish(self) -> Outcome:
         self._report(self._wanted, self._wanted)
         outcome = self._outcome
+        outcome.problems = list(dict.fromkeys(outcome.problems))
         outcome.warnings = [
             text for text in outcome.warnings if not text.endswith(tuple(outcome.problems))
         ]

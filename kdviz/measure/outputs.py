@@ -15,6 +15,7 @@ from torch.nn import functional
 from kdviz import similarity
 from kdviz.errors import KdvizError
 from kdviz.grid import Floats
+from kdviz.networks.devices import is_out_of_memory
 from kdviz.networks.layers import evaluating, first_tensor, run, watching
 from kdviz.networks.prediction import Prediction
 from kdviz.networks.readout import readout
@@ -62,7 +63,8 @@ def outputs_of(
     layers = layers if len(pictures) >= similarity.FEWEST_FOR_HSIC else {}
     features: dict[str, list[Tensor]] = {layer: [] for layer in layers}
     latest: dict[str, Tensor] = {}
-    logs, reading = [], readout(model, prepare(pictures[0])[None])
+    logs: list[Tensor] = []
+    reading = readout(model, prepare(pictures[0])[None])
 
     def note(layer: str, output: Tensor | None) -> None:
         if output is not None and len(batch) in output.shape[:2]:
@@ -72,10 +74,19 @@ def outputs_of(
     with ExitStack() as hooks, evaluating(model), torch.no_grad():
         for layer in layers:
             hooks.enter_context(watching(model, layer, partial(note, layer)))
-        for start in range(0, len(pictures), size):
+        while (start := sum(map(len, logs))) < len(pictures):
             heartbeat()
-            batch = torch.stack([prepare(picture) for picture in pictures[start : start + size]])
-            if (output := first_tensor(run(model, batch))) is None:
+            try:
+                batch = torch.stack(
+                    [prepare(picture) for picture in pictures[start : start + size]]
+                )
+                output = first_tensor(run(model, batch))
+            except RuntimeError as error:
+                if size == 1 or not is_out_of_memory(error):
+                    raise
+                size //= 2
+                continue
+            if output is None:
                 raise KdvizError("The network gives no outputs.")
             logs.append(reading.log_probabilities(output.reshape(len(batch), -1)).cpu())
             for layer in list(latest):

@@ -20,7 +20,7 @@ from kdviz.data.regions import Mask
 from kdviz.dynamics import Movement
 from kdviz.entropy.result import ROUGH, EntropyMap, Progress
 from kdviz.entropy.solve import entropy_maps
-from kdviz.errors import KdvizError, NoMapError
+from kdviz.errors import DeviceMemoryError, KdvizError, NoMapError
 from kdviz.measure.comparing import BlockComparer
 from kdviz.measure.contradictions import contradictions
 from kdviz.measure.tasks import (
@@ -31,6 +31,7 @@ from kdviz.measure.tasks import (
     OutputTask,
     Task,
     WeightDistanceTask,
+    read_photo,
 )
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.networks.devices import choose_device, full_precision, within_memory
@@ -39,13 +40,21 @@ from kdviz.networks.foreground import ForegroundModel
 from kdviz.networks.layers import parameters_behind, survey, trial_batch
 from kdviz.networks.loading import count_outputs, load_network, predict
 from kdviz.networks.movement import norms, snapshot, strides
+from kdviz.networks.moving import moved
 from kdviz.networks.names import ModelName
 from kdviz.networks.prediction import Prediction
 from kdviz.networks.preprocessing import class_names
-from kdviz.study.keys import controls_kind, file_digest, key, movement_key, weights_key
+from kdviz.study.keys import (
+    NOISE_DEVICES,
+    controls_kind,
+    file_digest,
+    key,
+    movement_key,
+    weights_key,
+)
 from kdviz.study.model_labels import MODEL_LABELLED, packed
-from kdviz.study.networks import Checkpoint, Network
-from kdviz.study.result_batch import ResultBatch
+from kdviz.study.networks import Checkpoint, Network, diverged
+from kdviz.study.result_batch import ResultBatch, UnusableCheckpointError
 
 LOADED_AT_ONCE = 4
 
@@ -107,6 +116,7 @@ class ModelRunner:
         except KdvizError as error:
             whose = "" if isinstance(task, ForegroundTask) else f"{task.network.name}: "
             results.problems.append(f"{whose}{error}")
+            results.note(error)
             results.failed = True
         return results
 
@@ -117,13 +127,13 @@ class ModelRunner:
         loaded = self._load(task.network, task.checkpoint)
         image = self.input(task.network, picture)
         (entropy_map,) = self._solve(loaded.model, {image_key: image}, task, progress)
-        return entropy_map, predict(loaded.model, image), loaded.records
+        return entropy_map, predict(loaded.model, image), loaded.records | self._noise_record(task)
 
     def _maps(self, task: MapTask, results: ResultBatch, progress: Progress) -> None:
         network, images = task.network, {}
         for image, photo in task.photos.items():
             try:
-                images[image] = self.input(network, photo.picture())
+                images[image] = torch.from_numpy(network.spec.input(read_photo(image, photo)))
             except KdvizError as error:
                 results.problems.append(str(error))
         if not images:
@@ -131,12 +141,19 @@ class ModelRunner:
         loaded = self._load(network, task.checkpoint)
         results.records |= loaded.records
         results.warnings += loaded.warnings
-        keys = list(images)
-        groups = [keys[at : at + self.group_size] for at in range(0, len(keys), self.group_size)]
+        groups = _in_groups(list(images), self.group_size)
         while groups:
             group = groups.pop(0)
             try:
                 maps = self._solve(loaded.model, {i: images[i] for i in group}, task, progress)
+            except DeviceMemoryError:
+                if len(group) == 1:
+                    raise
+                self.group_size = len(group) // 2
+                groups = _in_groups(
+                    [image for one in (group, *groups) for image in one], self.group_size
+                )
+                continue
             except NoMapError as error:
                 if len(group) > 1:  # find out which of them it was
                     groups += [[image] for image in group]
@@ -146,14 +163,19 @@ class ModelRunner:
                 continue
             for image, one in zip(group, maps, strict=True):
                 results.maps[task.map_key, image] = one
-                guess = predict(loaded.model, images[image])
+                results.records |= self._noise_record(task)
+                guess = predict(loaded.model, images[image].to(self.device))
                 results.predictions[network.input_key(task.checkpoint), image] = guess
+
+    def _noise_record(self, task: MapTask) -> dict[tuple[str, str], object]:
+        """One seed gives other noise on another kind of device, so the study notes the kind."""
+        return {(NOISE_DEVICES, f"{task.map_key} {self.device.type}"): True}
 
     def _foregrounds(self, task: ForegroundTask, results: ResultBatch, progress: Progress) -> None:
         for done, (image, photo) in enumerate(task.photos.items()):
             progress(done / len(task.photos))
             try:
-                picture = photo.picture()
+                picture = read_photo(image, photo)
             except KdvizError as error:
                 results.problems.append(str(error))
                 continue
@@ -163,7 +185,7 @@ class ModelRunner:
         network, maps = task.network, task.maps
         model, prepare = self.load(network, maps.checkpoint), partial(self.input, network)
         try:
-            picture = resized(task.photo.picture(), network.spec.size)
+            picture = resized(read_photo(task.image, task.photo), network.spec.size)
         except KdvizError as error:
             results.problems.append(str(error))
             return
@@ -233,8 +255,10 @@ class ModelRunner:
         model, _ = load_network(network.model, file, spec.part, spec.size, spec.options)
         if path and weights_key([*map(file_digest, shards(path))], spec.part) != checkpoint.weights:
             raise KdvizError(f"{path} changed while it was in use. Measure again.")
+        if path and not all(tensor.isfinite().all() for tensor in model.parameters()):
+            raise UnusableCheckpointError(checkpoint.weights, diverged(path))
         outputs = count_outputs(model, len(spec.mean), spec.size)
-        layers, _ = survey(model.to(self.device), self._trial(network))
+        layers, _ = survey(moved(model, self.device), self._trial(network))
         records: dict[tuple[str, str], object] = {
             ("classes", key(network.architecture, outputs)): class_names(model, outputs),
             ("layers", key(network.architecture, spec.size)): {x.name: x.shape for x in layers},
@@ -244,3 +268,7 @@ class ModelRunner:
 
     def _trial(self, network: Network) -> torch.Tensor:
         return trial_batch(len(network.spec.mean), network.spec.size).to(self.device)
+
+
+def _in_groups(keys: list[str], size: int) -> list[list[str]]:
+    return [keys[at : at + size] for at in range(0, len(keys), size)]

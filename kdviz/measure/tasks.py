@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from PIL import Image
+
 from kdviz.data.photos import Photo
 from kdviz.entropy.result import TOLERANCE, EntropyMap, Request
+from kdviz.errors import KdvizError
+from kdviz.study.keys import file_digest, image_key
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.outputs import Comparison
 from kdviz.study.study import Study
@@ -71,6 +75,18 @@ class ForegroundTask:
 
 
 Task = MapTask | WeightDistanceTask | ControlTask | OutputTask | ForegroundTask
+
+
+class PhotoChangedError(KdvizError):
+    """The file is no longer the one that the task was planned for."""
+
+
+def read_photo(image: str, photo: Photo) -> Image.Image:
+    """The picture whose key is `image`."""
+    picture = photo.picture()
+    if image_key(file_digest(photo.path), photo) != image:
+        raise PhotoChangedError(f"{photo.path} changed while it was in use. Measure again.")
+    return picture
 
 
 def map_task(

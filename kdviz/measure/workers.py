@@ -30,13 +30,17 @@ _own_device: list[str] = []
 
 @dataclass(frozen=True)
 class WorkerPool:
-    """`room` gives how many tasks may be submitted at once. Each has up to `group_size` maps."""
+    """`room` gives how many tasks may be submitted at once. Each has up to `group_size` maps.
+
+    `where` names the devices or the cluster, for the user.
+    """
 
     executor: Executor
     room: Callable[[], int]
     group_size: int
     device: str | None
     allowed: tuple[ModelName, ...]
+    where: str
 
     def submit(self, task: Task) -> Future[ResultBatch]:
         try:
@@ -64,7 +68,9 @@ def on_devices(names: Sequence[str], allowed: Sequence[ModelName]) -> Iterator[W
     pool = ProcessPoolExecutor(len(devices), context, _claim, (unclaimed, len(devices)))
     group_size = MAPS_PER_CPU_TASK if "cpu" in devices else MAPS_PER_GPU_TASK
     try:
-        yield WorkerPool(pool, lambda: 2 * len(devices), group_size, None, tuple(allowed))
+        yield WorkerPool(
+            pool, lambda: 2 * len(devices), group_size, None, tuple(allowed), ", ".join(devices)
+        )
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -80,8 +86,10 @@ def on_cluster(
         raise KdvizError("--scheduler needs Dask: pip install 'kdviz[dask]'") from None
     try:
         client = Client(address, timeout=CONNECT_WITHIN, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise KdvizError(f"No Dask scheduler answers at {address}: {error}") from None
+    except Exception as error:  # another kind of server can make the handshake fail in any way
+        raise KdvizError(
+            f"No Dask scheduler answers at {address}: {str(error) or type(error).__name__}"
+        ) from None
 
     def room() -> int:
         try:
@@ -91,7 +99,14 @@ def on_cluster(
 
     with client:
         group_size = MAPS_PER_CPU_TASK if device == "cpu" else MAPS_PER_GPU_TASK
-        yield WorkerPool(client.get_executor(pure=False), room, group_size, device, tuple(allowed))
+        yield WorkerPool(
+            client.get_executor(pure=False),
+            room,
+            group_size,
+            device,
+            tuple(allowed),
+            f"the workers of {address}",
+        )
 
 
 def _claim(unclaimed: "SimpleQueue[str]", workers: int) -> None:

@@ -22,6 +22,7 @@ from kdviz.files.limits import require_checkpoint_size
 from kdviz.networks import unsupported
 from kdviz.networks.epochs import shards
 from kdviz.networks.names import plain_key
+from kdviz.networks.wholeness import cut_short
 
 State = dict[str, torch.Tensor]
 
@@ -107,10 +108,7 @@ def _read_file(path: Path) -> CheckpointFile:
         if isinstance(error, pickle.UnpicklingError):
             objects[:] = re.findall(r"GLOBAL (\S+)", str(error)) or objects
         if not objects:
-            raise KdvizError(
-                f"Cannot read {path} as a checkpoint: it is cut short, still being written, or "
-                "another kind of file. Copy or save it again."
-            ) from None
+            raise KdvizError(cut_short(path)) from None
         content = None
     tensors = dict(_tensors(content, ""))
     if any(tensor.is_quantized or "_packed_params" in key for key, tensor in tensors.items()):

@@ -1,11 +1,13 @@
 """Choosing the device, and keeping its arithmetic exact enough to measure."""
 
+import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
 
 import torch
 
-from kdviz.errors import KdvizError
+from kdviz.errors import DeviceMemoryError, KdvizError
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
@@ -14,19 +16,69 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
         mps = torch.backends.mps.is_available()
         name = "cuda" if torch.cuda.is_available() else "mps" if mps else "cpu"
     try:
-        return torch.zeros(1, device=name).device
-    except (RuntimeError, AssertionError, ImportError):
-        raise KdvizError(
-            f"This machine has no device {str(name)!r}. "
-            "Name cpu, cuda, cuda:N or mps, or leave the choice to kdviz."
-        ) from None
+        device = torch.device(name)
+        if _exists(device):
+            return torch.zeros(1, device=device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        if str(name).partition(":")[0] in ("cuda", "mps") and "device string" not in str(error):
+            raise KdvizError(
+                f"The device {name} is there, but cannot be used: {str(error).splitlines()[0]} "
+                "It may be full, or taken by another program."
+            ) from None
+    raise _no_device(name)
 
 
 def listed_devices(names: Sequence[str]) -> list[str]:
-    """Each of `cuda:1`, `1` or `cpu` checked. `all` stands for every CUDA device."""
+    """Each of `cuda:1`, `1` or `cpu`. `all` stands for every CUDA device.
+
+    They are only counted, because using a GPU would take memory on it in this process too.
+    """
     if [name.lower() for name in names] == ["all"]:
         names = [str(index) for index in range(torch.cuda.device_count())] or ["auto"]
-    return [str(choose_device(f"cuda:{n}" if n.isdigit() else n.lower())) for n in names]
+    devices = [f"cuda:{name}" if name.isdigit() else name.lower() for name in names]
+    for name in devices:
+        if re.fullmatch(r"cuda(:\d{1,2})?", name):
+            if not _exists(torch.device(name)):
+                raise _no_device(name)
+        else:
+            choose_device(name)
+    return [str(choose_device()) if name == "auto" else name for name in devices]
+
+
+def device_words(device: torch.device) -> str:
+    return (
+        f"{device} ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else str(device)
+    )
+
+
+def _exists(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return (device.index or 0) < torch.cuda.device_count()
+    return device.type != "mps" or torch.backends.mps.is_available()
+
+
+def _no_device(name: object) -> KdvizError:
+    return KdvizError(
+        f"This machine has no device {str(name)!r}. "
+        "Name cpu, cuda, cuda:N or mps, or leave the choice to kdviz."
+    )
+
+
+def own_random_state(device: torch.device) -> AbstractContextManager[object]:
+    """The generators of the CPU and of this device alone are put back afterwards."""
+    if device.type == "cpu":
+        return torch.random.fork_rng(devices=[])  # type: ignore[no-any-return]
+    return torch.random.fork_rng([device], device_type=device.type)  # type: ignore[no-any-return]
+
+
+def seed_generators(device: torch.device, seed: int) -> None:
+    """Those of the CPU and this device. `torch.manual_seed` would seed every GPU's."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(seed)
+    elif device.type != "cpu":
+        torch.get_device_module(device).manual_seed(seed)
 
 
 def is_out_of_memory(error: Exception) -> bool:
@@ -41,7 +93,7 @@ def within_memory(device: torch.device) -> Iterator[None]:
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
-        raise KdvizError(
+        raise DeviceMemoryError(
             f"The device {device} has too little free memory for this network. "
             "Free some, or use another device or a smaller input size."
         ) from None
@@ -50,10 +102,14 @@ def within_memory(device: torch.device) -> Iterator[None]:
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
     """No TF32 or autocast, whose rounding is as large as the noise, and repeatable kernels."""
-    owners = (torch.backends.cudnn.conv, torch.backends.cuda.matmul)  # type: ignore[attr-defined]
+    backends: Any = torch.backends
+    # A setting of "none" reads as its parent's. So the parents are cleared first, and then each
+    # reads, and later gets back, the value that it really has.
+    precisions = [(backends, "none"), (backends.cudnn, "none")]
+    precisions += [(backends.cudnn.conv, "ieee"), (backends.cuda.matmul, "ieee")]
     with ExitStack() as stack:
-        for owner in owners if device.type == "cuda" else ():
-            stack.enter_context(_setting(owner, "fp32_precision", "ieee"))
+        for owner, precision in precisions if device.type == "cuda" else ():
+            stack.enter_context(_setting(owner, "fp32_precision", precision))
         with repeatable(), torch.autocast(device.type, enabled=False):
             yield
 

@@ -89,6 +89,11 @@ def run(model: nn.Module, images: torch.Tensor) -> object:
         if is_out_of_memory(error):
             raise
         shape = " × ".join(map(str, images.shape[1:]))
+        if "Adaptive pool MPS" in str(error):
+            raise KdvizError(
+                f"At an input of {shape}, this network pools to a size that does not divide its "
+                "feature map, which MPS cannot do. Use the device cpu, or an input such as 224 px."
+            ) from None
         raise KdvizError(f"The network cannot take an input of {shape}: {error}") from None
 
 

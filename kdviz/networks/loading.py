@@ -15,6 +15,7 @@ from kdviz.networks.checkpoints import CheckpointFile, read_checkpoint
 from kdviz.networks.epochs import find_series
 from kdviz.networks.layers import evaluating, first_tensor, run, trial_batch
 from kdviz.networks.matching import class_count, differences, essential, mismatch, nearest
+from kdviz.networks.moving import moved
 from kdviz.networks.names import WITH_AUXILIARY_HEADS, ModelName, plain_key
 from kdviz.networks.prediction import Prediction
 from kdviz.networks.readout import MULTI_LABEL, readout
@@ -65,7 +66,7 @@ def load_network(
     problem = getattr(getattr(network, "config", None), "problem_type", None)
     if (options or {}).get(MULTI_LABEL, problem == "multi_label_classification"):
         vars(network)[MULTI_LABEL] = True
-    return network.float().cpu().eval(), notes
+    return moved(network, torch.device("cpu")).eval(), notes
 
 
 def _from_file(

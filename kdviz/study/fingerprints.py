@@ -7,6 +7,7 @@ from pathlib import Path
 from kdviz.errors import KdvizError
 from kdviz.files.access import relative, within
 from kdviz.files.limits import require_checkpoint_size
+from kdviz.networks.wholeness import is_whole
 from kdviz.study.keys import file_digest
 from kdviz.study.store import FileRecord, Store
 
@@ -18,14 +19,21 @@ class Fingerprints:
         self.folder, self.store = folder, store
         self.known = store.files()
 
-    def digests(self, paths: Iterable[Path], lenient: bool = False) -> list[str]:
-        """`lenient` gives a file that cannot be read its name for a digest, which no map has."""
+    def digests(
+        self, paths: Iterable[Path], lenient: bool = False, checkpoints: bool = False
+    ) -> list[str]:
+        """`lenient` gives a file that cannot be read its name for a digest, which no map has.
+
+        `checkpoints` that are cut short keep the digest that they had when they were whole.
+        """
         digests: list[str] = []
         fresh: dict[str, FileRecord] = {}
         for path in paths:
             name = relative(path, self.folder)
             try:
-                if (record := self._record(path, self.known.get(name))) != self.known.get(name):
+                if (
+                    record := self._record(path, self.known.get(name), checkpoints)
+                ) != self.known.get(name):
                     self.known[name] = fresh[name] = record
                 digests.append(record.digest)
             except KdvizError:
@@ -47,10 +55,13 @@ class Fingerprints:
             path for name in names if (path := within(self.folder, name)).is_relative_to(folder)
         ]
 
+    def has_seen(self, path: Path) -> bool:
+        return relative(path, self.folder) in self.known
+
     def were_replaced(self, paths: Iterable[Path]) -> bool:
         """Whether any of these files now holds other bytes than when it was last seen."""
         before = {p: old for p in paths if (old := self.known.get(relative(p, self.folder)))}
-        return self.digests(before) != [old.digest for old in before.values()]
+        return self.digests(before, checkpoints=True) != [old.digest for old in before.values()]
 
     def forget(self, paths: Iterable[Path]) -> None:
         names = [relative(path, self.folder) for path in paths]
@@ -58,13 +69,15 @@ class Fingerprints:
         for name in names:
             self.known.pop(name, None)
 
-    def _record(self, path: Path, old: FileRecord | None) -> FileRecord:
+    def _record(self, path: Path, old: FileRecord | None, is_checkpoint: bool) -> FileRecord:
         if not path.is_file():
             if old is None:
                 raise KdvizError(f"There is no file at {path}. Check the path.")
             return old
         stat = path.stat()
         if old and (old.size, old.modified) == (stat.st_size, stat.st_mtime_ns):
+            return old
+        if old and is_checkpoint and not is_whole(path):
             return old
         require_checkpoint_size(path, stat.st_size)  # nothing in a study is larger
         return FileRecord(stat.st_size, stat.st_mtime_ns, file_digest(path))

@@ -3,11 +3,15 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import astuple
 from pathlib import Path
 
+from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError
 
 DIGITS = 32
+# Kinds of record. The first is by a map key and a kind of device, and the second by weights.
+NOISE_DEVICES, UNUSABLE = "noise drawn on", "unusable"
 
 
 def key(*parts: object) -> str:
@@ -21,6 +25,12 @@ def file_digest(path: Path) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()[:DIGITS]
     except OSError as error:
         raise KdvizError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def image_key(digest: str, photo: Photo) -> str:
+    """`digest` is of the photo's file."""
+    crop = photo.crop and [round(float(edge), 3) for edge in astuple(photo.crop)]
+    return key(digest, crop, *([photo.tag.colour, photo.tag.corner] if photo.tag else []))
 
 
 def weights_key(digests: Sequence[str], part: str | None) -> str:

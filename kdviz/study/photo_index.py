@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import astuple
 from functools import cached_property
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from kdviz.errors import KdvizError
 from kdviz.files import limits
 from kdviz.grid import GRID, Cells, foreground_cells
 from kdviz.study.fingerprints import Fingerprints
-from kdviz.study.keys import key
+from kdviz.study.keys import image_key, key
 from kdviz.study.result_batch import ResultBatch
 
 CELLS_VERSION = 1  # raise it with any change to how an annotation becomes cells
@@ -43,11 +42,7 @@ class PhotoIndex:
     @cached_property
     def listing(self) -> Listing:
         listing = list_photos(self.spec, self._folder) if self.spec else Listing()
-        if len(listing.photos) > limits.PHOTOS:
-            raise KdvizError(
-                f"The study has {len(listing.photos):,} photos, and the limit is "
-                f"{limits.PHOTOS:,}. Set images.limit to take a sample."
-            )
+        limits.require_photos(len(listing.photos))
         return listing
 
     @property
@@ -81,9 +76,7 @@ class PhotoIndex:
 
     def keys_now(self, photos: Sequence[Photo]) -> list[str]:
         digests = self._fingerprints.digests((photo.path for photo in photos), lenient=True)
-        crops = (p.crop and [round(float(edge), 3) for edge in astuple(p.crop)] for p in photos)
-        tags = ([p.tag.colour, p.tag.corner] if p.tag else [] for p in photos)
-        return [key(*parts, *tag) for *parts, tag in zip(digests, crops, tags, strict=True)]
+        return list(map(image_key, digests, photos))
 
     def annotated(self, photos: Sequence[Photo]) -> list[Cells | KdvizError | None]:
         """Each photo's cells by its annotation, or why that cannot be read."""

@@ -10,6 +10,7 @@ from kdviz.data.images import InputSize
 from kdviz.data.layouts.listing import Listing
 from kdviz.errors import KdvizError
 from kdviz.files.access import relative, require_folder, within
+from kdviz.files.limits import require_photos
 from kdviz.files.paths import MANIFEST
 from kdviz.networks.epochs import find_series
 from kdviz.networks.names import ModelName
@@ -59,7 +60,8 @@ def look_at_images(folders: tuple[Path, ...], settings: ImageSettings) -> Images
         "added": list(map(str, added)),
     }
     spec = authoring.images_spec(first, Path(), **given).changed(folder=str(first))
-    return Images(spec, list_photos(spec, Path()), authoring.all_labels(spec, Path()))
+    require_photos(len((listing := list_photos(spec, Path())).photos))
+    return Images(spec, listing, authoring.all_labels(spec, Path()))
 
 
 def inputs_of(network: NetworkDraft) -> NetworkInputs:

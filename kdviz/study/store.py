@@ -21,6 +21,8 @@ from kdviz.study.keys import movement_key
 from kdviz.study.result_batch import ResultBatch
 
 FORMAT = 1
+BUSY_SECONDS = 60
+DAMAGE_REMEDY = "Restore the file, or keep what is sound with `kdviz measure --repair`."
 RESULTS = "results.sqlite"
 NO_MAP = np.full((GRID, GRID), np.nan, "<f4").tobytes()
 JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
@@ -81,10 +83,20 @@ class Store:
         """The solver version of each map under this key, by image."""
         return dict(self._read("SELECT image, solver FROM maps WHERE source = ?", map_key))
 
+    def having_maps(self, map_keys: Sequence[str]) -> set[str]:
+        query = (
+            f"SELECT DISTINCT source FROM maps WHERE source IN ({', '.join('?' * len(map_keys))})"
+        )
+        return {source for (source,) in self._read(query, *map_keys)} if map_keys else set()
+
     def predictions(self, input_key: str, image: str | None = None) -> dict[str, Prediction]:
         """A checkpoint's predictions by image: all of them, or the one asked for."""
         rows = self._read_image("SELECT * FROM predictions WHERE source = ?", input_key, image)
         return {key: Prediction(*rest) for _, key, *rest in rows}
+
+    def put_rows(self, tables: dict[str, Rows]) -> None:
+        """Rows as SQLite gives them."""
+        self._put(**tables)
 
     def put(self, results: ResultBatch) -> None:
         """All of it or, after a crash, none."""
@@ -188,18 +200,31 @@ def _connected(path: Path) -> Iterator[tuple[sqlite3.Connection, int]]:
     try:
         _refuse_foreign_journal(path.with_name(f"{path.name}-journal"))
         path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(path, timeout=60)) as database:
+        with closing(sqlite3.connect(path, timeout=BUSY_SECONDS)) as database:
             (version,) = database.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
                 raise KdvizError(
                     f"{path} has format {version}, and this kdviz reads up to {FORMAT}. "
                     "Upgrade kdviz."
                 )
+            _require_whole_pages(database, path)
             yield database, version
     except (sqlite3.Error, OSError) as error:
-        damaged = type(error) is sqlite3.DatabaseError
-        remedy = "Restore the file, or delete it and measure again." if damaged else WRITE_REMEDY
+        remedy = DAMAGE_REMEDY if type(error) is sqlite3.DatabaseError else WRITE_REMEDY
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+            remedy = "Another program has the file open for writing. Close that, and try again."
         raise KdvizError(f"Cannot use the results in {path}: {error}. {remedy}") from None
+
+
+def _require_whole_pages(database: sqlite3.Connection, path: Path) -> None:
+    """SQLite reads the lost end of a last page as zeros, and so gives wrong values in silence."""
+    (page,) = database.execute("PRAGMA page_size").fetchone()
+    if path.stat().st_size % page:
+        database.execute("BEGIN")  # look again while no writer can be at work
+        database.execute("PRAGMA user_version")
+        if path.stat().st_size % page:
+            raise sqlite3.DatabaseError("the file is damaged: its end is cut off")
+        database.rollback()
 
 
 def _refuse_foreign_journal(journal: Path) -> None:

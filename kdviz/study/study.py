@@ -26,7 +26,7 @@ from kdviz.study.fingerprints import Fingerprints
 from kdviz.study.keys import controls_kind, key
 from kdviz.study.manifest import read_manifest
 from kdviz.study.model_labels import MODEL_LABELLED, unpacked
-from kdviz.study.networks import Checkpoint, Network, resolve
+from kdviz.study.networks import Checkpoint, Network, resolve, without_lost
 from kdviz.study.photo_index import PhotoIndex
 from kdviz.study.store import RESULTS, Store
 
@@ -55,15 +55,41 @@ class Study:
         if earlier and earlier.photo_index.spec == self.photo_index.spec:
             self.photo_index = earlier.photo_index
 
-        self.networks: dict[str, Network] = {}
+        self._resolved: dict[str, Network] = {}
+        self._by_grain: dict[float, dict[str, Network]] = {}
         self.unavailable: dict[str, str] = {}  # networks whose files are amiss, with the reason
         for name, spec in self.manifest.networks.items():
             try:
-                self.networks[name] = resolve(
-                    name, spec, folder, self.fingerprints, self.networks.values()
+                self._resolved[name] = resolve(
+                    name, spec, folder, self.fingerprints, self._resolved.values()
                 )
             except KdvizError as error:
                 self.unavailable[name] = str(error)
+
+    @property
+    def networks(self) -> dict[str, Network]:
+        """Of checkpoints that are gone, those count that have maps of this grain."""
+        if self.grain not in self._by_grain:
+            self._by_grain[self.grain] = {
+                name: self._without_lost(n) for name, n in self._resolved.items()
+            }
+        return self._by_grain[self.grain]
+
+    def _without_lost(self, network: Network) -> Network:
+        gone = [checkpoint for checkpoint in network.measured if not checkpoint.is_there]
+        keys = {c: [self.map_key(network, c, layer) for layer in network.spec.layers] for c in gone}
+        stored = self.store.having_maps([key for own in keys.values() for key in own])
+        return without_lost(network, lambda c: not stored.isdisjoint(keys[c]), self.store)
+
+    @property
+    def problems(self) -> list[str]:
+        """Why any network or checkpoint cannot be used."""
+        reasons = [(n.name, text) for n in self._resolved.values() for text in n.left_out]
+        return [f"{name}: {reason}" for name, reason in (*self.unavailable.items(), *reasons)]
+
+    def reopened(self) -> "Study":
+        """A new snapshot, for the same kind of map."""
+        return Study(self.folder, self, self.read_only).with_grain(self.grain)
 
     def with_grain(self, grain: float | None) -> Self:
         """The same snapshot, for the maps of another grain. None leaves the grain as it is."""
@@ -111,7 +137,7 @@ class Study:
     def revision(self) -> object:
         """A value that differs whenever anything drawn from the study would."""
         edits = {name: path.stat().st_mtime_ns for name, path in self._edits().items()}
-        return self.manifest, self.networks, self.photo_index, self.store.revision(), edits
+        return self.manifest, self._resolved, self.photo_index, self.store.revision(), edits
 
     def network(self, name: str) -> Network:
         if name not in self.networks:

@@ -1,32 +1,44 @@
 """Following one network through training: its kept checkpoints and its exact movement."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import nn
 
 from kdviz.dynamics import Movement
 from kdviz.files.access import replacing
 from kdviz.networks.movement import norms, snapshot, strides
 from kdviz.study.fingerprints import Fingerprints
+from kdviz.study.keys import file_digest
 from kdviz.study.store import RESULTS, Store
 
 
 def save_weights(
-    state: Mapping[str, torch.Tensor], path: Path, half: bool, architecture: str | None = None
+    state: Mapping[str, torch.Tensor],
+    path: Path,
+    half: bool,
+    architecture: str | None = None,
+    before_it_shows: Callable[[Path], None] = lambda _: None,
 ) -> None:
-    """The file names its `architecture`, which the shapes cannot tell if a part is left out."""
+    """The file names its `architecture`, which the shapes cannot tell if a part is left out.
+
+    `before_it_shows` gets the finished file while it is still hidden.
+    """
 
     def stored(tensor: torch.Tensor) -> torch.Tensor:
         copy = tensor.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
         return copy.half() if half and copy.is_floating_point() else copy
 
+    notes = {"architecture": architecture} if architecture else None
+    # Not `save_file`, whose files only their owner can read, and whose errors are its own.
+    content = save({name: stored(tensor) for name, tensor in state.items()}, notes)
     with replacing(path) as draft:
-        notes = {"architecture": architecture} if architecture else None
-        save_file({name: stored(tensor) for name, tensor in state.items()}, draft, notes)
+        draft.write_bytes(content)
+        before_it_shows(draft)
 
 
 class CheckpointWriter:
@@ -84,13 +96,19 @@ class CheckpointWriter:
     def keep(self, accuracy: float | None = None) -> None:
         """Save the epoch that ended last, unless it is saved already."""
         if self.strides:
-            digest = self._save()
-            by_step = self.by_step if len(self.by_step) == len(self.strides) else None
-            movement = Movement(list(self.at_epoch), self.norms, self.strides, by_step)
-            self.store.put_movement(self.kept, digest, movement)
-            self.kept, self.norms = digest, norms(self.at_epoch).tolist()
-            self.strides, self.by_step = [], []
-        self.note_accuracy(accuracy)
+            self.kept = self._save(partial(self._store_records, accuracy))
+            self.norms, self.strides, self.by_step = norms(self.at_epoch).tolist(), [], []
+        else:
+            self.note_accuracy(accuracy)
+
+    def _store_records(self, accuracy: float | None, checkpoint: Path) -> None:
+        """They go first, so that a kill never leaves a checkpoint without them."""
+        digest = file_digest(checkpoint)
+        by_step = self.by_step if len(self.by_step) == len(self.strides) else None
+        movement = Movement(list(self.at_epoch), self.norms, self.strides, by_step)
+        self.store.put_movement(self.kept, digest, movement)
+        if accuracy is not None:
+            self.store.put_record("accuracy", digest, accuracy)
 
     def is_as_kept(self) -> bool:
         """Whether the weights are still those that were saved last."""
@@ -107,7 +125,8 @@ class CheckpointWriter:
             name: tensor.to("cpu", copy=True) for name, tensor in self.model.state_dict().items()
         }
 
-    def _save(self) -> str:
-        self._saved = path = self.checkpoints / f"epoch-{self.epoch:03}.safetensors"
-        save_weights(self.weights, path, self.half, self.architecture)
+    def _save(self, before_it_shows: Callable[[Path], None] = lambda _: None) -> str:
+        path = self.checkpoints / f"epoch-{self.epoch:03}.safetensors"
+        save_weights(self.weights, path, self.half, self.architecture, before_it_shows)
+        self._saved = path
         return self.fingerprints.digest(path)

@@ -13,7 +13,7 @@ from kdviz.data.tags import Tagging
 from kdviz.files.access import relative, within
 from kdviz.networks.architectures import build
 from kdviz.networks.checkpoints import read_checkpoint
-from kdviz.networks.devices import repeatable
+from kdviz.networks.devices import own_random_state, repeatable, seed_generators
 from kdviz.networks.names import ModelName
 from kdviz.study.keys import file_digest, key
 from kdviz.study.manifest import Manifest, NetworkSpec, write_manifest
@@ -65,10 +65,10 @@ def train(
         resume_state,
         report,
     )
-    with torch.random.fork_rng(), repeatable():
+    with own_random_state(device), repeatable():
         initial = {}
         for seed in recipe.seeds:
-            torch.manual_seed(seed)
+            seed_generators(device, seed)
             initial[seed] = trainer.network(recipe.learner_model).cpu()
         teacher = trainer.teacher()
         for seed in recipe.seeds:

@@ -17,7 +17,7 @@ from kdviz.errors import KdvizError
 from kdviz.files.limits import INPUT_SIDE, PHOTO_UPLOAD_MB
 from kdviz.grid import Cells, Floats, foreground_cells
 from kdviz.measure.jobs import Reporter
-from kdviz.measure.tasks import MapTask, map_task
+from kdviz.measure.tasks import MapTask, map_task, read_photo
 from kdviz.networks.prediction import Prediction
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.result_batch import ResultBatch
@@ -95,7 +95,7 @@ class StudyPhoto:
 
     @property
     def picture(self) -> Image.Image:
-        return self.photo.picture()
+        return read_photo(self.key, self.photo)
 
     @property
     def preview(self) -> str:

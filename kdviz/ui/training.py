@@ -105,7 +105,7 @@ def show_curves(study: Study, layer: str, b: float, photo: Photo | None) -> None
             "These networks were measured at different epochs, and ρ falls as more are measured. "
             "Findings compares each pair on the epochs that it shares."
         )
-    for text in dict.fromkeys(text for one in stacks for text in one.notes):
+    for text in dict.fromkeys([*study.problems, *(text for one in stacks for text in one.notes)]):
         notices.note(text)
 
 

@@ -1,13 +1,12 @@
 """The real server in Chromium: fixtures for the tests of the pages."""
 
 import json
-import os
 from contextlib import ExitStack
 
 import pytest
-from making import FACTORY, save
+from making import FACTORY, save, unavailable
 from playwright.sync_api import expect
-from serving import PATIENCE, chromium, new_page, serving
+from serving import PATIENCE, chromium, serving
 
 from kdviz.files.paths import ROOT
 
@@ -20,7 +19,7 @@ def browser():
         try:
             launched = stack.enter_context(chromium())
         except FileNotFoundError as error:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+            unavailable(error)
         yield launched
 
 
@@ -44,9 +43,18 @@ def demo(browser, tmp_path_factory, factory):
         yield server.address
 
 
+@pytest.fixture(scope="package")
+def context(browser):
+    """Its pages share a cache, so that Streamlit's scripts are fetched and compiled only once."""
+    context = browser.new_context(viewport={"width": 1280, "height": 720})
+    context.set_default_timeout(1000 * PATIENCE)
+    yield context
+    context.close()
+
+
 @pytest.fixture
-def page(browser):
-    page = new_page(browser)
+def page(context):
+    page = context.new_page()
     requests, errors = [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", lambda error: errors.append(error))

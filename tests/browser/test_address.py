@@ -5,7 +5,7 @@ import re
 
 import pytest
 from playwright.sync_api import expect
-from serving import new_page, settle
+from serving import settle
 
 from .looking import choose, click, concepts, go_to, panel
 
@@ -97,9 +97,9 @@ def view(page):
 
 
 @pytest.mark.parametrize("seed", [0])
-def test_after_any_clicks_a_fresh_browser_at_the_address_shows_the_same(demo, page, browser, seed):
+def test_after_any_clicks_a_fresh_browser_at_the_address_shows_the_same(demo, page, context, seed):
     """Only views that are stored are within reach, so that nothing is still being computed."""
-    chance, fresh = random.Random(seed), new_page(browser)
+    chance, fresh = random.Random(seed), context.new_page()
     page.goto(f"{demo}/compare")
     behind, ahead = 0, 0
     for step in range(14):

@@ -7,7 +7,6 @@ import numpy as np
 from making import save
 from PIL import Image
 from playwright.sync_api import expect
-from serving import new_page
 
 import kdviz
 from kdviz.files.paths import DEMO
@@ -115,7 +114,7 @@ def test_a_layer_that_is_not_stored_sharpens_in_place_and_can_be_tightened(demo,
     assert reading.inner_text() < usual
 
 
-def test_an_upload_gets_its_maps_even_without_the_teachers_backbone(demo, page, browser, tmp_path):
+def test_an_upload_gets_its_maps_even_without_the_teachers_backbone(demo, page, context, tmp_path):
     page.goto(f"{demo}/compare")
     upload_photo(page, save("no picture", tmp_path / "bad.png"))
     expect(page.get_by_role("alert")).to_contain_text("Cannot read bad.png")
@@ -129,7 +128,7 @@ def test_an_upload_gets_its_maps_even_without_the_teachers_backbone(demo, page, 
     expect(panel(page, "teacher")).to_contain_text("Cannot download")
     assert "Cannot download" in downloaded(page, "Download as SVG").read_text("utf-8")
 
-    visitor = new_page(browser)
+    visitor = context.new_page()
     visitor.goto(page.url)
     expect(visitor.get_by_role("heading", name="calf")).to_be_visible()
     expect(visitor.get_by_role("alert")).to_contain_text("uploaded”, which is not here")

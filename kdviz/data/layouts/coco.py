@@ -36,7 +36,7 @@ def read(request: Request) -> Listing:
     try:
         dataset = json.loads(read_text(splits[split], JSON_MB))
         return _listing(dataset, next(place for place in places if place.is_dir()), request)
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise KdvizError(f"Cannot read {splits[split]} as COCO instances: {error!r}.") from None
 
 

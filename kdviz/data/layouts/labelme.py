@@ -53,7 +53,14 @@ def read(request: Request) -> Listing:
     for path in visible(request.folder, "*.json"):
         try:
             listing.add(_photo(path, json.loads(read_text(path)), request))
-        except (KdvizError, ValueError, KeyError, TypeError, AttributeError) as error:
+        except (
+            KdvizError,
+            ValueError,
+            KeyError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+        ) as error:
             listing.left_out.append(f"Cannot read {path} as a LabelMe file: {error}")
     return listing
 

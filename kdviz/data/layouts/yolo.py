@@ -70,7 +70,7 @@ def _class_names(folder: Path) -> dict[str, str]:
     for path in sorted([*folder.glob("*.yaml"), *folder.glob("*.yml")]):
         try:
             values = yaml.safe_load(read_text(path))
-        except yaml.YAMLError as error:
+        except (yaml.YAMLError, RecursionError) as error:
             raise KdvizError(f"{path} is not valid YAML: {error}") from None
         if isinstance(names := isinstance(values, dict) and values.get("names"), list | dict):
             numbered = names.items() if isinstance(names, dict) else enumerate(names)

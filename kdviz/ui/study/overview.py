@@ -24,9 +24,7 @@ def show_overview(study: Study) -> None:
     notices.network_heading(study.title, "other")
     rows = [_row(study, network) for network in study.networks.values()]
     notices.table(study, Sheet("Networks", HEADINGS, rows, 1))
-    for name, reason in study.unavailable.items():
-        notices.problem(f"{name}: {reason}")
-    for warning in missing_prerequisites(study):
+    for warning in (*study.problems, *missing_prerequisites(study)):
         notices.problem(warning)
     status.measuring_progress(study.folder, "overview")
     todo = status.plan_of(study)

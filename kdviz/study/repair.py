@@ -1,0 +1,85 @@
+"""Saving what is sound in a damaged `results.sqlite`."""
+
+import json
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from kdviz.errors import KdvizError
+from kdviz.files.access import confined, replacing
+from kdviz.study.store import DAMAGE_REMEDY, NO_MAP, RESULTS, Store
+
+TABLES = ("maps", "predictions", "files", "records")
+LONGEST_GAP = 5000  # rows that cannot be read, after which a table is taken to have ended
+
+
+def repair(folder: Path) -> str:
+    """The damaged file is kept beside the new one. It returns what was done, in words."""
+    path = confined(folder / RESULTS, folder)
+    if not path.is_file() or _is_sound(path):
+        return f"{path} needs no repair."
+    with TemporaryDirectory() as scratch:
+        _copy_whole_pages(path, copy := Path(scratch, RESULTS))
+        with closing(sqlite3.connect(copy)) as database:
+            rows = {
+                table: [row for row in _readable(database, table) if _is_valid(table, row)]
+                for table in TABLES
+            }
+    kept = next(p for n in count(1) if not (p := folder / f"damaged-{n}.sqlite").exists())
+    with replacing(kept) as draft:
+        shutil.copyfile(path, draft)
+    with replacing(path) as draft:
+        draft.touch()
+        Store(draft).put_rows(dict(rows))
+    return f"Saved {len(rows['maps']):,} maps. The damaged file is kept as {kept}."
+
+
+def _is_sound(path: Path) -> bool:
+    try:
+        Store(path).files()
+        with closing(sqlite3.connect(path)) as database:
+            return database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    except sqlite3.DatabaseError:
+        return False
+    except KdvizError as error:
+        if DAMAGE_REMEDY not in str(error):
+            raise
+        return False
+
+
+def _copy_whole_pages(path: Path, copy: Path) -> None:
+    """Pages that are lost, wholly or in part, become zeros, which SQLite refuses to read."""
+    shutil.copyfile(path, copy)
+    with copy.open("r+b") as file:
+        header = file.read(100)
+        if header.startswith(b"SQLite format 3"):
+            page, pages = int.from_bytes(header[16:18]), int.from_bytes(header[28:32])
+            page = page if page > 1 else 2**16
+            file.truncate(copy.stat().st_size // page * page)
+            file.truncate(page * pages)
+
+
+def _readable(database: sqlite3.Connection, table: str) -> Iterator[tuple[Any, ...]]:
+    first, gap = 0, 0
+    while gap < LONGEST_GAP:
+        with suppress(sqlite3.DatabaseError):
+            query = f"SELECT rowid, * FROM {table} WHERE rowid >= ? ORDER BY rowid LIMIT 1"
+            if (found := database.execute(query, (first,)).fetchone()) is None:
+                return
+            yield found[1:]
+            first, gap = found[0], -1
+        first, gap = first + 1, gap + 1
+
+
+def _is_valid(table: str, row: tuple[Any, ...]) -> bool:
+    if table == "records":
+        try:
+            json.loads(row[2])
+        except (ValueError, TypeError):
+            return False
+    return None not in row[:2] and (table != "maps" or len(row[2] or b"") == len(NO_MAP))
