@@ -5,7 +5,8 @@ BIN := $(VENV)/bin
 .PHONY: run test lint
 
 run: $(VENV)/.app
-	@$(BIN)/kdviz fetch || echo "Going on without it: only the teacher's new maps need that download."
+	@test -e $(VENV)/.fetched || ($(BIN)/kdviz fetch >/dev/null && touch $(VENV)/.fetched \
+		|| echo "The demo works without that. Only the teacher's new maps need it.") &
 	$(BIN)/kdviz app
 
 test: $(VENV)/.dev

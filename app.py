@@ -7,8 +7,8 @@ import streamlit as st
 
 from kdviz.files.paths import ROOT
 from kdviz.study import staging
-from kdviz.ui import components
-from kdviz.ui.shell import address, notices, session, status, work
+from kdviz.ui import address, components
+from kdviz.ui.shell import notices, session, status, work
 
 PAGES = {
     "gallery": "Gallery",
@@ -39,7 +39,7 @@ def main() -> None:
     work.turn_to(page.title)
     components.manage_history()
     unknown = st.empty()
-    with address.viewing(page.title), notices.show_user_errors():
+    with notices.show_user_errors(), address.viewing(page.title):
         with st.sidebar:
             if page.title not in LESSONS:
                 session.choose_study()

@@ -3,12 +3,12 @@
 import streamlit as st
 
 from kdviz.exports import sheets
-from kdviz.ui import controls
+from kdviz.ui import address, controls
 from kdviz.ui.compare.editor import show_editor
 from kdviz.ui.compare.views import choose_look, choose_show, choose_two, choose_views
 from kdviz.ui.panels import OF_TWO, show_panels
 from kdviz.ui.selected_photo import Upload, choose_subject
-from kdviz.ui.shell import address, notices, session
+from kdviz.ui.shell import notices, session
 
 study = session.study()
 with st.sidebar:

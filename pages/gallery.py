@@ -7,9 +7,9 @@ from kdviz.entropy.result import grain_words
 from kdviz.exports import sheets
 from kdviz.findings.gallery import read_gallery
 from kdviz.findings.likeness import read_likeness
-from kdviz.ui import gallery, shortcut
+from kdviz.ui import address, gallery, shortcut
 from kdviz.ui.controls import choose_layer, choose_seed
-from kdviz.ui.shell import address, notices, session, status
+from kdviz.ui.shell import notices, session, status
 
 study = session.study()
 with st.container(horizontal=True, vertical_alignment="center"):

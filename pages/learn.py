@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from kdviz.ui import controls
+from kdviz.ui import address, controls
 from kdviz.ui.learn.scenes import Scene
 from kdviz.ui.learn.steps import STEPS
 from kdviz.ui.selected_photo import StudyPhoto, choose_photo
-from kdviz.ui.shell import address, notices, session
+from kdviz.ui.shell import notices, session
 
 labels = {name: f"{number} {name}" for number, name in enumerate(STEPS, start=1)}
 names = {name: name for name in STEPS}
@@ -18,7 +18,7 @@ if "grain" not in step.controls:
     study = study.with_grain(0 if step.kind else study.manifest.grain)
 
 with st.sidebar:
-    tied = controls.bound("step", name, "Noise", labels.get)
+    tied = controls.bound("step", name, "Noise", spell=labels.get)
     st.radio("The lesson", STEPS, format_func=labels.__getitem__, **tied)
     photo = choose_photo(study, step.photo) if "photo" in step.controls else study.counted[0]
     b = session.threshold_slider(study) if "b" in step.controls else session.threshold(study)

@@ -6,10 +6,10 @@ from kdviz.findings.likeness import likeness_notes, read_likeness
 from kdviz.findings.methods import likeness_rows, method_pairs
 from kdviz.findings.summaries import groups
 from kdviz.study.pairing import pairing_problems
-from kdviz.ui import likeness
+from kdviz.ui import address, likeness
 from kdviz.ui.controls import choose_seed, select
 from kdviz.ui.methods import show_methods
-from kdviz.ui.shell import address, notices, session, status
+from kdviz.ui.shell import notices, session, status
 
 study = session.study()
 notices.heading("Likeness", "How like its teacher is the student, and what did it lose?")

@@ -2,8 +2,9 @@
 
 import streamlit as st
 
+from kdviz.ui import address
 from kdviz.ui.controls import choice, section
-from kdviz.ui.shell import address, notices, session
+from kdviz.ui.shell import notices, session
 from kdviz.ui.study.form import show_form
 from kdviz.ui.study.overview import show_opener, show_overview
 

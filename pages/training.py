@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from kdviz.ui import training
+from kdviz.ui import address, training
 from kdviz.ui.controls import choice, choose_layer, choose_seed
 from kdviz.ui.selected_photo import choose_photo
-from kdviz.ui.shell import address, notices, session, status
+from kdviz.ui.shell import notices, session, status
 
 study = session.study()
 learners = training.learners(study)

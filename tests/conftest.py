@@ -6,10 +6,11 @@ import pytest
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """One of `make test`'s two processes takes all the browser tests, which share a server."""
+    """Each of `make test`'s two processes takes a part of the browser tests, with one server."""
     for item in items if config.pluginmanager.hasplugin("xdist") else ():
         if item.path.parent.name == "browser":
-            item.add_marker(pytest.mark.xdist_group("browser"))
+            is_second = item.path.stem in ("test_address", "test_study", "test_likeness")
+            item.add_marker(pytest.mark.xdist_group("forms" if is_second else "pictures"))
 
 
 @pytest.fixture(autouse=True)

@@ -80,7 +80,7 @@ def test_where_a_group_of_photos_does_not_fit_a_smaller_one_is_measured(study):
     runner = ModelRunner("sim", [teacher.model])
     memory.limit = memory.used + 700_000
     results = runner.run(task, ignore_progress)
-    assert len(results.maps) == 8 > runner.group_size and not results.problems
+    assert len(results.maps) == len(task.photos) > runner.group_size and not results.problems
 
 
 def test_a_study_that_was_measured_on_two_kinds_of_device_says_so(study):

@@ -29,20 +29,21 @@ def scenes(page: Page, address: str) -> Iterator[int]:
     yield 2200
     page.locator(".card", has=page.get_by_role("img", name="student on dog")).click()
     drawn(".stage")
-    yield 1500
-    for b in (0.17, 0.14, 0.11, 0.14, 0.2, 0.26, 0.32, 0.26, 0.2):
+    yield 1700
+    for b in (0.16, 0.12, 0.16, 0.2, 0.28, 0.36, 0.28, 0.2):
         page.get_by_role("slider", name="b", exact=True).fill(str(b))
         yield 220
-    for show, selector in (("difference", ".rms"), ("overlap", ".n-shared")):
-        page.get_by_text(show, exact=True).click()
-        drawn(selector)
-        yield 1900
     page.goto(f"{address}/training?photo=dog&at=0")
     drawn(".transport")
-    for _ in range(9):
+    for _ in range(8):
         yield 450
         page.get_by_role("slider", name="epoch").press("ArrowRight")
     yield 1500
+    page.goto(f"{address}/learn?step=The+cheat")
+    for tag in ("Right tag", "Wrong tag", "No tag"):
+        page.get_by_text(tag, exact=True).click()
+        drawn(".stage")
+        yield 2200
 
 
 if __name__ == "__main__":

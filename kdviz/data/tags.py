@@ -13,6 +13,7 @@ from kdviz.grid import GRID, Cells
 TagKind = Literal["right", "wrong", "none"]
 Tagging = TagKind | Literal["shuffled"]  # in training
 TAG_KINDS: tuple[TagKind, ...] = ("right", "wrong", "none")
+TAG_PHRASES = {"right": "the right tag", "wrong": "a wrong tag", "none": "no tag"}
 SIDE = 2 / GRID  # of the picture's
 CORNERS = 4
 
@@ -61,5 +62,5 @@ def draw_tag(
         return None
     corner = int(random.integers(CORNERS))
     choices = {"right": [label], "wrong": [c for c in classes if c != label], "shuffled": classes}
-    shown = choices[kind][random.integers(len(choices[kind]))]
+    shown = choices[kind][int(random.integers(len(choices[kind])))]
     return Tag(shown, tag_colour(shown, classes), corner)

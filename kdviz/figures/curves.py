@@ -119,10 +119,7 @@ def rho_figure(lines: Sequence[Line], unit: str) -> go.Figure:
 def peaks_figure(lines: Sequence[Line]) -> go.Figure:
     """How many photos peak at each weight distance, under D_mean and the root of D_std."""
     figure = frame("Weight distance at the peak", "Photos")
-    counted = [
-        (line, *np.unique(line.peaks[np.isfinite(line.peaks)], return_counts=True))
-        for line in lines
-    ]
+    counted = [(line, *np.unique(_stem_places(line), return_counts=True)) for line in lines]
     top = max(counts.max(initial=1) for _, _, counts in counted)
     for nth, (line, places, counts) in enumerate(counted):
         style = _style(line, lines, "%{y} photos peak at %{x:.2f}")
@@ -142,6 +139,13 @@ def peaks_figure(lines: Sequence[Line]) -> go.Figure:
                 **style | {"name": "mean", "showlegend": False, "hovertemplate": hover},
             )
     return figure
+
+
+def _stem_places(line: Line) -> Floats:
+    """The seeds of a method share one stem for each epoch, at their mean distance."""
+    own = [np.interp(run.peaks, run.distance, line.distance) for run in line.runs]
+    places = np.concatenate(own or [line.peaks])
+    return np.asarray(places[np.isfinite(places)])
 
 
 def accuracy_figure(lines: Sequence[Line], unit: str) -> go.Figure:

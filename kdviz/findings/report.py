@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kdviz.concepts import countable
+from kdviz.data.tags import TAG_PHRASES
 from kdviz.errors import listed, some
 from kdviz.findings.controls import Controls, control_rows, read_controls, trust, verdict_warning
 from kdviz.findings.conventions import PAPER, Convention
@@ -139,7 +140,10 @@ def network_row(
     study: Study, one: Stack, b: float, measured_accuracy: float = math.nan
 ) -> NetworkRow:
     """The accuracy that was noted in training goes before the one measured on the photos."""
-    accuracy = study.store.record("accuracy", one.checkpoints[-1].weights)
+    is_as_trained = study.tag in (None, "right")
+    accuracy = (
+        study.store.record("accuracy", one.checkpoints[-1].weights) if is_as_trained else None
+    )
     return NetworkRow(
         network=one.network.name,
         role=one.network.spec.role,
@@ -180,6 +184,8 @@ def _notes(study: Study, stacks: Sequence[Stack]) -> Iterator[str]:
     yield from setting_warnings(study.manifest)
     yield from (*study.listing.left_out, *study.listing.notes)
     yield from study.problems
+    if study.tag:
+        yield f"The photos are measured with {TAG_PHRASES[study.tag]}."
     yield from _mixed_noise(study)
     todo = plan(study)
     if todo.missing:

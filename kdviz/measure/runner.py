@@ -251,6 +251,10 @@ class ModelRunner:
     def _read(self, network: Network, checkpoint: Checkpoint) -> _Loaded:
         network.model.require_allowed(self.allowed)
         spec, path = network.spec, checkpoint.path
+        if not checkpoint.is_there:
+            raise KdvizError(
+                f"There is no checkpoint at {path} now, so only what was stored of it shows."
+            )
         file = read_checkpoint(path) if path else None
         model, _ = load_network(network.model, file, spec.part, spec.size, spec.options)
         if path and weights_key([*map(file_digest, shards(path))], spec.part) != checkpoint.weights:

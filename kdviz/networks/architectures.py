@@ -62,8 +62,8 @@ def _own(name: str, classes: int, pretrained: bool, size: InputSize) -> nn.Modul
         assert isinstance(width, int)
         return builtin.frozen_backbone(backbone, width, classes)
     if name.startswith(STEM):
-        source, _, last = name.removeprefix(STEM).rpartition("/")
-        return builtin.on_stem(deepcopy(pretrained_stem(source, last)), classes)
+        resnet, _, last = name.removeprefix(STEM).rpartition("/")
+        return builtin.on_stem(deepcopy(pretrained_stem(resnet, last)), classes)
     if f"kdviz:{name}" == SMALL_RESNET:
         return builtin.small_resnet(classes)
     raise KdvizError(f"kdviz builds no {name!r}. {suggest(f'kdviz:{name}', TRAINABLE)}")

@@ -67,8 +67,8 @@ def _no_device(name: object) -> KdvizError:
 def own_random_state(device: torch.device) -> AbstractContextManager[object]:
     """The generators of the CPU and of this device alone are put back afterwards."""
     if device.type == "cpu":
-        return torch.random.fork_rng(devices=[])  # type: ignore[no-any-return]
-    return torch.random.fork_rng([device], device_type=device.type)  # type: ignore[no-any-return]
+        return torch.random.fork_rng(devices=[])
+    return torch.random.fork_rng([device], device_type=device.type)
 
 
 def seed_generators(device: torch.device, seed: int) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from kdviz.data.tags import TagKind
+from kdviz.data.tags import TAG_PHRASES, TagKind
 from kdviz.dynamics import defined_mean
 from kdviz.entropy.result import EntropyMap, rms
 from kdviz.findings.metrics import METRICS
@@ -85,9 +85,8 @@ def tags_table(
     rows: Sequence[TagRow], tag: TagKind, photos: int
 ) -> tuple[list[str], list[list[str]]]:
     """Its headings and its rows, with a column for each network."""
-    shown = {"right": "the right tag", "wrong": "a wrong tag", "none": "no tag"}[tag]
     return [f"Over {photos} photos", *(row.network for row in rows)], [
-        [f"Correct answers with {shown}", *(f"{row.accuracy[tag]:.0%}" for row in rows)],
+        [f"Correct answers with {TAG_PHRASES[tag]}", *(f"{row.accuracy[tag]:.0%}" for row in rows)],
         ["Concepts on the animal, with the right tag", *(f"{row.n_fg:.0f}" for row in rows)],
         ["Cells of that tag that are concepts", *(f"{row.on_tag:.0%}" for row in rows)],
     ]

@@ -15,9 +15,9 @@ from kdviz.measure.jobs import Reporter
 from kdviz.study.study import Study
 from kdviz.tutorials import sentences
 from kdviz.tutorials.results import Drift, Normalised, Race, TrainModeMaps
-from kdviz.ui import controls, training
+from kdviz.ui import address, controls, training
 from kdviz.ui.selected_photo import StudyPhoto, View, choose_photo
-from kdviz.ui.shell import address, notices, session, work
+from kdviz.ui.shell import notices, session, work
 
 if TYPE_CHECKING:
     from kdviz.measure.runner import ModelRunner
@@ -44,7 +44,7 @@ def show_steps(demo: Study) -> None:
     with st.sidebar:
         layer, channels = _choose_layer(demo)
         channel = controls.slider("Channel", "channel", 0, 0, channels - 1, st.number_input)
-        size = controls.slider("Batch size, in photos", "photos", 8, 1, len(photos))
+        size = controls.slider("Batch size, in photos", "photos", 16, 1, len(photos))
         sliders = st.container()
         epsilon = controls.select(
             "ε, guard", EPSILONS, "epsilon", spell="{:g}".format, widget=st.select_slider

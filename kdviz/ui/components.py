@@ -1,5 +1,6 @@
 """Mounting the browser-side components in `web/`, which need no build step."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -13,7 +14,7 @@ from kdviz.data.images import sides
 from kdviz.figures import palette
 from kdviz.grid import GRID
 from kdviz.study.networks import Network
-from kdviz.ui.shell import address
+from kdviz.ui import address
 
 WEB = Path(__file__).with_name("web")
 SCRIPTS = {
@@ -22,6 +23,7 @@ SCRIPTS = {
     "panels": ("shared", "boards", "print", "panels"),
     "scrubber": ("shared", "boards", "scrubber"),
 }
+_MARKING = threading.Lock()  # quick clicks start runs that overlap
 STYLES = {name: asdict(mark) for name, mark in palette.MARKS.items()}
 
 
@@ -56,8 +58,8 @@ def mount_editor(data: dict[str, Any], take: Callable[[Box | int], None]) -> Non
     taken: set[int] = st.session_state.setdefault("marks taken", set())
 
     def receive(marks: list[dict[str, Any]]) -> None:
-        for mark in marks:
-            if mark["number"] not in taken:
+        with _MARKING:
+            for mark in (mark for mark in marks if mark["number"] not in taken):
                 taken.add(mark["number"])
                 take(Box(*mark["box"]) if "box" in mark else int(mark["cell"]) % GRID**2)
 

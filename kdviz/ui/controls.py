@@ -11,7 +11,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from kdviz.study.pairing import by_seed, layer_choices
 from kdviz.study.study import Study
-from kdviz.ui.shell import address
+from kdviz.ui import address
 
 T = TypeVar("T")
 Number = TypeVar("Number", int, float)
@@ -21,16 +21,21 @@ def bound(
     name: str,
     value: T,
     usual: T,
+    among: Iterable[object] = (),
     spell: Callable[[T], object] | None = None,
     resets: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """The arguments that tie a widget to a parameter whose present value is `value`."""
+    """The arguments that tie a widget to a parameter whose present value is `value`.
+
+    `among` are its options or limits. With other ones, Streamlit would put it back to its start.
+    """
 
     def changes(chosen: T) -> dict[str, object]:
         spelled = spell(chosen) if spell and chosen is not None else chosen
         return dict.fromkeys(resets) | {name: None if chosen == usual else spelled}
 
-    return showing(name, value, lambda chosen: address.change(changes(chosen)))
+    widget = f"{name} {hash(tuple(among))}"
+    return showing(widget, value, lambda chosen: address.change(changes(chosen)))
 
 
 def showing(name: str, value: T, take: Callable[[T], None]) -> dict[str, Any]:
@@ -73,7 +78,7 @@ def choice(
         label or name.capitalize(),
         options,
         required=True,
-        **bound(name, value, usual, resets=resets),
+        **bound(name, value, usual, options, resets=resets),
         **look | more,
     )
     return value
@@ -93,7 +98,7 @@ def select(
     listed = list(options)
     usual = listed[0] if usual is None else usual
     value = address.one(name, listed, usual, spell)
-    tied = bound(name, value, usual, spell, resets)
+    tied = bound(name, value, usual, listed, spell, resets)
     draw: Callable[..., object] = widget or st.selectbox
     draw(label, listed, format_func=spell, **tied, **more)
     return value
@@ -104,7 +109,7 @@ def select_or_any(
 ) -> T | None:
     listed: list[T | None] = list(options)
     value = address.one(name, listed, None)
-    st.selectbox(label, listed, None, **bound(name, value, None, resets=resets), **more)
+    st.selectbox(label, listed, None, **bound(name, value, None, listed, resets=resets), **more)
     return value
 
 
@@ -118,7 +123,7 @@ def multiselect(
 ) -> list[T]:
     listed = list(options)
     values = address.several(name, listed, usual)
-    st.multiselect(label, listed, **bound(name, values, list(usual), resets=resets), **more)
+    st.multiselect(label, listed, **bound(name, values, list(usual), listed, resets=resets), **more)
     return values
 
 
@@ -141,7 +146,7 @@ def slider(
 ) -> Number:
     """`widget` takes the place of a slider."""
     value = type(usual)(address.number(name, usual, low, high))
-    (widget or st.slider)(label, low, high, **bound(name, value, usual), **more)
+    (widget or st.slider)(label, low, high, **bound(name, value, usual, (low, high)), **more)
     return value
 
 

@@ -16,8 +16,8 @@ from kdviz.findings.likeness import CHANGES, Change, ClassChange, Likeness, by_c
 from kdviz.findings.predictions import covered
 from kdviz.findings.summaries import Group, closest
 from kdviz.study.study import Study
-from kdviz.ui import controls, gallery
-from kdviz.ui.shell import address, notices, session
+from kdviz.ui import address, controls, gallery
+from kdviz.ui.shell import notices, session
 from kdviz.ui.training import QUIET
 
 MOST_CLASSES = 12  # in the chart

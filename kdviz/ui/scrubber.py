@@ -11,9 +11,8 @@ from kdviz.exports.sheets import number
 from kdviz.figures import palette
 from kdviz.findings.history import History
 from kdviz.grid import Cells, Floats
-from kdviz.ui import components
+from kdviz.ui import address, components
 from kdviz.ui.selected_photo import StudyPhoto
-from kdviz.ui.shell import address
 
 EPOCH_PACE, STEP_PACE = 700, 110  # milliseconds a frame
 

@@ -22,8 +22,8 @@ from kdviz.networks.prediction import Prediction
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.result_batch import ResultBatch
 from kdviz.study.study import Study
-from kdviz.ui import controls
-from kdviz.ui.shell import address, notices, uploaded
+from kdviz.ui import address, controls
+from kdviz.ui.shell import notices, uploaded
 from kdviz.ui.shell.launch import Launch
 
 if TYPE_CHECKING:

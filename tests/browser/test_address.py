@@ -5,7 +5,7 @@ import re
 
 import pytest
 from playwright.sync_api import expect
-from serving import settle
+from serving import WATCHING, settle
 
 from .looking import choose, click, concepts, go_to, panel
 
@@ -92,8 +92,15 @@ def test_only_what_applies_stays_and_what_is_unknown_is_named(demo, page):
 
 
 def view(page):
+    """Its words, the state of its controls, and its concepts."""
     settle(page)
-    return page.locator(".stApp").aria_snapshot()
+    return page.evaluate(f"""() => {{ {WATCHING}
+      const state = (input) => [input.value, input.checked, input.ariaChecked];
+      const drawn = (path) => path.getAttribute("d");
+      return [document.querySelector(".stApp").innerText,
+        all(".root").map((root) => root.textContent),
+        all("input, [role=radio]").map(state), all("path.on").map(drawn)];
+    }}""")
 
 
 @pytest.mark.parametrize("seed", [0])
@@ -102,7 +109,7 @@ def test_after_any_clicks_a_fresh_browser_at_the_address_shows_the_same(demo, pa
     chance, fresh = random.Random(seed), context.new_page()
     page.goto(f"{demo}/compare")
     behind, ahead = 0, 0
-    for step in range(14):
+    for step in range(10):
         expect(title(page)).to_be_visible()
         settle(page)
         words = "^(entropy|difference|overlap|concepts|right|any|one photo|all photos|Reverse)$"

@@ -68,7 +68,7 @@ def test_difference_overlap_look_and_download(demo, page):
     expect(page.locator(".rms b")).to_have_text(f"{np.sqrt(np.mean((ours - theirs) ** 2)):.2f}")
     expect(panel(page, "difference").locator(".cells")).to_have_attribute("opacity", "0.5")
     expect(page.locator(".outline")).to_have_count(0)
-    expect(page.locator(".legend")).not_to_contain_text("too close")
+    expect(page.locator(".legend").get_by_text("object", exact=True)).to_have_count(0)
     choose(page, "against", "teacher")
     ends = page.locator(".key", has_text="teacher keeps more").locator("rect")
     expect(ends.last).to_have_attribute("fill", "rgb(113,45,102)")  # the teacher's colour

@@ -49,7 +49,7 @@ def test_the_lesson_from_first_step_to_last_with_each_result_in_view(demo, page)
         table = go_on(
             f"Hypothesis {number}", page.get_by_role("table", name=f"Hypothesis {number}")
         )
-        expect(table.locator("td").first).to_have_text(
+        expect(table.locator("td").nth(1)).to_have_text(
             f"{np.mean([r[name] for r in rows]):.{digits}f}"
         )
     legend, plot = (
@@ -63,7 +63,7 @@ def test_the_lesson_from_first_step_to_last_with_each_result_in_view(demo, page)
     expect(page.locator(".now")).to_have_text("epoch 2")
     expect(page.locator(".ring")).to_have_count(2)
     held = [concepts("student", "calf", epoch=epoch)[1].foreground[8, 8] for epoch in range(9)]
-    expect(page.locator(".followed").first.locator(".held")).to_have_count(sum(held))
+    expect(page.locator(".followed").first.locator(".held")).to_have_count(int(sum(held)))
 
     table = go_on("Catch a network", page.get_by_role("table", name="The tag"))
     click(page, "Wrong tag")
@@ -74,7 +74,7 @@ def test_the_lesson_from_first_step_to_last_with_each_result_in_view(demo, page)
 
 def test_released_addresses_keep_their_steps_and_a_mask_of_everything_is_explained(demo, page):
     page.goto(f"{demo}/compare?photo=hedgehog&mark=true")
-    drag_box(page, 0.001, 0.001, 0.999, 0.999)
+    drag_box(page, 0.015, 0.015, 0.985, 0.985)
     expect(page.get_by_text("no background to compare")).to_be_visible()
     for step, title in (("3+Concepts", "Count what"), ("6+Detours", "Hypothesis 3")):
         page.goto(f"{demo}/learn?photo=hedgehog&step={step}")
@@ -105,6 +105,9 @@ def test_batch_norm_in_all_four_parts(demo, page):
     settle(page)
     after = [float(n) for n in re.findall(r"-?[\d.]+\d", label.text_content())]
     assert after == pytest.approx(before, abs=0.02)
+    assert float(page.get_by_role("slider", name="shift").input_value()) == pytest.approx(
+        before[0], abs=0.02
+    )
 
     click(page, "A race")
     expect(
@@ -138,9 +141,9 @@ def test_no_frame_shows_the_charts_of_two_parts_together(demo, page):
         .observe(document.body, { childList: true, subtree: true });
     }""")
     for part, words in [
-        ("Drift", "mean travelled"),
+        ("Drift", "They drift without"),
         ("Four steps", "has m ="),
-        ("A race", "300 steps"),
+        ("A race", "two spirals apart"),
     ]:
         page.get_by_text(part, exact=True).click()
         expect(page.get_by_text(words)).to_be_visible()

@@ -22,11 +22,11 @@ from kdviz.grid import GRID, Floats
 from kdviz.tutorials import sentences
 from kdviz.tutorials.evidence import Evidence, object_scores, read_evidence, with_grain
 from kdviz.tutorials.results import Disturbance
-from kdviz.ui import components, controls, shortcut, training
+from kdviz.ui import address, components, controls, shortcut, training
 from kdviz.ui.panels import BOTH, show_panels
 from kdviz.ui.scrubber import show_growth, show_histories
 from kdviz.ui.selected_photo import StudyPhoto, View
-from kdviz.ui.shell import address, notices, session, work
+from kdviz.ui.shell import notices, session, work
 
 if TYPE_CHECKING:
     from kdviz.measure.runner import ModelRunner

@@ -18,8 +18,8 @@ from kdviz.files.paths import DEMO, DEMOS
 from kdviz.study import recent_studies
 from kdviz.study.manifest import read_manifest
 from kdviz.study.study import Study
+from kdviz.ui import address
 from kdviz.ui.controls import bound, choice, showing
-from kdviz.ui.shell import address
 from kdviz.ui.shell.launch import Launch
 
 T = TypeVar("T")
@@ -173,6 +173,6 @@ def threshold_slider(study: Study) -> float:
         max(b, MOST_B),
         step=0.01,
         help="A cell is a concept when its entropy is more than b below the background's mean.",
-        **bound("b", b, study.manifest.b),
+        **bound("b", b, study.manifest.b, [max(b, MOST_B)]),
     )
     return b

@@ -6,7 +6,7 @@ takes the browser's only when the visitor has navigated: by a link, Back or Forw
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import NoReturn, TypeVar
@@ -15,7 +15,7 @@ from urllib.parse import urlencode
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from kdviz.errors import some
+from kdviz.errors import KdvizError, some
 
 T = TypeVar("T")
 Values = dict[str, list[str]]
@@ -52,11 +52,18 @@ def viewing(page: str) -> Iterator[None]:
         held = _Address(page, held.visit + 1 if held else 0, values, dict(values))
     elif held.page != page:
         held = _Address(page, held.visit + 1, _shared(held.values), {})
-    held.read, held.unknown = set(SHARED), {}
+    held.read = read = set(SHARED)
+    held.unknown = {}
     st.session_state["address"] = held
-    with suppress(_PageEnd):
-        yield
-    held.values = {name: texts for name, texts in held.values.items() if name in held.read}
+    try:
+        with suppress(_PageEnd):
+            yield
+    except KdvizError:  # the rest of the page might have used more
+        _write()
+        raise
+    if held.read is read:  # or else a newer run has begun
+        for name in held.values.keys() - read:
+            held.values.pop(name, None)
     _write()
 
 
@@ -107,7 +114,7 @@ def several(
     held.read.add(name)
     if name not in held.values:
         return list(usual)
-    asked = list(filter(None, held.values[name]))
+    asked = [_respelled(text, spelled) for text in held.values[name] if text]
     if all(text in spelled for text in asked):
         held.unchecked.pop(name, None)
         return [spelled[text] for text in dict.fromkeys(asked)]
@@ -133,9 +140,10 @@ def flag(name: str, usual: bool = False) -> bool:
 def change(values: Mapping[str, object], alone: bool = False) -> None:
     """None takes a parameter out. With `alone`, all the others go too."""
     held = _held()
-    kept = {} if alone else {name: t for name, t in held.values.items() if name not in values}
-    held.values = kept | _spelled(values)
     held.read.update(values)
+    for name in list(held.values if alone else values):
+        held.values.pop(name, None)
+    held.values.update(_spelled(values))
     _write()
 
 
@@ -184,6 +192,12 @@ def _reject(name: str, absent: Sequence[str] = (), instead: Sequence[str] = ()) 
         held.values[name] = list(instead)
     else:
         del held.values[name]
+
+
+def _respelled(text: str, options: Collection[str]) -> str:
+    """`1` is the option `1.0`."""
+    nearest = None if text in options else _nearest(text, options)
+    return nearest if nearest and float(nearest) == float(text) else text
 
 
 def _nearest(text: str, options: Iterable[str]) -> str | None:
