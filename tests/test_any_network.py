@@ -279,7 +279,8 @@ def test_the_device_is_chosen_in_order(monkeypatch, cuda, mps, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     monkeypatch.setattr(torch, "zeros", lambda _, device: type("On", (), {"device": device}))
-    assert choose_device() == expected
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: int(cuda))
+    assert choose_device() == torch.device(expected)
 
 
 def test_a_device_that_is_not_there():

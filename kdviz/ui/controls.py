@@ -25,30 +25,32 @@ def bound(
     spell: Callable[[T], object] | None = None,
     resets: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """The arguments that tie a widget to a parameter whose present value is `value`.
-
-    `among` are its options or limits. With other ones, Streamlit would put it back to its start.
-    """
+    """The arguments that tie a widget to a parameter whose present value is `value`."""
 
     def changes(chosen: T) -> dict[str, object]:
         spelled = spell(chosen) if spell and chosen is not None else chosen
         return dict.fromkeys(resets) | {name: None if chosen == usual else spelled}
 
-    widget = f"{name} {hash(tuple(among))}"
-    return showing(widget, value, lambda chosen: address.change(changes(chosen)))
+    return showing(name, value, lambda chosen: address.change(changes(chosen)), among)
 
 
-def showing(name: str, value: T, take: Callable[[T], None]) -> dict[str, Any]:
+def showing(
+    name: str, value: T, take: Callable[[T], None], among: Iterable[object] = ()
+) -> dict[str, Any]:
     """The arguments of a widget that shows `value`, and hands the user's changes to `take`.
 
     The widget is set only where it differs, so that a drag or a run of keys is not undone.
+    `among` are its options, labels or limits. With other ones it is a new widget, or else Streamlit
+    would report a choice that nobody made.
     """
-    key, state = address.widget_key(name), st.session_state
+    key, state = address.widget_key(f"{name} {hash(tuple(among))}"), st.session_state
     known: dict[str, object] = state.setdefault("widget values", {})
 
     def on_change() -> None:
-        take(chosen := state[key])
-        known[key] = chosen
+        # After a run that was stopped early, Streamlit also calls back for unchanged widgets.
+        if (chosen := state[key]) != known[key]:
+            take(chosen)
+            known[key] = chosen
 
     if key in state and state[key] != known.get(key, state[key]):
         on_change()  # the next click stopped a run before its callback had ended

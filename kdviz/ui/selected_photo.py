@@ -224,7 +224,7 @@ def choose_subject(study: Study) -> Subject | None:
             "Photo",
             [*names, *study.photos],
             format_func=lambda name: names.get(name, name),
-            **controls.bound("photo", subject.address, usual.address, resets=["mark"]),
+            **controls.bound("photo", subject.address, usual.address, names, resets=["mark"]),
         )
     uploads = st.session_state.setdefault("uploads", 0)  # each one closes and empties the uploader
     with st.popover(

@@ -171,6 +171,6 @@ def test_grad_cam_and_paint_it_out(demo, page):
     page.goto(f"{demo}/compare?photo=dog&grain=With+grain&show=Grad-CAM")
     expect(page.get_by_role("img", name="Grad-CAM of")).to_have_count(2)
     expect(page.get_by_role("alert").filter(has_text="Cannot download")).to_have_count(1)
-    page.get_by_text("Paint it out", exact=True).click()
+    click(page, "Paint it out")
     expect(panel(page, "student").locator(".moved b")).to_have_text([re.compile(r"\d%")] * 2)
     assert "painted out" in downloaded(page, "Download as SVG").read_text("utf-8")

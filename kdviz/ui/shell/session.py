@@ -61,9 +61,8 @@ def choose_study() -> None:
         address.change({"study": None if chosen == usual else chosen}, alone=True)
 
     if len(known) > 1:
-        st.selectbox(
-            "Study", known, format_func=titles.__getitem__, **showing("study", name, open_study)
-        )
+        tied = showing("study", name, open_study, titles.items())
+        st.selectbox("Study", known, format_func=titles.__getitem__, **tied)
     demos = [demo for demo, path in known.items() if path in DEMOS.values()]
     for other in set(demos) - {name} if name in demos else ():
         st.button(
