@@ -9,15 +9,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from kdviz.api.plots import plot_curves, plot_overlay, plot_side_by_side
+    from kdviz.api.results import open_study
     from kdviz.concepts import find_concepts
     from kdviz.entropy.result import EntropyMap
     from kdviz.entropy.solve import entropy_map
     from kdviz.errors import KdvizError
-    from kdviz.findings.results import open_study
     from kdviz.training.recorder import Recorder
 
 __version__ = "0.1.0"
-__all__ = ["EntropyMap", "KdvizError", "Recorder", "entropy_map", "find_concepts", "open_study"]
+__all__ = [
+    "EntropyMap",
+    "KdvizError",
+    "Recorder",
+    "entropy_map",
+    "find_concepts",
+    "open_study",
+    "plot_curves",
+    "plot_overlay",
+    "plot_side_by_side",
+]
 
 _HOMES = {
     "EntropyMap": "entropy.result",
@@ -25,7 +36,10 @@ _HOMES = {
     "Recorder": "training.recorder",
     "entropy_map": "entropy.solve",
     "find_concepts": "concepts",
-    "open_study": "findings.results",
+    "open_study": "api.results",
+    "plot_curves": "api.plots",
+    "plot_overlay": "api.plots",
+    "plot_side_by_side": "api.plots",
 }
 
 

@@ -1,5 +1,6 @@
 """The one family of errors that a user can cause."""
 
+import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
@@ -28,6 +29,11 @@ def some(items: Iterable[object], most: int = 6) -> str:
 def listed(words: Sequence[str], conjunction: str = "and") -> str:
     """All of the words, as "a, b and c"."""
     return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def without_folders(message: str) -> str:
+    """For what leaves this machine: the message with each path cut down to its last name."""
+    return re.sub(r"""(?<![^\s('"])(?:[A-Za-z]:)?[\\/](?:[^\\/:\n]+[\\/])+""", "", message)
 
 
 class NoMapError(KdvizError):

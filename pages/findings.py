@@ -8,7 +8,7 @@ from kdviz.files.paths import ROOT
 from kdviz.findings.conclusions import conclusions
 from kdviz.findings.conventions import CONVENTIONS
 from kdviz.findings.report import gather, report
-from kdviz.study.pairing import by_seed, pairing_problems
+from kdviz.study.pairing import pairing_problems, runs_beside
 from kdviz.ui import findings, shortcut
 from kdviz.ui.controls import choice, select
 from kdviz.ui.shell import notices, session, status
@@ -59,8 +59,7 @@ status.offer_measuring(study)
 findings.show_seeds(study, tables)
 if tables.controls:
     student = pair.student.network.name if pair else ""
-    runs = [*by_seed(study.manifest).values()] or [list(study.networks)]
-    findings.show_controls(study, tables, next((r for r in runs if student in r), runs[0]))
+    findings.show_controls(study, tables, runs_beside(study.manifest, student))
 if pair and pair.student.photos:
     findings.show_sweep(pair, b)
     if len(pair.student.checkpoints) > 1:

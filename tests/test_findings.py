@@ -190,7 +190,7 @@ def test_exports_keep_a_name_as_text(study):
     assert (
         rows[1]["network"] == f"'{NAME}" and float(rows[1]["rho"]) == report["networks"][1]["rho"]
     )
-    assert r"=A1 é学 \textless{}b\textgreater{}\&\_\%{[}x]" in files["tex"].decode()
+    assert r"U+5B66\fi{} \textless{}b\textgreater{}\&\_\%{[}x]" in files["tex"].decode()
 
     page = files["html"].decode()
     outside_scripts = re.sub(r"<script\b.*?</script>", "", page, flags=re.DOTALL)

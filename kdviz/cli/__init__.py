@@ -19,6 +19,7 @@ app.command()(init.init)
 app.command()(train.train)
 app.command()(studies.measure)
 app.command()(studies.report)
+app.command()(studies.site)
 app.command()(gate.gate)
 app.command()(studies.fetch)
 

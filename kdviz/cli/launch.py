@@ -6,6 +6,7 @@ import typer
 
 from kdviz.cli.terminal import AllowCode, Device, StudyOrDemo
 from kdviz.errors import KdvizError
+from kdviz.files.access import study_folder
 from kdviz.files.limits import PHOTO_UPLOAD_MB
 from kdviz.files.paths import ROOT
 from kdviz.networks.names import ModelName
@@ -59,6 +60,7 @@ def launch(
                 f"--factory takes FILE.py:FUNCTION of a file that exists, not {model}."
             )
     if folder:
+        folder = study_folder(folder)
         networks = read_manifest(folder).networks.values()
         models += [ModelName.parse(spec.model, folder) for spec in networks if allow_code]
     factories = [str(model.resolved()) for model in models if model.kind == "factory"]

@@ -75,10 +75,10 @@ def map_image(
     from kdviz.concepts import find_concepts
     from kdviz.data.images import is_image, open_picture, sides
     from kdviz.data.regions import MaskFile
-    from kdviz.figures.overlays import map_picture
-    from kdviz.figures.palette import scale_for
+    from kdviz.figures.plates import Panel, map_panels, plate
     from kdviz.findings.rows import without_nan
     from kdviz.grid import foreground_cells
+    from kdviz.palette import scale_for
 
     require_grain(grain)
     picture = open_picture(image)
@@ -158,10 +158,9 @@ def map_image(
             )
     if picture_file:
         with replacing(picture_file) as draft:
-            shape = sides(inspection.size)
-            map_picture(picture, shape, result.entropy, scale_for(method), concepts, grain).save(
-                draft
-            )
+            photo = Panel(picture, f"The photo. Its map is measured {grain_words(grain)}")
+            panels = map_panels(picture, result.entropy, scale_for(method), concepts)
+            plate([[photo, *panels]], sides(inspection.size)).save(draft)
 
 
 def layers(

@@ -1,4 +1,4 @@
-"""`kdviz measure`, `kdviz report` and `kdviz fetch`."""
+"""`kdviz measure`, `kdviz report`, `kdviz site` and `kdviz fetch`."""
 
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from kdviz.cli.terminal import (
     progress_bars,
 )
 from kdviz.errors import KdvizError
-from kdviz.files.access import expanded, replacing
+from kdviz.files.access import expanded, replacing, study_folder
 from kdviz.files.paths import DEMO
 from kdviz.findings.conventions import ConventionName
 
@@ -67,7 +67,7 @@ def measure(
     if not maps and (refresh or noise or controls):
         raise KdvizError("--refresh, --noise and --controls need maps. Leave out --no-maps.")
     if repair:
-        err.print(repair_results(expanded(folder)))
+        err.print(repair_results(study_folder(folder)))
     study = Study(folder).with_grain(grain)
     if not study.photos:
         raise KdvizError(f"The study in {folder} has no [images]. Add one with `folder = ...`.")
@@ -145,11 +145,34 @@ def report(
         gather(study, convention_named(convention)), study.manifest.b if b is None else b
     )
     if file:
-        with replacing(file) as draft:
+        with replacing(expanded(file)) as draft:
             draft.write_bytes(export(study, findings, file.suffix.lower()))
         err.print(f"Wrote {file}")
     if as_json or not file:
         print(FORMATS[".json" if as_json else ".txt"](study, findings), end="")
+
+
+def site(
+    file: Annotated[Path, typer.Option("--out", metavar="FILE.html", help="The file to write.")],
+    folder: StudyOrDemo = None,
+    photos: Annotated[
+        int | None,
+        typer.Option(min=1, help="The size of its sample. By default up to 60, for a small file."),
+    ] = None,
+) -> None:
+    """Write the study as one file to explore in a browser, with no server and no network."""
+    from kdviz.exports.site.page import site as make_site
+    from kdviz.exports.site.sample import sample, sample_words
+    from kdviz.study.study import Study
+
+    if file.suffix.lower() not in (".html", ".htm"):
+        raise KdvizError(f"--out {file} must end in .html.")
+    study = Study(folder or DEMO)
+    if words := sample_words(study, len(sample(study, photos))):
+        err.print(f"{words} --photos sets the number.")
+    with replacing(file := expanded(file)) as draft, progress_bars() as bar:
+        draft.write_bytes(make_site(study, photos, lambda done: bar("Site", done, 1)).encode())
+    err.print(f"Wrote {file}, {file.stat().st_size / 1e6:.1f} MB")
 
 
 def fetch(folder: StudyOrDemo = None, allow_code: AllowCode = False) -> None:

@@ -13,9 +13,14 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemaining
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
-StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="A study's folder.")]
+StudyFolder = Annotated[
+    Path, typer.Argument(metavar="STUDY", help="A study's folder, or kdviz:demo or kdviz:shortcut.")
+]
 StudyOrDemo = Annotated[
-    Path | None, typer.Argument(metavar="[STUDY]", help="By default, the demo.")
+    Path | None,
+    typer.Argument(
+        metavar="[STUDY]", help="A study's folder, kdviz:shortcut, or by default kdviz:demo."
+    ),
 ]
 Device = Annotated[
     str | None, typer.Option(help="cpu, cuda, cuda:N or mps. By default, the best there is.")

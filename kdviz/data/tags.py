@@ -13,6 +13,7 @@ from kdviz.grid import GRID, Cells
 TagKind = Literal["right", "wrong", "none"]
 Tagging = TagKind | Literal["shuffled"]  # in training
 TAG_KINDS: tuple[TagKind, ...] = ("right", "wrong", "none")
+TAG_WORDS = {"right": "Right tag", "wrong": "Wrong tag", "none": "No tag"}
 TAG_PHRASES = {"right": "the right tag", "wrong": "a wrong tag", "none": "no tag"}
 SIDE = 2 / GRID  # of the picture's
 CORNERS = 4

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kdviz.entropy.display import map_html
 from kdviz.errors import KdvizError
 from kdviz.grid import Cells, Floats
 
@@ -15,6 +16,7 @@ GAUSSIAN = 0.5 * math.log(2 * math.pi * math.e)  # H − ln σ
 TOLERANCE = 0.04  # nats RMS of sampling error, above which `fast` spends more
 ROUGH = 0.06  # enough for a map that is only set against a quite different one
 GRAIN, MOST_GRAIN = 0.5, 2.0  # the grain to use, and the most that leaves anything of a photo
+WITH_GRAIN, AS_PUBLISHED = "With grain", "As published"
 LEAST_CONTRAST = 0.4  # so that a dark photo's grain is still far larger than the noise
 
 Progress = Callable[[float], None]
@@ -54,6 +56,11 @@ def grain_words(grain: float) -> str:
     return f"with grain {grain:g}" if grain else "as published"
 
 
+def grain_kind(grain: float) -> str:
+    """The label of the switch, which is also its value in an address."""
+    return WITH_GRAIN if grain else AS_PUBLISHED
+
+
 def span(progress: Progress, begin: float, end: float) -> Progress:
     """The progress of one stage, reported as part of the whole."""
     return lambda fraction: progress(begin + (end - begin) * fraction)
@@ -77,6 +84,9 @@ class EntropyMap:
     passes: float
     method: str
     solver: int
+
+    def _repr_html_(self) -> str:
+        return map_html(self.entropy, self.method, self.error, self.reached)
 
 
 def maps_of(

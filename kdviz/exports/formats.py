@@ -1,4 +1,4 @@
-"""A study's findings as text, JSON, CSV and LaTeX, and its raw maps as NPZ."""
+"""A study's findings as text, JSON, CSV, LaTeX and HTML, and its raw maps as NPZ."""
 
 import csv
 import io
@@ -12,35 +12,13 @@ from rich.console import Console
 from rich.table import Table
 
 from kdviz.exports import sheets
+from kdviz.exports.latex import as_latex
 from kdviz.findings.conclusions import accuracy_words, conclusions
 from kdviz.findings.metrics import HYPOTHESES, METRICS
 from kdviz.findings.predictions import covered, read_predictions
-from kdviz.findings.prerequisites import model_labelled_note
 from kdviz.findings.rows import Report
 from kdviz.findings.stacks import read_foregrounds, read_maps
 from kdviz.study.study import Study
-
-LATEX_SYMBOLS = {"N_fg": r"$N_\mathrm{fg}$", "N_bg": r"$N_\mathrm{bg}$"} | {
-    "D_mean": r"$D_\mathrm{mean}$",
-    "D_std": r"$D_\mathrm{std}$",
-    "D_std (root)": r"$D_\mathrm{std}$ (root)",
-}
-LATEX_CHARACTERS = {c: f"\\{c}" for c in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "\n": " ",
-    "λ": r"$\lambda$",
-    "ρ": r"$\rho$",
-    "−": "$-$",
-    "±": r"$\pm$",
-    "–": "--",
-}
 
 
 def as_json(_: Study, report: Report) -> str:
@@ -112,33 +90,6 @@ def _inert(value: object) -> object:
     if isinstance(value, list):
         return " ".join(str(item) for item in value if item is not None)
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]", value) else value
-
-
-def as_latex(study: Study, report: Report) -> str:
-    def escaped(text: str) -> str:
-        return LATEX_SYMBOLS.get(text) or "".join(LATEX_CHARACTERS.get(c, c) for c in text)
-
-    labelled = model_labelled_note(study, study.counted)
-    lines = [r"% Needs \usepackage{booktabs}."]
-    for sheet in sheets.sheets(report):
-        head, *body = (
-            " & ".join(map(escaped, row)) + r" \\" for row in (sheet.headings, *sheet.rows)
-        )
-        subject = sheet.title.split(": ")[-1].capitalize()
-        caption = f"{report.title}. {subject}: {sheets.settings_line(report)}."
-        caption = " ".join(filter(None, [caption, labelled, *sheets.warnings(report)]))
-        alignment = ("l" * sheet.labels).ljust(len(sheet.headings), "r")
-        lines += [
-            r"\begin{table*}",
-            r"\centering",
-            rf"\caption{{{escaped(caption)}}}",
-            rf"\begin{{tabular}}{{{alignment}}}",
-            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
-            r"\end{tabular}",
-            r"\end{table*}",
-            "",
-        ]
-    return "\n".join(lines)
 
 
 def as_npz(study: Study, _: Report) -> bytes:

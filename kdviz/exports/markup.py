@@ -2,18 +2,24 @@
 
 import math
 import re
+import sys
 from collections.abc import Mapping
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from kdviz import __version__
 from kdviz.exports import sheets
-from kdviz.figures.palette import ROLES, VERDICTS
+from kdviz.files.paths import ROOT
 from kdviz.findings.conclusions import Conclusion, accuracy_words, verdict_words
 from kdviz.findings.likeness import MEASURES
 from kdviz.findings.metrics import HYPOTHESES, METRICS
 from kdviz.findings.rows import Report
+from kdviz.palette import ROLES, VERDICTS
 from kdviz.study.manifest import Manifest
+from kdviz.study.pairing import methods
+from kdviz.study.study import Study
 
 MARKS = {"supported": "✓", "contradicted": "✗", "not settled": "?", "mixed": "◐", "no data": "∅"}
 NO_PAIR = "There are none: they need a student and its baseline."
@@ -21,6 +27,7 @@ CARDS_LEGEND = (
     "Each line is student minus baseline with its 95% interval. "
     "The tick is zero, and the shaded side is the one that the paper expects."
 )
+MADE_WITH = f"Made with kdviz {__version__}, after {sheets.PAPER}."
 
 
 def symbols(text: str) -> Markup:
@@ -47,7 +54,24 @@ TEMPLATES.globals.update(
     MARKS=MARKS,
     ROLES=ROLES,
     VERDICTS=VERDICTS,
+    sheets=sheets,
+    markup=sys.modules[__name__],
 )
+
+
+def macros(template: str) -> Any:
+    return TEMPLATES.get_template(template).module
+
+
+def stylesheet(name: str) -> str:
+    return (ROOT / "assets" / name).read_text("utf-8")
+
+
+def roles_of(study: Study) -> dict[str, str]:
+    """The role of each network and each method, and the roles themselves, for their colours."""
+    manifest = study.manifest
+    roles = {role: role for role in ROLES} | {n.name: n.spec.role for n in study.networks.values()}
+    return roles | {m: manifest.networks[runs[0]].role for m, runs in methods(manifest).items()}
 
 
 def table(sheet: sheets.Sheet, roles: Mapping[str, str] | None = None) -> Markup:

@@ -305,6 +305,10 @@ def warnings(report: Report) -> list[str]:
     return list(dict.fromkeys(row.warning for row in report.hypotheses if row.warning))
 
 
+def seeds_caveat(groups: Sequence[Group]) -> str:
+    return OVER_SEEDS if any(group.runs[1:] for group in groups) else ONE_SAMPLE
+
+
 def kind_of_maps(grain: float) -> str:
     if not grain:
         return "The maps are as published: measured on the clean photo."

@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw
 from kdviz.entropy.result import grain_words
 from kdviz.figures.lettering import write
 from kdviz.figures.overlays import MARGIN, SIDE, concept_overlay
-from kdviz.figures.palette import ROLES
 from kdviz.findings.history import History
+from kdviz.palette import ROLES
 
 FRAME, LAST_FRAME = 700, 2500  # milliseconds
 HEADER, FOOTER = 56, 92

@@ -7,8 +7,8 @@ from plotly.subplots import make_subplots
 
 from kdviz.controls.scores import MAP_KINDS
 from kdviz.figures.curves import plain
-from kdviz.figures.palette import ROLES
 from kdviz.findings.rows import ControlRow
+from kdviz.palette import ROLES
 
 LABELS = {
     "entropy": "<b>The entropy map</b>",

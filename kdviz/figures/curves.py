@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
+from plotly.subplots import make_subplots
 
 from kdviz.dynamics import d_mean, d_std, defined_mean, peak
-from kdviz.figures.palette import ROLES, rgb
 from kdviz.findings.curves import Curves
 from kdviz.grid import Floats
+from kdviz.palette import ROLES, rgb
 
 SYMBOLS = {"student": "circle", "baseline": "square", "teacher": "diamond", "other": "triangle-up"}
 DASHES = ("solid", "dash", "dot", "dashdot")
@@ -179,6 +180,25 @@ CHARTS = (
         "Of the object's concepts tried so far, the share still held. 1 means no detour.",
     ),
 )
+
+
+def training_figure(lines: Sequence[Line], unit: str) -> go.Figure:
+    """All of `CHARTS` in a row, on white."""
+    titles = [title for _, title, _ in CHARTS]
+    figure = make_subplots(1, len(CHARTS), subplot_titles=titles, horizontal_spacing=0.09)
+    for column, (draw, _, _) in enumerate(CHARTS, start=1):
+        chart = draw(lines, unit)
+        for trace in chart.data:
+            listed = column == 1 and trace.showlegend is not False
+            figure.add_trace(trace.update(showlegend=listed, legendgroup=trace.name), 1, column)
+        figure.update_xaxes(chart.layout.xaxis, row=1, col=column)
+        figure.update_yaxes(chart.layout.yaxis, row=1, col=column)
+    return figure.update_layout(
+        template="plotly_white",
+        height=400,
+        margin={"l": 8, "r": 12, "t": 70, "b": 8},
+        legend={"orientation": "h", "y": 1.1, "yanchor": "bottom", "font": {"size": TEXT}},
+    )
 
 
 def _style(line: Line, lines: Sequence[Line], hover: str) -> dict[str, Any]:

@@ -7,15 +7,25 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from kdviz.figures.curves import TEXT, add_band, line_style, plain
-from kdviz.figures.palette import HEAT, ROLES, VERDICTS
 from kdviz.findings.likeness import MEASURES, Change, ClassChange, LayerCka
 from kdviz.findings.summaries import Group
+from kdviz.palette import HEAT, ROLES, VERDICTS
 
 CHANGE_COLOURS: dict[Change, str] = {
     "lost": VERDICTS["contradicted"],
     "gained": VERDICTS["supported"],
     "inherited": ROLES["teacher"],
 }
+MOST_CLASSES = 12  # in the chart
+MEASURES_LEGEND = (
+    "Bands and ranges are 95% intervals. A baseline never saw the teacher, so it shows how much "
+    "likeness comes for free. So does the correlation with the teacher's maps of other photos."
+)
+LAYERS_LEGEND = (
+    "CKA is 1 where two layers tell the photos apart in the same way, and 0 where not at all."
+)
+NO_CLASSES = "This needs photos with classes that both networks know."
+NO_LAYERS = "This needs the last checkpoint's outputs on five photos or more."
 
 
 def measures_figure(groups: Sequence[Group]) -> go.Figure:
@@ -99,6 +109,12 @@ def classes_figure(rows: Sequence[ClassChange]) -> go.Figure:
             "fixedrange": True,
         },
     )
+
+
+def classes_legend(rows: Sequence[ClassChange]) -> str:
+    """Says so if the chart has only some of them."""
+    more = f"These are the {MOST_CLASSES} of {len(rows):,} classes that lost most."
+    return more if rows[MOST_CLASSES:] else ""
 
 
 def layers_figure(cka: LayerCka, network: str, teacher: str) -> go.Figure:

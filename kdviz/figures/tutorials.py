@@ -4,8 +4,8 @@ import numpy as np
 import plotly.graph_objects as go
 
 from kdviz.figures.curves import TEXT, frame
-from kdviz.figures.palette import ROLES, VERDICTS
 from kdviz.grid import Floats
+from kdviz.palette import ROLES, VERDICTS
 from kdviz.tutorials.results import Disturbance, Drift, Normalised, Race, Runner
 
 BEFORE, AFTER, NORMED = ROLES["other"], ROLES["student"], VERDICTS["supported"]

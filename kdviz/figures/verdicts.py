@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from kdviz.figures.palette import VERDICTS
 from kdviz.findings.metrics import METRICS
 from kdviz.findings.verdicts import Difference
+from kdviz.palette import VERDICTS
 
 SYMBOLS = {"supported": "circle", "contradicted": "x", "not settled": "circle-open"}
 BAND = "rgba(127, 135, 145, 0.18)"
@@ -56,7 +56,7 @@ def sweep_figure(sweep: Mapping[float, Mapping[str, Difference]], b: float) -> g
                 in_legend.add(verdict)
         figure.add_hline(0, line={"color": VERDICTS["not settled"], "width": 1.5}, **at)
         figure.add_vline(
-            b, line={"color": VERDICTS["not settled"], "width": 1, "dash": "dot"}, **at
+            b, name="b", line={"color": VERDICTS["not settled"], "width": 1, "dash": "dot"}, **at
         )
     figure.update_xaxes(title_text="b, in nats", row=2)
     return figure.update_layout(

@@ -10,6 +10,7 @@ from uuid import uuid4
 
 from kdviz.errors import KdvizError
 from kdviz.files import limits
+from kdviz.files.paths import DEMOS
 
 WRITE_REMEDY = "Free some disk space, or make the folder writable. What was stored is kept."
 
@@ -83,6 +84,11 @@ def expanded(path: str | os.PathLike[str]) -> Path:
             f"{path} starts at the home folder of a user named {user!r}, and there is none. "
             f"For a folder in your own home, write ~/{user}."
         ) from None
+
+
+def study_folder(path: str | os.PathLike[str]) -> Path:
+    """`kdviz:demo` and `kdviz:shortcut` are the demos, wherever kdviz is installed."""
+    return {f"kdviz:{name}": demo for name, demo in DEMOS.items()}.get(str(path), expanded(path))
 
 
 def is_plain_name(name: str) -> bool:

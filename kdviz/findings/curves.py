@@ -22,6 +22,7 @@ class Curves:
     peak_distance: for each photo, the weight distance where its N_fg first peaks.
     has_peak: for each photo, whether there is such an epoch.
     notes: what a reader of these curves should know.
+    unit: what `epochs` count: "epoch", or "step" for a trainer that saves by step.
     """
 
     epochs: tuple[int | None, ...]
@@ -37,12 +38,13 @@ class Curves:
     peak_distance: Floats
     has_peak: Cells
     notes: tuple[str, ...]
+    unit: str = "epoch"
 
 
 def curves(stack: Stack, b: float) -> Curves:
     convention, counts, moved = stack.convention, stack.count(b), stack.distances
     epochs = tuple(checkpoint.epoch for checkpoint in stack.checkpoints)
-    distance = moved.values[[moved.epochs.index(epoch) for epoch in epochs]]
+    distance = stack.distance
     followed = stack.complete & (len(epochs) > 1)
 
     ratio, has_peak = counts.ratio, followed & (counts.n_fg > 0).any(axis=1)
@@ -68,6 +70,7 @@ def curves(stack: Stack, b: float) -> Curves:
         ),
         has_peak,
         stack.notes,
+        stack.network.unit,
     )
 
 

@@ -88,18 +88,19 @@ def lead_of(
     column = next(students, columns[0])
     pair = next((p for p in gallery.pairs if column in p), next(iter(gallery.pairs), None))
     gap = counted.n_fg[:, pair[0]] - counted.n_fg[:, pair[1]] if pair else None
-    against: dict[str, Floats] = {}
-    for one in likeness:
-        if one.network == gallery.networks[column]:
-            places = {photo.name: row for row, photo in enumerate(one.photos)}
-            rows = [places.get(photo.name, -1) for photo in gallery.photos]
-            last = {
-                "KL": one.values["kl"][:, -1],
-                "map likeness": one.values["map_likeness"][:, -1],
-            }
-            for name, values in (*one.changes.items(), *last.items()):
-                against[name] = np.append(values, np.nan)[rows]
-    return Lead(column, gap, against)
+    return Lead(column, gap, against_teacher(likeness, gallery.networks[column], gallery.photos))
+
+
+def against_teacher(
+    likeness: Sequence[Likeness], network: Network, photos: Sequence[Photo]
+) -> dict[str, Floats]:
+    """Its changes, KL and map likeness on each of these photos. Empty if it has no teacher."""
+    if not (one := next((one for one in likeness if one.network == network), None)):
+        return {}
+    places = {photo.name: row for row, photo in enumerate(one.photos)}
+    rows = [places.get(photo.name, -1) for photo in photos]
+    last = {"KL": one.values["kl"][:, -1], "map likeness": one.values["map_likeness"][:, -1]}
+    return {name: np.append(v, np.nan)[rows] for name, v in (*one.changes.items(), *last.items())}
 
 
 def kept_rows(

@@ -1,9 +1,10 @@
 """The rows of a report's tables. A number that is undefined is NaN."""
 
 import math
-from dataclasses import asdict, dataclass, fields
-from typing import Any
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, Self
 
+from kdviz.errors import without_folders
 from kdviz.findings.conventions import Convention
 from kdviz.findings.metrics import Metrics
 from kdviz.findings.verdicts import Difference, Verdict
@@ -187,6 +188,10 @@ class Report:
     methods: list[MethodRow]
     trust: str
     notes: list[str]
+
+    def without_folders(self) -> Self:
+        """For a file that leaves this machine. Only the notes can name a path."""
+        return replace(self, notes=list(map(without_folders, self.notes)))
 
     def tables(self) -> dict[str, list[dict[str, Any]]]:
         """Each table's rows as plain dicts, with None for what is undefined."""

@@ -41,6 +41,12 @@ class Stack:
         """For each photo, whether it can be counted at every epoch."""
         return np.asarray(self.countable & np.isfinite(self.entropy[..., 0, 0]).all(axis=1))
 
+    @property
+    def distance(self) -> Floats:
+        """The weight distance at each of its checkpoints."""
+        moved = self.distances
+        return moved.values[[moved.epochs.index(c.epoch) for c in self.checkpoints]]
+
     def count(self, b: float) -> ConceptCounts:
         return count_concepts(self.entropy, self.foreground, b, self.convention.pooled_background)
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kdviz.entropy.result import grain_words
 from kdviz.errors import listed
 from kdviz.findings.intervals import Interval, crossed_interval
-from kdviz.findings.likeness import MEASURES, Likeness
+from kdviz.findings.likeness import CHANGES, MEASURES, ClassChange, Likeness, likeness_row
 from kdviz.findings.methods import method_runs
 from kdviz.study.study import Study
 
@@ -81,3 +82,24 @@ def _leaders(every: Sequence[Group]) -> str | None:
     clauses = "; ".join(f"{name} by {listed(titles)}" for name, titles in leads.items())
     certainty = f"clear for {listed(clear)}" if clear else "the intervals overlap"
     return f"{clauses} ({certainty})." if leads else None
+
+
+def coverage_words(study: Study, every: Sequence[Group]) -> str:
+    row = likeness_row(every[0].runs[0])
+    known = not math.isnan(row.teacher_accuracy)
+    return (
+        f"Outputs are of {row.photos:,} photos, and maps of {row.map_photos:,}, "
+        f"{grain_words(study.grain)}."
+        + (f" The teacher gets {row.teacher_accuracy:.1%} right." if known else "")
+    )
+
+
+def change_words(group: Group, one: Likeness, rows: Sequence[ClassChange]) -> str:
+    """`rows` are the group's by class, and `one` is any of its runs."""
+    lost, gained, inherited = (round(sum(getattr(r, kind) for r in rows), 1) for kind in CHANGES)
+    mistakes = int(np.isfinite(one.changes["inherited"]).sum())
+    opening = f"On average over {len(group.runs)} seeds, it" if group.runs[1:] else "It"
+    return (
+        f"{opening} loses {lost:g} photos that the teacher gets right, gains {gained:g}, "
+        f"and repeats {inherited:g} of the teacher's {mistakes} mistakes."
+    )

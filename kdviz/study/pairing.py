@@ -170,6 +170,12 @@ def by_seed(manifest: Manifest) -> dict[str, list[str]]:
     }
 
 
+def runs_beside(manifest: Manifest, name: str = "") -> list[str]:
+    """The networks of the training seed that `name` has, or else of the first."""
+    runs = [*by_seed(manifest).values()] or [list(manifest.networks)]
+    return next((names for names in runs if name in names), runs[0])
+
+
 def _student_layers(manifest: Manifest) -> list[NetworkLayer]:
     students = ((n, spec) for n, spec in manifest.networks.items() if spec.role == "student")
     return [NetworkLayer(name, layer) for name, spec in students for layer in spec.layers]

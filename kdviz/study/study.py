@@ -16,9 +16,9 @@ from kdviz.data.layouts.listing import Listing
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Mask
 from kdviz.data.tags import TAG_KINDS, TagKind
-from kdviz.entropy.result import TOLERANCE, EntropyMap, Request, require_grain
+from kdviz.entropy.result import GRAIN, TOLERANCE, EntropyMap, Request, require_grain
 from kdviz.errors import KdvizError, suggest
-from kdviz.files.access import confined, expanded, replacing
+from kdviz.files.access import confined, replacing, study_folder
 from kdviz.files.paths import DEMOS, EDITS, user_folder
 from kdviz.grid import Cells, foreground_cells
 from kdviz.networks.prediction import Prediction, fitting_names
@@ -42,7 +42,7 @@ class Study:
         self, folder: Path, earlier: "Study | None" = None, read_only: bool = False
     ) -> None:
         """The photo index of `earlier`, the same study opened before, is reused if it fits."""
-        self.folder = folder = expanded(folder).resolve()
+        self.folder = folder = study_folder(folder).resolve()
         self.manifest = read_manifest(folder)
         self.grain = self.manifest.grain
         self.read_only = read_only or folder in DEMOS.values() or not os.access(folder, os.W_OK)
@@ -96,6 +96,11 @@ class Study:
         other = copy(self)
         other.grain = self.grain if grain is None else require_grain(grain)
         return other
+
+    @property
+    def usual_grain(self) -> float:
+        """What "With grain" means for this study."""
+        return self.manifest.grain or GRAIN
 
     def with_tag(self, tag: TagKind) -> Self:
         """The same snapshot, with another kind of tag on its photos."""

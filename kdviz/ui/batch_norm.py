@@ -10,8 +10,8 @@ from kdviz.entropy.result import Progress
 from kdviz.exports import sheets
 from kdviz.figures import tutorials as figures
 from kdviz.figures.overlays import heat_overlay
-from kdviz.figures.palette import SCHEDULE_SCALE
 from kdviz.measure.jobs import Reporter
+from kdviz.palette import SCHEDULE_SCALE
 from kdviz.study.study import Study
 from kdviz.tutorials import sentences
 from kdviz.tutorials.results import Drift, Normalised, Race, TrainModeMaps

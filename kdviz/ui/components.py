@@ -1,8 +1,7 @@
-"""Mounting the browser-side components in `web/`, which need no build step."""
+"""Mounting the browser-side components in a page."""
 
 import threading
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,30 +9,16 @@ from typing import Any
 import streamlit as st
 
 from kdviz.data.boxes import Box
-from kdviz.data.images import sides
-from kdviz.figures import palette
+from kdviz.figures.components import script, stylesheet
 from kdviz.grid import GRID
-from kdviz.study.networks import Network
 from kdviz.ui import address
 
-WEB = Path(__file__).with_name("web")
-SCRIPTS = {
-    "editor": ("shared", "editor"),
-    "gallery": ("shared", "boards", "gallery"),
-    "panels": ("shared", "boards", "print", "panels"),
-    "scrubber": ("shared", "boards", "scrubber"),
-}
 _MARKING = threading.Lock()  # quick clicks start runs that overlap
-STYLES = {name: asdict(mark) for name, mark in palette.MARKS.items()}
 
 
 @st.cache_resource(show_spinner=False)
 def _component(name: str) -> Any:
-    css, js = (
-        "".join((WEB / f"{part}.{kind}").read_text(encoding="utf-8") for part in parts)
-        for kind, parts in (("css", ("shared", name)), ("js", SCRIPTS[name]))
-    )
-    return st.components.v2.component(f"kdviz_{name}", css=css, js=js)
+    return st.components.v2.component(f"kdviz_{name}", css=stylesheet(name), js=script(name))
 
 
 def mount(name: str, data: dict[str, Any], **receivers: Callable[[Any], None]) -> None:
@@ -67,23 +52,6 @@ def mount_editor(data: dict[str, Any], take: Callable[[Box | int], None]) -> Non
 
 
 def manage_history() -> None:
-    script = (WEB / "history.js").read_text(encoding="utf-8")
+    source = Path(__file__).with_name("history.js").read_text(encoding="utf-8")
     with st.container(key="history"):
-        st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
-
-
-def aspect(network: Network) -> float:
-    """The width of its input over the height."""
-    height, width = sides(network.spec.size)
-    return width / height
-
-
-def ramp(scale: palette.Scale, stops: tuple[str, ...], *words: str) -> dict[str, object]:
-    """A colour scale as `boards.js` takes it, with words for its two ends."""
-    return {"low": scale[0], "high": scale[1], "stops": stops, "words": words}
-
-
-def entropy_ramp(method: str) -> dict[str, object]:
-    low, high = scale = palette.scale_for(method)
-    words = f"kept {low:.1f}", f"{high:.1f} nats discarded"
-    return ramp(scale, palette.HEAT, *(text.replace("-", "−") for text in words))
+        st.html(f"<script>{source}</script>", unsafe_allow_javascript=True)

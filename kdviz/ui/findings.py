@@ -1,12 +1,14 @@
 """The parts of the Findings page."""
 
-from dataclasses import replace
 from functools import partial
 
 import streamlit as st
 
 from kdviz.entropy.result import grain_words
+from kdviz.errors import KdvizError
 from kdviz.exports import formats, markup, sheets
+from kdviz.exports.site.page import site
+from kdviz.exports.site.sample import sample, sample_words
 from kdviz.figures.controls import CONTROLS_LEGEND, controls_figure
 from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
 from kdviz.findings.conclusions import Conclusion
@@ -111,10 +113,30 @@ def _show_sheet(study: Study, sheet: sheets.Sheet) -> None:
 
 
 def offer_downloads(study: Study, report: Report) -> None:
-    report = replace(report, notes=[notices.shareable(text) for text in report.notes])
+    report = report.without_folders() if session.sharing() else report
     with st.popover("Export", icon=":material/download:", width="stretch"):
+        _offer_site(study)
         for suffix, label in DOWNLOADS.items():
             make = partial(formats.export, study, report, suffix)
             st.download_button(
                 label, make, f"{study.folder.name}{suffix}", on_click="ignore", width="stretch"
             )
+
+
+def _offer_site(study: Study) -> None:
+    """It cannot report an error once it is pressed, so the sample is checked first."""
+    try:
+        count = session.cached(study, "site", None, lambda: len(sample(study)))
+    except KdvizError as error:
+        notices.aside(str(error))
+        return
+    st.download_button(
+        "The study to explore, one file",
+        partial(site, study),
+        f"{study.folder.name}-site.html",
+        on_click="ignore",
+        type="primary",
+        width="stretch",
+    )
+    sampled = sample_words(study, count) or ""
+    notices.aside(f"It opens in a browser, offline. Making it can take a minute. {sampled}")

@@ -11,7 +11,11 @@ from numpy.typing import NDArray
 from kdviz.concepts import ConceptCounts
 from kdviz.errors import KdvizError
 from kdviz.exports.sheets import number
-from kdviz.figures.palette import ROLES
+from kdviz.figures.components import (
+    STYLES,
+    aspect,
+    entropy_ramp,
+)
 from kdviz.findings.gallery import (
     Gallery,
     Order,
@@ -22,6 +26,7 @@ from kdviz.findings.gallery import (
     sort_values,
 )
 from kdviz.findings.likeness import CHANGES, Likeness
+from kdviz.palette import ROLES
 from kdviz.study.study import Study
 from kdviz.ui import address, components, controls
 from kdviz.ui.compare.views import address_of
@@ -139,8 +144,8 @@ def show_cards(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: S
             for row in chosen.rows.tolist()
         ],
         "oneLayer": len({gallery.layers[column] for column in chosen.columns}) == 1,
-        "styles": components.STYLES,
-        "scale": components.entropy_ramp(study.manifest.method),
+        "styles": STYLES,
+        "scale": entropy_ramp(study.manifest.method),
     }
     components.mount("gallery", data)
 
@@ -168,7 +173,7 @@ def _view(gallery: Gallery, counted: ConceptCounts, row: int, column: int) -> di
     view: dict[str, Any] = {
         "name": network.name,
         "layer": gallery.layers[column],
-        "aspect": components.aspect(network),
+        "aspect": aspect(network),
         "colour": ROLES[network.spec.role],
         "prediction": gallery.predictions[row][column],
     }

@@ -6,11 +6,18 @@ from typing import Any
 
 import streamlit as st
 
-from kdviz import __version__
+from kdviz import __version__, palette
 from kdviz.concepts import find_concepts, why_undefined
 from kdviz.entropy.result import SOLVER_VERSIONS
 from kdviz.errors import KdvizError
-from kdviz.figures import palette
+from kdviz.figures.components import (
+    MOST_B,
+    STYLES,
+    aspect,
+    difference_ramp,
+    entropy_ramp,
+    ramp,
+)
 from kdviz.grid import Cells, Floats
 from kdviz.measure.jobs import Job
 from kdviz.study.study import Study
@@ -65,9 +72,8 @@ def show_panels(
     if subject.model_labelled:
         settings += ", model-labelled foreground"
     roles = [view.network.spec.role for view in views[:2]]
+    uncounted = why_undefined(cells)
     shown: list[Measured | None] = []
-    ends = (f"{view.name} keeps more" for view in views[:2])
-    apart = f"{next(ends)} −{palette.APART}", f"+{palette.APART} {next(ends, '')}"
 
     def take_threshold(b: float) -> None:
         session.set_threshold(study, b)
@@ -81,20 +87,18 @@ def show_panels(
             "credit": subject.credit and f"Photo: {subject.credit}",
             "settings": f"{settings} · kdviz {__version__}",
             "b": session.threshold(study),
-            "mostB": session.MOST_B,
+            "mostB": MOST_B,
             "foreground": None if cells is None else cells.ravel().tolist(),
             "outlined": "object, model-labelled" if subject.model_labelled else "object",
-            "uncounted": why_undefined(cells),
+            "uncounted": uncounted and f"{uncounted} Mark the object to count concepts.",
             "show": show,
             "brief": brief,
             "tagged": bool(study.tag),
             "look": asdict(look or Look()),
-            "styles": components.STYLES,
-            "scale": components.entropy_ramp(manifest.method),
-            "differenceScale": components.ramp(
-                (-palette.APART, palette.APART), palette.diverging(*roles), *apart
-            ),
-            "camScale": components.ramp((0, 1), palette.TIME[::-1], "Grad-CAM 0", "its own peak"),
+            "styles": STYLES,
+            "scale": entropy_ramp(manifest.method),
+            "differenceScale": difference_ramp(*roles),
+            "camScale": ramp((0, 1), palette.TIME[::-1], "Grad-CAM 0", "its own peak"),
             "panels": [
                 _panel(view, measured, subject, cells, jobs.get((view.map_key, subject.key)))
                 | _evidence(evidence.get((show, view.map_key, subject.key)))
@@ -121,7 +125,7 @@ def _panel(
     job: Job[Floats] | None,
 ) -> dict[str, Any]:
     panel: dict[str, Any] = {"name": view.name, "colour": palette.ROLES[view.network.spec.role]}
-    panel |= {"detail": view.detail, "aspect": components.aspect(view.network)}
+    panel |= {"detail": view.detail, "aspect": aspect(view.network)}
     if measured:
         entropy_map, guess = measured
         classes = view.study.class_names(view.network, guess.outputs)

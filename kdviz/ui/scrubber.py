@@ -1,20 +1,26 @@
 """Frames to drag or play through: a photo's epochs, or the steps in which a map grows."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from kdviz import palette
 from kdviz.entropy.result import GAUSSIAN
 from kdviz.exports.sheets import number
-from kdviz.figures import palette
+from kdviz.figures.components import (
+    EPOCH_PACE,
+    STYLES,
+    entropy_ramp,
+    numbers,
+    ramp,
+)
 from kdviz.findings.history import History
 from kdviz.grid import Cells, Floats
 from kdviz.ui import address, components
 from kdviz.ui.selected_photo import StudyPhoto
 
-EPOCH_PACE, STEP_PACE = 700, 110  # milliseconds a frame
+STEP_PACE = 110  # milliseconds a frame
 
 
 def show_histories(subject: StudyPhoto, histories: Sequence[History], brief: bool = False) -> None:
@@ -40,10 +46,10 @@ def show_histories(subject: StudyPhoto, histories: Sequence[History], brief: boo
         moments,
         axis=first.unit,
         pace=EPOCH_PACE,
-        tracks=list(map(_track, histories)),
+        tracks=list(map(track_of, histories)),
         brief=brief,
         charts=[] if brief else charts,
-        timeScale=components.ramp(times, palette.TIME, moments[earliest], moments[-1]),
+        timeScale=ramp(times, palette.TIME, moments[earliest], moments[-1]),
     )
 
 
@@ -65,25 +71,27 @@ def _mount(
     subject: StudyPhoto, parameter: str, frames: list[str], usual: int = -1, **data: Any
 ) -> None:
     """The address holds the number in the frame's name as `parameter`."""
-    numbers, cells = [frame.split()[-1] for frame in frames], subject.cells
+    moments, cells = [frame.split()[-1] for frame in frames], subject.cells
 
     def settle(frame: int) -> None:
         if frame in range(len(frames)):
-            address.change({parameter: numbers[frame]})
+            address.change({parameter: moments[frame]})
 
     data |= {
         "picture": subject.preview,
         "photo": subject.name,
         "foreground": None if cells is None else _bits(cells),
-        "styles": components.STYLES,
-        "scale": components.entropy_ramp(subject.study.manifest.method),
+        "styles": STYLES,
+        "scale": entropy_ramp(subject.study.manifest.method),
         "frames": frames,
-        "frame": numbers.index(address.one(parameter, numbers, numbers[usual])),
+        "frame": moments.index(address.one(parameter, moments, moments[usual])),
     }
     components.mount("scrubber", data, frame=settle)
 
 
-def _track(one: History) -> dict[str, Any]:
+def track_of(one: History) -> dict[str, Any]:
+    rho = numbers(one.rho)
+
     def frame(at: int) -> dict[str, Any]:
         return {
             "on": _bits(one.on[at]),
@@ -94,7 +102,7 @@ def _track(one: History) -> dict[str, Any]:
                 "nFg": f"{one.n_fg[at]:.0f}",
                 "nBg": f"{one.n_bg[at]:.0f}",
                 "distance": number(one.distance[at]),
-                "rho": number(one.rho[at]),
+                "rho": rho[at],
             },
         }
 
@@ -106,7 +114,7 @@ def _track(one: History) -> dict[str, Any]:
         "detour": {
             "kept": _bits(one.kept),
             "dropped": _bits(one.dropped),
-            "rho": _numbers(one.rho)[-1],
+            "rho": rho[-1],
             "first": [None if index < 0 else index for index in one.first.ravel().tolist()],
         },
     }
@@ -114,14 +122,10 @@ def _track(one: History) -> dict[str, Any]:
 
 def _chart(title: str, axis: str, lines: Sequence[tuple[str, Any, Floats]]) -> dict[str, Any]:
     drawn = [
-        {"colour": palette.ROLES[role], "x": _numbers(x), "y": _numbers(y)} for role, x, y in lines
+        {"colour": palette.ROLES[role], "x": numbers(x), "y": numbers(y)} for role, x, y in lines
     ]
     return {"title": title, "axis": axis, "lines": drawn}
 
 
 def _bits(cells: Cells) -> list[int]:
     return [int(cell) for cell in cells.ravel()]
-
-
-def _numbers(values: Iterable[float]) -> list[float | None]:
-    return [None if math.isnan(value) else float(value) for value in values]

@@ -11,8 +11,8 @@ from kdviz.data.boxes import Box
 from kdviz.data.images import data_url
 from kdviz.data.regions import Mask
 from kdviz.errors import KdvizError
-from kdviz.figures.palette import FOREGROUND
 from kdviz.grid import GRID, foreground_cells
+from kdviz.palette import FOREGROUND
 from kdviz.ui import components
 from kdviz.ui.selected_photo import Subject, Upload, show_upload
 from kdviz.ui.shell import notices, work

@@ -11,7 +11,6 @@ from kdviz.study.study import Study
 from kdviz.ui import controls
 from kdviz.ui.panels import OF_TWO, SHOWS, Look
 from kdviz.ui.selected_photo import View
-from kdviz.ui.shell import session
 from kdviz.ui.shell.notices import code_span
 
 LAYER_HELP = "A map that is not stored is computed when you ask for it."
@@ -121,7 +120,7 @@ def _across_grain(study: Study, network: Network) -> list[View]:
     layer = _choose_layers(study, [network])[network.name]
     return [
         View(study.with_grain(grain), network, checkpoint, layer, "grain")
-        for grain in (session.grain_of(study), 0)
+        for grain in (study.usual_grain, 0)
     ]
 
 

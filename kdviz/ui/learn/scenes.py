@@ -127,7 +127,7 @@ def growth(scene: Scene) -> None:
 
 def grain(scene: Scene) -> None:
     subject, study = scene.subject, scene.subject.study
-    studies = [study.with_grain(amount) for amount in (0, session.grain_of(study))]
+    studies = [study.with_grain(amount) for amount in (0, study.usual_grain)]
     views = [replace(scene.view(), study=one, across="grain") for one in studies]
     photo, maps = st.columns([1, 2.05], gap="small")
     with photo:

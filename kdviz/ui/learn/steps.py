@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from kdviz.entropy.result import AS_PUBLISHED
 from kdviz.files.paths import DEMO, SHORTCUT
 from kdviz.ui.learn import scenes
-from kdviz.ui.shell.session import AS_PUBLISHED
 
 
 @dataclass(frozen=True)

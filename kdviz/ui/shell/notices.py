@@ -7,20 +7,17 @@ from html import escape
 
 import streamlit as st
 
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, without_folders
 from kdviz.exports import markup
 from kdviz.exports.sheets import Sheet
-from kdviz.figures.palette import ROLES
-from kdviz.study.pairing import methods
+from kdviz.palette import ROLES
 from kdviz.study.study import Study
 from kdviz.ui.shell.launch import Launch
-
-FOLDERS = re.compile(r"""(?<![^\s('"])(?:[A-Za-z]:)?[\\/](?:[^\\/:\n]+[\\/])+""")
 
 
 def shareable(message: object) -> str:
     """For visitors, the message with each of the host's paths cut down to its last name."""
-    return FOLDERS.sub("", str(message)) if Launch.current().share else str(message)
+    return without_folders(str(message)) if Launch.current().share else str(message)
 
 
 def heading(title: str, question: str) -> None:
@@ -66,12 +63,7 @@ def aside(text: str) -> None:
 
 
 def table(study: Study, sheet: Sheet) -> None:
-    """Networks, and the roles themselves, show in their colours."""
-    roles = {role: role for role in ROLES} | {n.name: n.spec.role for n in study.networks.values()}
-    roles |= {
-        m: study.manifest.networks[runs[0]].role for m, runs in methods(study.manifest).items()
-    }
-    st.html(markup.table(sheet, roles))
+    st.html(markup.table(sheet, markup.roles_of(study)))
 
 
 def code_span(name: str) -> str:

@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from kdviz.data.tags import TAG_KINDS
-from kdviz.entropy.result import GRAIN
+from kdviz.data.tags import TAG_KINDS, TAG_WORDS
+from kdviz.entropy.result import AS_PUBLISHED, WITH_GRAIN, grain_kind
 from kdviz.errors import KdvizError
+from kdviz.figures.components import MOST_B
 from kdviz.files.paths import DEMO, DEMOS
 from kdviz.study import recent_studies
 from kdviz.study.manifest import read_manifest
@@ -26,9 +27,7 @@ T = TypeVar("T")
 
 PHOTO_INDEX_LIFE = 30  # seconds for which a list of photos is trusted, for every 250 photos in it
 OPEN_AT_ONCE = 4
-MOST_B = 1.0
-KINDS = WITH_GRAIN, AS_PUBLISHED = "With grain", "As published"
-TAG_WORDS = {"right": "Right tag", "wrong": "Wrong tag", "none": "No tag"}
+KINDS = WITH_GRAIN, AS_PUBLISHED
 
 
 @dataclass
@@ -90,16 +89,7 @@ def choose_grain(place: Path | None = None, usual: str | None = None) -> None:
     own = 0.0
     with suppress(KdvizError):  # the page says what is wrong with the study
         own = read_manifest(place or folder()).grain
-    choice(KINDS, "grain", usual=usual or _kind(own), width="stretch")
-
-
-def _kind(grain: float) -> str:
-    return WITH_GRAIN if grain else AS_PUBLISHED
-
-
-def grain_of(study: Study) -> float:
-    """What "With grain" means for this study."""
-    return study.manifest.grain or GRAIN
+    choice(KINDS, "grain", usual=usual or grain_kind(own), width="stretch")
 
 
 def choose_tag(study: Study, **look: Any) -> None:
@@ -135,10 +125,10 @@ def study(place: Path | None = None, usual: str | None = None) -> Study:
         if (revision := opened.revision()) != held.revision or held.study is None:
             held.study, held.revision, held.memory = opened, revision, {}
         current = held.study
-    kind = address.one("grain", KINDS, usual or _kind(current.grain))
+    kind = address.one("grain", KINDS, usual or grain_kind(current.grain))
     if current.tag:
         current = current.with_tag(address.one("tag", TAG_KINDS, current.tag))
-    return current.with_grain(grain_of(current) if kind == WITH_GRAIN else 0)
+    return current.with_grain(current.usual_grain if kind == WITH_GRAIN else 0)
 
 
 def cached(study: Study, slot: str, key: Hashable, read: Callable[[], T]) -> T:

@@ -39,9 +39,11 @@ function differenceFigure([one, other], data) {
   const gaps = one.entropy.map((value, i) => value - other.entropy[i]);
   const rms = Math.sqrt(gaps.reduce((sum, gap) => sum + gap * gap, 0) / gaps.length);
   const detail = `${one.name} − ${other.name}`;
+  const [low, high] = data.differenceScale.words;
+  const scale = { ...data.differenceScale, words: [`${one.name} keeps more ${low}`, `${high} ${other.name} keeps more`] };
   return {
     name: "difference",
-    large: heatBoard(data, `Entropy of ${detail}`, gaps, data.differenceScale, data.look),
+    large: heatBoard(data, `Entropy of ${detail}`, gaps, scale, data.look),
     facts: [
       ["rms", rms.toFixed(2), "nats apart (RMS)"],
       ["noise", Math.hypot(one.error ?? 0, other.error ?? 0).toFixed(2), "from the maps' error"],
@@ -121,10 +123,10 @@ function figuresOf(data, b) {
 }
 
 // The keys of what these boards show, and of nothing else.
-function keysOf({ show, styles, scale, differenceScale, camScale, outlined }, boards) {
+function keysOf({ show, styles, outlined }, boards) {
   if (show === "Paint it out") return [["A fifth of the cells is painted out: those that the map says are kept most, or least. A true map makes the first matter more."]];
   const drawn = (kind) => boards.some((svg) => svg?.classList.contains(kind) || svg?.querySelector(`path.${kind}:not([d=""])`));
-  const scales = [scale, differenceScale, camScale].filter((one) => boards.some((svg) => svg?.scale === one));
+  const scales = [...new Set(boards.map((svg) => svg?.scale).filter(Boolean))];
   return [
     ...Object.keys(styles).filter(drawn).map((kind) => markKey(styles[kind])),
     drawn("unsure") && [swatch(1, dots([true])), "too close to call"],
@@ -182,7 +184,7 @@ function setUp(root, data) {
       slider.value = b;
       value.textContent = b.toFixed(2);
       control.hidden = Boolean(data.uncounted || columnsOf(data) || (data.brief && data.show !== "map and concepts"));
-      reason.textContent = data.uncounted && !columnsOf(data) ? `${data.uncounted} Mark the object to count concepts.` : "";
+      reason.textContent = data.uncounted && !columnsOf(data) ? data.uncounted : "";
       savers.forEach((button) => (button.disabled = figures.some((figure) => figure.status && !figure.failed)));
       cards.style = `--count: ${columnsOf(data) ?? figures.length}`;
       cards.className = columnsOf(data) ? "cards paired" : "cards";

@@ -1,10 +1,16 @@
 """`open_study`: a study's stored results, as arrays and tables for notebooks."""
 
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+
+from kdviz.api.findings import Findings
+from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError, suggest
+from kdviz.exports.notebook import findings_html, study_html
 from kdviz.findings.conventions import ConventionName, convention_named
 from kdviz.findings.curves import Curves, curves
 from kdviz.findings.predictions import Predictions, covered, read_predictions
@@ -42,11 +48,13 @@ class Results:
         map_keys = [study.map_key(chosen, checkpoint, layer) for checkpoint in chosen.measured]
         return read_maps(study, map_keys, study.listing.photos)[0].astype(float)
 
+    def picture(self, photo: str) -> Image.Image:
+        """The photo as the networks see it: upright and cropped, but not yet resized."""
+        return self._photo(photo).picture()
+
     def foreground(self, photo: str) -> Cells | None:
         """16 × 16, true on the object, or None where none is marked."""
-        if photo not in self._study.photos:
-            raise KdvizError(f"The study has no photo {photo!r}. {suggest(photo, self.photos)}")
-        cells = self._study.foreground(self._study.photos[photo])
+        cells = self._study.foreground(self._photo(photo))
         return None if cells is None else cells.copy()
 
     def curves(
@@ -75,7 +83,18 @@ class Results:
     ) -> dict[str, Any]:
         """What `kdviz report --json` prints: settings, notes, and tables as lists of rows."""
         evidence = gather(self._study.with_grain(grain), convention_named(convention))
-        return report(evidence, self._b(b)).as_dict()
+        tables = report(evidence, self._b(b))
+        findings = Findings(tables.as_dict())
+        findings.as_html = partial(findings_html, evidence.study, tables)
+        return findings
+
+    def _repr_html_(self) -> str:
+        return study_html(self._study)
+
+    def _photo(self, name: str) -> Photo:
+        if name not in self._study.photos:
+            raise KdvizError(f"The study has no photo {name!r}. {suggest(name, self.photos)}")
+        return self._study.photos[name]
 
     def _find(self, name: str, layer: str | None) -> tuple[Network, str]:
         network = self._study.network(name)

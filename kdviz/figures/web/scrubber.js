@@ -13,9 +13,10 @@ function frameFacts({ facts, dropped }, brief) {
   if (!facts) return null;
   const fact = (kind, value, words) => el("span", { class: kind }, el("b", {}, value), ` ${words}`);
   const named = (kind, words, value) => el("span", { class: kind }, `${words} `, el("b", {}, value));
+  const rho = named("rho", "ρ", facts.rho?.toFixed(2) ?? "–");
   const parts = brief
-    ? [fact("n-fg", facts.nFg, "held"), fact("n-dropped", tally(dropped), "dropped"), named("rho", "ρ", facts.rho)]
-    : [fact("n-fg", facts.nFg, "on"), fact("n-bg", facts.nBg, "off"), named("distance", "distance", facts.distance), named("rho", "ρ", facts.rho)];
+    ? [fact("n-fg", facts.nFg, "held"), fact("n-dropped", tally(dropped), "dropped"), rho]
+    : [fact("n-fg", facts.nFg, "on"), fact("n-bg", facts.nBg, "off"), named("distance", "distance", facts.distance), rho];
   return el("div", { class: "facts" }, ...parts);
 }
 

@@ -1,0 +1,116 @@
+"""A study as one HTML file to explore, which needs no server, no Python and no network."""
+
+import base64
+import gzip
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from plotly.io.json import to_json_plotly
+from plotly.offline import get_plotlyjs
+
+from kdviz import __version__, palette
+from kdviz.data.photos import Photo
+from kdviz.data.tags import TAG_WORDS, tag_colour
+from kdviz.entropy.result import Progress, grain_kind, grain_words, ignore_progress
+from kdviz.errors import without_folders
+from kdviz.exports import markup, sheets
+from kdviz.exports.site.maps import networks_of, photos_of
+from kdviz.exports.site.reports import findings_of, likeness_of
+from kdviz.exports.site.sample import sample, sample_words, variants
+from kdviz.figures import components
+from kdviz.findings.likeness import CHANGES
+from kdviz.findings.report import gather
+from kdviz.study.pairing import by_seed, layer_choices, layers_beside
+from kdviz.study.study import Study
+
+WEB = Path(__file__).with_name("web")
+COMPONENTS = ("gallery", "panels", "scrubber")
+SCRIPTS = ("counting", "study", "address", "controls", "pictures", "reports", "main")
+
+
+def site(study: Study, count: int | None = None, progress: Progress = ignore_progress) -> str:
+    """`count` is the number of photos. The site opens on the study's grain and tag."""
+    names = [photo.name for photo in sample(study, count)]
+    every, photos, entries = variants(study), {}, []
+    for one in every:
+        own = [one.photos[name] for name in names]
+        if str(one.tag) not in photos:
+            photos[str(one.tag)] = photos_of(one, own)
+        entries.append(_variant(one, own))
+        progress(len(entries) / len(every))
+    data = _settings(study) | {"photos": photos, "variants": entries}
+    has_charts = any(entry["charts"] for entry in entries)
+    return markup.TEMPLATES.get_template("site/page.html").render(
+        title=study.title,
+        sample=sample_words(study, len(names)),
+        credited=[study.photos[name] for name in names if study.photos[name].credit],
+        styles=markup.stylesheet("tables.css") + (WEB / "site.css").read_text("utf-8"),
+        components={name: _component(name) for name in COMPONENTS},
+        script=_script(),
+        data=_packed(to_json_plotly(data)),
+        plotly=_packed(get_plotlyjs()) if has_charts else None,
+    )
+
+
+def _settings(study: Study) -> dict[str, Any]:
+    manifest, names = study.manifest, list(study.networks)
+    classes = (manifest.images and manifest.images.tag_classes) or ()
+    return {
+        "b": manifest.b,
+        "mostB": max(manifest.b, components.MOST_B),
+        "tag": study.tag,
+        "tags": TAG_WORDS,
+        "tagColours": [(label, f"rgb{tag_colour(label, classes)}") for label in classes],
+        "changes": CHANGES,
+        "seeds": list(by_seed(manifest).items()),
+        "layers": [
+            (layer, list(layers_beside(manifest, names, layer).items()))
+            for layer in layer_choices(manifest, names)
+        ],
+        "problems": list(map(without_folders, study.problems)),
+        "settings": f"{manifest.method} method, seed {manifest.seed}",
+        "version": __version__,
+        "pace": components.EPOCH_PACE,
+        "styles": components.STYLES,
+        "roles": palette.ROLES,
+        "scale": components.entropy_ramp(manifest.method),
+        "timeStops": palette.TIME,
+        "differenceScales": {
+            " ".join(roles): components.difference_ramp(*roles)
+            for roles in product(palette.ROLES, repeat=2)
+        },
+    }
+
+
+def _variant(study: Study, photos: Sequence[Photo]) -> dict[str, Any]:
+    evidence = gather(study)
+    findings, charts = findings_of(evidence)
+    likeness, more = likeness_of(study)
+    return {
+        "grain": grain_kind(study.grain),
+        "tag": study.tag,
+        "words": grain_words(study.grain),
+        "kind": sheets.kind_of_maps(study.grain),
+        "networks": networks_of(study, photos, evidence.likeness),
+        "findings": findings,
+        "likeness": likeness,
+        "charts": charts | more,
+    }
+
+
+def _component(name: str) -> tuple[str, str]:
+    """Its stylesheet, and its module as the body of a function that returns the export."""
+    return components.stylesheet(name), components.script(name).replace("export default", "return")
+
+
+def _script() -> str:
+    shared = (components.WEB / "shared.js", components.WEB / "boards.js")
+    files = (*shared, *(WEB / f"{name}.js" for name in SCRIPTS))
+    return "\n".join(file.read_text("utf-8") for file in files)
+
+
+def _packed(text: str) -> str:
+    """Smaller, and with nothing in it that HTML could read as markup."""
+    return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()

@@ -1,0 +1,227 @@
+// The pages that show photos, drawn by the app's own components. A page gives its heading, the
+// question beside that, and its content.
+const PAGE = 12; // cards
+const AT_FIRST = 6; // networks side by side
+const PAGED = { resets: ["page"] };
+const ORDERS = {
+  name: "name",
+  λ: "λ, share on the object",
+  N_fg: "N_fg, concepts on the object",
+  gap: "gap, student to baseline",
+  KL: "KL, from the teacher",
+  "map likeness": "map likeness, to the teacher",
+};
+
+const notice = (words) => el("p", { class: "notice" }, words);
+const aside = (words) => words && el("p", { class: "kdviz-aside" }, words);
+const namesOf = (items) => items.map((item) => item.name);
+const firstStudent = (networks) => networks.find((network) => network.role === "student") ?? networks[0];
+const aboutPhoto = (photo) => [photo.problem, photo.label && `Class: ${photo.label}`, photo.labelled && "The foreground is model-labelled.", photo.credit && `Photo: ${photo.credit}`].map(aside);
+
+function component(name, data, receive = () => {}) {
+  const host = el("div", { "data-component": name });
+  const parentElement = host.attachShadow({ mode: "open" });
+  parentElement.append(el("style", {}, COMPONENTS[name].css));
+  const setTriggerValue = (_, value) => {
+    receive(value);
+    writeAddress();
+  };
+  COMPONENTS[name].draw({ data: { styles: study.styles, scale: study.scale, ...data }, parentElement, setTriggerValue });
+  return host;
+}
+
+function tileOf(network, chosenLayer, photo, b) {
+  const layer = matchingLayer(network, chosenLayer) ?? network.layers[0];
+  const { entropy } = mapOf(network, layer, photo, lastOf(network)) ?? {};
+  const { name, colour, aspect } = network;
+  const tile = { name, colour, aspect, layer: layer.name, prediction: network.predictions.at(-1)[photo.row]?.[0] ?? "" };
+  if (!entropy) return { ...tile, note: "no map" };
+  if (photo.uncounted) return { ...tile, note: "no object marked", entropy };
+  return { ...tile, ...countConcepts(entropy, photo.foreground, b) };
+}
+
+function roleKey(networks) {
+  const role = (name) => el("b", { style: `color: ${study.roles[name]}` }, name);
+  const has = (name) => networks.some((network) => network.role === name);
+  return el(
+    "p",
+    {},
+    ...(has("teacher") && has("student") ? ["The ", role("teacher"), " taught the ", role("student"), ". "] : []),
+    ...(has("baseline") ? ["The ", role("baseline"), " learned from labels alone. "] : []),
+    ...["Marked parts are ", el("b", {}, "concepts"), ": what each relies on."],
+  );
+}
+
+function tagKey() {
+  const key = ([label, colour]) => el("span", {}, el("i", { style: `background: ${colour}` }), label);
+  return study.tag && el("p", { class: "kdviz-tags" }, "In training, a coloured corner gave the class away:", ...study.tagColours.map(key));
+}
+
+function galleryPage(variant) {
+  const usual = chooseSeed(variant);
+  const layer = chooseLayer("gallery.layer");
+  const only = select("Network", "only", [null, ...namesOf(variant.networks)], { words: (name) => name ?? "all networks", ...PAGED });
+  const networks = only === null ? usual : [named(variant.networks, only)];
+  const lead = firstStudent(networks);
+  const baseline = lead.role === "student" && named(variant.networks, lead.baseline);
+  const orders = Object.keys(ORDERS).filter((order) => ["name", "λ", "N_fg"].includes(order) || lead.against[order] || (order === "gap" && baseline));
+  const order = select("Sort by", "sort", orders, { words: (name) => ORDERS[name], ...PAGED });
+  const labels = [...new Set(variant.photos.map((photo) => photo.label).filter(Boolean))].sort();
+  const label = select("Class", "class", [null, ...labels], { words: (name) => name ?? "any", ...PAGED });
+  const changes = [null, ...(lead.against.lost ? Object.keys(study.changes) : [])];
+  const change = select(`${lead.name} against its teacher`, "change", changes, { words: (kind) => (kind ? `${kind}: ${study.changes[kind]}` : "any"), ...PAGED });
+  const b = thresholdSlider();
+
+  const valueOf = (photo) => {
+    if (order === "name") return -photo.row;
+    const { ratio, nFg } = tileOf(lead, layer, photo, b);
+    const value = order === "gap" ? nFg - tileOf(baseline, layer, photo, b).nFg : { λ: ratio, N_fg: nFg }[order] ?? lead.against[order]?.[photo.row];
+    return Number.isFinite(value) ? value : null;
+  };
+  const rank = ({ value }) => (value === null ? -Number.MAX_VALUE : order === "gap" ? Math.abs(value) : value);
+  const kept = variant.photos
+    .filter((photo) => [null, photo.label].includes(label) && (!change || lead.against[change][photo.row] === 1))
+    .map((photo) => ({ photo, value: valueOf(photo) }))
+    .sort((one, other) => Math.sign(rank(other) - rank(one)));
+  const pages = Array.from({ length: Math.max(1, Math.ceil(kept.length / PAGE)) }, (_, place) => place + 1);
+  const page = address.one("page", pages);
+  const card = ({ photo, value }) => ({
+    ...photo,
+    aside: order === "name" || value === null ? photo.label : `${order} ${signed(value, ["gap", "N_fg"].includes(order) ? 0 : 2)}`,
+    views: networks.map((network) => tileOf(network, layer, photo, b)),
+    link: address.link("compare", { photo: photo.name, networks: only === null ? null : [only], layer: layer === study.layers[0][0] ? null : layer }),
+  });
+  const photos = kept.slice(PAGE * (page - 1), PAGE * page).map(card);
+  const turn = (to) => {
+    const button = el("button", { id: `page ${to}`, "aria-label": `Page ${to}`, "aria-current": to === page }, to);
+    button.onclick = () => choose("page", to, 1);
+    return button;
+  };
+  return [
+    study.tag ? "Do they look at the tag?" : "What does each network look at?",
+    "",
+    roleKey(networks),
+    tagKey(),
+    photos.length ? component("gallery", { photos, oneLayer: new Set(photos[0].views.map((view) => view.layer)).size === 1 }) : notice("No photo of this file is left. Widen the filters."),
+    pages.length > 1 && el("div", { class: "pages" }, ...pages.map(turn)),
+    aside("“on” and “off” count the concepts on the object (N_fg) and off it (N_bg). They show where a network keeps information, not how much. ✓ and ✗ mark its prediction."),
+    aside(variant.kind),
+  ];
+}
+
+// A network stands at its measured epoch that is nearest to `epoch`.
+function panelOf(network, chosenLayer, photo, epoch) {
+  const layer = matchingLayer(network, chosenLayer) ?? network.layers[0];
+  const gaps = network.epochs.map((own) => Math.abs(own - epoch));
+  const at = gaps.indexOf(Math.min(...gaps));
+  const when = network.epochs[at] !== null && `${network.unit} ${network.epochs[at]}`;
+  const { name, colour, aspect } = network;
+  const panel = { name, colour, aspect, detail: [when, layer.name].filter(Boolean).join(" · "), prediction: network.predictions[at][photo.row]?.join(" ") };
+  const map = mapOf(network, layer, photo, at);
+  if (!map) return { ...panel, status: "This map was not measured.", failed: true };
+  return { ...panel, ...map, depth: photo.uncounted ? null : depthOf(map.entropy, photo.foreground) };
+}
+
+// At first a student: for the overlap against its teacher, and else against its baseline.
+function chooseTwo(networks, show) {
+  const one = named(networks, select("Set", "first", namesOf(networks), { usual: firstStudent(networks).name }));
+  const others = networks.filter((network) => network !== one);
+  const usual = (named(others, show === "overlap" ? one.teacher : one.baseline) ?? others[0]).name;
+  return [one, named(others, select("against", `${show}.with`, namesOf(others), { usual }))];
+}
+
+function comparePage(variant) {
+  const photo = choosePhoto(variant);
+  const ofSeed = chooseSeed(variant);
+  const asked = address.values.getAll("networks");
+  const offered = variant.networks.filter((network) => ofSeed.includes(network) || asked.includes(network.name));
+  let networks = checks("Networks", "networks", namesOf(offered), namesOf(ofSeed.slice(0, AT_FIRST))).map((name) => named(offered, name));
+  if (!networks.length) return [photo.name, "", notice("No network is chosen to compare.")];
+  const learners = networks.filter((network) => network.epochs.length > 1);
+  const epochs = [...new Set(learners.flatMap((network) => network.epochs))].sort((one, other) => one - other);
+  const epoch = select(learners[0]?.unit === "step" ? "Step" : "Epoch", "epoch", epochs, { usual: epochs.at(-1) ?? 0 });
+  const layer = chooseLayer("layer");
+  const ofTwo = networks.length > 1 ? ["difference", "overlap"] : [];
+  const show = choice("Show", "show", ["concepts", "entropy", ...ofTwo]);
+  if (ofTwo.includes(show)) networks = chooseTwo(networks, show);
+  const data = {
+    ...photo,
+    photo: photo.name,
+    credit: photo.credit && `Photo: ${photo.credit}`,
+    settings: `${study.settings}, maps ${variant.words}${photo.labelled ? ", model-labelled foreground" : ""} · kdviz ${study.version}`,
+    outlined: photo.labelled ? "object, model-labelled" : "object",
+    b: threshold(),
+    mostB: study.mostB,
+    show,
+    brief: false,
+    look: USUAL_LOOK,
+    differenceScale: study.differenceScales[networks.map((network) => network.role).join(" ")],
+    panels: networks.map((network) => panelOf(network, layer, photo, epoch)),
+  };
+  return [
+    photo.name,
+    "What does each keep of it?",
+    component("panels", data, setThreshold),
+    aside("A cell that bears little noise before the layer's output moves has low entropy: its information is kept. A map shows where a layer keeps information, not how much."),
+    aside(variant.kind),
+    ...aboutPhoto(photo),
+  ];
+}
+
+// In each of `frames`, a network is at its latest epoch so far, or else at its first.
+function trackOf({ network, layer, maps }, photo, frames, b) {
+  const { steps, first } = historyOf(maps.map((map) => map.entropy), network.epochs, photo.foreground, b);
+  const shown = frames.map((frame) => Math.max(0, network.epochs.findLastIndex((epoch) => epoch <= frame)));
+  const frame = (at, place) => ({
+    ...steps[at],
+    epoch: network.epochs[at],
+    distance: layer.distance[at],
+    aside: network.epochs[at] === frames[place] ? "" : `${network.unit} ${network.epochs[at]}`,
+    facts: { nFg: steps[at].nFg, nBg: steps[at].nBg, distance: layer.distanceWords[at], rho: steps[at].rho },
+  });
+  const { on, dropped, rho } = steps.at(-1);
+  const detour = { kept: on, dropped, rho, first: first.map((epoch) => (epoch === null ? null : frames.indexOf(epoch))) };
+  return { name: network.name, layer: layer.name, colour: network.colour, frames: shown.map(frame), detour };
+}
+
+function trainingPage(variant) {
+  const question = "How did the concepts come and go?";
+  if (!variant.networks.some(lastOf)) return ["Training", question, notice("No network of this study was measured at two epochs or more.")];
+  const photo = choosePhoto(variant);
+  const [networks, chosenLayer, b] = [chooseSeed(variant), chooseLayer("curves"), thresholdSlider()];
+  const runs = networks
+    .map((network) => ({ network, layer: matchingLayer(network, chosenLayer) }))
+    .filter(({ network, layer }) => layer && lastOf(network) && !photo.uncounted)
+    .map((run) => ({ ...run, maps: run.network.epochs.map((_, at) => mapOf(run.network, run.layer, photo, at)) }))
+    .filter(({ maps }) => maps.every(Boolean));
+  if (!runs.length) return [photo.name, question, notice("To play through this photo, it needs a map at every epoch, and both object and background cells.")];
+
+  const epochs = [...new Set(runs.flatMap(({ network }) => network.epochs))].sort((one, other) => one - other);
+  const [axis, tracks] = [runs[0].network.unit, runs.map((run) => trackOf(run, photo, epochs, b))];
+  const frames = epochs.map((epoch) => `${axis} ${epoch}`);
+  const moved = tracks.every((track) => track.frames.every((frame) => frame.distance !== null));
+  const lines = (x, y) => tracks.map((track) => ({ colour: track.colour, x: track.frames.map((frame) => frame[x]), y: track.frames.map((frame) => frame[y]) }));
+  const earliest = epochs[0] === 0 ? 1 : 0;
+  const data = {
+    ...photo,
+    photo: photo.name,
+    axis,
+    frames,
+    frame: epochs.indexOf(address.one("at", epochs, epochs.at(-1))),
+    pace: study.pace,
+    tracks,
+    charts: [
+      { title: "Concepts on the object", axis: moved ? "weight distance" : axis, lines: lines(moved ? "distance" : "epoch", "nFg") },
+      { title: "ρ, share still held", axis, lines: lines("epoch", "rho") },
+    ],
+    timeScale: { low: earliest, high: frames.length - 1, stops: study.timeStops, words: [frames[earliest], frames.at(-1)] },
+  };
+  return [
+    photo.name,
+    question,
+    component("scrubber", data, (frame) => address.change({ at: epochs[frame] })),
+    aside("Weight distance is the length of the path that the weights took. ρ is the share of the object's concepts tried so far that are still held: 1 means no detour, and noise alone keeps it lower."),
+    aside(variant.kind),
+    ...aboutPhoto(photo),
+  ];
+}
