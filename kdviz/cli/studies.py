@@ -81,9 +81,8 @@ def measure(
     allowed = [network.model for network in study.networks.values() if allow_code]
     waiting = partial(err.print, "Another run is measuring this study. Waiting for it to end.")
     with progress_bars() as bar:
-        measuring = Measuring(
-            study, partial(bar, "Maps"), Wanted(maps, refresh, noise, controls), waiting
-        )
+        progress = partial(bar, "Maps" if maps else "Outputs")
+        measuring = Measuring(study, progress, Wanted(maps, refresh, noise, controls), waiting)
         if scheduler or devices:
             with (
                 workers.on_cluster(scheduler, device, allowed)

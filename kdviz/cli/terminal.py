@@ -40,13 +40,14 @@ AllowCode = Annotated[
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, float, float], None]]:
     """Yields a function of a stage, its work done and its work in all. A log gets every tenth."""
+    is_live = err.file.isatty()  # Jupyter forces colour, which Rich takes for a terminal
     bars = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TextColumn("{task.percentage:3.0f}%"),
         TimeRemainingColumn(elapsed_when_finished=True),
         console=err,
-        disable=not err.is_terminal,
+        disable=not is_live,
         speed_estimate_period=300,
     )
     tasks: dict[str, TaskID] = {}
@@ -57,7 +58,7 @@ def progress_bars() -> Iterator[Callable[[str, float, float], None]]:
             tasks[stage] = bars.add_task(stage, completed=int(done))
         bars.update(tasks[stage], completed=done, total=total)
         tenths = int(10 * done / total) if total else 10
-        if not err.is_terminal and tenths > logged.get(stage, 0):
+        if not is_live and tenths > logged.get(stage, 0):
             logged[stage] = tenths
             left = bars.tasks[tasks[stage]].time_remaining
             rest = f", {timedelta(seconds=left)} left" if left and tenths < 10 else ""

@@ -35,7 +35,7 @@ def map_panels(
     """The heatmap and, where they are defined, the concepts."""
     panels = [Panel(heat_overlay(picture, entropy, scale), scale=scale)]
     if concepts and not concepts.undefined:
-        counts = f"{concepts.n_fg} concepts on the object, {concepts.n_bg} off it (hatched)"
+        counts = f"Concepts: {concepts.n_fg} on the object, {concepts.n_bg} off it (hatched)"
         overlay = concept_overlay(picture, concepts.foreground, concepts.background)
         panels.append(Panel(overlay, counts))
     return panels

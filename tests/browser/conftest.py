@@ -62,4 +62,4 @@ def page(context):
     crashed = page.get_by_test_id("stException").count()
     page.close()
     assert not crashed and not errors
-    assert all(url.startswith(("http://127.0.0.1", "data:", "blob:")) for url in requests)
+    assert all(url.startswith(("http://127.0.0.1", "data:", "blob:", "file:")) for url in requests)

@@ -1,0 +1,226 @@
+"""`kdviz site`: the one file, opened from disk in Chromium and in Firefox."""
+
+import base64
+import gzip
+import json
+import re
+
+import numpy as np
+import pytest
+from making import edit, kdviz_command, make_photos, make_study, measured, save
+from PIL import Image
+from playwright.sync_api import expect
+
+import kdviz
+from kdviz.exports.site import sample
+from kdviz.files.paths import DEMO, ROOT
+from kdviz.findings.history import histories_of
+from kdviz.study.study import Study
+from kdviz.ui.scrubber import track_of
+
+from .looking import concepts, downloaded, press
+from .visitors import InChromium, firefox
+
+NAME = '<img src=x onerror="window.ran=1">é学 $x$ %{y}</script>'
+PAGES = ("gallery", "compare", "training", "findings", "likeness")
+
+
+def written(study, file, *flags):
+    ran = kdviz_command("site", study, "--out", file, *flags)
+    assert ran.code == 0, ran.err
+    return ran
+
+
+def unpacked(file):
+    """All the text of a site, with that of the study inside it."""
+    html = file.read_text("utf-8")
+    packed = re.search(r'id="packed-study">(.*?)<', html)[1]
+    return re.sub(r'id="packed-.*?<', "", html) + gzip.decompress(base64.b64decode(packed)).decode()
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KDVIZ_HOME", str(folder))
+        written("kdviz:demo", folder / "demo.html")
+    return folder / "demo.html"
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    """A study with markup for names, no masks, no baseline, and a checkpoint that is cut short."""
+    study = make_study(tmp_path_factory.mktemp("private") / "study")
+    manifest = (study / "study.toml").read_text("utf-8").partition("[networks.baseline]")[0]
+    save(manifest.replace('"ant"', json.dumps(NAME)), study / "study.toml")
+    edit(study / "study.toml", "networks.student", f"networks.{json.dumps(NAME)}")
+    edit(study / "study.toml", "format = 1", f"title = {json.dumps(NAME)}\ngrain = 0.5")
+    make_photos(study / "photos", ["<b>a&b#c?d"])
+    for mask in (study / "photos").glob("*_mask.png"):
+        mask.unlink()
+    label = NAME.replace('"', '""')
+    rows = [f'{name}.png,"{label}","{label}"' for name in ("<b>a&b#c?d", "one", "two")]
+    save("\n".join(["file,label,author", *rows]), study / "photos" / "photos.csv")
+    measured(study)
+    (study / "student" / "epoch_3.pt").write_bytes((study / "teacher.pt").read_bytes()[:900])
+    written(study, study.parent / "own.html")
+    return study
+
+
+@pytest.fixture(scope="module")
+def in_firefox(tmp_path_factory):
+    with firefox(tmp_path_factory.mktemp("firefox")) as visitor:
+        yield visitor
+
+
+@pytest.fixture(params=["Chromium", "Firefox"])
+def visitor(request):
+    if request.param == "Firefox":
+        return request.getfixturevalue("in_firefox")
+    return InChromium(request.getfixturevalue("page"))
+
+
+def test_the_demo_is_small_and_has_its_credits_and_no_path(site):
+    text = unpacked(site)
+    assert site.stat().st_size < 12e6 and str(ROOT) not in text
+    assert all(photo.credit.split(",")[0] in text for photo in Study(DEMO).photos.values())
+
+
+def test_the_browser_counts_as_python_does_on_every_map(visitor, site):
+    visitor.open(site)
+    results = kdviz.open_study(DEMO)
+    for variant, grain, b in [(0, 0.5, 0.2), (0, 0.5, 0.07), (1, 0, 0), (1, 0, 0.33)]:
+        counted = visitor.read(f"""(({{ networks, photos }}) => networks.map((network) =>
+          photos.map((photo) => {{
+            const [layer] = network.layers;
+            const maps = network.epochs.map((_, at) => mapOf(network, layer, photo, at));
+            if (!maps.every(Boolean)) return null;
+            const entropy = maps.map((map) => map.entropy);
+            const {{ steps }} = historyOf(entropy, network.epochs, photo.foreground, {b});
+            return steps.map((step) => [step.nFg, step.nBg, step.ratio, step.rho]);
+          }})))(study.variants[{variant}])""")
+        having = {n: rows for n, rows in zip(results.networks, counted, strict=True) if rows[0]}
+        assert len(having) == (11 if grain else 3)
+        for name, rows in having.items():
+            curves, theirs = results.curves(name, b=b, grain=grain), np.array(rows, float)
+            ours = np.stack([curves.n_fg, curves.n_bg, curves.ratio, curves.rho], axis=-1)
+            columns = 3 if name == "teacher" else 4  # one checkpoint has no ρ
+            assert np.array_equal(ours[..., :columns], theirs[..., :columns], equal_nan=True)
+
+
+def test_the_player_gets_the_frames_that_the_app_gives_it(page, site):
+    study = Study(DEMO)
+    layers = [(study.network("student"), "fc1")]
+    ours = track_of(histories_of(study, layers, study.photos["cat"], 0.3)[0])
+    (visitor := InChromium(page)).open(site)
+    theirs = visitor.read("""(({ networks, photos }) => {
+      const [network, photo] = [named(networks, "student"), named(photos, "cat")];
+      const layer = network.layers[0];
+      const maps = network.epochs.map((_, at) => mapOf(network, layer, photo, at));
+      return trackOf({ network, layer, maps }, photo, network.epochs, 0.3);
+    })(study.variants[0])""")
+    assert theirs["detour"] == ours["detour"]
+    for one, other in zip(ours["frames"], theirs["frames"], strict=True):
+        other["facts"] |= {key: str(other["facts"][key]) for key in ("nFg", "nBg")}
+        assert one == {key: other[key] for key in one}
+
+
+def test_by_keyboard_from_a_card_through_b_and_grain_to_the_player_and_back(visitor, site):
+    def counts(**view):
+        names = ("teacher", "student", "baseline")
+        return [str(concepts(name, "bison", **view)[1].n_fg) for name in names]
+
+    visitor.open(site, "gallery?sort=name")
+    visitor.tab_to("focused.matches('.card')")
+    visitor.press("Enter")
+    visitor.expect("texts('.count.n-fg b')", counts())
+    visitor.tab_to("focused.name === 'grain'")
+    visitor.press("ArrowRight")
+    visitor.expect("texts('.count.n-fg b')", counts(grain=0))
+    visitor.tab_to("focused.ariaLabel === 'b'")
+    for _ in range(5):
+        visitor.press("ArrowRight")
+    visitor.expect("texts('.count.n-fg b')", counts(grain=0, b=0.25))
+    visitor.expect("location.hash", view := "#compare?photo=bison&grain=As+published&b=0.25")
+
+    visitor.read("all('nav a')[2].focus()")
+    visitor.press("Enter")
+    visitor.tab_to("focused.ariaLabel === 'epoch'")
+    visitor.press("Home")
+    visitor.expect("location.hash", "#training?grain=As+published&b=0.25&at=0")
+    visitor.read("all('.play')[0].focus()")
+    visitor.press("Enter")
+    visitor.expect("Number(texts('.now')[0].split(' ')[1]) > 0", True)
+    visitor.read("history.back()")
+    visitor.expect("[location.hash, ...texts('.count.n-fg b')]", [view, *counts(grain=0, b=0.25)])
+
+    visitor.open(site, view[1:].replace("0.25", "0.3") + "&epoch=7&show=entropy")
+    visitor.expect("texts('.count.n-fg b')", counts(grain=0, b=0.3))
+    assert "epoch = “7”, which is not in this file" in visitor.read("texts('[role=alert]')")[0]
+
+
+def test_findings_and_likeness_draw_their_charts_and_lead_to_photos(visitor, site):
+    findings = kdviz.open_study(DEMO).findings(b=0.3)
+    visitor.open(site, "findings?b=0.31")
+    visitor.expect("all('.js-plotly-plot .subplot').length", 2 + 6)
+    assert "These are for 0.3" in visitor.read("texts('.notice')")[0]
+    differences = [f"{row['difference']:+.2f}" for row in findings["methods"][:2]]
+    shown = visitor.read("texts('.metric')")[:2]
+    assert all(value in text for value, text in zip(differences, shown, strict=True))
+
+    visitor.open(site, "likeness")
+    visitor.expect("all('.js-plotly-plot').length", 3)
+    visitor.read("all('.links a')[0].click()")
+    visitor.expect("all('.card').length", findings["likeness"][0]["lost"])
+
+
+def test_names_stay_text_and_a_study_without_masks_shows_its_maps(visitor, own):
+    for view in PAGES:
+        visitor.open(own.parent / "own.html", view)
+        if view == "likeness":
+            visitor.expect("all('.js-plotly-plot').length", 2)  # CKA needs more photos
+        assert visitor.read("[window.ran ?? null, all('img').length]") == [None, 0]
+        assert visitor.read("texts('header b')[0]") == NAME
+    visitor.open(own.parent / "own.html")
+    assert visitor.read("texts('.card .name').slice(0, 2)") == ["teacher", NAME]
+    visitor.read("all('.card')[0].click()")
+    visitor.expect("[texts('h1')[0], all('.stage .heat').length]", ["<b>a&b#c?d", 2])
+
+
+def test_a_problem_names_its_file_and_not_the_folder(own):
+    text = unpacked(own.parent / "own.html")
+    assert "epoch_3.pt" in text and "private" not in text
+
+
+def test_a_phone_needs_no_scrolling_sideways_and_saves_a_figure(browser, site):
+    phone = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
+    with browser.new_context(**phone, offline=True) as context:
+        (page := context.new_page()).goto(site.as_uri())
+        for view in PAGES:
+            page.get_by_role("link", name=view.title(), exact=True).tap()
+            expect(page.locator(".board, .js-plotly-plot").first).to_be_visible()
+            assert page.evaluate("document.documentElement.scrollWidth") == 360, view
+        page.get_by_role("link", name="Compare").tap()
+        with Image.open(downloaded(page, "PNG")) as figure:
+            assert figure.width > 3000
+
+
+def test_a_large_study_gets_a_stated_sample_or_a_refusal(own, tmp_path, monkeypatch):
+    monkeypatch.setattr(sample, "USUAL_PHOTOS", 1)
+    monkeypatch.setattr(sample, "MOST_PHOTOS", 2)
+    said, file = "a random sample of 1 of the study", tmp_path / "s.html"
+    assert said in written(own, file).err and said in unpacked(file)
+    assert unpacked(file).count("jpeg;base64") == 1
+    before = file.read_bytes()
+    ran = kdviz_command("site", own, "--out", file, "--photos", 3)
+    assert ran.code == 1 and "Ask for at most 2" in ran.err and file.read_bytes() == before
+    assert "must end in .html" in kdviz_command("site", own, "--out", tmp_path / "s.pdf").err
+
+
+def test_the_app_has_a_button_for_it(demo, page, tmp_path):
+    page.goto(f"{demo}/findings?study=shortcut")
+    press(page, "Export")
+    file = downloaded(page, "The study to explore").rename(tmp_path / "shortcut.html")
+    (visitor := InChromium(page)).open(file, "compare?photo=dog&tag=wrong")
+    marks = [text[0] for text in visitor.read("texts('.panel .prediction')")]
+    assert (marks[0], marks[-1]) == ("✓", "✗")
