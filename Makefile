@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint
+.PHONY: run test lint notebook
 
 run: $(VENV)/.app
 	@test -e $(VENV)/.fetched || ($(BIN)/kdviz fetch >/dev/null && touch $(VENV)/.fetched \
@@ -17,6 +17,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+notebook: $(VENV)/.dev
+	PATH="$(abspath $(BIN)):$$PATH" jupyter execute examples/*.ipynb
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "kdviz needs Python 3.11 or newer. Try: make PYTHON=python3.12")'

@@ -1,6 +1,6 @@
 """Use an installed kdviz as a newcomer would. Run it with that Python, outside the checkout.
 
-It exits with 1 if a command fails, a demo does not show, or the installed package changes.
+It exits with 1 if a command fails, a demo or its site does not show, or the package changes.
 """
 
 import json
@@ -36,8 +36,11 @@ def main(home: Path) -> None:
     weights = max((DEMO / "weights" / "student").iterdir())
     printed = run("map", DEMO / "photos" / "dog.jpg", "--weights", weights, "--size", 64, "--json")
     assert len(json.loads(printed)["entropy"]) == 16
+    run("site", "kdviz:shortcut", "--photos", 2, "--out", home / "site.html")
     with serving(["kdviz", "app"], home) as server, chromium() as browser:
-        (page := new_page(browser)).goto(server.address)
+        (page := new_page(browser)).goto((home / "site.html").as_uri())
+        page.locator(".tile .n-fg").first.wait_for()
+        page.goto(server.address)
         page.locator(".tile .n-fg").first.wait_for()
         page.goto(f"{server.address}/?study=shortcut")
         page.get_by_role("img", name="Concepts of shuffled").first.wait_for()

@@ -17,10 +17,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
         "Do they look at the tag?" if study.tag else "What does each network look at?", ""
     )
     session.choose_tag(study)
-notices.lead(
-    "The **teacher** taught the **student**. The **baseline** learned from labels alone. "
-    "Marked parts are **concepts**: what each relies on."
-)
+lead = st.empty()
 if study.tag:
     shortcut.show_key(study)
 for problem in study.problems:
@@ -41,6 +38,15 @@ with st.sidebar:
     with controls:
         chosen = gallery.choose(photos, counted, usual, likeness)
 
+with lead:
+    notices.lead(
+        "The **teacher** taught the **student**. The **baseline** learned from labels alone. "
+        + (
+            "Marked parts are **concepts**: what each relies on."
+            if photos.foreground.any()
+            else "Bright parts are what each relies on."
+        )
+    )
 if unmeasured := photos.unmeasured(chosen.columns):
     notices.note(f"{unmeasured:,} maps {grain_words(study.grain)} are not measured yet.")
     status.offer_measuring(study)

@@ -49,6 +49,17 @@ def test_a_recipe_of_format_1_reads(old):
     assert recipe.learners.model == "kdviz:small-resnet" and recipe.learners.keep[-1] == 96
 
 
+def test_a_study_with_grain_opens_whole_and_its_recipes_read(tmp_path):
+    """Both kinds of map, controls, likeness and two training seeds. Its checkpoints are gone."""
+    folder = shutil.copytree(RELEASED / "format-1-grain", tmp_path / "old")
+    study, then = kdviz.open_study(folder), released("format-1-grain.json")
+    assert holds(study.findings(), then["0.5"]) and holds(study.findings(grain=0), then["0"])
+    assert study.predictions("student").output.min() >= 0
+    assert "Measured 0 maps. The study has 45 of 45." in kdviz_command("measure", folder).out
+    assert read_recipe(folder / "recipe-stem.toml").learners.stem == "layer3.0"
+    assert read_recipe(folder / "recipe-tags.toml").students["shuffled"].shuffle_tags
+
+
 @pytest.mark.parametrize("command", ["measure", "report", "app", "fetch"])
 def test_a_newer_study_is_refused_untouched(old, command):
     path = old / "study.toml"
@@ -64,6 +75,7 @@ def public_objects(folder):
     concepts = kdviz.find_concepts(study.maps("student")[0, 0], study.foreground("one"))
     found = kdviz.EntropyMap(study.maps("student")[0, 0], 0, True, 0, "fast", 1)
     objects = {"study": study, "curves": study.curves("student"), "concepts": concepts}
+    objects["predictions"] = study.predictions("student")
     return objects | {"kdviz": kdviz, "map": found, "recorder": kdviz.Recorder}
 
 
@@ -75,9 +87,10 @@ def parameters(function):
     ]
 
 
-def test_the_public_names_and_their_arguments(old):
+@pytest.mark.parametrize("file", ["python.json", "python-grain.json"])
+def test_the_public_names_and_their_arguments(old, file):
     objects = public_objects(old)
-    for path, then in released("python.json").items():
+    for path, then in released(file).items():
         owner, name = path.split(".")
         value = getattr(objects[owner], name)
         if then is not None:
@@ -89,12 +102,16 @@ def test_the_public_names_and_their_arguments(old):
 def flags():
     root = typer.main.get_command(app)
     commands = {"kdviz": root, **root.commands}
-    return {name: [o for p in c.params for o in p.opts] for name, c in commands.items()}
+    return {
+        name: [o for p in c.params for o in p.opts + p.secondary_opts]
+        for name, c in commands.items()
+    }
 
 
-def test_the_commands_and_their_flags():
+@pytest.mark.parametrize("file", ["commands.json", "commands-grain.json"])
+def test_the_commands_and_their_flags(file):
     now = flags()
-    for command, then in released("commands.json").items():
+    for command, then in released(file).items():
         assert set(then) <= set(now[command]), command
 
 

@@ -29,6 +29,7 @@ TEXT = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "–": "--",
     "—": "---",
     "’": "'",
+    "\N{FRACTION SLASH}": "/",
 }
 MATH = {
     "−": "-",
@@ -82,11 +83,19 @@ def _character(character: str) -> str:
     )
 
 
+def _cell(text: str) -> str:
+    """An interval stands under its value, or a table of several would be too wide to read."""
+    if parts := sheets.value_and_interval(text):
+        value, interval = map(escaped, parts)
+        return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{value}\\\scriptsize {interval}\end{{tabular}}"
+    return escaped(text)
+
+
 def as_latex(study: Study, report: Report) -> str:
     labelled, lines = model_labelled_note(study, study.counted), [HEADING]
     for sheet in sheets.sheets(report):
         head, *body = (
-            " & ".join(map(escaped, row)) + r" \\" for row in (sheet.headings, *sheet.rows)
+            " & ".join(map(_cell, row)) + r" \\" for row in (sheet.headings, *sheet.rows)
         )
         subject = sheet.title.split(": ")[-1].capitalize()
         caption = f"{report.title}. {subject}: {sheets.settings_line(report)}."

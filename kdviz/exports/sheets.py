@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -169,6 +170,12 @@ def controls(report: Report) -> Sheet:
     ]
     headings = ["Network", "Layer", "Map", "Photos", "Removal", "Object", "The entropy map is"]
     return Sheet("Controls", headings, rows, 3)
+
+
+def value_and_interval(cell: str) -> tuple[str, str] | None:
+    """The two parts of what `with_interval` wrote, for a table to set one above the other."""
+    match = re.fullmatch(r"(\S+) \((\S+ to \S+)\)", cell)
+    return (match[1], match[2]) if match else None
 
 
 def likeness(rows: Sequence[LikenessRow]) -> Sheet:

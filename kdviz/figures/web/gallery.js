@@ -33,7 +33,10 @@ export default function ({ data, parentElement }) {
     return card;
   });
   const root = rootOf(parentElement);
-  const keys = [...[data.styles.on, data.styles.off].map(regionKey), ["Click a photo to look closer."]];
+  const views = data.photos.flatMap((photo) => photo.views);
+  const marks = views.some((view) => view.on) ? [data.styles.on, data.styles.off].map(regionKey) : [];
+  const heat = views.some((view) => view.entropy && !view.on);
+  const keys = [...marks, ...(heat ? [rampKey(data.scale)] : []), ["Click a photo to look closer."]];
   root.style = `--tiles: ${Math.min(4, data.photos[0].views.length)}`;
   root.replaceChildren(legend(keys), el("div", { class: "cards" }, ...cards));
 }
