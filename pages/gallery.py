@@ -4,7 +4,7 @@ import streamlit as st
 
 from kdviz.concepts import count_concepts
 from kdviz.entropy.result import grain_words
-from kdviz.exports import sheets
+from kdviz.exports import markup, sheets
 from kdviz.findings.gallery import read_gallery
 from kdviz.findings.likeness import read_likeness
 from kdviz.ui import address, gallery, shortcut
@@ -39,14 +39,7 @@ with st.sidebar:
         chosen = gallery.choose(photos, counted, usual, likeness)
 
 with lead:
-    notices.lead(
-        "The **teacher** taught the **student**. The **baseline** learned from labels alone. "
-        + (
-            "Marked parts are **concepts**: what each relies on."
-            if photos.foreground.any()
-            else "Bright parts are what each relies on."
-        )
-    )
+    notices.lead(markup.gallery_lead(study, bool(photos.foreground.any())))
 if unmeasured := photos.unmeasured(chosen.columns):
     notices.note(f"{unmeasured:,} maps {grain_words(study.grain)} are not measured yet.")
     status.offer_measuring(study)

@@ -35,6 +35,15 @@ def symbols(text: str) -> Markup:
     return Markup(re.sub(r"\b([ND])_(fg|bg|mean|std)\b", r"\1<sub>\2</sub>", str(escape(text))))
 
 
+def emphasised(text: str) -> Markup:
+    """As `symbols`, with **bold** words. The name of a role takes its colour."""
+
+    def bold(words: re.Match[str]) -> str:
+        return f'<b style="color: {ROLES.get(words[1].lower(), "inherit")}">{words[1]}</b>'
+
+    return Markup(re.sub(r"\*\*(.+?)\*\*", bold, symbols(text)))
+
+
 TEMPLATES = Environment(
     loader=PackageLoader("kdviz.exports"),
     autoescape=True,
@@ -72,6 +81,18 @@ def roles_of(study: Study) -> dict[str, str]:
     manifest = study.manifest
     roles = {role: role for role in ROLES} | {n.name: n.spec.role for n in study.networks.values()}
     return roles | {m: manifest.networks[runs[0]].role for m, runs in methods(manifest).items()}
+
+
+def gallery_lead(study: Study, has_foreground: bool) -> str:
+    """Who the study's networks are, and what their pictures show. It is for `emphasised`."""
+    roles = {network.spec.role for network in study.networks.values()}
+    sentences = {
+        "The **teacher** taught the **student**.": {"teacher", "student"} <= roles,
+        "The **baseline** learned from labels alone.": "baseline" in roles,
+        "Marked parts are **concepts**: what each relies on.": has_foreground,
+        "Bright parts are what each relies on.": not has_foreground,
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
 
 def table(sheet: sheets.Sheet, roles: Mapping[str, str] | None = None) -> Markup:

@@ -40,7 +40,9 @@ def site(study: Study, count: int | None = None, progress: Progress = ignore_pro
             photos[str(one.tag)] = photos_of(one, own)
         entries.append(_variant(one, own))
         progress(len(entries) / len(every))
-    data = _settings(study) | {"photos": photos, "variants": entries}
+    has_foreground = any(not photo["uncounted"] for photo in photos[str(study.tag)])
+    lead = markup.emphasised(markup.gallery_lead(study, has_foreground))
+    data = _settings(study) | {"lead": str(lead), "photos": photos, "variants": entries}
     has_charts = any(entry["charts"] for entry in entries)
     return markup.TEMPLATES.get_template("site/page.html").render(
         title=study.title,
@@ -74,7 +76,6 @@ def _settings(study: Study) -> dict[str, Any]:
         "version": __version__,
         "pace": components.EPOCH_PACE,
         "styles": components.STYLES,
-        "roles": palette.ROLES,
         "scale": components.entropy_ramp(manifest.method),
         "timeStops": palette.TIME,
         "differenceScales": {

@@ -27,14 +27,9 @@ def heading(title: str, question: str) -> None:
 
 
 def lead(markdown: str, task: str = "") -> None:
-    """A page's opening words. Bold names of roles take their colours. It is not for users' text."""
-    text = re.sub(
-        r"\*\*(.+?)\*\*",
-        lambda bold: f'<b style="color: {ROLES.get(bold[1].lower(), "inherit")}">{bold[1]}</b>',
-        markup.symbols(markdown),
-    )
+    """A page's opening words. It is not for users' text."""
     to_try = f'<span class="kdviz-task"><b>Try</b> {escape(task)}</span>' if task else ""
-    st.html(f'<p class="kdviz-lead">{text}{to_try}</p>')
+    st.html(f'<p class="kdviz-lead">{markup.emphasised(markdown)}{to_try}</p>')
 
 
 def network_heading(name: str, role: str) -> None:

@@ -40,20 +40,6 @@ function tileOf(network, chosenLayer, photo, b) {
   return { ...tile, ...countConcepts(entropy, photo.foreground, b) };
 }
 
-function roleKey(networks, photos) {
-  const role = (name) => el("b", { style: `color: ${study.roles[name]}` }, name);
-  const has = (name) => networks.some((network) => network.role === name);
-  return el(
-    "p",
-    {},
-    ...(has("teacher") && has("student") ? ["The ", role("teacher"), " taught the ", role("student"), ". "] : []),
-    ...(has("baseline") ? ["The ", role("baseline"), " learned from labels alone. "] : []),
-    ...(photos.every((photo) => photo.uncounted)
-      ? ["Bright parts are what each relies on."]
-      : ["Marked parts are ", el("b", {}, "concepts"), ": what each relies on."]),
-  );
-}
-
 function tagKey() {
   const key = ([label, colour]) => el("span", {}, el("i", { style: `background: ${colour}` }), label);
   return study.tag && el("p", { class: "kdviz-tags" }, "In training, a coloured corner gave the class away:", ...study.tagColours.map(key));
@@ -102,7 +88,7 @@ function galleryPage(variant) {
   return [
     study.tag ? "Do they look at the tag?" : "What does each network look at?",
     "",
-    roleKey(networks, variant.photos),
+    Object.assign(el("p"), { innerHTML: study.lead }),
     tagKey(),
     photos.length ? component("gallery", { photos, oneLayer: new Set(photos[0].views.map((view) => view.layer)).size === 1 }) : notice("No photo of this file is left. Widen the filters."),
     pages.length > 1 && el("div", { class: "pages" }, ...pages.map(turn)),
