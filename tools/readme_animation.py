@@ -1,10 +1,11 @@
-"""Film the real app for the README.
+"""Draw the README's picture, and film the real app for it.
 
 PYTHONPATH=benchmarks python tools/readme_animation.py
 """
 
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,7 +13,22 @@ from PIL import Image
 from playwright.sync_api import Page
 from serving import chromium, new_page, serving, settle
 
-FILM = Path(__file__).parents[1] / "docs" / "tour.webp"
+import kdviz
+from kdviz.figures.plates import Panel, map_panels, plate
+from kdviz.palette import ROLES, SCHEDULE_SCALE
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def picture() -> Image.Image:
+    """The maps of the second demo's networks, on the dog with its tag."""
+    study = kdviz.open_study("kdviz:shortcut")
+    photo, row = study.picture("dog"), study.photos.index("dog")
+    panels = [Panel(photo, "A square in the corner gives the class away", title="the photo")]
+    for name in ("teacher", "student", "baseline"):
+        (panel,) = map_panels(photo, study.maps(name)[row, -1], SCHEDULE_SCALE, None)
+        panels.append(replace(panel, title=name, colour=ROLES[name]))
+    return plate([panels], photo.size[::-1])
 
 
 def scenes(page: Page, address: str) -> Iterator[int]:
@@ -47,6 +63,7 @@ def scenes(page: Page, address: str) -> Iterator[int]:
 
 
 if __name__ == "__main__":
+    picture().save(DOCS / "cheat.webp", quality=90)
     with (
         TemporaryDirectory() as home,
         serving(["kdviz", "app"], Path(home)) as server,
@@ -58,4 +75,6 @@ if __name__ == "__main__":
             for stay in scenes(page, server.address)
         ]
     frames, stays = zip(*shots, strict=True)
-    frames[0].save(FILM, save_all=True, append_images=frames[1:], duration=stays, quality=72)
+    frames[0].save(
+        DOCS / "tour.webp", save_all=True, append_images=frames[1:], duration=stays, quality=72
+    )
