@@ -226,6 +226,17 @@ def test_two_methods_are_compared_over_seeds_and_photos(colours):
     ]
 
 
+def test_two_accuracies_never_differ_by_more_than_everything(colours):
+    never = RIGHT.roll(1, dims=0)
+    for method, weights in (("a", (RIGHT, never)), ("b", (never, RIGHT))):
+        for seed, weight in enumerate(weights):
+            more = {"training_method": method, "training_seed": seed}
+            add_network(colours, f"student-{method}{seed}", 4 * weight, **more)
+    outputs(colours)
+    rows = {row["metric"]: row for row in kdviz.open_study(colours).findings()["methods"]}
+    assert [rows["accuracy"][key] for key in ("difference", "low", "high")] == [0, -1, 1]
+
+
 def test_map_likeness_is_one_for_a_copy_of_the_teacher(study):
     shutil.copy(study / "teacher.pt", study / "student" / "epoch_2.pt")
     edit(study / "study.toml", "format = 1", "format = 1\ngrain = 0.5")

@@ -42,6 +42,10 @@ class Measure:
     def bounded(self, span: Interval) -> Interval:
         return Interval(*np.clip(span, *self.bounds).tolist())
 
+    def bounded_difference(self, span: Interval) -> Interval:
+        low, high = self.bounds
+        return Interval(*np.clip(span, low - high, high - low).tolist())
+
 
 MEASURES = {
     "accuracy": Measure("Accuracy", "photos it gets right", share_interval, (0, 1)),

@@ -92,6 +92,8 @@ def _row(pair: MethodPair, metric: str, values: dict[str, Floats]) -> MethodRow:
         seeds, others = ([n.spec.training_seed for n in runs] for runs in (pair.ours, pair.theirs))
         paired = seeds == others and None not in seeds and len(set(seeds)) == len(seeds)
         span = method_difference(ours, theirs, paired)
+        if metric in MEASURES:
+            span = MEASURES[metric].bounded_difference(span)
         photos = int(np.isfinite(np.concatenate([ours, theirs])).any(axis=0).sum())
     verdict = "higher" if span.low > 1e-12 else "lower" if span.high < -1e-12 else "not settled"
     return MethodRow(
