@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from kdviz.ui import address, controls
+from kdviz.ui import address, controls, widgets
 from kdviz.ui.learn.scenes import Scene
 from kdviz.ui.learn.steps import STEPS
 from kdviz.ui.selected_photo import StudyPhoto, choose_photo
@@ -19,7 +19,7 @@ if "grain" not in step.controls:
 
 with st.sidebar:
     tied = controls.bound("step", name, "Noise", spell=labels.get)
-    st.radio("The lesson", STEPS, format_func=labels.__getitem__, **tied)
+    widgets.radio("The lesson", STEPS, format_func=labels.__getitem__, **tied)
     photo = choose_photo(study, step.photo) if "photo" in step.controls else study.counted[0]
     b = session.threshold_slider(study) if "b" in step.controls else session.threshold(study)
     if "grain" in step.controls:

@@ -15,7 +15,7 @@ from kdviz.palette import SCHEDULE_SCALE
 from kdviz.study.study import Study
 from kdviz.tutorials import sentences
 from kdviz.tutorials.results import Drift, Normalised, Race, TrainModeMaps
-from kdviz.ui import address, controls, training
+from kdviz.ui import address, controls, training, widgets
 from kdviz.ui.selected_photo import StudyPhoto, View, choose_photo
 from kdviz.ui.shell import notices, session, work
 
@@ -88,7 +88,7 @@ def show_race(_: Study) -> None:
         rate = controls.select("Learning rate", RATES, "rate", 0.1, widget=st.select_slider)
         batch = controls.select("Batch size", BATCHES, "batch", 64, widget=st.select_slider)
         places = ("before the ReLU", "after the ReLU")
-        place = controls.select("Batch norm goes", places, "place", widget=st.radio)
+        place = controls.select("Batch norm goes", places, "place", widget=widgets.radio)
         seed = controls.slider("Seed of weights and data", "seed", 0, 0, SEEDS - 1, st.number_input)
         again = ({"seed": (seed + 1) % SEEDS},)
         st.button(

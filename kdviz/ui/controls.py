@@ -11,7 +11,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from kdviz.study.pairing import by_seed, layer_choices
 from kdviz.study.study import Study
-from kdviz.ui import address
+from kdviz.ui import address, widgets
 
 T = TypeVar("T")
 Number = TypeVar("Number", int, float)
@@ -31,34 +31,7 @@ def bound(
         spelled = spell(chosen) if spell and chosen is not None else chosen
         return dict.fromkeys(resets) | {name: None if chosen == usual else spelled}
 
-    return showing(name, value, lambda chosen: address.change(changes(chosen)), among)
-
-
-def showing(
-    name: str, value: T, take: Callable[[T], None], among: Iterable[object] = ()
-) -> dict[str, Any]:
-    """The arguments of a widget that shows `value`, and hands the user's changes to `take`.
-
-    The widget is set only where it differs, so that a drag or a run of keys is not undone.
-    `among` are its options, labels or limits. With other ones it is a new widget, or else Streamlit
-    would report a choice that nobody made.
-    """
-    key, state = address.widget_key(f"{name} {hash(tuple(among))}"), st.session_state
-    known: dict[str, object] = state.setdefault("widget values", {})
-
-    def on_change() -> None:
-        # After a run that was stopped early, Streamlit also calls back for unchanged widgets.
-        if (chosen := state[key]) != known[key]:
-            take(chosen)
-            known[key] = chosen
-
-    if key in state and state[key] != known.get(key, state[key]):
-        on_change()  # the next click stopped a run before its callback had ended
-        st.rerun()
-    if key not in state or state[key] != value:
-        state[key] = value
-    known[key] = value
-    return {"key": key, "on_change": on_change}
+    return widgets.showing(name, value, lambda chosen: address.change(changes(chosen)), among)
 
 
 def choice(
@@ -76,10 +49,9 @@ def choice(
         "label_visibility": "visible" if label else "collapsed",
         "width": "stretch" if label else "content",
     }
-    st.segmented_control(
+    widgets.segmented_control(
         label or name.capitalize(),
         options,
-        required=True,
         **bound(name, value, usual, options, resets=resets),
         **look | more,
     )
@@ -93,7 +65,7 @@ def select(
     usual: T | None = None,
     resets: Sequence[str] = (),
     spell: Callable[[T], str] = str,
-    widget: Callable[..., object] | None = None,
+    widget: Callable[..., object] = widgets.selectbox,
     **more: Any,
 ) -> T:
     """One of a list, by default the first. `widget` takes the place of a select box."""
@@ -101,8 +73,7 @@ def select(
     usual = listed[0] if usual is None else usual
     value = address.one(name, listed, usual, spell)
     tied = bound(name, value, usual, listed, spell, resets)
-    draw: Callable[..., object] = widget or st.selectbox
-    draw(label, listed, format_func=spell, **tied, **more)
+    widget(label, listed, format_func=spell, **tied, **more)
     return value
 
 
@@ -111,7 +82,8 @@ def select_or_any(
 ) -> T | None:
     listed: list[T | None] = list(options)
     value = address.one(name, listed, None)
-    st.selectbox(label, listed, None, **bound(name, value, None, listed, resets=resets), **more)
+    tied = bound(name, value, None, listed, resets=resets)
+    widgets.optional_selectbox(label, listed, **tied, **more)
     return value
 
 
@@ -125,7 +97,8 @@ def multiselect(
 ) -> list[T]:
     listed = list(options)
     values = address.several(name, listed, usual)
-    st.multiselect(label, listed, **bound(name, values, list(usual), listed, resets=resets), **more)
+    tied = bound(name, values, list(usual), listed, resets=resets)
+    widgets.multiselect(label, listed, **tied, **more)
     return values
 
 

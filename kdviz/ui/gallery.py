@@ -28,7 +28,7 @@ from kdviz.findings.gallery import (
 from kdviz.findings.likeness import CHANGES, Likeness
 from kdviz.palette import ROLES
 from kdviz.study.study import Study
-from kdviz.ui import address, components, controls
+from kdviz.ui import address, components, controls, widgets
 from kdviz.ui.compare.views import address_of
 from kdviz.ui.selected_photo import thumbnail
 from kdviz.ui.shell.notices import code_span
@@ -124,7 +124,7 @@ def paginated(rows: NDArray[np.intp]) -> NDArray[np.intp]:
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="center"):
         pages = range(1, math.ceil(len(rows) / PAGE) + 1)
         page = address.one("page", pages, 1)
-        st.pagination(len(pages), **controls.bound("page", page, 1, pages))
+        widgets.pagination(len(pages), **controls.bound("page", page, 1, pages))
         shown = rows[(first := PAGE * (page - 1)) : first + PAGE]
         st.caption(
             f"{first + 1:,} to {first + len(shown):,} of {len(rows):,} photos", width="content"

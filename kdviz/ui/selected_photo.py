@@ -22,7 +22,7 @@ from kdviz.networks.prediction import Prediction
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.result_batch import ResultBatch
 from kdviz.study.study import Study
-from kdviz.ui import address, controls
+from kdviz.ui import address, controls, widgets
 from kdviz.ui.shell import notices, uploaded
 from kdviz.ui.shell.launch import Launch
 
@@ -220,7 +220,7 @@ def choose_subject(study: Study) -> Subject | None:
             for one in (upload, subject)
             if one and one.address not in study.photos
         }
-        st.selectbox(
+        widgets.selectbox(
             "Photo",
             [*names, *study.photos],
             format_func=lambda name: names.get(name, name),

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 from serving import WATCHING, settle
 
-from .looking import choose, click, concepts, go_to, panel
+from .looking import choose, click, concepts, go_to, panel, press
 
 
 def card(page, name):
@@ -89,6 +89,24 @@ def test_only_what_applies_stays_and_what_is_unknown_is_named(demo, page):
 
     page.goto(f"{demo}/?study=nowhere")
     expect(alert).to_contain_text("study = “nowhere”, which is not here")
+
+
+def test_a_widget_that_is_drawn_late_shows_the_addresses_value_and_keeps_it(demo, page):
+    """Streamlit draws a popover's widgets when it opens, and others when their script has come."""
+    scripts, withheld = re.compile(r"/(Multiselect|Selectbox|Slider)\.[\w-]+\.js"), []
+    page.route(scripts, lambda request: withheld.append(request))
+    page.goto(address := f"{demo}/compare?photo=dog&epoch=5&opacity=0.4")
+    page.get_by_text("entropy", exact=True).first.click()
+    expect(page.locator(".stage .heat")).to_have_count(3)
+    assert len(withheld) == 3
+    for request in withheld:
+        request.continue_()
+    press(page, "Look")
+    settle(page)
+    assert page.get_by_role("slider", name="Opacity").input_value() == "0.4"
+    click(page, "Smooth, not cells")
+    expect(page).to_have_url(re.compile("smooth"))
+    assert page.url == f"{address}&show=entropy&smooth=true"
 
 
 def view(page):

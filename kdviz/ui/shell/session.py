@@ -19,8 +19,8 @@ from kdviz.files.paths import DEMO, DEMOS
 from kdviz.study import recent_studies
 from kdviz.study.manifest import read_manifest
 from kdviz.study.study import Study
-from kdviz.ui import address
-from kdviz.ui.controls import bound, choice, showing
+from kdviz.ui import address, widgets
+from kdviz.ui.controls import bound, choice
 from kdviz.ui.shell.launch import Launch
 
 T = TypeVar("T")
@@ -60,8 +60,8 @@ def choose_study() -> None:
         address.change({"study": None if chosen == usual else chosen}, alone=True)
 
     if len(known) > 1:
-        tied = showing("study", name, open_study, titles.items())
-        st.selectbox("Study", known, format_func=titles.__getitem__, **tied)
+        tied = widgets.showing("study", name, open_study, titles.items())
+        widgets.selectbox("Study", known, format_func=titles.__getitem__, **tied)
     demos = [demo for demo, path in known.items() if path in DEMOS.values()]
     for other in set(demos) - {name} if name in demos else ():
         st.button(

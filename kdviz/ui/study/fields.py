@@ -10,7 +10,7 @@ import streamlit as st
 from kdviz.errors import KdvizError
 from kdviz.files.limits import CHECKPOINT_UPLOAD_MB
 from kdviz.study.draft import Draft, ImagesDraft, Source
-from kdviz.ui.controls import showing
+from kdviz.ui import widgets
 from kdviz.ui.shell import notices, uploaded
 
 UPLOADERS: dict[str, Literal[True, "directory"]] = {"Files": True, "Or a whole folder": "directory"}
@@ -45,7 +45,7 @@ class Fields:
 
         value = getattr(getattr(self.owner, self.group), name)
         shown = list(value) if isinstance(value, tuple) else value
-        return showing(f"{self.owner.identity} {name}", shown, take) | more
+        return widgets.showing(f"{self.owner.identity} {name}", shown, take) | more
 
     def set(self, name: str, value: object) -> None:
         plain = tuple(value) if isinstance(value, list) else value
@@ -58,7 +58,7 @@ def own_field(draft: Draft, name: str) -> dict[str, Any]:
         with editing(draft):
             setattr(draft, name, value)
 
-    return showing(f"{draft.identity} {name}", getattr(draft, name), take)
+    return widgets.showing(f"{draft.identity} {name}", getattr(draft, name), take)
 
 
 def ask_source(draft: Draft, source: Source, label: str, placeholder: str) -> None:
@@ -88,7 +88,7 @@ def ask_source(draft: Draft, source: Source, label: str, placeholder: str) -> No
         st.text_input(
             label,
             placeholder=placeholder,
-            **showing(f"{source.identity} path", source.typed, take_path),
+            **widgets.showing(f"{source.identity} path", source.typed, take_path),
         )
         with st.popover("Upload", key=f"{turns} {turn}"):
             for words, several in UPLOADERS.items():
@@ -102,8 +102,8 @@ def ask_source(draft: Draft, source: Source, label: str, placeholder: str) -> No
                     max_upload_size=CHECKPOINT_UPLOAD_MB,
                 )
     if names := list(staging.files):
-        tied = showing(f"{source.identity} uploaded {turn}", names, keep_only)
-        st.multiselect("Uploaded, and copied into the study when you save it", names, **tied)
+        tied = widgets.showing(f"{source.identity} uploaded {turn}", names, keep_only)
+        widgets.multiselect("Uploaded, and copied into the study when you save it", names, **tied)
     if source.added:
         with st.container(horizontal=True, vertical_alignment="center"):
             notices.aside("Files that were uploaded earlier count too.")

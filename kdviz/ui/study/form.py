@@ -14,11 +14,11 @@ from kdviz.files.paths import MANIFEST
 from kdviz.study import saving
 from kdviz.study.draft import Draft
 from kdviz.study.study import Study
-from kdviz.ui.controls import showing
 from kdviz.ui.shell import notices, session, status
 from kdviz.ui.study.fields import editing, own_field
 from kdviz.ui.study.images_form import images_card
 from kdviz.ui.study.network_form import network_card
+from kdviz.ui.widgets import showing
 
 if TYPE_CHECKING:
     from kdviz.networks.inspection import Inspection

@@ -11,6 +11,7 @@ from kdviz.study import authoring
 from kdviz.study.draft import Draft, ImagesDraft, ImageSettings
 from kdviz.study.saving import Images, look_at_images
 from kdviz.study.study import Study
+from kdviz.ui import widgets
 from kdviz.ui.shell import notices
 from kdviz.ui.study.fields import Fields, ask_source
 
@@ -36,20 +37,19 @@ def images_card(draft: Draft, study: Study | None) -> Images | KdvizError | None
             notices.problem(images := error)
     field = Fields(draft, draft.images, "settings")
     with st.expander("Layout, split and sample"), st.container(horizontal=True):
-        st.selectbox("Layout", LAYOUTS, None, **field("layout", placeholder="Find out"))
+        widgets.optional_selectbox("Layout", LAYOUTS, **field("layout", placeholder="Find out"))
         st.text_input("Split", **field("split", placeholder="All"))
         st.text_input("Classes", **field("labels", placeholder="All"))
         words = "auto gives a model-labelled foreground to each photo that has none."
-        st.selectbox(
+        widgets.optional_selectbox(
             "Foreground",
             ["mask", "box", "auto"],
-            None,
             **field("foreground", placeholder="Best", help=words),
         )
-        st.number_input(
-            "Crop, × the box", 1.0, None, None, 0.1, **field("crop", placeholder="None")
+        widgets.optional_number(
+            "Crop, × the box", min_value=1.0, step=0.1, **field("crop", placeholder="None")
         )
-        st.number_input("Sample size", 1, None, None, **field("limit", placeholder="All"))
+        widgets.optional_number("Sample size", min_value=1, **field("limit", placeholder="All"))
     return images
 
 

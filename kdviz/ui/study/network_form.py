@@ -18,7 +18,7 @@ from kdviz.study.draft import Draft, NetworkDraft, NetworkSettings
 from kdviz.study.manifest import Role
 from kdviz.study.saving import Images, NetworkInputs, inputs_of
 from kdviz.study.trial import Trial, try_network
-from kdviz.ui.controls import showing
+from kdviz.ui import widgets
 from kdviz.ui.shell import notices, work
 from kdviz.ui.study.fields import Fields, action, ask_source, editing
 
@@ -64,7 +64,9 @@ def _heading(draft: Draft, network: NetworkDraft) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
         notices.network_heading(network.name, network.training.role)
         with st.popover("Rename", type="tertiary", key=f"{network.identity} rename {network.name}"):
-            st.text_input("New name", **showing(f"{network.identity} name", network.name, rename))
+            st.text_input(
+                "New name", **widgets.showing(f"{network.identity} name", network.name, rename)
+            )
         st.button(
             "Remove",
             key=f"{network.identity} remove",
@@ -138,8 +140,8 @@ def _explain(draft: Draft, network: NetworkDraft, error: KdvizError) -> None:
             Fields(draft, network, "settings").set(error.setting, option)
 
     notices.note(error.question)
-    st.selectbox(
-        "Which one?", error.options, None, **showing(f"{network.identity} answer", None, answer)
+    widgets.optional_selectbox(
+        "Which one?", error.options, **widgets.showing(f"{network.identity} answer", None, answer)
     )
 
 
@@ -170,7 +172,7 @@ def _show_inspection(
     if network.moved:
         field.set("layers", [x for x in network.measured.layers if x in shapes])
         field.set("epochs", [epoch for epoch in network.measured.epochs if epoch in have])
-    st.multiselect(
+    widgets.multiselect(
         "Layers to measure",
         list(dict.fromkeys([*shapes, *network.measured.layers])),
         format_func=lambda layer: f"{layer}  ({shapes.get(layer, 'input')})",
@@ -180,17 +182,16 @@ def _show_inspection(
         usual = (
             "The last" if network.training.role == "teacher" else "Up to ten that the runs share"
         )
-        st.multiselect("Epochs to measure", epochs, **field("epochs", placeholder=usual))
+        widgets.multiselect("Epochs to measure", epochs, **field("epochs", placeholder=usual))
 
 
 def _ask_settings(draft: Draft, network: NetworkDraft) -> None:
     field = partial(Fields(draft, network, "settings"), placeholder="Find out")
     with st.expander("Architecture and input"):
         own = [str(model) for model in (*work.allowed_factories(), network.settings.model) if model]
-        st.selectbox(
+        widgets.optional_selectbox(
             "Architecture",
             list(dict.fromkeys([*own, *known_architectures()])),
-            None,
             accept_new_options=True,
             disabled=authoring.is_model_name(network.text),
             help="For a class of your own, start the app with `--factory FILE.py:FUNCTION`.",
@@ -198,7 +199,7 @@ def _ask_settings(draft: Draft, network: NetworkDraft) -> None:
         )
         st.text_input("Part of the file", **field("part"))
         st.text_input("Input size in pixels, or height and width", **field("size"))
-        st.selectbox("Channel order", get_args(Channels), None, **field("channels"))
+        widgets.optional_selectbox("Channel order", get_args(Channels), **field("channels"))
         st.text_input("Mean", **field("mean"))
         st.text_input("Standard deviation", **field("std"))
         words = "For its constructor, such as `transform_input=true`; or `multi_label=true`."
@@ -209,12 +210,12 @@ def _ask_training(draft: Draft, network: NetworkDraft) -> None:
     field = Fields(draft, network, "training")
     others = [other.name for other in draft.networks if other is not network]
     with st.expander("Role and training run"):
-        st.selectbox("Role", get_args(Role), **field("role"))
+        widgets.selectbox("Role", get_args(Role), **field("role"))
         for partner in ("teacher", "baseline"):
             if network.training.role == "student" or getattr(network.training, partner):
-                st.selectbox(
-                    f"Its {partner}", others, None, **field(partner, placeholder="The only one")
+                widgets.optional_selectbox(
+                    f"Its {partner}", others, **field(partner, placeholder="The only one")
                 )
-        st.number_input("Training seed", value=None, step=1, **field("training_seed"))
+        widgets.optional_number("Training seed", step=1, **field("training_seed"))
         words = "Students with the same name here are pooled as repeats of one method."
         st.text_input("Training method", **field("training_method", help=words))
