@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import Browser, BrowserType, Page, sync_playwright
 
 PATIENCE = 240  # seconds
 
@@ -75,15 +75,19 @@ def serving(command: Sequence[object], home: Path, **environment: str) -> Iterat
         server.wait()
 
 
+def chromium_path(kind: BrowserType) -> str:
+    """The headless shell comes first, since it loads a page with far less CPU time."""
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    for path in (*map(shutil.which, names), kind.executable_path):
+        if path and Path(path).exists():
+            return path
+    raise FileNotFoundError("Chromium is not installed")
+
+
 @contextmanager
 def chromium() -> Iterator[Browser]:
     with sync_playwright() as playwright:
-        names = ("chromium", "chromium-browser", "google-chrome")
-        candidates = [*map(shutil.which, names), playwright.chromium.executable_path]
-        path = next((path for path in candidates if path and Path(path).exists()), None)
-        if path is None:
-            raise FileNotFoundError("Chromium is not installed")
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=chromium_path(playwright.chromium))
 
 
 def new_page(browser: Browser) -> Page:
@@ -98,7 +102,7 @@ def settle(page: Page) -> None:
 
     That must hold for a quarter of a second, since a click's run starts only after a moment.
     """
-    page.wait_for_function(SETTLED, arg=time.monotonic_ns() % 10**12)
+    page.wait_for_function(SETTLED, arg=time.monotonic_ns() % 10**12, polling=40)
 
 
 def seconds_to_show(page: Page, address: str, selector: str) -> float:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 from making import FACTORY, save, unavailable
 from playwright.sync_api import expect
-from serving import PATIENCE, chromium, serving
+from serving import PATIENCE, chromium, chromium_path, serving
 
 from kdviz.files.paths import ROOT
 
@@ -44,9 +44,13 @@ def demo(browser, tmp_path_factory, factory):
 
 
 @pytest.fixture(scope="package")
-def context(browser):
-    """Its pages share a cache, so that Streamlit's scripts are fetched and compiled only once."""
-    context = browser.new_context(viewport={"width": 1280, "height": 720})
+def context(browser, tmp_path_factory):
+    """It has a profile on disk, where Chromium keeps Streamlit's scripts once they are compiled."""
+    context = browser.browser_type.launch_persistent_context(
+        tmp_path_factory.mktemp("profile"),
+        executable_path=chromium_path(browser.browser_type),
+        viewport={"width": 1280, "height": 720},
+    )
     context.set_default_timeout(1000 * PATIENCE)
     yield context
     context.close()
