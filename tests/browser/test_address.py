@@ -157,6 +157,7 @@ def test_after_any_clicks_a_fresh_browser_at_the_address_shows_the_same(demo, pa
         settle(page)
         fresh.goto(page.url)
         expect(title(fresh)).to_be_visible()
+        fresh.mouse.move(1270, 710)  # off the sidebar, which shows a button under the pointer
         for _ in range(8):  # charts are drawn a little after the rest
             if (ours := view(page)) == (theirs := view(fresh)):
                 break
