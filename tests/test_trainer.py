@@ -15,6 +15,7 @@ from torchvision import datasets, models
 
 import kdviz
 from kdviz.files.paths import DEMO
+from kdviz.findings.distances import distances
 from kdviz.networks.architectures import build
 from kdviz.networks.inspection import inspect_network
 from kdviz.networks.names import PAPER_NETWORKS, ModelName
@@ -120,6 +121,22 @@ def test_learners_on_a_stem_learn_and_store_only_what_is_above_it(recipe):
         [guess == photo.label for guess, photo in zip(guesses, dataset.held_out, strict=True)]
     )
     assert right == study.accuracies(study.network("baseline"))[4] == 1
+
+
+def test_the_distance_leaves_a_stem_out_with_or_without_the_trainers_records(recipe):
+    edit(recipe, "keep = [2]", 'keep = []\nstem = "layer1"')
+    edit(recipe, "epochs = 8", "epochs = 1")
+    succeed("train", recipe)
+
+    def first_stride():
+        succeed("measure", recipe.parent)
+        study = Study(recipe.parent)
+        network = study.network("baseline")
+        return distances(study, network, network.spec.layers[0]).values[1]
+
+    recorded = first_stride()
+    (recipe.parent / "results.sqlite").unlink()
+    assert first_stride() == pytest.approx(recorded, rel=0.01)
 
 
 def test_a_tag_gives_the_class_away_unless_it_is_shuffled(recipe):

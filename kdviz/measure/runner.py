@@ -41,7 +41,7 @@ from kdviz.networks.layers import parameters_behind, survey, trial_batch
 from kdviz.networks.loading import count_outputs, load_network, predict
 from kdviz.networks.movement import norms, snapshot, strides
 from kdviz.networks.moving import moved
-from kdviz.networks.names import ModelName
+from kdviz.networks.names import STEM, ModelName
 from kdviz.networks.prediction import Prediction
 from kdviz.networks.preprocessing import class_names
 from kdviz.study.keys import (
@@ -229,6 +229,8 @@ class ModelRunner:
         model = self.load(network, task.checkpoint)
         for layer in network.spec.layers:
             w = parameters_behind(model, layer, self._trial(network))
+            if network.model.name.startswith(STEM):  # which the trainer's movements leave out too
+                w = [name for name in w if not name.startswith("backbone.")]
             results.records["w", key(network.architecture, layer)] = w
 
     def _solve(
