@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
 from kdviz.errors import KdvizError
@@ -16,8 +17,11 @@ class Fingerprints:
     """A file is read again only when its size or its time of change differs."""
 
     def __init__(self, folder: Path, store: Store) -> None:
-        self.folder, self.store = folder, store
+        self.store = store
         self.known = store.files()
+        # Pages open their study on every run, and spelling its paths would be much of that time.
+        self._name = cache(partial(relative, folder=folder))
+        self._path = cache(partial(within, folder))
 
     def digests(
         self, paths: Iterable[Path], lenient: bool = False, checkpoints: bool = False
@@ -29,7 +33,7 @@ class Fingerprints:
         digests: list[str] = []
         fresh: dict[str, FileRecord] = {}
         for path in paths:
-            name = relative(path, self.folder)
+            name = self._name(path)
             try:
                 if (
                     record := self._record(path, self.known.get(name), checkpoints)
@@ -49,22 +53,20 @@ class Fingerprints:
 
     def remembered(self, folder: Path) -> list[Path]:
         """The files once seen at or below a place."""
-        top = relative(folder, self.folder)
-        names = [name for name in list(self.known) if top == "." or name.startswith(top)]
-        return [
-            path for name in names if (path := within(self.folder, name)).is_relative_to(folder)
-        ]
+        top = self._name(folder)
+        names = [n for n in list(self.known) if top == "." or f"{n}/".startswith(f"{top}/")]
+        return [path for name in names if (path := self._path(name)).is_relative_to(folder)]
 
     def has_seen(self, path: Path) -> bool:
-        return relative(path, self.folder) in self.known
+        return self._name(path) in self.known
 
     def were_replaced(self, paths: Iterable[Path]) -> bool:
         """Whether any of these files now holds other bytes than when it was last seen."""
-        before = {p: old for p in paths if (old := self.known.get(relative(p, self.folder)))}
+        before = {p: old for p in paths if (old := self.known.get(self._name(p)))}
         return self.digests(before, checkpoints=True) != [old.digest for old in before.values()]
 
     def forget(self, paths: Iterable[Path]) -> None:
-        names = [relative(path, self.folder) for path in paths]
+        names = [self._name(path) for path in paths]
         self.store.forget_files(names)
         for name in names:
             self.known.pop(name, None)

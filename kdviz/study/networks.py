@@ -1,6 +1,6 @@
 """A study's networks as they stand on disk: their checkpoints, and what identifies each."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -12,7 +12,7 @@ from kdviz.networks.factories import imported_neighbours
 from kdviz.networks.names import ModelName
 from kdviz.networks.wholeness import cut_short, is_whole
 from kdviz.study.fingerprints import Fingerprints
-from kdviz.study.keys import UNUSABLE, key, weights_key
+from kdviz.study.keys import key, weights_key
 from kdviz.study.manifest import NetworkSpec
 from kdviz.study.store import Store
 
@@ -74,8 +74,9 @@ def resolve(
     folder: Path,
     fingerprints: Fingerprints,
     earlier: Iterable[Network],
+    unusable: Container[str],
 ) -> Network:
-    """`earlier` are the networks before this one in the study."""
+    """`earlier` are the networks before this one in the study. `unusable` weights have diverged."""
     model = ModelName.parse(spec.model, folder)
     source = model.source and fingerprints.digest(model.source)
     options = [sorted(spec.options.items())] if spec.options else []
@@ -96,7 +97,7 @@ def resolve(
 
     places = [place, *(within(folder, more) for more in spec.added or ())]
     run = joined([_series(one, fingerprints) for one in places])
-    series, left_out = _usable(run, spec.part, fingerprints)
+    series, left_out = _usable(run, spec.part, fingerprints, unusable)
     if not series:
         raise KdvizError(left_out[-1])
     measured = series[-1:] if spec.role == "teacher" else series
@@ -113,7 +114,7 @@ def resolve(
 
 
 def _usable(
-    run: Series, part: str | None, fingerprints: Fingerprints
+    run: Series, part: str | None, fingerprints: Fingerprints, unusable: Container[str]
 ) -> tuple[tuple[Checkpoint, ...], list[str]]:
     """The run's checkpoints, and why any is left out: it was never whole, or has diverged."""
     left_out, files = [], {}
@@ -124,7 +125,7 @@ def _usable(
             files[epoch] = path
     every = [shard for path in files.values() for shard in shards(path)]
     digests = dict(zip(every, fingerprints.digests(every, checkpoints=True), strict=True))
-    series, unusable = [], fingerprints.store.records(UNUSABLE)
+    series = []
     for epoch, path in files.items():
         if (weights := weights_key([digests[shard] for shard in shards(path)], part)) in unusable:
             left_out.append(diverged(path))

@@ -23,7 +23,7 @@ from kdviz.files.paths import DEMOS, EDITS, user_folder
 from kdviz.grid import Cells, foreground_cells
 from kdviz.networks.prediction import Prediction, fitting_names
 from kdviz.study.fingerprints import Fingerprints
-from kdviz.study.keys import controls_kind, key
+from kdviz.study.keys import UNUSABLE, controls_kind, key
 from kdviz.study.manifest import read_manifest
 from kdviz.study.model_labels import MODEL_LABELLED, unpacked
 from kdviz.study.networks import Checkpoint, Network, resolve, without_lost
@@ -58,10 +58,11 @@ class Study:
         self._resolved: dict[str, Network] = {}
         self._by_grain: dict[float, dict[str, Network]] = {}
         self.unavailable: dict[str, str] = {}  # networks whose files are amiss, with the reason
+        unusable = self.store.records(UNUSABLE)
         for name, spec in self.manifest.networks.items():
             try:
                 self._resolved[name] = resolve(
-                    name, spec, folder, self.fingerprints, self._resolved.values()
+                    name, spec, folder, self.fingerprints, self._resolved.values(), unusable
                 )
             except KdvizError as error:
                 self.unavailable[name] = str(error)
