@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from serving import settle
 
 import kdviz
 from kdviz.files.paths import DEMO, SHORTCUT
@@ -47,6 +48,8 @@ def test_sort_filter_turn_and_open(demo, page):
 def test_the_other_demo_is_one_click_away_and_follows_its_tag(demo, page):
     page.goto(demo)
     page.get_by_role("button", name="A network that cheats").click()
+    expect(page.get_by_role("heading", name="Do they look at the tag?")).to_be_visible()
+    settle(page)  # the first demo has this photo and its prediction too
     dog = page.locator(".card", has=page.get_by_role("img", name="baseline on dog"))
     expect(dog.locator(".guess").last).to_have_text("✓ dog")
     tag = Study(SHORTCUT).photos["dog"].tag
