@@ -1,8 +1,43 @@
-"""The one family of errors that a user can cause."""
+"""The one family of errors that a user can cause, and problems as values."""
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Literal
+
+ProblemKind = Literal[
+    "gone",  # its file is no longer there
+    "unreadable",  # its file is damaged, cut short or of another kind
+    "not finite",  # its weights or its outputs
+    "changed",  # it is no longer what was planned for
+    "failed",  # loading or running it raised an error
+    "left out",  # of a listing
+    "ambiguous",
+    "unmatched",  # it has no partner, layer or class to be compared with
+    "no effect",
+    "not measured",
+    "not comparable",
+    "remark",  # nothing is withheld, but a reader should know
+]
+SubjectKind = Literal["study", "network", "checkpoint", "photo", "setting"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something that is amiss. Code goes by its kind and subject, and users read its sentence.
+
+    `subject` is the name of a network, a photo or a setting. For a checkpoint it is the name of
+    its network.
+    """
+
+    kind: ProblemKind
+    about: SubjectKind
+    subject: str
+    sentence: str
+
+    def __str__(self) -> str:
+        return self.sentence
 
 
 class KdvizError(Exception):

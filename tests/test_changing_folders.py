@@ -177,7 +177,7 @@ def test_whatever_happens_to_the_files_maps_neither_vanish_nor_show_for_other_we
         study / "study.toml",
     )
     weights, photos, stored = {0: 0, 1: 1, 2: 2}, {"one": 0, "two": 1}, {}
-    whole, given = set(weights), Study(study).network("student").spec.input
+    whole, given = set(weights), Study(study).network("student").spec.input.for_maps
 
     def path(epoch):
         return study / "student" / f"epoch_{epoch}.pt"

@@ -2,19 +2,42 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from PIL import Image
 
 from kdviz.data.boxes import Box
 from kdviz.data.images import open_picture, upright_size
+from kdviz.data.inputs import View, viewed
 from kdviz.data.regions import Mask, Region
 from kdviz.data.tags import Tag
+
+PLACEHOLDER_SIDE, PLACEHOLDER_COLOUR = 224, (128, 128, 128)
+
+
+class Packed(Protocol):
+    """A photo that lies within a dataset's file. It must pickle, to reach a worker."""
+
+    @property
+    def digest(self) -> str:
+        """The digest of the photo's own content, when it was listed."""
+        ...
+
+    def open(self) -> Image.Image:
+        """The upright RGB picture. It is an error if that no longer has the digest."""
+        ...
 
 
 @dataclass(frozen=True)
 class Photo:
-    """`box` bounds the object; `crop` is the part that networks see, or None for all of it."""
+    """One photo of a study.
+
+    box: bounds the object. crop: the part that networks are given, or None for all of it.
+    view: the part of that which every network sees, and which maps are made on.
+    packed: where the photo is no file of its own. `path` is then the file that holds it.
+    is_there: false for a photo that a study only remembers. It counts, and has no picture.
+    """
 
     name: str
     path: Path
@@ -24,17 +47,36 @@ class Photo:
     crop: Box | None = None
     credit: str = ""
     tag: Tag | None = None
+    view: View | None = None
+    packed: Packed | None = field(default=None, compare=False)
+    is_there: bool = True
 
-    def picture(self) -> Image.Image:
-        picture = open_picture(self.path)
+    def whole(self) -> Image.Image:
+        """The picture that a network's own evaluation input is made from."""
+        if not self.is_there:
+            return Image.new("RGB", (PLACEHOLDER_SIDE, PLACEHOLDER_SIDE), PLACEHOLDER_COLOUR)
+        picture = self.packed.open() if self.packed else open_picture(self.path)
         if self.crop:
             picture = picture.crop(self.crop.pixels(picture.size))
         return Image.fromarray(self.tag.painted_on(np.asarray(picture))) if self.tag else picture
 
-    def mask(self) -> Mask | None:
-        """The object within the crop, or None where the photo has no annotation."""
-        if self.region is None:
-            return None
+    def picture(self) -> Image.Image:
+        """The picture that maps, masks and overlays lie on."""
+        return viewed(self.whole(), self.view)
+
+    def whole_size(self) -> tuple[int, int]:
+        """The width and height of `whole`, with no decoding where that can be avoided."""
+        if self.packed or not self.is_there:
+            return self.whole().size
         size = upright_size(self.path)
         left, top, right, bottom = self.crop.pixels(size) if self.crop else (0, 0, *size)
-        return self.region.mask(size)[top:bottom, left:right]
+        return right - left, bottom - top
+
+    def mask(self) -> Mask | None:
+        """The object within the view, or None where the photo has no annotation."""
+        if self.region is None:
+            return None
+        size = self.packed.open().size if self.packed else upright_size(self.path)
+        left, top, right, bottom = self.crop.pixels(size) if self.crop else (0, 0, *size)
+        whole = self.region.mask(size)[top:bottom, left:right]
+        return np.asarray(viewed(Image.fromarray(whole), self.view)) if self.view else whole

@@ -97,7 +97,7 @@ class ModelRunner:
         return self._foreground_model.mask(picture)
 
     def input(self, network: Network, picture: Image.Image) -> torch.Tensor:
-        return torch.from_numpy(network.spec.input(picture)).to(self.device)
+        return torch.from_numpy(network.spec.input.for_maps(picture)).to(self.device)
 
     def run(self, task: Task, progress: Progress) -> ResultBatch:
         results = ResultBatch()
@@ -133,7 +133,9 @@ class ModelRunner:
         network, images = task.network, {}
         for image, photo in task.photos.items():
             try:
-                images[image] = torch.from_numpy(network.spec.input(read_photo(image, photo)))
+                images[image] = torch.from_numpy(
+                    network.spec.input.for_maps(read_photo(image, photo))
+                )
             except KdvizError as error:
                 results.problems.append(str(error))
         if not images:

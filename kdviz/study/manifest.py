@@ -3,9 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from kdviz.data.dataset import ImagesSpec
@@ -14,10 +11,10 @@ from kdviz.data.images import (
     IMAGENET_STD,
     Channels,
     Numbers,
-    normalise,
     on_unit_scale,
     plain_size,
 )
+from kdviz.data.inputs import Fit, InputSpec, Interpolation
 from kdviz.entropy.result import MOST_GRAIN
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.limits import INPUT_SIDE
@@ -55,6 +52,8 @@ class NetworkSpec(Relations):
     layers: tuple[str, ...] = Field(min_length=1, description="`kdviz layers` lists the choices")
     options: dict[str, JsonValue] | None = Field(None, description="For its constructor")
     size: Size = Field(224, description="Input side in pixels, or [height, width]")
+    fit: Fit | None = Field("squeeze", description='"squeeze", or the share that a crop keeps')
+    interpolation: Interpolation = "bilinear"
     channels: Channels = Field("RGB", description="RGB or BGR")
     mean: tuple[float, ...] = Field(IMAGENET_MEAN, description="Normalisation, as in training")
     std: tuple[Positive, ...] = IMAGENET_STD
@@ -69,8 +68,10 @@ class NetworkSpec(Relations):
     def normalisation(self) -> tuple[Numbers, Numbers]:
         return on_unit_scale(self.mean, self.std)
 
-    def input(self, picture: Image.Image) -> NDArray[np.float32]:
-        return normalise(picture, self.size, *self.normalisation, self.channels)
+    @property
+    def input(self) -> InputSpec:
+        mean, std = self.normalisation
+        return InputSpec(self.size, self.fit, self.interpolation, self.channels, mean, std)
 
     @model_validator(mode="after")
     def _lists_have_one_length(self) -> Self:

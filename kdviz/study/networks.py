@@ -63,9 +63,7 @@ class Network:
 
     def input_key(self, checkpoint: Checkpoint) -> str:
         """Identifies the function from a picture to the network's outputs."""
-        spec = self.spec
-        unusual = [] if spec.channels == "RGB" else [spec.channels]
-        return key(self.architecture, checkpoint.weights, spec.size, *spec.normalisation, *unusual)
+        return key(self.architecture, checkpoint.weights, *self.spec.input.key_parts)
 
 
 def resolve(

@@ -78,7 +78,7 @@ def object_scores(study: Study, network: Network) -> dict[str, float]:
 
 def with_grain(picture: Image.Image, spec: NetworkSpec, grain: float) -> Image.Image:
     """One draw of what the network is given, at twice its size so that the pixels stay sharp."""
-    image = spec.input(picture)
+    image = spec.input.for_maps(picture)
     contrast = max(LEAST_CONTRAST, float(np.sqrt(image.var(axis=(1, 2)).mean())))
     grainy = image + grain * contrast * np.random.default_rng(0).standard_normal(image.shape)
     pixels = 255 * (grainy.transpose(1, 2, 0) * spec.std + spec.mean).clip(0, 1)

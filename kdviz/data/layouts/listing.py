@@ -30,11 +30,13 @@ class Listing:
     """The photos found, and a sentence for each entry that had to be left out.
 
     `notes` say which settings could not be followed.
+    `classes` are those of the training photos, in the dataset's own numbering.
     """
 
     photos: list[Photo] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    classes: tuple[str, ...] = ()
 
     def add(self, photo: Photo) -> None:
         if photo.path.is_file():
