@@ -4,11 +4,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import streamlit as st
+from starlette.middleware import Middleware
 
 from kdviz.files.paths import ROOT
 from kdviz.study import staging
 from kdviz.ui import address, components
-from kdviz.ui.shell import notices, session, status, work
+from kdviz.ui.shell import admission, notices, session, status, work
+from kdviz.ui.shell.launch import Launch
 
 PAGES = {
     "gallery": "Gallery",
@@ -22,6 +24,7 @@ PAGES = {
 }
 HOSTS_ONLY = "study"  # it reads folders and loads checkpoints
 LESSONS = ("Learn", "Batch norm")  # always on the demos
+TOKEN = Launch.current().token
 
 
 def main() -> None:
@@ -54,10 +57,13 @@ def main() -> None:
 
 @asynccontextmanager
 async def lifespan(_: st.App) -> AsyncIterator[None]:
+    if TOKEN:
+        print(f"Hand out this link: {admission.link(TOKEN)}", flush=True)
     try:
         yield
     finally:
         staging.remove_all()  # a server that ends on a signal runs no exit handlers
 
 
-app = st.App(main, lifespan=lifespan)
+guards = [Middleware(admission.Admission, TOKEN)] if TOKEN else []
+app = st.App(main, lifespan=lifespan, middleware=guards)

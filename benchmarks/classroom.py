@@ -35,10 +35,10 @@ PHOTOS = sorted(DEMO.glob("photos/*.jpg"))
 DRAWN = {"": b"kdviz_gallery", "compare": b"kdviz_panels", "training": b"kdviz_scrubber"}
 
 
-def browse(address: str, seed: int, over: threading.Event) -> list[tuple[float, float]]:
+def browse(link: str, seed: int, over: threading.Event) -> list[tuple[float, float]]:
     """When each page was asked for, and the seconds until its last element had come."""
     chance, times, path = random.Random(seed), [], "findings"
-    stream = f"{address.replace('http', 'ws')}/_stcore/stream"
+    stream = link.replace("http", "ws").replace("/?", "/_stcore/stream?")
     with connect(stream, proxy=None, max_size=None, open_timeout=PATIENCE) as socket:
         while not over.wait(chance.uniform(*THINKING)):
             path = chance.choice([other for other in DRAWN if other != path])
@@ -92,9 +92,9 @@ def main(place: Path) -> bool:
     ):
         pages = [new_page(browser) for _ in range(COMPUTING)]
         for page in pages:
-            page.goto(f"{server.address}/compare")
+            page.goto(server.link.replace("/?", "/compare?"))
             page.locator(".n-fg").first.wait_for()
-        visitors = [pool.submit(browse, server.address, seed, over) for seed in range(BROWSING)]
+        visitors = [pool.submit(browse, server.link, seed, over) for seed in range(BROWSING)]
         try:
             time.sleep(QUIET)
             began = time.monotonic()

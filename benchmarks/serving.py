@@ -1,6 +1,7 @@
 """The real app on 127.0.0.1, and a browser for it. The browser tests use this too."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -8,9 +9,11 @@ import sys
 import time
 import urllib.request
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
+from urllib.error import HTTPError
 
 from playwright.sync_api import Browser, BrowserType, Page, sync_playwright
 
@@ -41,7 +44,10 @@ SETTLED = """(call) => {
 
 @dataclass(frozen=True)
 class Server:
+    """`link` is the one that a shared app has printed, and otherwise the `address`."""
+
     address: str
+    link: str
     process: int
 
     def megabytes(self, kind: str = "VmRSS") -> float:
@@ -58,21 +64,31 @@ def serving(command: Sequence[object], home: Path, **environment: str) -> Iterat
     where = [f"--server.port={port}", "--server.address=127.0.0.1"]
     words = [*map(str, command), *(where if command[0] == "streamlit" else [f"--port={port}"])]
     environment |= {"KDVIZ_HOME": str(home), "STREAMLIT_SERVER_HEADLESS": "true"}
-    server = subprocess.Popen(
-        [sys.executable, "-m", *words], env=os.environ | environment, stdout=subprocess.DEVNULL
-    )
+    with TemporaryFile("a+", encoding="utf-8") as printed:
+        server = subprocess.Popen(
+            [sys.executable, "-m", *words], env=os.environ | environment, stdout=printed
+        )
+        try:
+            address, deadline = f"http://127.0.0.1:{port}", time.monotonic() + PATIENCE
+            while not _answers(address):
+                assert server.poll() is None and time.monotonic() < deadline
+                time.sleep(0.2)
+            printed.seek(0)
+            link = re.search(r"http\S+token=\w+", printed.read())
+            yield Server(address, link[0] if link else address, server.pid)
+        finally:
+            server.kill()
+            server.wait()
+
+
+def _answers(address: str) -> bool:
+    """Tell whether the server is up. A shared one answers with a refusal."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        address, deadline = f"http://127.0.0.1:{port}", time.monotonic() + PATIENCE
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        while True:
-            with suppress(OSError), direct.open(f"{address}/_stcore/health"):
-                break
-            assert server.poll() is None and time.monotonic() < deadline
-            time.sleep(0.2)
-        yield Server(address, server.pid)
-    finally:
-        server.kill()
-        server.wait()
+        with direct.open(f"{address}/_stcore/health"):
+            return True
+    except OSError as error:
+        return isinstance(error, HTTPError) and error.code == 403
 
 
 def chromium_path(kind: BrowserType) -> str:

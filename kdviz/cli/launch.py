@@ -1,5 +1,6 @@
 """`kdviz app`."""
 
+import secrets
 from typing import Annotated
 
 import typer
@@ -28,6 +29,7 @@ SHARED_FLAGS = (
     "--server.allowedHosts=*",
     f"--server.maxUploadSize={PHOTO_UPLOAD_MB}",
     "--server.enableStaticServing=false",
+    "--logger.hideWelcomeMessage=true",  # its links lack the token
 )
 EVERY_INTERFACE = "0.0.0.0"
 
@@ -42,7 +44,8 @@ def launch(
         typer.Option(metavar="FILE.py:FUNCTION", help="Offer this factory on the Study page."),
     ] = None,
     share: Annotated[
-        bool, typer.Option("--share", help="Let others on the network look, and change nothing.")
+        bool,
+        typer.Option("--share", help="Print a link that lets others look, and change nothing."),
     ] = False,
     address: Annotated[
         str | None, typer.Option(help="With --share, listen on this address alone.")
@@ -64,7 +67,8 @@ def launch(
         networks = read_manifest(folder).networks.values()
         models += [ModelName.parse(spec.model, folder) for spec in networks if allow_code]
     factories = [str(model.resolved()) for model in models if model.kind == "factory"]
-    Launch(str(folder.resolve()) if folder else None, device, factories, share).export()
+    token = secrets.token_hex(16) if share else None
+    Launch(str(folder.resolve()) if folder else None, device, factories, token).export()
 
     from streamlit.web import cli
 

@@ -3,11 +3,16 @@
 import os
 import re
 import signal
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
+import pytest
 from making import edit, left_half, make_study, measured, picture, save
 from playwright.sync_api import expect
 from serving import serving, settle
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 import kdviz
 from kdviz.networks.builtin import small_resnet
@@ -201,6 +206,20 @@ def test_uploads_go_when_the_server_is_told_to_stop(page, tmp_path):
     assert not list(scratch.glob("kdviz-*"))
 
 
+def assert_nothing_is_served(address):
+    """Ask for each kind of route with no token, and with a mistyped one."""
+    direct = build_opener(ProxyHandler({}))
+    routes = ("", "compare", "favicon.png", "media/a.png", "_stcore/health", "_stcore/metrics")
+    for query in ("", "?token=", "?token=%C3%A9", f"?token={'0' * 32}"):
+        asked = [Request(f"{address}/{route}{query}") for route in routes]
+        for request in (*asked, Request(f"{address}/_stcore/upload_file/a/b{query}", method="PUT")):
+            with pytest.raises(HTTPError, match="403") as refused:
+                direct.open(request)
+            assert b"whole link" in refused.value.read()
+        with pytest.raises(InvalidStatus, match="403"):
+            connect(f"{address.replace('http', 'ws')}/_stcore/stream{query}", proxy=None)
+
+
 def test_visitors_browse_and_upload_but_read_no_folder_and_change_nothing(page, study, tmp_path):
     measured(study)
     save("no picture", study / "photos" / "zebra.png")
@@ -208,6 +227,13 @@ def test_visitors_browse_and_upload_but_read_no_folder_and_change_nothing(page, 
     before = {path: path.read_bytes() for path in study.rglob("*") if path.is_file()}
     command = ["kdviz", "app", study, "--allow-code", "--share", "--address", "127.0.0.1"]
     with serving(command, tmp_path / "home") as server:
+        assert_nothing_is_served(server.address)
+        assert page.goto(server.address).status == 403
+        page.goto(server.link)
+        go_to(page, "Compare")
+        page.reload()
+        expect(page.locator(".n-fg")).to_have_count(3)
+        assert "token" not in page.url
         page.goto(f"{server.address}/study?tab=New+study&study=demo")
         expect(page.locator(".card .title b")).to_have_text(["one", "two", "zebra"])
         expect(page.get_by_role("link", name="Study")).to_have_count(0)

@@ -12,13 +12,17 @@ VARIABLE = "KDVIZ_LAUNCH"
 class Launch:
     """The study to open first, the device, and the factories that may run, by absolute path.
 
-    `share` makes everyone a visitor, who can look at that study and change nothing.
+    A `token` shares the app: whoever has it is a visitor, who can look and change nothing.
     """
 
     study: str | None = None
     device: str | None = None
     factories: list[str] = field(default_factory=list)
-    share: bool = False
+    token: str | None = None
+
+    @property
+    def share(self) -> bool:
+        return bool(self.token)
 
     def export(self) -> None:
         os.environ[VARIABLE] = json.dumps(asdict(self))
