@@ -1,5 +1,8 @@
 """Photos and masks as users really have them."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from making import left_half, picture, save
@@ -8,7 +11,7 @@ from PIL import Image
 from kdviz import KdvizError
 from kdviz.data import editing
 from kdviz.data.boxes import Box
-from kdviz.data.images import normalise, open_picture
+from kdviz.data.images import normalise, open_picture, upright_size
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Boxes, MaskFile
 from kdviz.grid import foreground_cells
@@ -189,3 +192,30 @@ def test_a_deep_image_that_fills_little_of_its_range_is_refused_with_that_range(
 ):
     with pytest.raises(KdvizError, match=said):
         open_picture(save(values, tmp_path / name))
+
+
+@pytest.mark.parametrize("name", ["phone.heic", "phone.jpg"])
+def test_heic_opens_by_its_content_and_upright(tmp_path, name):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    stored = Image.fromarray(GREY).convert("RGB").transpose(Image.Transpose.ROTATE_90)
+    stored.save(tmp_path / name, "HEIF", quality=95, exif=exif.tobytes())
+    assert b"ftypheic" in (tmp_path / name).read_bytes()[:12]
+    assert upright_size(tmp_path / name) == (64, 48)
+    assert np.abs(np.asarray(open_picture(tmp_path / name), int) - GREY[..., None]).max() <= 4
+
+
+def test_the_first_file_of_a_process_opens_by_its_content_too(tmp_path):
+    picture().save(tmp_path / "phone.jpg", "HEIF")
+    code = "import sys, kdviz.data.images as i; print(i.open_picture(i.Path(sys.argv[1])).size)"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code, tmp_path / "phone.jpg"], text=True)
+        == "(64, 48)\n"
+    )
+
+
+@pytest.mark.parametrize("kind", ["EPS", "PCX", "ICO"])
+def test_no_other_format_reaches_its_decoder(tmp_path, kind):
+    picture().save(tmp_path / "a.png", kind)
+    with pytest.raises(KdvizError, match="another kind of file"):
+        upright_size(tmp_path / "a.png")

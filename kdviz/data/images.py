@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, Literal
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
+from pillow_heif import register_heif_opener
 
 from kdviz.errors import KdvizError, some
 from kdviz.files import limits
@@ -19,10 +20,13 @@ InputSize = int | tuple[int, int]  # a square's side, or height and width
 Channels = Literal["RGB", "BGR"]
 Numbers = tuple[float, ...]
 
-HEIF = (".heic", ".heif")
+register_heif_opener()
+# A file's content picks among these, whatever its name. Pillow knows more, such as EPS, which it
+# would hand to Ghostscript.
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "BMP", "GIF", "TIFF", "PPM", "JPEG2000")
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".jpe", ".png", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff"}
-    | {".ppm", ".pgm", ".jp2", *HEIF}
+    | {".ppm", ".pgm", ".jp2", ".heic", ".heif"}
 )
 WHITE_16 = 2**16 - 1
 LEAST_RANGE = 0.25  # of a deep image's range, which its brightest pixel must pass
@@ -48,6 +52,13 @@ def upright_size(path: Path) -> tuple[int, int]:
         return image.size[::-1] if turned and image.format != "TIFF" else image.size
 
 
+def exif_orientation(path: Path) -> int:
+    """The EXIF number, from 1 to 8, of the turn that `decode` makes."""
+    with _opened(path) as image:
+        stated = image.getexif().get(ExifTags.Base.Orientation)
+        return int(stated) if stated in range(1, 9) else 1
+
+
 def _name(source: Path | BinaryIO) -> object:
     return source if isinstance(source, Path) else getattr(source, "name", "the upload")
 
@@ -55,13 +66,9 @@ def _name(source: Path | BinaryIO) -> object:
 @contextmanager
 def _opened(source: Path | BinaryIO) -> Iterator[Image.Image]:
     name = _name(source)
-    if str(name).lower().endswith(HEIF):
-        from pi_heif import register_heif_opener
-
-        register_heif_opener()
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            opened = Image.open(source)
+            opened = Image.open(source, formats=FORMATS)
         with opened as image:
             limits.require_pixels(name, *image.size)
             yield image
@@ -80,10 +87,15 @@ def open_picture(source: Path | BinaryIO) -> Image.Image:
     with _opened(source) as file:
         cut_to_8_bits = any(";16" in str(tile.args) for tile in getattr(file, "tile", ()))
         image = ImageOps.exif_transpose(file)
-    if image.mode.startswith("I") or image.mode == "F":
-        image = _deep_grey(np.asarray(image), _name(source))
-    elif cut_to_8_bits:
+    if cut_to_8_bits and not image.mode.startswith("I"):
         _require_range(257 * np.asarray(image.convert("RGB"), dtype=int), WHITE_16, _name(source))
+    return as_rgb(image, _name(source))
+
+
+def as_rgb(image: Image.Image, name: object) -> Image.Image:
+    """A picture of any mode as RGB of 8 bits. `name` is for a refusal."""
+    if image.mode.startswith("I") or image.mode == "F":
+        image = _deep_grey(np.asarray(image), name)
     image = image.convert("RGBA") if image.mode == "P" else image
     return image if image.mode == "RGB" else image.convert("RGB")
 
