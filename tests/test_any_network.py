@@ -57,7 +57,7 @@ def test_of_a_module_called_twice_the_last_call_counts():
         nn.Sequential(nn.Tanh(), conv(), nn.Tanh()),
     )
     assert np.array_equal(entropy(twice, "0"), entropy(apart, "2"))
-    assert survey(twice, IMAGE[None])[0][-1].calls == 2
+    assert survey(twice, IMAGE[None])[0][1].calls == 2
 
 
 @pytest.mark.parametrize(

@@ -287,7 +287,6 @@ def test_the_trained_weights_are_taken_and_their_average_on_request(tmp_path, tr
 @pytest.mark.filterwarnings("ignore")
 def test_what_cannot_be_measured_is_named_with_its_remedy(tmp_path):
     torch.jit.trace(tiny().eval(), INPUT).save(tmp_path / "traced.pt")
-    save("\x08\x08", tmp_path / "onnx" / "model.onnx")
     save("", tmp_path / "model.pt2")
     save(
         {"base_model.model.q.lora_A.weight": torch.ones(2, 4)},
@@ -295,7 +294,6 @@ def test_what_cannot_be_measured_is_named_with_its_remedy(tmp_path):
     )
     named = {
         "traced.pt": "TorchScript",
-        "onnx": "ONNX",
         "model.pt2": "torch.export",
         "lora": "LoRA.*merge",
     }

@@ -18,8 +18,9 @@ from kdviz.entropy.shortcuts import shortcuts
 from kdviz.errors import KdvizError, NoMapError
 from kdviz.grid import GRID, Floats, cell_index
 from kdviz.networks.devices import full_precision, is_out_of_memory, within_memory
-from kdviz.networks.layers import evaluating, tap
+from kdviz.networks.layers import tap
 from kdviz.networks.moving import copied, is_ready_on, moved, unwrapped
+from kdviz.networks.running import evaluating
 
 Counts = NDArray[np.int_]  # one whole number an image
 Stage = tuple[int, ...]  # names a place in a solver's work, and with the seed the noise drawn there
@@ -258,7 +259,7 @@ def probing(
     ):
         if not is_ready_on(model := unwrapped(model), device):
             model = moved(copied(model), device)
-        with evaluating(model):
+        with evaluating(model, rounding=False):
             probe = Probe(model, images.detach().float().to(device).clone(), layer, request, names)
             trial = (model, probe.features, probe.images[:1], probe.clean[:1])
             with shortcuts(*trial) if quick else nullcontext():

@@ -24,8 +24,14 @@ _added_paths: set[str] = set()
 def from_factory(
     path: Path, function: str, classes: int | None, usual_classes: int, options: dict[str, object]
 ) -> "nn.Module":
-    """The file may import its neighbours. The function gets `num_classes` if it takes that."""
+    """The file may import its neighbours. The function gets `num_classes` if it takes that.
+
+    It returns a module or, for a file that another runtime runs, a function of a batch of images.
+    """
     from torch import nn
+
+    from kdviz.networks.programs import Program
+    from kdviz.networks.readout import declare
 
     if not path.is_file():
         raise KdvizError(f"There is no factory file at {path}. Check the path.")
@@ -47,10 +53,13 @@ def from_factory(
         raise
     except (Exception, SystemExit) as error:
         raise KdvizError(f"{path}:{function} failed: {type(error).__name__}: {error}") from None
+    if not isinstance(network, nn.Module) and callable(network) and not inspect.isclass(network):
+        network = Program(network)
     if not isinstance(network, nn.Module):
         raise KdvizError(
             f"{path}:{function} must return an nn.Module, not {type(network).__name__}."
         )
+    declare(network, classes=options.get("num_classes", count and count.default))
     return network
 
 

@@ -1,5 +1,6 @@
-"""Hugging Face image classifiers from a folder, through the `huggingface` extra."""
+"""Hugging Face image networks from a folder, through the `huggingface` extra."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from kdviz.errors import KdvizError
 from kdviz.files.access import read_json
 from kdviz.networks.checkpoints import CheckpointFile
 from kdviz.networks.matching import mismatch
+
+RUN_AS_SAVED = re.compile(r"(?!Auto)[A-Z]\w+(Model|WithProjection|Backbone|ImageClassification\w*)")
 
 
 def transformers_for(purpose: str) -> Any:
@@ -45,16 +48,23 @@ def processed(folder: Path, pictures: list[Image.Image]) -> Tensor | None:
 
 
 def load(folder: Path, file: CheckpointFile) -> nn.Module:
-    """Only classes that ship with transformers are built, never code that the folder names."""
+    """Load a classifier, a backbone, or the image tower of a model such as CLIP.
+
+    Only classes that ship with transformers are built, never code that the folder names.
+    """
     transformers = transformers_for(f"The Hugging Face model {folder}")
     values = read_json(folder / "config.json")
     try:
         config = transformers.CONFIG_MAPPING[values["model_type"]].from_dict(values)
-        kinds = transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING[type(config)]
+        kind = _class_for(transformers, config, any("classifier" in key for key in file.tensors))
     except KeyError:
-        raise KdvizError(f"{folder} holds no image classifier that transformers knows.") from None
-    kinds = kinds if isinstance(kinds, tuple) else (kinds,)
-    kind = next((k for k in kinds if k.__name__ in (config.architectures or ())), kinds[0])
+        kind = None
+    is_tower = hasattr(kind, "get_image_features") and hasattr(kind, "get_text_features")
+    if kind is None or not (is_tower or kind.main_input_name == "pixel_values"):
+        raise KdvizError(f"{folder} holds no image network that transformers knows.")
+    if hasattr(config, "mask_ratio"):  # a masked autoencoder would drop patches at random
+        config.mask_ratio = 0
+    saved_as = str(config.architectures)
     # Its own loader, because key names on disk differ from those in memory.
     network, outcome = kind.from_pretrained(
         None,
@@ -63,12 +73,35 @@ def load(folder: Path, file: CheckpointFile) -> nn.Module:
         output_loading_info=True,
         ignore_mismatched_sizes=True,
     )
+    missing = set(outcome["missing_keys"])
+    if missing and all(key.startswith("pooler.") for key in missing):  # it was never trained
+        network.pooler, missing = _ClassToken(), set()
+    # What only pretraining used, such as a decoder, is no part of the backbone.
+    is_pretraining = re.search("PreTraining|MaskedImageModeling", saved_as)
+    unused = () if is_pretraining else outcome["unexpected_keys"]
+    if is_tower:
+        vars(network)["forward"] = network.get_image_features
     faults = [
         *(f"the shapes of {entry[0]} differ" for entry in sorted(outcome["mismatched_keys"])),
-        *(f"the file lacks {key}" for key in sorted(outcome["missing_keys"])),
-        *(f"the network lacks {key}" for key in sorted(outcome["unexpected_keys"])),
+        *(f"the file lacks {key}" for key in sorted(missing)),
+        *(f"the network lacks {key}" for key in sorted(unused)),
     ]
     if faults:
         raise mismatch(file, f"hf:{folder}", faults)
     assert isinstance(network, nn.Module)
     return network
+
+
+def _class_for(transformers: Any, config: Any, has_classifier: bool) -> Any:
+    """The class that the weights were saved from, or else the usual one for the configuration."""
+    name = (config.architectures or [""])[0]
+    if RUN_AS_SAVED.fullmatch(name) and hasattr(transformers, name):
+        return getattr(transformers, name)
+    mappings = (transformers.MODEL_MAPPING, transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING)
+    kinds = mappings[has_classifier][type(config)]
+    return kinds[0] if isinstance(kinds, tuple) else kinds
+
+
+class _ClassToken(nn.Module):
+    def forward(self, tokens: Tensor) -> Tensor:
+        return tokens[:, 0]

@@ -1,6 +1,6 @@
 """Looking into a network: its layers, their outputs, and the parameters behind each."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -9,17 +9,18 @@ import torch
 from torch import nn
 from torch.utils.hooks import RemovableHandle
 
-from kdviz.data.images import InputSize, sides
 from kdviz.errors import KdvizError, suggest
-from kdviz.networks.devices import is_out_of_memory
-from kdviz.networks.names import plain_key
+from kdviz.networks.graph import last_steps, upstream
+from kdviz.networks.names import OUTPUT_LAYER, plain_key
+from kdviz.networks.programs import Program
+from kdviz.networks.readout import SQUASHING, float_tensors, readout, traced
+from kdviz.networks.running import ROUNDING_OFF as ROUNDING_OFF
+from kdviz.networks.running import evaluating as evaluating
+from kdviz.networks.running import quantisers as quantisers
+from kdviz.networks.running import run as run
+from kdviz.networks.running import trial_batch as trial_batch
 
 INPUT = ":input"  # after a layer's name: what goes into it, such as a ViT's class token
-QUANTISERS = ("FakeQuantizeBase", "ObserverBase")  # by name, as torch.ao and torchao each have them
-ROUNDING_OFF = (
-    "The network was trained with simulated quantisation. Rounding would flatten its maps, so "
-    "maps and predictions are measured with it off."
-)
 PASSING_ON = ("Dropout", "Dropout2d", "Identity", "Flatten")
 
 
@@ -38,97 +39,51 @@ class _Reached(BaseException):
 
 
 def first_tensor(output: object) -> torch.Tensor | None:
-    """The output itself or, of a tuple or dict, its `logits` or else its first float tensor."""
-    if isinstance(output, torch.Tensor):
-        return output if output.is_floating_point() else None
-    if isinstance(output, Mapping):
-        output = [output.get("logits"), *output.values()]
-    if isinstance(output, tuple | list):
-        return next((t for t in map(first_tensor, output) if t is not None), None)
-    return None
+    """A layer's output itself or, of a tuple or dict, its `logits` or else its first float tensor.
 
-
-def quantisers(model: nn.Module) -> list[nn.Module]:
-    """The modules of quantisation-aware training, which round and keep statistics in any mode."""
-    return [
-        m for m in model.modules() if any(kind.__name__ in QUANTISERS for kind in type(m).__mro__)
-    ]
-
-
-def _unchanged(x: torch.Tensor) -> torch.Tensor:
-    return x
-
-
-@contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
-    """Eval mode with no weight gradients or rounding. Afterwards everything is as before."""
-    rounding = [module for module in quantisers(model) if "forward" not in vars(module)]
-    modes = [(module, module.training) for module in model.modules()]
-    learning = [p for p in model.parameters() if p.requires_grad]
-    try:
-        model.eval()
-        for parameter in learning:
-            parameter.requires_grad_(False)
-        for module in rounding:
-            vars(module)["forward"] = _unchanged
-        yield
-    finally:
-        for module in rounding:
-            vars(module).pop("forward", None)
-        for module, mode in modes:
-            module.training = mode
-        for parameter in learning:
-            parameter.requires_grad_(True)
-
-
-def run(model: nn.Module, images: torch.Tensor) -> object:
-    """A forward pass whose failure, most often a wrong input size, is put in the user's terms."""
-    try:
-        return model(images.clone())
-    except (RuntimeError, AssertionError, ValueError) as error:
-        if is_out_of_memory(error):
-            raise
-        shape = " × ".join(map(str, images.shape[1:]))
-        if "Adaptive pool MPS" in str(error):
-            raise KdvizError(
-                f"At an input of {shape}, this network pools to a size that does not divide its "
-                "feature map, which MPS cannot do. Use the device cpu, or an input such as 224 px."
-            ) from None
-        raise KdvizError(f"The network cannot take an input of {shape}: {error}") from None
-
-
-def trial_batch(channels: int, size: InputSize) -> torch.Tensor:
-    """One image of noise, on which different layers give different outputs."""
-    return torch.randn(1, channels, *sides(size), generator=torch.Generator().manual_seed(0))
+    The output of a whole network is read with its `Readout` instead.
+    """
+    tensors = dict(float_tensors(output))
+    return tensors.get("logits", next(iter(tensors.values()), None))
 
 
 def survey(model: nn.Module, images: torch.Tensor) -> tuple[list[Layer], str]:
     """The layers that run on a batch of one, in the order in which they finish, and the default.
 
-    The default is the feature that feeds the classifier, the last linear or convolutional module to
-    run. It goes by the name of the layer that makes it or, where none does, as `classifier:input`.
+    The default is the feature that feeds the classifier. It goes by the name of the layer that
+    makes it or, where none does, as `classifier:input`. Of two classifiers whose scores are
+    averaged the first counts, which in a distilled DeiT reads the class token. A network with no
+    classes is measured at what it puts out. A `Program` has no layers, and its default is empty.
     """
+    reading = readout(model, images)
+    if isinstance(model, Program):
+        return [], ""
     layers: dict[str, Layer] = {}
     outputs: dict[str, torch.Tensor] = {}
-    fed: list[tuple[str, torch.Tensor]] = []
+    fed: list[tuple[str, torch.Tensor, set[object]]] = []
 
     def note(name: str, module: nn.Module, inputs: object, output: object) -> None:
+        if (y := first_tensor(output)) is None:
+            return
         if isinstance(module, nn.Linear | nn.Conv2d) and (x := first_tensor(inputs)) is not None:
-            fed[:] = [(name, x.clone())]
-        if (y := first_tensor(output)) is not None:
-            calls = layers.pop(name).calls + 1 if name in layers else 1
-            layers[name] = Layer(name, type(module).__name__, _one_image(y), calls)
-            outputs[name] = y.flatten().clone()
+            fed.append((name, x.detach().clone(), set(last_steps(y))))
+        calls = layers.pop(name).calls + 1 if name in layers else 1
+        layers[name] = Layer(name, type(module).__name__, _one_image(y), calls)
+        outputs[name] = y.detach().flatten().clone()
 
-    with ExitStack() as hooks, evaluating(model), torch.no_grad():
+    with ExitStack() as hooks:
+        hooks.enter_context(model.register_forward_pre_hook(lambda *_: layers.clear()))
         for name, module in model.named_modules():
             if name:
                 hooks.enter_context(module.register_forward_hook(partial(note, name)))
-        run(model, images)
+        scores = reading.pick(traced(model, images))
     listed = list(layers.values())
+    if not reading.has_classes:
+        return [*listed, Layer(OUTPUT_LAYER, "output", _one_image(scores), 1)], OUTPUT_LAYER
     if not fed:
         raise KdvizError("The network runs no linear or convolutional layer that kdviz can watch.")
-    classifier, feature = fed[0]
+    steps = set(last_steps(scores, SQUASHING))
+    classifier, feature, _ = next((one for one in fed if one[2] & steps), fed[-1])
     makers = [layer for layer in listed if torch.equal(outputs[layer.name], feature.flatten())]
     if makers:
         return listed, ([m for m in makers if m.kind not in PASSING_ON] or makers)[-1].name
@@ -153,11 +108,35 @@ def find_module(model: nn.Module, layer: str) -> nn.Module:
 def watching(
     model: nn.Module, layer: str, take: Callable[[torch.Tensor | None], None]
 ) -> RemovableHandle:
-    """A context in which `take` gets the layer's output, at each of its calls."""
+    """A context in which `take` gets the layer's output, at each of its calls.
+
+    To watch `OUTPUT_LAYER`, the model's `readout` must have been found.
+    """
+    if layer == OUTPUT_LAYER:
+        return model.register_forward_hook(lambda _, x, y: take(readout(model, x[0]).pick(y)))
     module = find_module(model, layer.removesuffix(INPUT))
     if layer.endswith(INPUT):
         return module.register_forward_pre_hook(lambda _, inputs: take(first_tensor(inputs)))
     return module.register_forward_hook(lambda _, __, output: take(first_tensor(output)))
+
+
+@contextmanager
+def recording(
+    model: nn.Module,
+    layers: Iterable[str],
+    keep: Callable[[str, torch.Tensor], torch.Tensor] = lambda _, output: output.clone(),
+) -> Iterator[dict[str, torch.Tensor]]:
+    """Give a dict that holds what `keep` makes of each layer's latest output."""
+    latest: dict[str, torch.Tensor] = {}
+
+    def note(layer: str, output: torch.Tensor | None) -> None:
+        if output is not None:
+            latest[layer] = keep(layer, output)
+
+    with ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(watching(model, layer, partial(note, layer)))
+        yield latest
 
 
 def spaced_layers(shapes: Mapping[str, Sequence[int]], most: int) -> list[str]:
@@ -183,6 +162,8 @@ def tap(
 
     Of a module that is called more than once, the last call is taken. `images` is a trial batch.
     """
+    if layer == OUTPUT_LAYER:
+        readout(model, images)
     watch = partial(watching, model, layer)
     trial: list[bool] = []
 
@@ -212,18 +193,14 @@ def tap(
 def parameters_behind(model: nn.Module, layer: str, images: torch.Tensor) -> list[str]:
     """The names of the parameters that the layer's output depends on: the w of weight distance."""
     parameters = {n: p for n, p in model.named_parameters() if p.is_floating_point()}
-    with evaluating(model), torch.enable_grad():
+    with evaluating(model, rounding=False), torch.enable_grad():
         output_of = tap(model, layer, images)
         try:
             for parameter in parameters.values():
                 parameter.requires_grad_(True)
-            pending, seen = [output_of(images).grad_fn], set()
+            last = output_of(images).grad_fn
         finally:
             for parameter in parameters.values():
                 parameter.requires_grad_(False)
-    while pending:
-        if (node := pending.pop()) is not None and node not in seen:
-            seen.add(node)
-            pending.extend(earlier for earlier, _ in node.next_functions)
-    leaves = {id(node.variable) for node in seen if hasattr(node, "variable")}
+    leaves = {id(node.variable) for node in upstream(last) if hasattr(node, "variable")}
     return [plain_key(name) for name, parameter in parameters.items() if id(parameter) in leaves]

@@ -9,16 +9,17 @@ from torch import nn
 
 from kdviz.data.images import InputSize, sides, size_words
 from kdviz.errors import KdvizError, some
-from kdviz.networks import huggingface, surgery
+from kdviz.networks import huggingface, onnx_files, surgery
 from kdviz.networks.architectures import build
 from kdviz.networks.checkpoints import CheckpointFile, read_checkpoint
 from kdviz.networks.epochs import find_series
-from kdviz.networks.layers import evaluating, first_tensor, run, trial_batch
 from kdviz.networks.matching import class_count, differences, essential, mismatch, nearest
 from kdviz.networks.moving import moved
-from kdviz.networks.names import WITH_AUXILIARY_HEADS, ModelName, plain_key
-from kdviz.networks.prediction import Prediction
-from kdviz.networks.readout import MULTI_LABEL, readout
+from kdviz.networks.names import ONNX, WITH_AUXILIARY_HEADS, ModelName, plain_key
+from kdviz.networks.prediction import NO_CLASS, Prediction
+from kdviz.networks.programs import watchable_or_program
+from kdviz.networks.readout import MULTI_LABEL, OPTIONS, declare, float_tensors, readout
+from kdviz.networks.running import evaluating, run, trial_batch
 
 USUAL_SIZES = (224, 32, 28, 64, 96, 112, 128, 160, 192, 227, 240, 256, 288, 299, 384, 448, 512, 518)
 # Options come from files. These would make a library read other files, or compile code.
@@ -46,8 +47,8 @@ def load_network(
 
     With no file, it has pretrained weights or a factory's.
     """
-    own = {key: value for key, value in (options or {}).items() if key != MULTI_LABEL}
-    takes_none = model.kind in ("hf", "kdviz")
+    own = {key: value for key, value in (options or {}).items() if key not in OPTIONS}
+    takes_none = model.kind in ("hf", "kdviz", ONNX)
     if refused := [key for key in own if takes_none or key.startswith(FORBIDDEN_OPTIONS)]:
         raise KdvizError(f"{model} takes no option {some(refused)}.")
     notes: list[str] = []
@@ -57,6 +58,10 @@ def load_network(
             assert model.path
             file = file or read_checkpoint([*find_series(model.path).files.values()][-1])
             network = huggingface.load(model.path, file)
+        elif model.kind == ONNX:
+            if not (file and onnx_files.is_onnx(file.path)):
+                raise KdvizError(f"The model {ONNX} needs a .onnx file as its checkpoint.")
+            network = onnx_files.load(file.path)
         elif file is None and model.kind == "kdviz" and pretrained:
             raise KdvizError(f"{model} has no pretrained weights. Name a checkpoint.")
         elif file is None:
@@ -64,9 +69,9 @@ def load_network(
         else:
             network, notes = _from_file(model, file, part, size, own)
     problem = getattr(getattr(network, "config", None), "problem_type", None)
-    if (options or {}).get(MULTI_LABEL, problem == "multi_label_classification"):
-        vars(network)[MULTI_LABEL] = True
-    return moved(network, torch.device("cpu")).eval(), notes
+    declare(network, **{MULTI_LABEL: problem == "multi_label_classification"})
+    declare(network, **{key: value for key, value in (options or {}).items() if key in OPTIONS})
+    return moved(watchable_or_program(network), torch.device("cpu")).eval(), notes
 
 
 def _from_file(
@@ -121,13 +126,14 @@ def _sized(model: ModelName, size: InputSize | None) -> dict[str, Any]:
 
 
 def logits(network: nn.Module, image: torch.Tensor) -> torch.Tensor:
-    """The network's outputs for a batch of one, as a vector."""
+    """The network's class scores for a batch of one, as a vector. It may have none."""
     with evaluating(network), torch.no_grad():
-        output = first_tensor(run(network, image))
-    if output is None or (output.ndim > 1 and len(output) != 1):
+        output = run(network, image)
+    if not any(t.ndim < 2 or len(t) == 1 for _, t in float_tensors(output)):
         # A fixed pool followed by `view(-1, n)` turns a large image into many rows.
         raise KdvizError(f"The network does not give one row of outputs at {image.shape[-1]} px.")
-    return output.flatten()
+    reading = readout(network, image)
+    return reading.pick(output).flatten()[: None if reading.has_classes else 0]
 
 
 def working_size(network: nn.Module, channels: int) -> int | None:
@@ -140,7 +146,7 @@ def working_size(network: nn.Module, channels: int) -> int | None:
 
 
 def count_outputs(network: nn.Module, channels: int, size: InputSize) -> int:
-    """Also the check that the network takes this input, which names the size to use if not."""
+    """Count the network's classes, if any. An input that it cannot take names the size to use."""
     try:
         return len(logits(network, trial_batch(channels, size)))
     except KdvizError:
@@ -158,6 +164,7 @@ def probabilities(model: nn.Module, image: torch.Tensor) -> torch.Tensor:
 
 
 def predict(model: nn.Module, image: torch.Tensor) -> Prediction:
-    every = probabilities(model, image)
+    if not len(every := probabilities(model, image)):
+        return NO_CLASS
     probability, output = every.max(dim=0)
     return Prediction(int(output), float(probability), len(every))

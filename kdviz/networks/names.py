@@ -17,6 +17,8 @@ WITH_AUXILIARY_HEADS = (
     "googlenet",
     "inception_v3",
 )  # torchvision's, which also have transform_input
+OUTPUT_LAYER = ":output"  # in place of a layer's name: what the whole network puts out
+ONNX = "onnx"  # the model of an ONNX file, which holds its own architecture
 WRAPPERS = ("module", "_orig_mod")  # DataParallel's and torch.compile's
 
 
@@ -27,7 +29,7 @@ def plain_key(key: str) -> str:
 
 @dataclass(frozen=True)
 class ModelName:
-    """`kind` is timm, torchvision, kdviz, hf or factory. The last two have a `path`."""
+    """`kind` is timm, torchvision, kdviz, onnx, hf or factory. The last two have a `path`."""
 
     kind: str
     name: str
@@ -38,6 +40,8 @@ class ModelName:
         file, _, function = text.rpartition(":")
         if file.lower().endswith(".py") and function.isidentifier():
             return cls("factory", function, within(base, file))
+        if text == ONNX:
+            return cls(ONNX, "")
         kind, _, name = text.partition(":")
         if kind == "hf" and name:
             return cls(kind, "", within(base, name))
@@ -54,7 +58,7 @@ class ModelName:
     def spelt(self, base: Path | None) -> str:
         """The name as a study in `base` writes it."""
         if self.path is None:
-            return f"{self.kind}:{self.name}"
+            return f"{self.kind}:{self.name}" if self.name else self.kind
         path = relative(self.path, base) if base else self.path
         return f"hf:{path}" if self.kind == "hf" else f"{path}:{self.name}"
 

@@ -1,22 +1,18 @@
 """What a network puts out for batches of images: its log-probabilities and some features."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from kdviz.errors import KdvizError
 from kdviz.grid import Singles
 from kdviz.networks.devices import is_out_of_memory
-from kdviz.networks.layers import evaluating, first_tensor, run, watching
+from kdviz.networks.layers import recording
+from kdviz.networks.layout import layouts
+from kdviz.networks.names import OUTPUT_LAYER
 from kdviz.networks.readout import readout
-
-WIDEST = 2048  # values of a feature. A wider one with positions is averaged over neighbours
+from kdviz.networks.running import evaluating, run
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +20,8 @@ class BatchOutputs:
     """One batch's outputs, on the CPU.
 
     log_probabilities: images × classes. A network with no classes has no columns.
-    features: by layer, images × width. A layer that gave none is left out.
+    features: by layer, images × width. A layer that gave none is left out. A network with no
+        classes also has `OUTPUT_LAYER`, whether or not that was asked for.
     independent: whether each class is a yes or no of its own, so that there is no KL.
     """
 
@@ -40,44 +37,30 @@ def outputs_of(
 
     A batch that does not fit in memory is split, and its parts are yielded in order.
     """
-    latest: dict[str, Singles] = {}
-
-    def note(layer: str, output: Tensor | None) -> None:
-        if output is not None and len(batch) in output.shape[:2]:
-            rows = output.movedim(output.shape.index(len(batch)), 0)
-            latest[layer] = _narrowed(rows.relu() if layers[layer] else rows).cpu().numpy()
-
-    with ExitStack() as hooks, evaluating(model):
-        reading = None
-        for whole in batches:
-            if reading is None:
-                reading = readout(model, whole[:1])
-                for layer in layers:
-                    hooks.enter_context(watching(model, layer, partial(note, layer)))
-            pending = [whole]
-            while pending:
-                batch = pending.pop(0)
-                latest.clear()
-                try:
-                    with torch.no_grad():
-                        output = first_tensor(run(model, batch))
-                except RuntimeError as error:
-                    if len(batch) == 1 or not is_out_of_memory(error):
-                        raise
-                    pending[:0] = batch.chunk(2)
-                    continue
-                if output is None:
-                    raise KdvizError("The network gives no outputs.")
-                logs = reading.log_probabilities(output.reshape(len(batch), -1))
-                yield BatchOutputs(logs.cpu().numpy(), dict(latest), reading.independent)
+    for whole in batches:
+        pending = [whole]
+        while pending:
+            batch = pending.pop(0)
+            try:
+                outputs = _outputs(model, batch, layers)
+            except RuntimeError as error:
+                if len(batch) == 1 or not is_out_of_memory(error):
+                    raise
+                pending[:0] = batch.chunk(2)
+            else:
+                yield outputs
 
 
-def _narrowed(rows: Tensor) -> Tensor:
-    """A copy as images × at most about `WIDEST` values."""
-    if rows[0].numel() > WIDEST and rows.ndim == 4:
-        side = max(1, math.isqrt(WIDEST // rows.shape[1]))
-        rows = functional.avg_pool2d(rows, [-(-n // side) for n in rows.shape[2:]], ceil_mode=True)
-    elif rows[0].numel() > WIDEST and rows.ndim == 3:  # tokens
-        tokens = max(1, WIDEST // rows.shape[2])
-        rows = functional.avg_pool1d(rows.mT, -(-rows.shape[1] // tokens), ceil_mode=True)
-    return rows.reshape(len(rows), -1).clone()
+def _outputs(model: nn.Module, batch: Tensor, layers: Mapping[str, bool]) -> BatchOutputs:
+    reading = readout(model, batch)
+    layers = layers if reading.has_classes else {OUTPUT_LAYER: False, **layers}
+    laid_out = layouts(model, list(layers), batch[:1])
+
+    def narrowed(layer: str, output: Tensor) -> Tensor:
+        return laid_out[layer].narrowed(output.relu() if layers[layer] else output, batch)
+
+    with recording(model, laid_out, narrowed) as latest, evaluating(model), torch.no_grad():
+        scores = reading.pick(run(model, batch)).reshape(len(batch), -1)
+    features = {layer: rows.cpu().numpy() for layer, rows in latest.items()}
+    logs = reading.log_probabilities(scores).cpu().numpy()
+    return BatchOutputs(logs, features, reading.independent)

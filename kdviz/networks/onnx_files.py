@@ -1,0 +1,154 @@
+"""ONNX files, through the `onnx` extra. Listing a file's weights does not import PyTorch."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kdviz.data.images import InputSize, plain_size
+from kdviz.errors import KdvizError
+from kdviz.files.limits import require_checkpoint_size
+from kdviz.networks.unsupported import factory_advice
+
+if TYPE_CHECKING:
+    from kdviz.networks.programs import Program
+
+FLOATS = {"tensor(float)": "float32", "tensor(float16)": "float16", "tensor(double)": "float64"}
+PASSING = {
+    "QuantizeLinear",
+    "DequantizeLinear",
+    "Cast",
+    "Identity",
+    "Flatten",
+    "Reshape",
+    "Squeeze",
+}
+SQUASHING = ("Softmax", "LogSoftmax", "Sigmoid")
+INPUT_SHAPE = "kdviz_input_shape"  # the attribute of a loaded file: its channels and its size
+
+
+def is_onnx(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx"
+
+
+def weight_files(path: Path) -> tuple[Path, ...]:
+    """The other files that hold this one's weights. One outside its folder is refused."""
+    if not path.is_file():
+        return ()
+    status = path.stat()
+    return _outline(path, status.st_mtime_ns, status.st_size)
+
+
+@lru_cache(maxsize=256)
+def _outline(path: Path, *_version: int) -> tuple[Path, ...]:
+    try:
+        model = _parsed(path)
+    except _Damaged:
+        return ()  # `is_whole` says so
+    return _beside(path, model)
+
+
+def _beside(path: Path, model: Any) -> tuple[Path, ...]:
+    names, folder = sorted(set(_locations(model))), path.parent.resolve()
+    for name in names:
+        if (
+            not isinstance(name, str)
+            or "\0" in name
+            or not ((folder / name).resolve().is_relative_to(folder))
+        ):
+            raise KdvizError(
+                f"{path} keeps weights in {name!r}, which lies outside its folder, and kdviz does "
+                "not read there. Put the file itself, not a link, beside the model."
+            )
+    return tuple(path.parent / name for name in names)
+
+
+def _locations(message: Any) -> Iterator[str]:
+    """The files named by tensors at any depth: in constants, subgraphs and functions too."""
+    if message.DESCRIPTOR.name == "TensorProto":
+        yield from (entry.value for entry in message.external_data if entry.key == "location")
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for inner in [value] if hasattr(value, "ListFields") else value:
+                yield from _locations(inner)
+
+
+class _Damaged(KdvizError):
+    """The file is no whole ONNX model."""
+
+
+def _parsed(path: Path) -> Any:
+    onnx = _imported("onnx", path)
+    require_checkpoint_size(path, path.stat().st_size)
+    try:
+        model = onnx.load_model(path, "protobuf", load_external_data=False)
+    except (import_module("google.protobuf.message").DecodeError, OSError):
+        model = None
+    if not (model and model.graph.output and model.opset_import):
+        raise _Damaged(f"{path} is cut short, or is no ONNX model. Export or copy it again.")
+    return model
+
+
+def _imported(package: str, path: Path) -> Any:
+    try:
+        return import_module(package)
+    except ImportError:
+        raise KdvizError(
+            f'{path} needs the {package} package. In kdviz\'s folder, run: pip install ".[onnx]"'
+        ) from None
+
+
+def load(path: Path) -> "Program":
+    """Load the file into ONNX Runtime, on the CPU. It takes channels first or last."""
+    import torch
+
+    from kdviz.networks.programs import Program
+    from kdviz.networks.readout import declare
+
+    runtime, model = _imported("onnxruntime", path), _parsed(path)
+    if absent := [file for file in _beside(path, model) if not file.is_file()]:
+        raise KdvizError(f"{path} keeps its weights in {absent[0]}, which is not there. Copy it.")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 4
+    try:
+        session = runtime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no base class
+        raise KdvizError(f"ONNX Runtime cannot load {path}: {error}") from None
+    image, *more = session.get_inputs() or [None]
+    if image is None or more or image.type not in FLOATS or len(image.shape) != 4:
+        takes = ", ".join(f"{one.name} as {one.type} {one.shape}" for one in session.get_inputs())
+        raise KdvizError(
+            f"{path} takes {takes or 'no input'}, and kdviz gives one batch of float images. "
+            + factory_advice(path, "ONNX Runtime")
+        )
+    batch, *shape = (max(n, 0) if isinstance(n, int) else 0 for n in image.shape)
+    channels_last = shape[-1] in (1, 3) and shape[0] not in (1, 3)
+    channels, height, width = (shape[2], *shape[:2]) if channels_last else shape
+    names = [output.name for output in session.get_outputs()]
+
+    def function(images: torch.Tensor) -> dict[str, Any]:
+        pixels = (images.permute(0, 2, 3, 1) if channels_last else images).contiguous().numpy()
+        outputs = session.run(None, {image.name: pixels.astype(FLOATS[image.type])})
+        return dict(zip(names, outputs, strict=True))
+
+    program = Program(function, batch or 1)
+    declare(program, made_by={name: _squashing(model, name) for name in names})
+    vars(program)[INPUT_SHAPE] = channels, plain_size([height, width]) if height and width else None
+    return program
+
+
+def input_shape(network: object) -> tuple[int, InputSize | None]:
+    """The channels and the size that an ONNX file fixes. Otherwise they are 0 and None."""
+    shape: tuple[int, InputSize | None] = vars(network).get(INPUT_SHAPE, (0, None))
+    return shape
+
+
+def _squashing(model: Any, output: str) -> list[str]:
+    """The softmax or sigmoid that makes an output. Once rounded, its values may not show that."""
+    makers = {name: node for node in model.graph.node for name in node.output}
+    while (node := makers.get(output)) and node.op_type in PASSING:
+        output = node.input[0]
+    operation = node.op_type.removeprefix("QLinear") if node else ""
+    return [operation] if operation in SQUASHING else []
