@@ -1,10 +1,13 @@
 """How alike two networks are, as pure functions. Each gives one value for every photo."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kdviz.grid import Floats
 
 FEWEST_FOR_HSIC = 5  # photos: the unbiased estimate needs four, with one left out
+NEIGHBOURS = 10
+PRODUCTS_AT_ONCE = 2**24  # of pairs of photos, which is 200 MB with their order
 
 
 def kl(teacher: Floats, student: Floats) -> Floats:
@@ -57,6 +60,39 @@ def cka(xy: Floats, xx: Floats, yy: Floats) -> Floats:
     scale = np.sqrt(x * y)
     value = xy[known].mean() / scale
     return np.asarray(value + xy / scale - value * (xx / x + yy / y) / 2)
+
+
+def cosine(ours: Floats, theirs: Floats) -> Floats:
+    """The cosine between two photos × width features of each photo. A feature of zeros gives 0."""
+    return np.asarray(np.einsum("ij,ij->i", _unit(ours), _unit(theirs)), dtype=float)
+
+
+def neighbours(features: Floats, count: int = NEIGHBOURS) -> NDArray[np.intp]:
+    """The rows of each photo's nearest other photos by cosine, as photos × count, nearest first.
+
+    The search is exact. It takes a few rows at a time, so memory grows as the features do.
+    """
+    unit, count = _unit(features), min(count, len(features) - 1)
+    nearest = np.empty((len(unit), max(count, 0)), dtype=np.intp)
+    step = max(1, PRODUCTS_AT_ONCE // max(1, len(unit)))
+    for start in range(0, len(unit), step) if count > 0 else ():
+        distances = -unit[start : start + step] @ unit.T
+        np.fill_diagonal(distances[:, start:], np.inf)
+        found = np.argpartition(distances, count - 1, axis=1)[:, :count]
+        order = np.take_along_axis(distances, found, axis=1).argsort(axis=1, kind="stable")
+        nearest[start : start + step] = np.take_along_axis(found, order, axis=1)
+    return nearest
+
+
+def shared_neighbours(ours: NDArray[np.intp], theirs: NDArray[np.intp]) -> Floats:
+    """The share of each photo's `neighbours` that both networks have."""
+    return np.asarray((ours[:, :, None] == theirs[:, None, :]).any(axis=2).mean(axis=1))
+
+
+def _unit(features: Floats) -> NDArray[np.float32]:
+    rows = features.astype(np.float32)
+    rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows)).clip(min=1e-30)[:, None]
+    return rows
 
 
 def map_correlations(ours: Floats, theirs: Floats) -> tuple[Floats, Floats]:
