@@ -9,9 +9,7 @@ from kdviz.ui.selected_photo import StudyPhoto, choose_photo
 from kdviz.ui.shell import notices, session
 
 labels = {name: f"{number} {name}" for number, name in enumerate(STEPS, start=1)}
-names = {name: name for name in STEPS}
-# A step is known by its name, so that an address outlives a change of the numbers.
-name = address.read("step", lambda texts: names[texts[-1].lstrip("0123456789 ")], "Noise")
+name = address.one("step", STEPS, "Noise", labels.__getitem__)
 step, place = STEPS[name], list(STEPS).index(name)
 study = session.study(step.study, step.kind)
 if "grain" not in step.controls:

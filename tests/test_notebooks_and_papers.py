@@ -1,15 +1,12 @@
 """Results outside the app: in a notebook, in a paper, and in the HTML report."""
 
-import copy
 import json
-import pickle
 import re
 import shutil
 import subprocess
 
 import numpy as np
 import pytest
-import yaml
 from making import edit, kdviz_command, left_half, measured, save, unavailable
 from PIL import Image
 
@@ -44,12 +41,7 @@ def test_a_study_and_its_findings_show_themselves_and_the_findings_stay_a_dict()
     findings = study.findings()
     assert findings._repr_html_().count('class="metric"') == 6
     plain = json.loads(kdviz_command("report", DEMO, "--json").out)
-    copies = [pickle.loads(pickle.dumps(findings)), copy.deepcopy(findings)]
-    assert [type(one) for one in copies] == [dict, dict] and copies[0] == findings
     assert json.loads(json.dumps(findings)) == plain
-    findings.clear()
-    findings["b"] = 0.2
-    assert yaml.safe_dump(findings) == yaml.dump(findings) == "b: 0.2\n"
 
 
 def test_the_figures_draw_what_is_counted(monkeypatch):

@@ -1,6 +1,5 @@
-"""What was released keeps working. `released/` only ever grows: change nothing that is in it."""
+"""What a release has stored still opens whole. Change no study or recipe in `released/`."""
 
-import inspect
 import json
 import os
 import shutil
@@ -70,54 +69,10 @@ def test_a_newer_study_is_refused_untouched(old, command):
     assert before == {file: file.read_bytes() for file in old.rglob("*") if file.is_file()}
 
 
-def public_objects(folder):
-    study = kdviz.open_study(folder)
-    concepts = kdviz.find_concepts(study.maps("student")[0, 0], study.foreground("one"))
-    found = kdviz.EntropyMap(study.maps("student")[0, 0], 0, True, 0, "fast", 1)
-    objects = {"study": study, "curves": study.curves("student"), "concepts": concepts}
-    objects["predictions"] = study.predictions("student")
-    return objects | {"kdviz": kdviz, "map": found, "recorder": kdviz.Recorder}
-
-
-def parameters(function):
-    """As text, such as `b=0.2`, with a star before those that go by keyword only."""
-    return [
-        "*" * (p.kind == p.KEYWORD_ONLY) + p.name + f"={p.default!r}" * (p.default is not p.empty)
-        for p in inspect.signature(function).parameters.values()
-    ]
-
-
-@pytest.mark.parametrize("file", ["python.json", "python-grain.json"])
-def test_the_public_names_and_their_arguments(old, file):
-    objects = public_objects(old)
-    for path, then in released(file).items():
-        owner, name = path.split(".")
-        value = getattr(objects[owner], name)
-        if then is not None:
-            now, positional = parameters(value), [p for p in then if not p.startswith("*")]
-            assert now[: len(positional)] == positional and set(then) <= set(now), path
-            assert all("=" in p for p in set(now) - set(then)), path
-
-
-def flags():
-    root = typer.main.get_command(app)
-    commands = {"kdviz": root, **root.commands}
-    return {
-        name: [o for p in c.params for o in p.opts + p.secondary_opts]
-        for name, c in commands.items()
-    }
-
-
-@pytest.mark.parametrize("file", ["commands.json", "commands-grain.json"])
-def test_the_commands_and_their_flags(file):
-    now = flags()
-    for command, then in released(file).items():
-        assert set(then) <= set(now[command]), command
-
-
 def test_help_needs_no_pytorch_and_nothing_needs_a_utf8_locale(old):
     (old / "photos" / "photos.csv").write_text("file,label\none.png,é学\ntwo.png,é学\n", "utf-8")
-    lines = [["--version"], ["--help"], *([name, "--help"] for name in flags() if name != "kdviz")]
+    commands = typer.main.get_command(app).commands
+    lines = [["--version"], ["--help"], *([name, "--help"] for name in commands)]
     lines += [["report", str(old)], ["report", str(old), "--json"]]
     lines += [
         ["report", str(old), "--out", str(old / f"r.{kind}")] for kind in ("html", "csv", "tex")

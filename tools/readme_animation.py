@@ -55,7 +55,7 @@ def scenes(page: Page, address: str) -> Iterator[int]:
         yield 450
         page.get_by_role("slider", name="epoch").press("ArrowRight")
     yield 1500
-    page.goto(f"{address}/learn?step=The+cheat")
+    page.goto(f"{address}/learn?step=8+The+cheat")
     for tag in ("Right tag", "Wrong tag", "No tag"):
         page.get_by_text(tag, exact=True).click()
         drawn(".stage")

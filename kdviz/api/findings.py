@@ -3,20 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-import yaml
-
 
 class Findings(dict[str, Any]):
-    """Copied, pickled or written as YAML, it is the plain dict that programs expect."""
+    """This is the report as plain values, which Jupyter shows as its cards and tables."""
 
     as_html: Callable[[], str] | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
-
     def _repr_html_(self) -> str | None:
         return self.as_html() if self.as_html else None
-
-
-yaml.SafeDumper.add_representer(Findings, yaml.SafeDumper.represent_dict)
-yaml.Dumper.add_representer(Findings, yaml.Dumper.represent_dict)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from kdviz.errors import KdvizError
 from kdviz.files.access import read_text, replacing
-from kdviz.files.paths import DEMO, MANIFEST, SHORTCUT, user_folder
+from kdviz.files.paths import DEMOS, MANIFEST, user_folder
 from kdviz.study.manifest import read_manifest
 
 RECENT_FILE = "studies.txt"
@@ -20,15 +20,12 @@ def remember(folder: Path) -> None:
 
 
 def studies(also: Iterable[Path] = ()) -> dict[str, Path]:
-    """Those that still exist, by folder name. A name that is taken gets a number."""
-    named = {"demo": DEMO}
+    """Return the demos and the studies that still exist, by name. A taken name gets a number."""
+    named = dict(DEMOS)
     for folder in [*_read(), *also]:
         if folder not in named.values() and (folder / MANIFEST).is_file():
             choices = (folder.name, *(f"{folder.name} ({n})" for n in range(2, len(named) + 2)))
             named[next(name for name in choices if name not in named)] = folder
-    # A user's own study of the same name keeps its address.
-    if SHORTCUT not in named.values():
-        named.setdefault("shortcut (demo)" if "shortcut" in named else "shortcut", SHORTCUT)
     return named
 
 
