@@ -36,6 +36,7 @@ VERDICTS = {
     "not settled": "#7F8791",
     "mixed": "#B88A00",
     "no data": "#7F8791",
+    "withheld": "#7F8791",
 }
 
 # One fixed scale in nats for each kind of map, so that any two compare. It runs from bright,

@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from making import edit, kdviz_command, left_half, make_photos, measured, save
+from simulations import simulated_run
 
 import kdviz
 from kdviz.dynamics import Movement
@@ -22,23 +23,11 @@ from kdviz.study.keys import key
 from kdviz.study.result_batch import ResultBatch
 from kdviz.study.study import Study
 
-DISTANCES = np.array([0, 0.3, 0.6, 1.1, 1.6, 2.2, 2.9, 3.5, 3.9, 4.0])
-
 
 def simulate(name, random, photos):
-    """Values for two networks from one distribution. A photo is easy or hard for both."""
+    """Draw values for two equal networks. A photo is easy or hard for both."""
     ease = random.gamma(6, 1 / 6, photos)
-    n_fg, n_bg = (
-        random.poisson(mean * ease * random.gamma(8, 1 / 8, (2, photos))) for mean in (30, 12)
-    )
-    if name in ("d_mean", "d_std"):
-        return DISTANCES[random.poisson(30 * ease[:, None], (2, photos, 10)).argmax(axis=2)]
-    with np.errstate(invalid="ignore"):
-        shares = {
-            "ratio": n_fg / (n_fg + n_bg),
-            "rho": n_fg / (n_fg + random.poisson(25, (2, photos))),
-        }
-    return ({"n_fg": n_fg, "n_bg": n_bg} | shares)[name].astype(float)
+    return [simulated_run(random, ease, 0)[name] for _ in range(2)]
 
 
 @pytest.mark.parametrize("photos", [20, 50])

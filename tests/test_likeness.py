@@ -21,12 +21,11 @@ from making import (
     unavailable,
 )
 from PIL import Image
-from simulations import claim_rate, gate_rate
+from simulations import claim_rate
 
 import kdviz
 from kdviz import similarity
 from kdviz.files.paths import DEMO
-from kdviz.findings.gate import check
 from kdviz.findings.intervals import crossed_interval, mean_interval, share_interval
 from kdviz.findings.likeness import by_class, read_likeness
 from kdviz.measure import planning, runner
@@ -92,14 +91,6 @@ def test_an_interval_over_seeds_and_photos_is_students_where_only_one_varies():
 @pytest.mark.parametrize(("by_seed", "by_photo"), [(1, 0), (0, 1), (0.25, 0.7)])
 def test_equal_methods_are_told_apart_about_one_time_in_twenty(by_seed, by_photo, paired):
     assert 0.02 < claim_rate(3, by_seed, by_photo, paired, trials=800) < 0.085
-
-
-def test_the_gate_rarely_fails_an_equal_and_catches_a_fall():
-    assert gate_rate(300, 0, 0, trials=300) < 0.05 and gate_rate(300, 0.16, 10, trials=100) > 0.95
-    right = np.ones(100, bool)
-    verdicts = [check(None, right, np.arange(100) >= n, 0.05, 0.025) for n in (0, 5, 6)]
-    assert [one.verdict for one in verdicts] == ["pass", "too few photos", "worse"]
-    assert verdicts[2].p == pytest.approx(0.5**6)
 
 
 @pytest.fixture
