@@ -63,7 +63,7 @@ def load(folder: Path, file: CheckpointFile) -> nn.Module:
     if kind is None or not (is_tower or kind.main_input_name == "pixel_values"):
         raise KdvizError(f"{folder} holds no image network that transformers knows.")
     if hasattr(config, "mask_ratio"):  # a masked autoencoder would drop patches at random
-        config.mask_ratio = 0
+        config.mask_ratio = 0.0
     saved_as = str(config.architectures)
     # Its own loader, because key names on disk differ from those in memory.
     network, outcome = kind.from_pretrained(
@@ -75,7 +75,10 @@ def load(folder: Path, file: CheckpointFile) -> nn.Module:
     )
     missing = set(outcome["missing_keys"])
     if missing and all(key.startswith("pooler.") for key in missing):  # it was never trained
-        network.pooler, missing = _ClassToken(), set()
+        network.pooler, missing = None, set()
+    has_class_token = hasattr(getattr(network, "embeddings", None), "cls_token")
+    if has_class_token and kind.__name__.endswith("Model") and not getattr(network, "pooler", None):
+        network.register_forward_hook(_with_class_token)
     # What only pretraining used, such as a decoder, is no part of the backbone.
     is_pretraining = re.search("PreTraining|MaskedImageModeling", saved_as)
     unused = () if is_pretraining else outcome["unexpected_keys"]
@@ -102,6 +105,7 @@ def _class_for(transformers: Any, config: Any, has_classifier: bool) -> Any:
     return kinds[0] if isinstance(kinds, tuple) else kinds
 
 
-class _ClassToken(nn.Module):
-    def forward(self, tokens: Tensor) -> Tensor:
-        return tokens[:, 0]
+def _with_class_token(_: nn.Module, __: object, output: Any) -> dict[str, Tensor]:
+    """A vision transformer with no pooler has its class token as its feature."""
+    pooled = output.get("pooler_output")
+    return {"pooler_output": output["last_hidden_state"][:, 0] if pooled is None else pooled}
