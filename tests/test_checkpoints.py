@@ -2,9 +2,14 @@
 
 import collections
 import os
+import runpy
+import shlex
+import sys
 import zipfile
 from argparse import Namespace
+from copy import deepcopy
 from pathlib import Path
+from urllib.error import URLError
 
 import numpy as np
 import pytest
@@ -13,12 +18,18 @@ import torch
 import torchvision
 from making import FACTORY, save, tiny
 from safetensors.torch import save_file
+from torch import nn
+from torch.nn.utils import prune
 
 from kdviz.errors import ChoiceError, KdvizError
+from kdviz.networks.architectures import build
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.networks.epochs import find_series
 from kdviz.networks.inspection import inspect_network
+from kdviz.networks.loading import load_network
 from kdviz.networks.names import ModelName
+from kdviz.networks.recognition import identify
+from kdviz.study.parsing import parse_options
 
 STUDENT, TEACHER = tiny(1).state_dict(), tiny(2).state_dict()
 OPTIMISER = {"state": {0: {"momentum_buffer": torch.ones(3)}}, "param_groups": [{"lr": 0.1}]}
@@ -54,8 +65,34 @@ def holds(network, state):
     return all(torch.equal(t, state[key].to(t.dtype)) for key, t in network.state_dict().items())
 
 
+def added(model, path, role="other", part=None, options=""):
+    """The network as a new study gets it, its model's name, and all that was said of it."""
+    options = parse_options(options, "--options")
+    found = identify(model, Path(path), role=role, part=part, options=options)
+    network, notes = load_network(found.model, found.file, found.part, None, options, ask=True)
+    return network, str(found.model), " ".join([*found.notes, *notes])
+
+
+def asked(setting, *arguments, **settings):
+    with pytest.raises(ChoiceError) as question:
+        added(*arguments, **settings)
+    assert question.value.setting == setting
+    return question.value.options
+
+
+def same_outputs(one, other, channels=3):
+    images = torch.randn(2, channels, 32, 32)
+    return torch.allclose(one.eval()(images), other.eval()(images), atol=1e-5)
+
+
+@pytest.fixture(scope="module")
+def resnet():
+    return torchvision.models.resnet18(num_classes=5)
+
+
 FILES = {
     "plain.pt": STUDENT,
+    "optimized_model.pth": {"optimized_model": STUDENT},
     "nested.pth": {"state_dict": STUDENT, "epoch": 3},
     "other-key.pth": {"model_state_dict": STUDENT, "optimizer_state_dict": OPTIMISER},
     "parallel.pt": {"model": under("module.", STUDENT)},
@@ -63,14 +100,12 @@ FILES = {
     "both.pt": under("module._orig_mod.", STUDENT),
     "model_3.pth": {  # torchvision's references
         "model": STUDENT,
-        "model_ema": {"n_averaged": torch.tensor(5), **under("module.", TEACHER)},
         "optimizer": OPTIMISER,
         "args": Namespace(lr=0.1, output_dir=Path("out")),
     },
     "checkpoint-3.pth.tar": {  # timm
         "arch": "mine",
         "state_dict": STUDENT,
-        "state_dict_ema": TEACHER,
         "args": Namespace(),
         "metric": np.float64(0.5),
     },
@@ -165,7 +200,7 @@ def test_a_damaged_file(tmp_path, name, damage):
     ("change", "words"),
     [
         (lambda s: s.pop("bn.running_mean"), r"the file lacks bn.running_mean \(6\)"),
-        (lambda s: s.update(extra=torch.ones(2, 5)), r"the network lacks extra \(2 × 5\)"),
+        (lambda s: s.update({"bn.x": torch.ones(2, 5)}), r"the network lacks bn.x \(2 × 5\)"),
         (
             lambda s: s.update({"conv.weight": torch.ones(6, 3, 3, 3)}),
             "6 × 3 × 3 × 3 in the file and 6 × 3 × 4 × 4",
@@ -198,16 +233,76 @@ def test_a_role_finds_its_part(tmp_path, factory, own):
 
 
 def test_a_teacher_inside_its_student_is_not_taken_for_it(tmp_path, factory):
-    path = save(STUDENT | under("teacher.", TEACHER) | under("ema.", TEACHER), tmp_path / "w.pt")
-    with pytest.raises(ChoiceError, match="top, teacher"):
-        inspect_network(factory, path, role="student")
+    path = save(STUDENT | under("teacher.", TEACHER), tmp_path / "w.pt")
+    assert asked("part", factory, path, "student") == ["top", "teacher"]
     assert holds(inspect_network(factory, path, part="top")[0], STUDENT)
 
 
-def test_averaged_weights_can_be_asked_for(tmp_path, factory):
-    path = save(FILES["model_3.pth"], tmp_path / "w.pth")
-    assert "model_ema" in inspect_network(factory, path)[1].notes[0]
-    assert holds(inspect_network(factory, path, part="model_ema")[0], TEACHER)
+@pytest.mark.parametrize(
+    ("content", "parts"),
+    [
+        (
+            {"model": STUDENT, "model_ema": {"n_averaged": torch.tensor(5), "module": TEACHER}},
+            ["model", "model_ema"],
+        ),
+        ({"state_dict": under("net.", STUDENT) | under("ema.net.", TEACHER)}, ["net", "ema.net"]),
+        (STUDENT | under("ema.", TEACHER), ["top", "ema"]),
+    ],
+)
+def test_weights_beside_their_average_are_asked_about(tmp_path, factory, content, parts):
+    path = save(content, tmp_path / "w.pth")
+    assert asked("part", factory, path) == parts
+    for part, state in zip(parts, (STUDENT, TEACHER), strict=True):
+        network, _, said = added(factory, path, part=part)
+        assert holds(network, state) and "not used" in said
+    assert holds(load_network(factory, read_checkpoint(path))[0], STUDENT)  # as format 1 stored it
+
+
+@pytest.mark.parametrize(
+    ("content", "trained"),
+    [
+        ({"state_dict": STUDENT, "state_dict_ema": TEACHER}, "state_dict"),
+        (
+            {"current_model_state": {"net": STUDENT}, "state_dict": under("net.", TEACHER)},
+            "current_model_state",
+        ),
+        (
+            {"ema_state_dict": {"steps": torch.ones(()), "module": STUDENT}, "state_dict": TEACHER},
+            "ema_state_dict",
+        ),
+    ],
+    ids=["timm", "Lightning", "mmengine"],
+)
+def test_the_average_is_taken_where_the_trainers_loader_takes_it(
+    tmp_path, factory, content, trained
+):
+    network, _, said = added(factory, path := save(content, tmp_path / "last.ckpt"))
+    assert holds(network, TEACHER) and repr(trained) in said
+    assert holds(added(factory, path, part=trained)[0], STUDENT)
+
+
+@pytest.mark.parametrize("name", ["top", "ema", "teacher_head", "student_proj"])
+def test_a_layer_may_have_any_name(tmp_path, name):
+    source = "from torch.nn import *\nfrom collections import OrderedDict\n"
+    source += f"def make(): return Sequential(OrderedDict(a=Linear(3, 3), {name}=Linear(3, 2)))"
+    model = ModelName.parse(f"{save(source, tmp_path / 'own.py')}:make")
+    state = {key: torch.randn_like(tensor) for key, tensor in build(model).state_dict().items()}
+    network, _, said = added(model, save(state, tmp_path / "w.pt"), "student")
+    assert holds(network, state) and not said
+
+
+def test_layers_beside_a_network_are_asked_about(tmp_path, factory):
+    projector = nn.Linear(3, 4).state_dict()
+    path = save({"model": STUDENT, "projector": projector}, tmp_path / "beside.pt")
+    assert asked("part", factory, path) == ["model"]
+    assert "not used: projector." in added(factory, path, part="model")[2]
+
+    path = save(STUDENT | under("projector.", projector), tmp_path / "within.pt")
+    assert asked("options", factory, path) == ["unused=projector"]
+    network, _, said = added(factory, path, options="unused=projector")
+    assert holds(network, STUDENT) and "not used: projector." in said
+    with pytest.raises(KdvizError, match="unused names typo"):
+        added(factory, path, options="unused=projector+typo")
 
 
 def test_the_class_count_comes_from_the_file(tmp_path, factory):
@@ -255,14 +350,107 @@ def test_an_architecture_is_recognised_from_its_shapes(tmp_path):
     assert holds(network, state)
 
 
-def test_mmpretrain_splits_a_resnet_into_backbone_and_head(tmp_path):
-    state = torchvision.models.resnet18(num_classes=4).state_dict()
+def test_mmpretrain_splits_a_resnet_into_backbone_and_head(tmp_path, resnet):
+    state = resnet.state_dict()
     split = {
         ("head." if key.startswith("fc") else "backbone.") + key: t for key, t in state.items()
     }
-    path = save({"state_dict": split, "meta": {"epoch": 1}}, tmp_path / "epoch_1.pth")
-    network, found = inspect_network(None, path, size=32)
-    assert str(found.model) == "torchvision:resnet18" and holds(network, state)
+    meta = {"dataset_meta": {"classes": [*"abcde"]}}
+    path = save({"state_dict": split, "meta": meta}, tmp_path / "epoch_1.pth")
+    assert "torchvision:resnet18" in asked("model", None, path)
+    assert holds(added(ModelName.parse("torchvision:resnet18"), path)[0], state)
+    assert read_checkpoint(path).settings["classes"] == [*"abcde"]
+
+
+def test_look_alikes_are_told_apart_by_their_modules_or_asked_about(tmp_path):
+    blurred = timm.create_model("resnetblur18", num_classes=2)
+    network, name, _ = added(None, save({"model": blurred.state_dict()}, tmp_path / "w.pt"))
+    assert name == "timm:resnetblur18" and same_outputs(network, blurred)
+    save_file(blurred.state_dict(), tmp_path / "w.safetensors")
+    assert "timm:resnetblur18" in asked("model", None, tmp_path / "w.safetensors")
+
+
+def test_look_alikes_that_compute_the_same_need_no_question(tmp_path):
+    theirs = timm.create_model("densenet121", num_classes=2)
+    save_file(theirs.state_dict(), tmp_path / "w.safetensors")
+    network, name, _ = added(None, tmp_path / "w.safetensors")
+    assert name == "torchvision:densenet121" and same_outputs(network, theirs)
+
+
+def stem(channels, kernel, stride, pool):
+    conv = nn.Conv2d(channels, 64, kernel, stride, kernel // 2, bias=False)
+    return {"conv1": conv} | ({} if pool else {"maxpool": nn.Identity()})
+
+
+def head(*between):
+    return {"fc": nn.Sequential(nn.Dropout(), nn.Linear(512, 9), *between, nn.Linear(9, 4))}
+
+
+CIFAR_STEM = "first_stride=1,first_pool=false"
+
+
+@pytest.mark.parametrize(
+    ("modules", "answers", "as_in_format_1"),
+    [
+        (stem(3, 3, 1, True), ["first_stride=1,first_pool=true"], False),
+        (stem(1, 7, 2, True), ["first_stride=2,first_pool=true"], True),
+        (head(nn.GELU(), nn.BatchNorm1d(9), nn.Dropout()), ["head_activation=gelu"], False),
+        (
+            stem(3, 3, 1, False) | head(nn.ReLU(), nn.Dropout()),
+            [CIFAR_STEM, f"{CIFAR_STEM},head_activation=relu"],
+            True,
+        ),
+        (head(), [], True),
+        ({"fc": nn.Identity()}, [], True),
+    ],
+)
+def test_what_shapes_cannot_tell_of_a_stem_or_a_head_is_asked(
+    tmp_path, resnet, modules, answers, as_in_format_1
+):
+    changed = deepcopy(resnet)
+    changed._modules.update(modules)
+    path, channels = save(changed.state_dict(), tmp_path / "w.pt"), changed.conv1.in_channels
+    given = ""
+    for answer in answers:
+        assert answer in asked("options", None, path, options=given)
+        given = answer
+    network, name, _ = added(None, path, options=given)
+    assert name == "torchvision:resnet18" and same_outputs(network, changed, channels)
+    stored, _ = load_network(ModelName.parse(name), read_checkpoint(path))
+    assert same_outputs(stored, changed, channels) == as_in_format_1
+
+
+def test_a_pruned_library_network_with_projectors_is_recognised(tmp_path):
+    network = torchvision.models.squeezenet1_1(num_classes=5)
+    prune.l1_unstructured(network.features[0], "weight", 0.5)
+    network.adapter, network.projector = nn.Linear(4, 4), nn.Linear(4, 4)
+    path = save(network.state_dict(), tmp_path / "w.pt")
+    assert asked("options", None, path) == ["unused=adapter+projector"]
+    again, _, said = added(None, path, options="unused=adapter+projector")
+    assert same_outputs(again, network) and said.endswith("not used: adapter, projector.")
+    for option, words in (("head_activation=gelu", "no effect"), ("first_stride=7", "1 or 2")):
+        with pytest.raises(KdvizError, match=words):
+            added(None, path, options=option)
+
+
+def test_googlenet_asks_whether_it_transforms_its_input(tmp_path):
+    network = torchvision.models.googlenet(
+        num_classes=4, aux_logits=False, transform_input=True, init_weights=False
+    )
+    path = save(network.state_dict(), tmp_path / "w.pt")
+    assert asked("options", None, path) == ["transform_input=true", "transform_input=false"]
+    assert added(None, path, options="transform_input=true")[0].transform_input
+
+
+def test_only_a_failure_to_connect_says_so(monkeypatch):
+    def unreachable(*_, **__):
+        raise URLError("no route")
+
+    with pytest.raises(KdvizError, match=r"Cannot build.*colour"):
+        build(ModelName.parse("timm:test_resnet"), pretrained=True, colour=1)
+    monkeypatch.setattr("torchvision.models._api.load_state_dict_from_url", unreachable)
+    with pytest.raises(KdvizError, match="connect to the internet"):
+        build(ModelName.parse("torchvision:squeezenet1_1"), pretrained=True)
 
 
 def test_shapes_that_fit_several_are_offered_unless_the_file_says(tmp_path):
@@ -313,9 +501,12 @@ def test_a_hugging_face_trainers_folder(tmp_path):
     )
     assert holds(network, model.state_dict())
 
-    transformers.ViTModel(config).save_pretrained(tmp_path / "headless")
-    with pytest.raises(KdvizError, match="the file lacks classifier"):
-        inspect_network(None, tmp_path / "headless")
+    model.save_pretrained(tmp_path)
+    assert list(identify(None, tmp_path).series.files) == [500, 1000]
+    (best := transformers.ViTForImageClassification(config)).save_pretrained(tmp_path)
+    run, top = asked("checkpoints", None, tmp_path)
+    assert holds(added(None, top)[0], best.state_dict())
+    assert find_series(Path(run)) == find_series(tmp_path) == found.series
 
 
 @pytest.mark.parametrize(
@@ -343,6 +534,28 @@ def test_a_hugging_face_trainers_folder(tmp_path):
         ("epoch_1.pth best_accuracy_top1_epoch_7.pth last_checkpoint", {1: "epoch_1.pth"}),
         ("0.pth.tar 2.pth.tar 15.pth.tar", {0: "0.pth.tar", 2: "2.pth.tar", 15: "15.pth.tar"}),
         ("resnet18_3.pt resnet18_12.pt", {3: "resnet18_3.pt", 12: "resnet18_12.pt"}),
+        ("elastic_1.pt elastic_2.pt", {1: "elastic_1.pt", 2: "elastic_2.pt"}),
+        ("last_layer_e1.pt last_layer_e2.pt", {1: "last_layer_e1.pt", 2: "last_layer_e2.pt"}),
+        ("best_85.pt", {None: "best_85.pt"}),
+        ("optimized_model.pth optimizer.pth", {None: "optimized_model.pth"}),
+        ("optimized_model.pth model.pth", {None: "model.pth"}),
+        ("model.safetensors pytorch_model.bin", {None: "model.safetensors"}),
+        (
+            "c/checkpoint_0/model.safetensors c/checkpoint_1/model.safetensors"
+            " c/checkpoint_1/optimizer.bin",
+            {0: "model.safetensors", 1: "model.safetensors"},
+        ),
+        ("epoch_2/w.pt epoch_10/w.pt", {2: "w.pt", 10: "w.pt"}),
+        ("epoch_90/e1.pt epoch_90/e2.pt epoch_90/best.pt", {1: "e1.pt", 2: "e2.pt"}),
+        (
+            "latest global_step5/mp_rank_00_model_states.pt"
+            " global_step5/bf16_zero_pp_rank_0_mp_rank_00_optim_states.pt",
+            {5: "mp_rank_00_model_states.pt"},
+        ),
+        (
+            "epoch=0-step=5.ckpt/checkpoint/mp_rank_00_model_states.pt epoch=0-step=5.ckpt/latest",
+            {1: "mp_rank_00_model_states.pt"},
+        ),
         ("resnet18.pt", {None: "resnet18.pt"}),
         ("best.pt last.pt", {None: "last.pt"}),
         ("logs/version_0/checkpoints/epoch=4-step=9.ckpt", {5: "epoch=4-step=9.ckpt"}),
@@ -357,7 +570,12 @@ def test_epochs_from_names(tmp_path, names, expected):
 @pytest.mark.parametrize(
     ("names", "words"),
     [
-        ("student_1.pt teacher_1.pt", r"several series.*student_\*"),
+        ("student_1.pt teacher_1.pt", "several series"),
+        ("seed_0/w.pt seed_1/w.pt", "several runs"),
+        (
+            "latest global_step5/zero_pp_rank_0_mp_rank_00_model_states.pt",
+            r"zero_to_fp32\.py .* --tag global_step5",
+        ),
         ("v0/epoch_1.pt v1/epoch_1.pt", "several runs: v0, v1"),
         ("resnet18.pt resnet50.pt", "no epoch in their names"),
         ("notes.txt", "holds no checkpoint"),
@@ -374,3 +592,65 @@ def test_a_pattern_picks_one_series(tmp_path):
     for name in ("student_1.pt", "student_2.pt", "teacher_3.pt"):
         save("", tmp_path / name)
     assert list(find_series(tmp_path / "student_*").files) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("names", "choices", "in_format_1"),
+    [
+        ("best.pt last.pt", {"best.pt": 1, "last.pt": 1}, "last.pt"),
+        ("e1.pt e2.pt model_best.pt teacher.pt", {"e*": 2, "model_best.pt": 1}, "e2.pt"),
+        ("net_1.pt net_2.pt net.pt", {"net_*": 2, "net.pt": 1}, "net_2.pt"),
+        (
+            "epoch_1.pt epoch_2.pt epoch_1_ema.pt epoch_2_ema.pt",
+            {"epoch_*[0-9].pt": 2, "epoch_*[0-9]_ema.pt": 2},
+            "epoch_2_ema.pt",
+        ),
+        (
+            " ".join(f"checkpoint-{n}/model{m}.bin" for n in (5, 10) for m in ("", "_1")),
+            {"checkpoint-*/model.bin": 2, "checkpoint-*/model_1.bin": 2},
+            "checkpoint-10/model_1.bin",
+        ),
+        ("model.bin model_1.bin", {"model.bin": 1, "model_1.bin": 1}, "model_1.bin"),
+        ("w.pt epoch_1/w.pt epoch_2/w.pt", {"epoch_*/w.pt": 2, "w.pt": 1}, "w.pt"),
+        ("e1.pt e2.pt final/w.pt", {"e*": 2, "final/w.pt": 1}, "e2.pt"),
+        ("seed_1.pt seed_2.pt", {"seed_*": 2, "seed_1.pt": 1, "seed_2.pt": 1}, "seed_2.pt"),
+    ],
+)
+def test_a_folder_with_other_weights_asks_and_a_stored_study_keeps_its_own(
+    tmp_path, factory, names, choices, in_format_1
+):
+    run = tmp_path / "run"
+    for seed, name in enumerate(names.split()):
+        save(tiny(seed).state_dict(), run / name)
+    offered = [Path(option) for option in asked("checkpoints", factory, run)]
+    counts = {
+        p.relative_to(run).as_posix(): len(identify(factory, p).series.files) for p in offered
+    }
+    assert counts == choices
+    assert find_series(run).last == run / in_format_1
+
+
+def test_copies_of_the_last_checkpoint_need_no_question(tmp_path, factory):
+    save(TEACHER, tmp_path / "e1.pt")
+    for name, content in (("e2", STUDENT), ("best", STUDENT), ("last", FILES["other-key.pth"])):
+        save(content, tmp_path / f"{name}.pt")
+    assert list(identify(factory, tmp_path).series.files) == [1, 2]
+
+
+def test_a_deleted_folder_keeps_its_place_in_a_pattern(tmp_path):
+    gone = [tmp_path / "epoch_1" / name for name in ("model.pt", "other.pt")]
+    there = save("", tmp_path / "epoch_2" / "model.pt")
+    assert find_series(tmp_path / "epoch_*" / "model.pt", gone).files == {1: gone[0], 2: there}
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_converter_that_is_named_for_a_sharded_state_works(tmp_path, factory, monkeypatch):
+    from torch.distributed import checkpoint
+
+    checkpoint.save({"model": STUDENT}, checkpoint_id=tmp_path / "out" / "step_9", no_dist=True)
+    with pytest.raises(KdvizError, match="FSDP") as refusal:
+        find_series(tmp_path / "out")
+    module, *arguments = shlex.split(str(refusal.value).partition("python -m ")[2])
+    monkeypatch.setattr(sys, "argv", [module, *arguments])
+    runpy.run_module(module, run_name="__main__")
+    assert holds(added(factory, tmp_path / "out")[0], STUDENT)

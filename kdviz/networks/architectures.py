@@ -1,4 +1,4 @@
-"""Building a network from its name."""
+"""This module builds a network from its name."""
 
 import re
 from collections import OrderedDict
@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from copy import deepcopy
 from functools import lru_cache
 from typing import Any
+from urllib.error import URLError
 
 import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from kdviz.data.images import InputSize
+from kdviz.data.images import InputSize, sides
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.paths import STEMS
 from kdviz.networks import builtin
@@ -28,12 +29,14 @@ from kdviz.networks.names import (
 )
 
 IMAGENET_CLASSES = 1000
+# These are the classes of error with which urllib and Hugging Face's hub client fail to connect.
+OFFLINE = {"ConnectionError", "TimeoutError", "TransportError", "LocalEntryNotFoundError"}
 
 
 def build(
     model: ModelName, classes: int | None = None, pretrained: bool = False, **options: Any
 ) -> nn.Module:
-    """`options` go to the constructor. A factory is run without asking."""
+    """Build the network, with `options` for its constructor. A factory is run without asking."""
     if model.kind == "factory":
         assert model.path
         return from_factory(model.path, model.name, classes, IMAGENET_CLASSES, options)
@@ -44,6 +47,19 @@ def build(
     if model.kind == "torchvision":
         return _from_torchvision(model.name, pretrained, options)
     return _own(model.name, classes or IMAGENET_CLASSES, pretrained, options.get("size", 224))
+
+
+def sized(model: ModelName, size: InputSize | None) -> dict[str, Any]:
+    """Give the option for another input size, to a network that is built for a single one."""
+    if size and model.kind == "kdviz":
+        return {"size": size}
+    if size and model.kind == "timm":
+        import timm
+
+        config = timm.get_pretrained_cfg(model.name.partition(".")[0])
+        if config and config.fixed_input_size and config.input_size[1:] != sides(size):
+            return {"img_size": size}
+    return {}
 
 
 def _own(name: str, classes: int, pretrained: bool, size: InputSize) -> nn.Module:
@@ -71,14 +87,14 @@ def _own(name: str, classes: int, pretrained: bool, size: InputSize) -> nn.Modul
 
 @lru_cache(maxsize=1)
 def _backbone(name: str) -> nn.Module:
-    """Every checkpoint of a run stands on the same one. Building it uses up no random numbers."""
+    """Build the backbone that a run's checkpoints share, and use up no random numbers."""
     with torch.random.fork_rng(devices=[]):
         return _from_timm(name, True, {"num_classes": 0})
 
 
 @lru_cache(maxsize=1)
 def pretrained_stem(backbone: str, last: str) -> nn.Sequential:
-    """A timm ResNet up to and including `last`, a stage or a block such as layer2 or layer3.0.
+    """Build a timm ResNet up to and including `last`, such as layer2 or layer3.0.
 
     Its weights are rounded to float16. That makes the demo's small enough to ship, so that the
     demo's learners run with no download.
@@ -140,10 +156,20 @@ def _from_torchvision(name: str, pretrained: bool, options: dict[str, Any]) -> n
 def _fetching(name: str, pretrained: bool) -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # each hub client has errors of its own
-        if not pretrained:
-            raise KdvizError(f"Cannot build {name}: {error}") from None
-        raise KdvizError(
-            f"Cannot download the pretrained weights of {name} ({type(error).__name__}). "
-            "They are fetched once and then kept: connect to the internet and try again."
-        ) from None
+    except Exception as error:  # each library has errors of its own
+        if pretrained and _is_offline(error):
+            raise KdvizError(
+                f"Cannot download the pretrained weights of {name} ({type(error).__name__}). "
+                "They are fetched once and then kept: connect to the internet and try again."
+            ) from None
+        wanted = " with its pretrained weights" if pretrained else ""
+        raise KdvizError(f"Cannot build {name}{wanted}: {error}") from None
+
+
+def _is_offline(error: BaseException) -> bool:
+    """Tell whether the error, or one that led to it, is a failure to reach a server."""
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    if kinds & OFFLINE or type(error) is URLError:  # its subclass is a server's answer
+        return True
+    cause = error.__cause__ or error.__context__
+    return cause is not None and _is_offline(cause)

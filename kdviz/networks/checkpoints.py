@@ -1,4 +1,4 @@
-"""Reading the tensors of any trainer's checkpoint, without running code from it."""
+"""This module reads the tensors of any trainer's checkpoint, and runs no code from it."""
 
 import pickle
 import re
@@ -26,30 +26,43 @@ from kdviz.networks.wholeness import cut_short
 
 State = dict[str, torch.Tensor]
 
-TOP = "top"  # the part whose keys have no prefix
 DEEPEST_PART = 5
-NOT_WEIGHTS = re.compile(r"optim|sched|scaler|callbacks|loops|hyper_parameters|message_hub|rng")
+NOT_WEIGHTS = re.compile(
+    r"optim(?!i[sz]ed|al|um)|sched|scaler|callbacks|loops|hyper_parameters|message_hub|rng"
+)
 SETTINGS = ("args", "opt", "hyper_parameters", "config")
+CLASS_NAMES = re.compile(r"class_to_idx|idx_to_class|classes|(class|label)_names|id2label|label2id")
 
 
 @dataclass(frozen=True)
 class CheckpointFile:
-    """`tensors` has the file's nested keys joined by dots. `settings` are the trainer's notes."""
+    """A checkpoint's content. `tensors` has the file's nested keys joined by dots.
+
+    `settings` are the trainer's notes. `modules` names every module that was saved, also those with
+    no weights, where `state_dict()` recorded them and the format keeps that record.
+    """
 
     path: Path
     tensors: State
     settings: dict[str, Any]
+    modules: frozenset[str] = frozenset()
+
+    @property
+    def top(self) -> str:
+        """This names the part whose keys have no prefix, and no module of the network."""
+        return "." if any(_short(key).startswith("top.") for key in self.tensors) else "top"
 
     def parts(self, wanted: str | None = None) -> dict[str, State]:
-        """Every group of tensors that could be a network, by the prefix that its keys share.
+        """Group the tensors in every way that could give a network, by their keys' prefix.
 
         `wanted` is a group's whole name or, if none has that, some words of it.
         """
         groups: dict[str, State] = defaultdict(dict)
+        top = self.top
         for key, tensor in self.tensors.items():
             words = key.split(".")
             for depth in range(min(len(words), DEEPEST_PART + 1)):
-                groups[".".join(words[:depth]) or TOP][".".join(words[depth:])] = tensor
+                groups[".".join(words[:depth]) or top][".".join(words[depth:])] = tensor
         names = list(groups)
         if wanted is not None:
             words_wanted = f"{plain_key(wanted).strip('.')}."
@@ -67,7 +80,7 @@ class CheckpointFile:
 
     @property
     def trained_part(self) -> str | None:
-        """Where the trained weights are, if the trainer put their average in `state_dict`."""
+        """This part has the trained weights, if the trainer put their average in `state_dict`."""
         tops = {key.partition(".")[0] for key in self.tensors}
         if "current_model_state" in tops:  # Lightning's WeightAveraging
             return "current_model_state"
@@ -75,7 +88,7 @@ class CheckpointFile:
 
     @property
     def is_from_timm(self) -> bool:
-        """Whether timm's training script or its hub format wrote it."""
+        """It is true of a file that timm's training script or its hub format wrote."""
         return {"arch", "model"} <= self.settings.keys() or "pretrained_cfg" in self.settings
 
 
@@ -89,7 +102,8 @@ def read_checkpoint(path: Path) -> CheckpointFile:
     tensors = first.tensors | {key: t for other in others for key, t in other.tensors.items()}
     config = path.with_name("config.json")
     is_timms = config.is_file() and b'"pretrained_cfg"' in config.read_bytes()
-    return CheckpointFile(path, tensors, first.settings | (read_json(config) if is_timms else {}))
+    settings = first.settings | (read_json(config) if is_timms else {})
+    return CheckpointFile(path, tensors, settings, first.modules)
 
 
 def _read_file(path: Path) -> CheckpointFile:
@@ -120,11 +134,23 @@ def _read_file(path: Path) -> CheckpointFile:
             'model is defined, save it with: torch.save(model.state_dict(), "weights.pt")'
         )
     assert isinstance(content, Mapping)
+    return CheckpointFile(path, tensors, _settings(content), frozenset(_modules(content, "")))
+
+
+def _settings(content: Mapping[Any, Any]) -> dict[str, Any]:
     settings = {key: value for key, value in content.items() if isinstance(value, str)}
     for key in SETTINGS:
         noted = vars(content[key]) if isinstance(content.get(key), Namespace) else content.get(key)
         settings |= noted if isinstance(noted, dict) else {}
-    return CheckpointFile(path, tensors, settings)
+    meta = content.get("meta")  # OpenMMLab's
+    for holder in (meta, meta.get("dataset_meta")) if isinstance(meta, dict) else ():
+        for key in holder.keys() & {"classes", "CLASSES"} if isinstance(holder, dict) else ():
+            settings["classes"] = holder[key]
+    return settings | {
+        key: value
+        for key, value in content.items()
+        if CLASS_NAMES.fullmatch(str(key)) and isinstance(value, list | tuple | dict)
+    }
 
 
 def _unpacked_size(path: Path) -> int:
@@ -149,8 +175,16 @@ def _tensors(content: object, prefix: str) -> Iterator[tuple[str, torch.Tensor]]
             yield from _tensors(value, f"{prefix}{key}.")
 
 
+def _modules(content: Mapping[Any, Any], prefix: str) -> Iterator[str]:
+    if isinstance(record := getattr(content, "_metadata", None), dict):
+        yield from (plain_key(f"{prefix}{name}") for name in record)
+    for key, value in content.items() if prefix.count(".") < DEEPEST_PART else ():
+        if isinstance(value, Mapping):
+            yield from _modules(value, f"{prefix}{key}.")
+
+
 def _unpickle(path: Path, objects: list[str]) -> object:
-    """PyTorch's restricted loader, with stand-ins for the objects that trainers put beside weights.
+    """Use PyTorch's restricted loader, with stand-ins for the objects beside the weights.
 
     The names of those objects are left in `objects`.
     """
@@ -167,14 +201,14 @@ def _unpickle(path: Path, objects: list[str]) -> object:
 
 
 class _StandIn:
-    """Takes any class's place. It yields the one type that the loader lets take items and state."""
+    """This replaces any class with the one type that the loader lets take items and state."""
 
     def __new__(cls, *_: object, **__: object) -> Any:
         return OrderedDict()
 
 
 def _plain_data() -> list[Any]:
-    """Namespace, and NumPy's scalars and arrays under their NumPy 1 and NumPy 2 names."""
+    """List Namespace, and NumPy's scalars and arrays under their NumPy 1 and NumPy 2 names."""
     makers: list[Any] = [np.float64(0).__reduce__()[0], np.empty(0).__reduce__()[0]]
     named = [
         (m, f"numpy.{core}.multiarray.{m.__name__}") for m in makers for core in ("core", "_core")

@@ -1,21 +1,21 @@
-"""From a name and a checkpoint to a network that is whole and takes its input."""
+"""This module turns a name and a checkpoint into a network that is whole and takes its input."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 import torch
 from torch import nn
 
-from kdviz.data.images import InputSize, sides, size_words
+from kdviz.data.images import InputSize, size_words
 from kdviz.errors import KdvizError, some
-from kdviz.networks import huggingface, onnx_files, surgery
-from kdviz.networks.architectures import build
+from kdviz.networks import huggingface, onnx_files
+from kdviz.networks.architectures import build, sized
 from kdviz.networks.checkpoints import CheckpointFile, read_checkpoint
 from kdviz.networks.epochs import find_series
-from kdviz.networks.matching import class_count, differences, essential, mismatch, nearest
+from kdviz.networks.matching import from_file
 from kdviz.networks.moving import moved
-from kdviz.networks.names import ONNX, WITH_AUXILIARY_HEADS, ModelName, plain_key
+from kdviz.networks.names import ONNX, ModelName
 from kdviz.networks.prediction import NO_CLASS, Prediction
 from kdviz.networks.programs import watchable_or_program
 from kdviz.networks.readout import MULTI_LABEL, OPTIONS, declare, float_tensors, readout
@@ -42,10 +42,12 @@ def load_network(
     size: InputSize | None = None,
     options: Mapping[str, Any] | None = None,
     pretrained: bool = True,
+    ask: bool = False,
 ) -> tuple[nn.Module, list[str]]:
-    """In eval mode and float32 on the CPU, and a sentence for each thing that had to be assumed.
+    """Load the network in eval mode and float32 on the CPU, with a note of any unused weights.
 
-    With no file, it has pretrained weights or a factory's.
+    With no file, it has pretrained weights or a factory's. `ask` is for a network that is being
+    added: what its shapes leave open then raises a ChoiceError.
     """
     own = {key: value for key, value in (options or {}).items() if key not in OPTIONS}
     takes_none = model.kind in ("hf", "kdviz", ONNX)
@@ -56,7 +58,7 @@ def load_network(
         torch.default_generator.manual_seed(0)  # a factory with no checkpoint gives one network
         if model.kind == "hf":
             assert model.path
-            file = file or read_checkpoint([*find_series(model.path).files.values()][-1])
+            file = file or read_checkpoint(find_series(model.path).last)
             network = huggingface.load(model.path, file)
         elif model.kind == ONNX:
             if not (file and onnx_files.is_onnx(file.path)):
@@ -65,64 +67,13 @@ def load_network(
         elif file is None and model.kind == "kdviz" and pretrained:
             raise KdvizError(f"{model} has no pretrained weights. Name a checkpoint.")
         elif file is None:
-            network = build(model, pretrained=pretrained, **_sized(model, size) | own)
+            network = build(model, pretrained=pretrained, **sized(model, size) | own)
         else:
-            network, notes = _from_file(model, file, part, size, own)
+            network, notes = from_file(model, file, part, size, options or {}, own, ask)
     problem = getattr(getattr(network, "config", None), "problem_type", None)
     declare(network, **{MULTI_LABEL: problem == "multi_label_classification"})
     declare(network, **{key: value for key, value in (options or {}).items() if key in OPTIONS})
     return moved(watchable_or_program(network), torch.device("cpu")).eval(), notes
-
-
-def _from_file(
-    model: ModelName,
-    file: CheckpointFile,
-    part: str | None,
-    size: InputSize | None,
-    own: dict[str, Any],
-) -> tuple[nn.Module, list[str]]:
-    complaints = []
-    for options in (variant | own for variant in _variants(model, size)):
-        network, notes = build(model, **options), []
-        wanted = essential(network.state_dict())
-        saved = nearest(file, part, wanted)
-        if classes := class_count(saved, wanted):
-            network = build(model, classes, **options)
-        faults = differences(saved, essential(network.state_dict()))
-        if faults and model.kind in ("timm", "torchvision"):
-            notes = surgery.adapt(network, saved)
-            faults = faults if differences(saved, essential(network.state_dict())) else []
-        if not faults:
-            state = network.state_dict()
-            loaded = {key: saved.get(plain_key(key), tensor) for key, tensor in state.items()}
-            state.update(loaded)  # the dict's own metadata tells modules their versions
-            network.load_state_dict(state)
-            return network, notes
-        complaints.append(faults)
-    raise mismatch(file, str(model), min(complaints, key=len))
-
-
-def _variants(model: ModelName, size: InputSize | None) -> Iterator[dict[str, Any]]:
-    if sized := _sized(model, size):
-        yield sized
-    if isinstance(size, int) and model.kind == "torchvision" and model.name.startswith("vit_"):
-        yield {"image_size": size}
-    yield {}
-    if model.kind == "torchvision" and model.name in WITH_AUXILIARY_HEADS:
-        yield {"aux_logits": False}
-
-
-def _sized(model: ModelName, size: InputSize | None) -> dict[str, Any]:
-    """Some networks are built for one input size, and take another as an option."""
-    if size and model.kind == "kdviz":
-        return {"size": size}
-    if size and model.kind == "timm":
-        import timm
-
-        config = timm.get_pretrained_cfg(model.name.partition(".")[0])
-        if config and config.fixed_input_size and config.input_size[1:] != sides(size):
-            return {"img_size": size}
-    return {}
 
 
 def logits(network: nn.Module, image: torch.Tensor) -> torch.Tensor:
