@@ -108,7 +108,7 @@ def voc(tmp_path):
 
 
 def test_voc_boxes(voc):
-    photos = by_name(voc)
+    photos = by_name(voc, split="all", each_object=True)
     assert {name: p.label for name, p in photos.items()} == {
         "a": "dog",
         "b (1)": "cat",
@@ -117,8 +117,28 @@ def test_voc_boxes(voc):
     assert bounds(photos["a"].mask()) == (10, 4, 30, 24)
     assert bounds(photos["b (2)"].mask()) == (40, 0, 64, 9)
     assert by_name(voc, crop=1.2)["a"].picture().size == (24, 24)
-    assert list(by_name(voc, labels=["cat"])) == ["b (1)"]
-    assert list(by_name(voc, split="cat_val")) == ["b (1)", "b (2)"]
+    assert list(by_name(voc, split="all", labels=["cat"], crop=1)) == ["b (1)"]
+    assert list(by_name(voc, split="cat_val", crop=1)) == ["b (1)", "b (2)"]
+
+
+def test_an_uncropped_voc_photo_counts_once_for_the_class_that_covers_most(voc):
+    assert {n: p.label for n, p in by_name(voc, split="all").items()} == {"a": "dog", "b": "dog"}
+    assert bounds(by_name(voc, split="all", labels=["cat"])["b"].mask()) == (0, 0, 9, 9)
+
+
+def test_voc_is_scored_on_its_held_out_list_with_the_classes_of_training(voc):
+    save("b\n", voc / "ImageSets/Main/train.txt")
+    listing = listed(voc)
+    assert ([p.name for p in listing.photos], listing.classes) == (["a"], ("cat", "dog"))
+
+
+@pytest.mark.parametrize(("cat", "dog"), [(8, 12), (2, 1)])
+def test_a_voc_mask_gives_the_objects_own_class_alone(voc, cat, dog):
+    classes = np.zeros((48, 64), np.uint8)
+    classes[:9, :9], classes[:9, 44:], classes[:3, 40:44] = cat, dog, cat
+    save(classes, voc / "SegmentationClass/b.png")
+    assert np.array_equal(by_name(voc, split="all")["b"].mask(), classes == dog)
+    assert np.array_equal(by_name(voc, split="all", labels=["cat"])["b"].mask(), classes == cat)
 
 
 def test_a_list_with_missing_photos_uses_the_rest(voc):
@@ -142,7 +162,7 @@ def test_voc_masks_go_before_boxes(voc):
 )
 def test_a_bad_annotation_is_left_out_by_name(voc, xml):
     save(xml, voc / "Annotations/b.xml")
-    listing = listed(voc)
+    listing = listed(voc, split="all")
     assert len(listing.photos) == 1 and "b.xml" in listing.left_out[0]
 
 
@@ -167,9 +187,10 @@ def test_cub_boxes_then_segmentations(tmp_path):
         save(text, cub / f"{name}.txt")
     for file in ("014.Indigo/x.jpg", "002.Laysan/y.jpg"):
         save(picture(), cub / "images" / file)
-    (photo,) = listed(cub, split="test").photos
+    (photo,) = listed(cub).photos
+    assert listed(cub).classes == ("002.Laysan", "014.Indigo")
     assert (photo.label, bounds(photo.mask())) == ("014.Indigo", (10, 4, 64, 24))
-    assert len(listed(cub).left_out) == 1
+    assert len(listed(cub, split="train").left_out) == 1
     save(
         np.where(left_half(), 204, 51).astype(np.uint8), tmp_path / "segmentations/014.Indigo/x.png"
     )
@@ -248,7 +269,7 @@ def test_labelme_shapes(tmp_path):
 )
 def test_real_datasets(real_data, folder, layout, photos):
     assert detect_layout(real_data / folder) == layout
-    found = listed(real_data / folder).photos
+    found = listed(real_data / folder, split="all", each_object=True).photos
     assert len(found) == photos
     animals = ("bird", "cat", "cow", "dog", "horse", "sheep")
     assert folder != "VOC2007" or sum(photo.label in animals for photo in found) == 2250
@@ -347,3 +368,72 @@ def test_annotations_of_another_resolution_are_rescaled_and_short_polygons_dropp
     for layout in ("voc", "coco"):
         assert bounds(listed(tmp_path / layout).photos[0].mask()) == (16, 12, 48, 36)
         assert listed(tmp_path / layout, crop=1).photos[0].picture().size == (32, 24)
+
+
+def test_the_pets_are_numbered_as_their_lists_number_them(tmp_path):
+    for name in ("Bengal_1", "american_bulldog_1", "Bengal_2"):
+        save(picture(), tmp_path / f"images/{name}.jpg")
+        save(left_half(), tmp_path / f"annotations/trimaps/{name}.png")
+    save("Bengal_1 6 1 2\namerican_bulldog_1 2 2 1\n", tmp_path / "annotations/trainval.txt")
+    save("Bengal_2 6 1 2\n", tmp_path / "annotations/test.txt")
+    listing = listed(tmp_path)
+    assert (listing.split, listing.classes) == ("test", ("american_bulldog", "Bengal"))
+    assert list(by_name(tmp_path)) == ["Bengal_2"] and len(by_name(tmp_path, split="train")) == 2
+
+
+@pytest.mark.parametrize(
+    ("described", "line"),
+    [
+        ("kpt_shape: [3, 2]", "0.75 0.5 0.5 1 0.7 0.2 0.8 0.5 0.75 0.85"),
+        ("", "0.75 0.5 0.5 1 0.7 0.2 1 0.8 0.5 0"),
+        ("", "0.75 0.5 0.5 1 0.7 0.2 2 0.8 0.5 2"),
+        ("", "0.75 0.5 0.5 1 0.93"),
+        ("", "0.5 0 1 0 1 1 0.5 1 0.93"),
+    ],
+)
+def test_yolo_keypoints_and_scores_are_no_part_of_the_object(tmp_path, described, line):
+    save(picture(), tmp_path / "images/a.png")
+    save(f"0 {line}", tmp_path / "labels/a.txt")
+    save(f"names: [zebra, ant]\n{described}", tmp_path / "data.yaml")
+    assert np.array_equal(by_name(tmp_path)["a"].mask(), ~left_half())
+    assert listed(tmp_path).classes == ("zebra", "ant")
+
+
+def test_yolo_splits_may_be_lists_and_a_split_may_be_named_alone(tmp_path):
+    for place, name in (("one", "a"), ("one", "b"), ("two/valid", "c")):
+        save(picture(), tmp_path / f"{place}/images/{name}.png")
+        save("1 0.5 0.5 1 1", tmp_path / f"{place}/labels/{name}.txt")
+    save("./images/a.png", tmp_path / "one/autosplit_train.txt")
+    save("/content/images/b.png", tmp_path / "one/autosplit_val.txt")
+    assert list(by_name(tmp_path / "one")) == ["b"]
+    save("names: [zebra, ant]", tmp_path / "two/data.yaml")
+    assert by_name(tmp_path / "two/valid")["c"].label == "ant"
+
+
+def coco_file(categories, category, box, **size):
+    return json.dumps(
+        {
+            "images": [{"id": 1, "file_name": "a.png", **size}],
+            "categories": categories,
+            "annotations": [{"image_id": 1, "category_id": category, "bbox": box}],
+        }
+    )
+
+
+def test_roboflows_export_is_read_as_coco(tmp_path):
+    categories = [
+        {"id": 0, "name": "pets", "supercategory": "none"},
+        {"id": 1, "name": "dog", "supercategory": "pets"},
+        {"id": 2, "name": "cat", "supercategory": "pets"},
+    ]
+    for number, split in enumerate(("train", "valid"), start=1):
+        save(picture(), tmp_path / split / "a.png")
+        save(
+            coco_file(categories, number, [0, 0, 32, 48]),
+            tmp_path / split / "_annotations.coco.json",
+        )
+    for opened in (tmp_path, tmp_path / "valid"):
+        (photo,) = listed(opened).photos
+        assert photo.label == "cat" and np.array_equal(photo.mask(), left_half())
+        assert listed(opened).classes == ("dog", "cat")
+    assert list(by_name(tmp_path, split="all")) == ["train/a", "valid/a"]

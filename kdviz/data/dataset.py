@@ -1,28 +1,32 @@
 """A folder of photos in any known layout, as the photos that a study or a recipe asks for."""
 
-import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from kdviz.data.classes import numbered, places
 from kdviz.data.images import upright_size
 from kdviz.data.layouts import coco, cub, labelme, pets, plain, voc, yolo
 from kdviz.data.layouts.listing import Foreground, Listing, Request
+from kdviz.data.layouts.splits import ALL
 from kdviz.data.photos import Photo
-from kdviz.data.regions import Rescaled, box_around
+from kdviz.data.regions import Stated, box_around, upright
 from kdviz.data.tags import TagKind, draw_tag
 from kdviz.errors import KdvizError, some, suggest
 from kdviz.files.access import within
 from kdviz.files.toml_config import Table
 
 Layout = Literal["folder", "voc", "ilsvrc", "cub", "pets", "coco", "labelme", "yolo"]
+
+# Python reads the bytes of another encoding as surrogates, which cannot be stored or shown.
+NOT_UTF8 = "[\ud800-\udfff]"
 
 # In the order in which they are tried on a folder: (recognises it, reads it).
 LAYOUTS: dict[Layout, tuple[Callable[[Path], bool], Callable[[Request], Listing]]] = {
@@ -43,7 +47,12 @@ class ImagesSpec(Table):
     folder: str = Field(description="The photos, or a dataset's top folder")
     added: tuple[str, ...] | None = Field(None, description="Plain folders with more photos")
     layout: Layout | None = Field(None, description="How the folder is laid out")
-    split: str | None = Field(None, description="Only this list of the dataset")
+    split: str | None = Field(None, description='One of the dataset\'s splits, or "all"')
+    held_out: Annotated[float, Field(gt=0, lt=1)] | None = Field(
+        None, description="Only this share of the photos, which `kdviz train` held out"
+    )
+    class_folder: Literal["top", "last"] = Field("top", description="Which folder is the class")
+    each_object: bool = Field(False, description="A VOC photo counts once for each object")
     labels: tuple[str, ...] | None = Field(None, description="Only photos of these classes")
     foreground: Foreground | Literal["auto"] | None = Field(
         None, description='"mask", "box", or "auto" for model-labelled ones where there are none'
@@ -75,6 +84,21 @@ class ImagesSpec(Table):
         return self
 
 
+def images_of_format_1(values: Mapping[str, Any], base: Path) -> dict[str, Any]:
+    """The `[images]` of a format-1 study in `base`, with the keys that keep its meaning."""
+    layout, folder, split = values.get("layout"), within(base, str(values.get("folder"))), ALL
+    with suppress(KdvizError):
+        layout = layout or detect_layout(folder)
+    if layout == "coco":
+        split = coco.first_split(folder) or ALL
+    kept: dict[str, Any] = {"split": values.get("split") or split}
+    if layout in (None, "voc", "ilsvrc") and not values.get("crop"):
+        kept["each_object"] = True
+    if layout in (None, "folder"):
+        kept["class_folder"] = "last"
+    return {**values, **kept}
+
+
 def detect_layout(folder: Path) -> Layout:
     if not folder.is_dir():
         raise KdvizError(
@@ -90,59 +114,90 @@ def list_photos(spec: ImagesSpec, base: Path) -> Listing:
     layout = spec.layout or detected
     foreground = None if spec.foreground == "auto" else spec.foreground
     added = tuple(within(base, more) for more in spec.added or ())
-    listing = LAYOUTS[layout][1](Request(folder, spec.split, foreground, spec.labels, added))
+    each_object, last_folder = spec.each_object or bool(spec.crop), spec.class_folder == "last"
+    request = Request(folder, spec.split, foreground, spec.labels, added, each_object, last_folder)
+    listing = LAYOUTS[layout][1](request)
     if added and layout != "folder":
-        more = plain.read(Request(added[0], added=added[1:]))
+        more = plain.read(Request(added[0], ALL, added=added[1:], last_folder=last_folder))
         taken = {photo.name for photo in listing.photos}
         listing.photos += [
             replace(p, name=f"{p.name} (added)") if p.name in taken else p for p in more.photos
         ]
         listing.left_out += more.left_out
-    photos = [photo for photo in listing.photos if _is_utf8(photo)]
-    listing.left_out += [
-        f"{os.fsencode(photo.name).decode(errors='backslashreplace')} has a name that is not "
-        "UTF-8. Rename it."
-        for photo in listing.photos
-        if not _is_utf8(photo)
-    ]
-    left_out = [os.fsencode(text).decode(errors="backslashreplace") for text in listing.left_out]
+    photos = []
+    for photo in listing.photos:
+        if _is_utf8(photo):
+            photos.append(photo)
+        else:
+            listing.leave_out(photo.name, f"{photo.name} has a name that is not UTF-8. Rename it.")
     if not photos:
-        reason = some(left_out, 2) or "Check the folder and its layout."
+        reason = some(listing.left_out, 2) or "Check the folder and its layout."
         raise KdvizError(f"Found no photo in {folder}, read in the {layout} layout. {reason}")
+    classes = [name for name in listing.classes if not re.search(NOT_UTF8, name)]
+    listing.classes = tuple(classes) or numbered(photo.label for photo in photos)
+    photos = _spelled_alike(photos, listing.classes)
     if spec.labels:
-        known = sorted({photo.label for photo in photos if photo.label})
-        for label in spec.labels:
-            if label not in known:
-                raise KdvizError(f"No photo in {folder} is a {label!r}. {suggest(label, known)}")
-        photos = [photo for photo in photos if photo.label in spec.labels]
+        photos = _of_classes(photos, spec.labels, folder)
+    if spec.held_out:
+        photos = [photo for photo in photos if is_held_out(photo, spec.held_out)]
     if spec.limit:
         chosen = set(sorted((photo.name for photo in photos), key=lot)[: spec.limit])
         photos = [photo for photo in photos if photo.name in chosen]
     if spec.crop:
         photos = [_cropped(photo, spec.crop) for photo in photos]
         if whole := sum(photo.crop is None for photo in photos):
-            listing.notes.append(
-                f"Not cropped, for lack of a box or mask: {whole:,} of {len(photos):,} photos."
+            listing.remark(
+                "crop",
+                f"Not cropped, for lack of a box or mask: {whole:,} of {len(photos):,} photos.",
             )
     if spec.tag_classes:
         photos = [
             replace(p, tag=draw_tag(spec.tag, p.label, spec.tag_classes, _random_for(p.name)))
             for p in photos
         ]
-    return Listing(photos, left_out, listing.notes)
+    return replace(listing, photos=photos)
+
+
+def is_held_out(photo: Photo, share: float) -> bool:
+    """Whether the photo is in that share. All objects of one photo fall on the same side."""
+    return lot(photo.name if photo.packed else photo.path.name) < share
+
+
+def _spelled_alike(photos: list[Photo], classes: tuple[str, ...]) -> list[Photo]:
+    """The photos, with each class in one spelling: that of `classes`, if it is among them."""
+    labels = sorted({photo.label for photo in photos if photo.label})
+    unknown = [label for label, at in zip(labels, places(labels, classes), strict=True) if at < 0]
+    spelled = {label: label for label in labels}
+    for names, among in ((labels, classes), (unknown, numbered(unknown))):
+        found = zip(names, places(names, among), strict=True)
+        spelled |= {name: among[at] for name, at in found if at >= 0}
+    return [
+        replace(p, label=spelled[p.label]) if p.label and spelled[p.label] != p.label else p
+        for p in photos
+    ]
+
+
+def _of_classes(photos: list[Photo], wanted: tuple[str, ...], folder: Path) -> list[Photo]:
+    known = sorted({photo.label for photo in photos if photo.label})
+    found = places(wanted, known)
+    for label, at in zip(wanted, found, strict=True):
+        if at < 0:
+            raise KdvizError(f"No photo in {folder} is a {label!r}. {suggest(label, known)}")
+    kept = {known[at] for at in found}
+    return [photo for photo in photos if photo.label in kept]
 
 
 def _is_utf8(photo: Photo) -> bool:
-    """Python reads the bytes of another encoding as surrogates, which cannot be stored or shown."""
-    return not re.search("[\ud800-\udfff]", f"{photo.name}{photo.path}")
+    return not re.search(NOT_UTF8, f"{photo.name}{photo.path}")
 
 
 def _cropped(photo: Photo, factor: float) -> Photo:
     """A photo or mask that cannot be read stays whole, and is reported where it is used."""
     with suppress(KdvizError):
         box = photo.box
-        if box and isinstance(photo.region, Rescaled):
-            box = photo.region.box_on(box, upright_size(photo.path))
+        region = photo.region and upright(photo.region, box, photo.path)
+        if box and isinstance(region, Stated):
+            box = region.box_on(box, upright_size(photo.path))
         if not box and (mask := photo.mask()) is not None:
             box = box_around(mask)
         return replace(photo, crop=box.grown(factor)) if box else photo

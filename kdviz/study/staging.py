@@ -16,7 +16,7 @@ import numpy as np
 
 from kdviz.data.images import decode, is_image
 from kdviz.data.layouts.listing import visible
-from kdviz.data.layouts.plain import MASK_ENDING, MASK_FOLDERS
+from kdviz.data.layouts.masks import MASK_ENDING, MASK_FOLDERS
 from kdviz.errors import KdvizError
 from kdviz.files.access import confined
 

@@ -6,50 +6,78 @@ from pathlib import Path
 from typing import Any
 
 from kdviz.data.boxes import Box
+from kdviz.data.classes import told_apart
 from kdviz.data.layouts.listing import Listing, Request, visible
+from kdviz.data.layouts.splits import Splits
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Boxes, CocoShapes, Region, at_stated_size
-from kdviz.errors import KdvizError, suggest
+from kdviz.errors import KdvizError
 from kdviz.files.access import read_text
 from kdviz.files.limits import JSON_MB
 
+ROBOFLOW = "_annotations.coco.json"
+
 
 def is_coco(folder: Path) -> bool:
-    return bool(_splits(folder))
+    return bool(_files(folder))
 
 
-def _splits(folder: Path) -> dict[str, Path]:
-    files = visible(folder / "annotations", "instances*.json")
-    return {path.stem.lower().removeprefix("instances").lstrip("_"): path for path in files}
+def _files(folder: Path) -> dict[str, tuple[Path, Path]]:
+    """Each split's file of annotations, and the folder of its photos."""
+    files = {}
+    for path in visible(folder / "annotations", "instances*.json"):
+        split = path.stem.lower().removeprefix("instances").lstrip("_")
+        own = (folder / (split or "images"), folder / "images" / split, folder / "images")
+        files[split] = path, next(filter(Path.is_dir, own), folder)
+    for path in sorted([*folder.glob(ROBOFLOW), *folder.glob(f"*/{ROBOFLOW}")]):
+        files["" if path.parent == folder else path.parent.name] = path, path.parent
+    return files
+
+
+def first_split(folder: Path) -> str | None:
+    """The first split whose photos are there, validation before training."""
+    names = sorted(_files(folder), key=lambda n: (not (folder / n).is_dir(), "val" not in n))
+    return next(iter(names), None)
 
 
 def read(request: Request) -> Listing:
-    """With no split named, the first whose photos are there, validation before training."""
-    folder, splits = request.folder, _splits(request.folder)
-    order = sorted(splits, key=lambda name: (not (folder / name).is_dir(), "val" not in name))
-    split = (request.split or next(iter(order), "")).lower()
-    if split not in splits:
-        raise KdvizError(
-            f"{folder} has no annotations/instances_{split}.json. {suggest(split, splits)}"
-        )
-    places = (folder / (split or "images"), folder / "images" / split, folder / "images", folder)
-    try:
-        dataset = json.loads(read_text(splits[split], JSON_MB))
-        return _listing(dataset, next(place for place in places if place.is_dir()), request)
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise KdvizError(f"Cannot read {splits[split]} as COCO instances: {error!r}.") from None
+    folder, files = request.folder, _files(request.folder)
+    if not files:
+        raise KdvizError(f"{folder} has no annotations/instances_*.json and no {ROBOFLOW}.")
+    # COCO's annotations are downloaded together, and its photos split by split.
+    there = [name for name, (_, photos) in files.items() if photos != folder] or list(files)
+    splits = Splits(tuple(filter(None, files)))
+    split = splits.chosen(request.split, folder, there.__contains__)
+    listing = Listing(split=split, splits=splits)
+    for name in (names := [split] if split else there):
+        path, photos = files[name]
+        try:
+            dataset = json.loads(read_text(path, JSON_MB))
+            _add(listing, dataset, photos, f"{name}/" if names[1:] else "", request)
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise KdvizError(f"Cannot read {path} as COCO instances: {error!r}.") from None
+    return listing
 
 
-def _listing(dataset: Any, photos: Path, request: Request) -> Listing:
-    categories = {category["id"]: category["name"] for category in dataset["categories"]}
+def _categories(dataset: Any) -> dict[int, str]:
+    """The names by id, in order, without the one that Roboflow puts above all others."""
+    used = {item["category_id"] for item in dataset["annotations"]}
+    above = {category.get("supercategory") for category in dataset["categories"]}
+    kept = [c for c in dataset["categories"] if c["id"] != 0 or 0 in used or c["name"] not in above]
+    kept.sort(key=lambda category: category["id"])
+    return dict(zip([c["id"] for c in kept], told_apart([c["name"] for c in kept]), strict=True))
+
+
+def _add(listing: Listing, dataset: Any, photos: Path, prefix: str, request: Request) -> None:
+    categories = _categories(dataset)
+    listing.classes = tuple(dict.fromkeys([*listing.classes, *categories.values()]))
     by_image = defaultdict(list)
     for item in dataset["annotations"]:
         if not request.labels or categories[item["category_id"]] in request.labels:
             by_image[item["image_id"]].append(item)
-    listing = Listing()
     for image in dataset["images"]:
         file = Path(image["file_name"].replace("\\", "/"))
-        name, areas = file.with_suffix("").as_posix(), Counter[int]()
+        name, areas = prefix + file.with_suffix("").as_posix(), Counter[int]()
         for item in by_image[image["id"]]:
             areas[item["category_id"]] += item.get("area") or item["bbox"][2] * item["bbox"][3]
         if not areas:
@@ -64,7 +92,6 @@ def _listing(dataset: Any, photos: Path, request: Request) -> Listing:
         )
         region = at_stated_size(region, image.get("width"), image.get("height"))
         listing.add(Photo(name, photos / file, categories[largest], region, Box.around(boxes)))
-    return listing
 
 
 def _with_area(segmentation: Any) -> Any:

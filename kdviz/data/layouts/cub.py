@@ -4,11 +4,13 @@ import math
 from pathlib import Path
 
 from kdviz.data.boxes import Box
+from kdviz.data.classes import told_apart
 from kdviz.data.layouts.listing import Listing, Request
 from kdviz.data.layouts.lists import rows
+from kdviz.data.layouts.splits import Splits
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Boxes, MaskFile, Region
-from kdviz.errors import KdvizError, suggest
+from kdviz.errors import KdvizError
 
 SPLITS = {"train": "1", "test": "0"}
 
@@ -24,19 +26,19 @@ def read(request: Request) -> Listing:
         for name in ("images", "classes", "image_class_labels")
     )
     boxes = {image: box for image, *box in rows(folder / "bounding_boxes.txt", 5)}
-    if request.split:
-        if (wanted := SPLITS.get(request.split.lower())) is None:
-            raise KdvizError(
-                f"CUB has no split {request.split!r}. {suggest(request.split, SPLITS)}"
-            )
-        sides = dict(rows(folder / "train_test_split.txt", 2))
-        files = {image: file for image, file in files.items() if sides.get(image) == wanted}
+    sides = folder / "train_test_split.txt"
+    splits = Splits(tuple(SPLITS) if sides.is_file() else ())
+    if split := splits.chosen(request.split, folder):
+        wanted = {image for image, side in rows(sides, 2) if side == SPLITS[split]}
+        files = {image: file for image, file in files.items() if image in wanted}
+    ids = sorted(classes, key=lambda number: (len(number), number))
+    classes = dict(zip(ids, told_apart([classes[number] for number in ids]), strict=True))
     places = (folder / "segmentations", folder.resolve().parent / "segmentations")
     masks = next((p for p in places if p.is_dir() and request.foreground != "box"), None)
     if request.foreground == "mask" and not masks:
         raise KdvizError(f'There is no {places[0]}. Unpack it there, or use foreground = "box".')
 
-    listing = Listing()
+    listing = Listing(classes=tuple(classes.values()), split=split, splits=splits)
     for image, listed in files.items():
         file = Path(listed.replace("\\", "/"))
         try:
@@ -45,7 +47,9 @@ def read(request: Request) -> Listing:
         except (KeyError, ValueError):
             numbers = [math.nan]
         if not all(map(math.isfinite, numbers)):
-            listing.left_out.append(f"{file.stem} has no readable box or class under id {image}.")
+            listing.leave_out(
+                file.stem, f"{file.stem} has no readable box or class under id {image}."
+            )
             continue
         box = Box.from_xywh(*numbers)
         region: Region = MaskFile(masks / file.with_suffix(".png")) if masks else Boxes((box,))

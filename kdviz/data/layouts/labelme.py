@@ -14,6 +14,7 @@ import numpy as np
 from kdviz.data.boxes import Box
 from kdviz.data.images import decode
 from kdviz.data.layouts.listing import Listing, Request, stem, visible
+from kdviz.data.layouts.splits import Splits
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Boxes, Mask, Polygons, Size, at_stated_size
 from kdviz.errors import KdvizError
@@ -47,8 +48,7 @@ def is_labelme(folder: Path) -> bool:
 
 
 def read(request: Request) -> Listing:
-    if request.split:
-        raise KdvizError("A LabelMe folder has no splits. Name the split's own folder.")
+    Splits().chosen(request.split, request.folder)
     listing = Listing()
     for path in visible(request.folder, "*.json"):
         try:
@@ -61,7 +61,7 @@ def read(request: Request) -> Listing:
             AttributeError,
             RecursionError,
         ) as error:
-            listing.left_out.append(f"Cannot read {path} as a LabelMe file: {error}")
+            listing.leave_out(path.stem, f"Cannot read {path} as a LabelMe file: {error}")
     return listing
 
 

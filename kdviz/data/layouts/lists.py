@@ -1,8 +1,10 @@
 """The plain-text lists that datasets keep their splits and labels in."""
 
+from collections.abc import Callable
 from pathlib import Path
 
-from kdviz.data.layouts.listing import visible
+from kdviz.data.layouts.listing import Listing, Request, stem, visible
+from kdviz.data.layouts.splits import ALL, SIDES, Splits, is_bare
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.access import read_text
 
@@ -22,10 +24,33 @@ def rows(path: Path, columns: int) -> list[list[str]]:
     return rows
 
 
-def split_file(folder: Path, split: str) -> Path:
-    """The list named `split` below a folder: `val`, or `Segmentation/val` where several are."""
-    lists = {p.relative_to(folder).with_suffix("").as_posix(): p for p in visible(folder, "*.txt")}
-    for name, path in sorted(lists.items(), key=lambda item: not item[0].startswith(USUAL)):
-        if f"/{name}".lower().endswith(f"/{split.lower()}"):
-            return path
-    raise KdvizError(f"There is no split {split!r} in {folder}. {suggest(split, lists)}")
+class SplitLists:
+    """The lists below a folder. Each goes by `val`, or by `Segmentation/val` among several."""
+
+    def __init__(self, folder: Path) -> None:
+        files = {stem(path, folder): path for path in visible(folder, "*.txt")}
+        self._folder = folder
+        self._files = dict(sorted(files.items(), key=lambda item: not item[0].startswith(USUAL)))
+        names = (path.stem.lower() for path in self._files.values() if is_bare(path.stem))
+        self.splits = Splits(tuple(dict.fromkeys(names)))
+
+    def file(self, split: str) -> Path | None:
+        ending = f"/{split.lower()}"
+        return next((p for n, p in self._files.items() if f"/{n}".lower().endswith(ending)), None)
+
+    def lines(self, split: str | None) -> list[list[str]]:
+        """The words of each line of a list. One that is not there has none."""
+        path = split and self.file(split)
+        return [line.split() for (line,) in rows(path, 1)] if path else []
+
+    def listing(self, request: Request, has_classes: Callable[[str], bool] = bool) -> Listing:
+        """An empty listing of the split that is to be read."""
+        asked = request.split
+        if asked and self.file(asked):
+            return Listing(split=asked, splits=self.splits)
+        if asked and asked.lower() not in (*SIDES, ALL):
+            raise KdvizError(
+                f"There is no split {asked!r} in {self._folder}. {suggest(asked, self._files)}"
+            )
+        split = self.splits.chosen(asked, request.folder, has_classes)
+        return Listing(split=split, splits=self.splits)

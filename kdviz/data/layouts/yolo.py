@@ -4,20 +4,25 @@ A photo's object is the class that covers most of it. Coordinates are fractions 
 """
 
 import math
-from collections import Counter
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
 
 from kdviz.data.boxes import Box
+from kdviz.data.classes import told_apart
 from kdviz.data.images import is_image
 from kdviz.data.layouts.listing import Listing, Request, stem, visible
 from kdviz.data.layouts.lists import rows
+from kdviz.data.layouts.splits import SIDES, Splits, side
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Boxes, Mask, Polygons, Size
-from kdviz.errors import KdvizError, suggest
+from kdviz.errors import KdvizError
 from kdviz.files.access import read_text
+
+BEYOND = 1.5  # no fraction of a photo is larger
+MOST_CLASSES = 100_000
 
 
 @dataclass(frozen=True)
@@ -38,51 +43,82 @@ def is_yolo(folder: Path) -> bool:
     return any(p.with_name("images").is_dir() and next(p.rglob("*.txt"), None) for p in places)
 
 
+@dataclass(frozen=True)
+class Description:
+    """What a dataset's YAML file or `classes.txt` says. `places` are of each split's photos."""
+
+    names: dict[str, str]
+    has_keypoints: bool = False
+    places: dict[str, str] = field(default_factory=dict)
+
+
 def read(request: Request) -> Listing:
     """Both `images/val/a.jpg` and `val/images/a.jpg` are the photo `val/a`, of the split `val`."""
-    folder, listing, splits = request.folder, Listing(), set()
-    names = _class_names(folder)
+    folder, described = request.folder, _description(request.folder)
+    files: dict[str, list[tuple[str, Path, Path]]] = defaultdict(list)
     for path in filter(is_image, visible(folder)):
         *folders, file = stem(path, folder).split("/")
-        if "images" not in folders:
-            continue
-        at = folders.index("images")
-        splits.add(split := "/".join(folders[:at] + folders[at + 1 :]))
-        if request.split and request.split.lower() != split.lower():
-            continue
-        labels = folder.joinpath(*folders[:at], "labels", *folders[at + 1 :], f"{file}.txt")
+        if "images" in folders:
+            at = folders.index("images")
+            split = "/".join(folders[:at] + folders[at + 1 :])
+            labels = folder.joinpath(*folders[:at], "labels", *folders[at + 1 :], f"{file}.txt")
+            files[split].append((f"{split}/{file}".lstrip("/"), path, labels))
+    every = sorted((one for own in files.values() for one in own), key=lambda one: one[1])
+    for name, place in described.places.items():
+        own = "/".join(part for part in place.split("/") if part not in ("", ".", "..", "images"))
+        if place.lower().endswith(".txt") and (folder / place).is_file():
+            listed = {_below_images(line) for (line,) in rows(folder / place, 1)}
+            files[name] = [one for one in every if _below_images(one[1].as_posix()) in listed]
+        elif own and own in files and not side(own):
+            files[name] = files[own]
+    splits = Splits(tuple(filter(None, files)))
+    chosen = splits.chosen(request.split, folder, lambda n: any(f[2].is_file() for f in files[n]))
+    listing = Listing(classes=tuple(described.names.values()), split=chosen, splits=splits)
+    for name, path, labels in files[chosen] if chosen else every:
         try:
-            listing.photos.append(
-                _photo(f"{split}/{file}".lstrip("/"), path, labels, names, request)
-            )
+            listing.photos.append(_photo(name, path, labels, described, request))
         except KdvizError as error:
-            listing.left_out.append(str(error))
-    if request.split and request.split.lower() not in map(str.lower, splits):
-        raise KdvizError(
-            f"There is no split {request.split!r} in {folder}. "
-            f"{suggest(request.split, filter(None, splits))}"
-        )
+            listing.leave_out(name, str(error))
+    if not described.names:
+        numbers = {int(photo.label.split()[-1]) for photo in listing.photos if photo.label}
+        listing.classes = tuple(f"class {n}" for n in range(max(numbers, default=-1) + 1))
     return listing
 
 
-def _class_names(folder: Path) -> dict[str, str]:
-    """By number, from the dataset's YAML file or its `classes.txt`."""
-    for path in sorted([*folder.glob("*.yaml"), *folder.glob("*.yml")]):
-        try:
-            values = yaml.safe_load(read_text(path))
-        except (yaml.YAMLError, RecursionError) as error:
-            raise KdvizError(f"{path} is not valid YAML: {error}") from None
-        if isinstance(names := isinstance(values, dict) and values.get("names"), list | dict):
-            numbered = names.items() if isinstance(names, dict) else enumerate(names)
-            return {str(number): str(name) for number, name in numbered}
-    for path in visible(folder, "classes.txt")[:1]:
-        return {str(number): name for number, (name,) in enumerate(rows(path, 1))}
-    return {}
+def _below_images(file: str) -> str:
+    return f"/{file}".replace("\\", "/").rpartition("/images/")[2]
 
 
-def _photo(name: str, path: Path, labels: Path, names: dict[str, str], request: Request) -> Photo:
+def _description(folder: Path) -> Description:
+    """A folder that is one split has its description in the folder above."""
+    lists = {p.stem: p.name for p in sorted(folder.glob("*.txt")) if side(p.stem)}
+    for place in (folder, folder.parent) if side(folder.name) else (folder,):
+        for path in sorted([*place.glob("*.yaml"), *place.glob("*.yml")]):
+            try:
+                values = yaml.safe_load(read_text(path))
+            except (yaml.YAMLError, RecursionError) as error:
+                raise KdvizError(f"{path} is not valid YAML: {error}") from None
+            if not isinstance(values, dict) or not values.keys() & {"names", "kpt_shape"}:
+                continue
+            stated = {key: values[key] for key in SIDES if isinstance(values.get(key), str)}
+            has_lists = any(file.endswith(".txt") for file in stated.values())
+            places = {} if place != folder else stated if has_lists else lists | stated
+            return Description(_by_number(values.get("names")), "kpt_shape" in values, places)
+    names = [name for path in visible(folder, "classes.txt")[:1] for (name,) in rows(path, 1)]
+    return Description(_by_number(names), places=lists)
+
+
+def _by_number(names: object) -> dict[str, str]:
+    pairs = enumerate(names) if isinstance(names, list) else ()
+    given = {str(n): str(name) for n, name in (names.items() if isinstance(names, dict) else pairs)}
+    numbers = sorted(given, key=lambda number: (len(number), number))
+    return dict(zip(numbers, told_apart([given[number] for number in numbers]), strict=True))
+
+
+def _photo(name: str, path: Path, labels: Path, described: Description, request: Request) -> Photo:
     objects = [
-        _object(line, labels, names) for (line,) in (rows(labels, 1) if labels.is_file() else ())
+        _object(line, labels, described)
+        for (line,) in (rows(labels, 1) if labels.is_file() else ())
     ]
     objects = [
         one
@@ -104,19 +140,35 @@ def _photo(name: str, path: Path, labels: Path, names: dict[str, str], request: 
     return Photo(name, path, largest, region)
 
 
-def _object(line: str, path: Path, names: dict[str, str]) -> tuple[str, Box, tuple[float, ...]]:
+def _object(line: str, path: Path, described: Description) -> tuple[str, Box, tuple[float, ...]]:
     """Its class, its box, and its polygon if it has one. Keypoints and scores are passed over."""
-    number, *words = line.split()
     try:
-        values = tuple(map(float, words))
+        number, *values = map(float, line.split())
     except ValueError:
-        values = ()
-    if len(values) < 4 or not all(map(math.isfinite, values)) or max(values[:4]) > 1.5:
+        number, values = 0.0, []
+    is_class = number.is_integer() and 0 <= number < MOST_CLASSES
+    if (
+        not (is_class and len(values) >= 4 and all(map(math.isfinite, values)))
+        or max(values[:4]) > BEYOND
+    ):
         raise KdvizError(
             f"{path} has a line that is no YOLO box or polygon in fractions: {line!r}."
         )
-    label, xs, ys = names.get(number, f"class {number}"), values[::2], values[1::2]
-    if len(values) >= 6 and len(xs) == len(ys) and max(values) <= 1.5:
-        return label, Box(min(xs), min(ys), max(xs), max(ys)), values
-    x, y, width, height = values[:4]
-    return label, Box.from_xywh(x - width / 2, y - height / 2, width, height), ()
+    label = described.names.get(str(int(number)), f"class {int(number)}")
+    x, y, width, height, *rest = values
+    box = Box.from_xywh(x - width / 2, y - height / 2, width, height)
+    if described.has_keypoints or len(values) < 6 or max(values) > BEYOND:
+        return label, box, ()
+    # With no `kpt_shape`, keypoints are known by their visibility, which is 0, 1 or 2.
+    points = [rest[at : at + 3] for at in range(0, len(rest) - 2, 3)] if len(rest) % 3 < 2 else []
+    if points and box.area and all(seen in (0, 1) for _, _, seen in points):
+        return label, box, ()
+    inside = all(abs(a - x) <= width / 2 and abs(b - y) <= height / 2 for a, b, _ in points)
+    if points and inside and len(values) % 2:
+        raise KdvizError(
+            f"{path} has a line that may be a polygon with a score, or a box with keypoints. "
+            "Remove the scores, or state kpt_shape in the dataset's YAML file."
+        )
+    polygon = tuple(values[: len(values) // 2 * 2])
+    xs, ys = polygon[::2], polygon[1::2]
+    return label, Box(min(xs), min(ys), max(xs), max(ys)), polygon
