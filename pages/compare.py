@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from kdviz.exports import sheets
+from kdviz.reports.wording import kind_of_maps
 from kdviz.ui import address, controls
 from kdviz.ui.compare.editor import show_editor
 from kdviz.ui.compare.views import choose_look, choose_show, choose_two, choose_views
@@ -49,7 +49,7 @@ st.caption(
     f"information is kept. Every map has {shared}, so it shows **where** a layer keeps "
     "information, not how much, and the counts measure contrast within one map."
 )
-notices.aside(sheets.kind_of_maps(views[0].study.grain))
+notices.aside(kind_of_maps(views[0].study.grain))
 if subject.label:
     notices.aside(f"Class: {subject.label}")
 if subject.credit:

@@ -4,9 +4,10 @@ import streamlit as st
 
 from kdviz.concepts import count_concepts
 from kdviz.entropy.result import grain_words
-from kdviz.exports import markup, sheets
+from kdviz.exports import markup
 from kdviz.findings.gallery import read_gallery
 from kdviz.findings.likeness import read_likeness
+from kdviz.reports.wording import kind_of_maps
 from kdviz.ui import address, gallery, shortcut
 from kdviz.ui.controls import choose_layer, choose_seed
 from kdviz.ui.shell import notices, session, status
@@ -54,4 +55,4 @@ st.caption(
     "the same mean, so they show where a network keeps information, not how much. ✓ and ✗ mark "
     "its prediction. A photo's credit shows on hover."
 )
-notices.aside(sheets.kind_of_maps(study.grain))
+notices.aside(kind_of_maps(study.grain))

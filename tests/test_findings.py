@@ -14,11 +14,10 @@ from simulations import simulated_run
 import kdviz
 from kdviz.dynamics import Movement
 from kdviz.entropy.result import EntropyMap
-from kdviz.exports.sheets import paper_rows
-from kdviz.findings.conventions import PAPER
 from kdviz.findings.metrics import METRICS
-from kdviz.findings.pairs import pairs
+from kdviz.findings.report import gather
 from kdviz.findings.verdicts import Difference, difference, hypothesis
+from kdviz.reports.tables import paper_rows
 from kdviz.study.keys import key
 from kdviz.study.result_batch import ResultBatch
 from kdviz.study.study import Study
@@ -154,7 +153,7 @@ def test_noise_maps_are_measured_on_request_and_the_sweep_agrees_with_the_report
     assert kdviz_command("measure", study, "--allow-code", "--noise").code == 0
     findings = kdviz.open_study(study).findings(b=0.3)
     assert 0.3 < findings["pairs"][1]["remeasured_rho"] < 1
-    swept = pairs(Study(study), PAPER)[0].sweep(0.2)[0.3]
+    swept = gather(Study(study)).comparisons[0].sweep(0.2)[0.3]
     for row in findings["differences"]:
         assert (row["low"], row["verdict"]) == (
             swept[row["metric"]].low,

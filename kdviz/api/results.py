@@ -85,7 +85,7 @@ class Results:
         evidence = gather(self._study.with_grain(grain), convention_named(convention))
         tables = report(evidence, self._b(b))
         findings = Findings(tables.as_dict())
-        findings.as_html = partial(findings_html, evidence.study, tables)
+        findings.as_html = partial(findings_html, tables)
         return findings
 
     def _repr_html_(self) -> str:

@@ -8,59 +8,31 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from rich.console import Console
-from rich.table import Table
 
-from kdviz.exports import sheets
 from kdviz.exports.latex import as_latex
-from kdviz.findings.conclusions import accuracy_words, conclusions
-from kdviz.findings.metrics import HYPOTHESES, METRICS
+from kdviz.exports.page import as_html
+from kdviz.exports.text import as_text
 from kdviz.findings.predictions import covered, read_predictions
-from kdviz.findings.rows import Report
+from kdviz.findings.report import Report
 from kdviz.findings.stacks import read_foregrounds, read_maps
 from kdviz.study.study import Study
 
 
-def as_json(_: Study, report: Report) -> str:
+def as_json(report: Report) -> str:
     return json.dumps(report.as_dict(), indent=2) + "\n"
 
 
-def as_text(study: Study, report: Report) -> str:
-    console = Console(
-        file=(text := io.StringIO()), width=400, markup=False, emoji=False, color_system=None
-    )
-    console.print(f"{report.title}: {sheets.settings_line(report)}\n")
-    console.print(f"Accuracy. {accuracy_words(study.manifest, report)}")
-    console.print(
-        "\n".join([report.trust, *(f"Warning: {w}" for w in sheets.warnings(report)), ""])
-    )
-    for pooled in (one for one in conclusions(study.manifest, report) if one.seeds > 1):
-        for number, (verdict, how) in pooled.hypotheses.items():
-            console.print(f"{pooled.name}. {HYPOTHESES[number]}: {verdict}. {how}")
-    for row in report.hypotheses:
-        console.print(f"{row.pair}. {row.claim}: {row.verdict}. {row.how}")
-    for sheet in sheets.sheets(report):
-        table = Table(*sheet.headings, box=None, pad_edge=False)
-        for column in table.columns[sheet.labels :]:
-            column.justify = "right"
-        for cells in sheet.rows:
-            table.add_row(*cells)
-        console.print(f"\n{sheet.title}")
-        console.print(table)
-    legend = "; ".join(f"{metric.symbol}: {metric.words}" for metric in METRICS.values())
-    caveats = [sheets.CONTRAST, sheets.ONE_SAMPLE] if report.pairs else [sheets.CONTRAST]
-    if report.controls:
-        caveats.append(sheets.CONTROLS)
-    console.print("\n".join(["", f"{legend}.", *caveats, *sheets.remarks(report)]))
-    return text.getvalue()
-
-
-def as_csv(study: Study, report: Report) -> str:
+def as_csv(report: Report) -> str:
     """All tables in one, unrounded. The first column says which table a row is from."""
-    settings = {"b": report.b, "convention": report.convention.name}
+    study, scope = report.evidence.study, report.scope
+    settings = {"b": scope.b, "convention": scope.convention}
     tables = report.tables() | {"predictions": list(_prediction_rows(study))}
     rows = [{"table": table, **settings, **row} for table, own in tables.items() for row in own]
-    whole = {"grain": report.grain, "model_labelled": len(study.model_labelled(study.counted))}
+    whole: dict[str, object] = {
+        "grain": scope.grain,
+        "model_labelled": len(study.model_labelled(study.counted)),
+    }
+    whole |= {"tag": scope.tag} if scope.tag else {}
     columns = [*dict.fromkeys(column for row in rows for column in row), *whole]
     rows = [row | whole for row in rows]
     writer = csv.DictWriter(text := io.StringIO(), columns)
@@ -92,8 +64,9 @@ def _inert(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]", value) else value
 
 
-def as_npz(study: Study, _: Report) -> bytes:
+def as_npz(report: Report) -> bytes:
     """One row for each network, layer and epoch. Names are text arrays, which need no pickle."""
+    study = report.evidence.study
     photos = study.listing.photos
     stages = [
         (n, c, layer)
@@ -101,7 +74,7 @@ def as_npz(study: Study, _: Report) -> bytes:
         for layer in n.spec.layers
         for c in n.measured
     ]
-    entropy, errors, __ = read_maps(study, [study.map_key(*stage) for stage in stages], photos)
+    entropy, errors, _ = read_maps(study, [study.map_key(*stage) for stage in stages], photos)
     arrays: dict[str, Any] = {
         "entropy": entropy.swapaxes(0, 1).astype(np.float32),
         "error": errors.T,
@@ -111,6 +84,7 @@ def as_npz(study: Study, _: Report) -> bytes:
         "photo": np.array([photo.name for photo in photos], dtype=str),
         "label": np.array([photo.label or "" for photo in photos], dtype=str),
         "grain": np.array(study.grain),
+        "tag": np.array(report.scope.tag or ""),
         "foreground": read_foregrounds(study, photos)[0],
         "model_labelled": np.isin([p.name for p in photos], list(study.model_labelled(photos))),
         **_prediction_arrays(study),
@@ -140,13 +114,7 @@ def _prediction_arrays(study: Study) -> dict[str, Any]:
     }
 
 
-def as_html(study: Study, report: Report) -> str:
-    from kdviz.exports.page import page  # only this format needs Plotly
-
-    return page(study, report)
-
-
-FORMATS: dict[str, Callable[[Study, Report], str | bytes]] = {
+FORMATS: dict[str, Callable[[Report], str | bytes]] = {
     ".html": as_html,
     ".csv": as_csv,
     ".tex": as_latex,
@@ -156,6 +124,6 @@ FORMATS: dict[str, Callable[[Study, Report], str | bytes]] = {
 }
 
 
-def export(study: Study, report: Report, suffix: str) -> bytes:
-    content = FORMATS[suffix](study, report)
+def export(report: Report, suffix: str) -> bytes:
+    content = FORMATS[suffix](report)
     return content.encode() if isinstance(content, str) else content

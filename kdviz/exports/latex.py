@@ -2,16 +2,19 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
-from kdviz.exports import sheets
 from kdviz.findings.prerequisites import model_labelled_note
-from kdviz.findings.rows import Report
-from kdviz.study.study import Study
+from kdviz.findings.report import Report
+from kdviz.reports.blocks import Cell, Table, caption, walk
+from kdviz.reports.whole import whole_report
 
 HEADING = r"% Needs \usepackage{booktabs}. With graphicx too, a wide table shrinks to fit."
 SHRINK = (
     r"\ifdefined\resizebox\ifdim\wd0>\textwidth\sbox0{\resizebox{\textwidth}{!}{\usebox0}}\fi\fi"
 )
+MOST_LINES = 30  # of one float, which leaves a page room for a long caption
+MOST_FLOATS = 16  # that LaTeX is left to hold at once
 METRICS = {"N_fg": r"$N_\mathrm{fg}$", "N_bg": r"$N_\mathrm{bg}$"} | {
     "D_mean": r"$D_\mathrm{mean}$",
     "D_std": r"$D_\mathrm{std}$",
@@ -83,35 +86,52 @@ def _character(character: str) -> str:
     )
 
 
-def _cell(text: str) -> str:
+def _cell(cell: Cell) -> str:
     """An interval stands under its value, or a table of several would be too wide to read."""
-    if parts := sheets.value_and_interval(text):
-        value, interval = map(escaped, parts)
-        return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{value}\\\scriptsize {interval}\end{{tabular}}"
-    return escaped(text)
+    if isinstance(cell, str):
+        return escaped(cell)
+    lines = r"\\\scriptsize ".join(map(escaped, cell))
+    return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{lines}\end{{tabular}}"
 
 
-def as_latex(study: Study, report: Report) -> str:
-    labelled, lines = model_labelled_note(study, study.counted), [HEADING]
-    for sheet in sheets.sheets(report):
-        head, *body = (
-            " & ".join(map(_cell, row)) + r" \\" for row in (sheet.headings, *sheet.rows)
-        )
-        subject = sheet.title.split(": ")[-1].capitalize()
-        caption = f"{report.title}. {subject}: {sheets.settings_line(report)}."
-        caption = " ".join(filter(None, [caption, labelled, *sheets.warnings(report)]))
-        alignment = ("l" * sheet.labels).ljust(len(sheet.headings), "r")
-        lines += [
+def _floats(table: Table, words: str) -> Iterator[str]:
+    """The table in floats that each fit on a page. `longtable` would fail in two columns."""
+    height = max(1 if isinstance(cell, str) else len(cell) for row in table.rows for cell in row)
+    head, *body = (" & ".join(map(_cell, row)) + r" \\" for row in (table.headings, *table.rows))
+    alignment, step = ("l" * table.labels).ljust(len(table.headings), "r"), MOST_LINES // height
+    for first in range(0, len(body), step):
+        title = table.title.split(": ")[-1].capitalize() + (", continued" if first else "")
+        lines = [
             r"\begin{table*}",
             r"\centering",
-            rf"\caption{{{escaped(caption)}}}",
+            rf"\caption{{{escaped(f'{title}. {words}')}}}",
             r"\sbox0{%",
             rf"\begin{{tabular}}{{{alignment}}}",
-            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+            *(r"\toprule", head, r"\midrule", *body[first : first + step], r"\bottomrule"),
             r"\end{tabular}}",
             SHRINK,
             r"\usebox0",
             r"\end{table*}",
-            "",
         ]
-    return "\n".join(lines)
+        yield "\n".join(lines) + "\n"
+
+
+def as_latex(report: Report) -> str:
+    study, floats = report.evidence.study, []
+    of_counts = [model_labelled_note(study, study.counted)]
+    of_counts += [
+        text
+        for one in report.conclusions
+        if one.comparison.leads
+        for text in (one.warning, one.note)
+    ]
+    for table in walk(whole_report(report, report.evidence.likeness)):
+        if isinstance(table, Table) and table.scope:
+            words = [
+                f"{study.title}.",
+                caption(table),
+                *(of_counts if table.scope.b is not None else []),
+            ]
+            floats += _floats(table, " ".join(dict.fromkeys(filter(None, words))))
+    runs = ("\n".join(floats[at : at + MOST_FLOATS]) for at in range(0, len(floats), MOST_FLOATS))
+    return f"{HEADING}\n" + "\\clearpage\n".join(runs)

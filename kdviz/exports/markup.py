@@ -1,33 +1,39 @@
-"""Findings as HTML, for the app and the report alike. `assets/tables.css` styles it."""
+"""Blocks as HTML, for the app, the report, the site and notebooks."""
 
 import math
 import re
-import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from kdviz import __version__
-from kdviz.exports import sheets
 from kdviz.files.paths import ROOT
-from kdviz.findings.conclusions import Conclusion, accuracy_words, verdict_words
 from kdviz.findings.likeness import MEASURES
 from kdviz.findings.metrics import HYPOTHESES, METRICS
-from kdviz.findings.rows import Report
 from kdviz.palette import ROLES, VERDICTS
-from kdviz.study.manifest import Manifest
+from kdviz.reports.blocks import (
+    Block,
+    Cards,
+    Choice,
+    Columns,
+    Facts,
+    Figure,
+    Photos,
+    Section,
+    Sentence,
+    Slot,
+    Table,
+    caption,
+)
+from kdviz.reports.wording import PAPER, interval, number
 from kdviz.study.pairing import methods
 from kdviz.study.study import Study
 
-MARKS = {"supported": "✓", "contradicted": "✗", "not settled": "?", "mixed": "◐", "no data": "∅"}
-NO_PAIR = "There are none: they need a student and its baseline."
-CARDS_LEGEND = (
-    "Each line is student minus baseline with its 95% interval. "
-    "The tick is zero, and the shaded side is the one that the paper expects."
-)
-MADE_WITH = f"Made with kdviz {__version__}, after {sheets.PAPER}."
+MARKS = {"supported": "✓", "contradicted": "✗", "not settled": "?", "mixed": "◐"}
+MARKS |= {"no data": "∅", "withheld": "∅"}
+MADE_WITH = f"Made with kdviz {__version__}, after {PAPER}."
 
 
 def symbols(text: str) -> Markup:
@@ -51,25 +57,68 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.filters.update(symbols=symbols, number=sheets.number, interval=sheets.interval)
+TEMPLATES.filters.update(symbols=symbols)
 TEMPLATES.tests.update(nan=math.isnan)
 TEMPLATES.globals.update(
     METRICS=METRICS,
     HYPOTHESES=HYPOTHESES,
     WORDS={metric.symbol: metric.words for metric in METRICS.values()}
-    | {
-        measure.title: measure.words for measure in MEASURES.values() if measure.title != "Accuracy"
-    },
+    | {measure.title: measure.words for measure in MEASURES.values()},
     MARKS=MARKS,
     ROLES=ROLES,
     VERDICTS=VERDICTS,
-    sheets=sheets,
-    markup=sys.modules[__name__],
+    MADE_WITH=MADE_WITH,
+    caption=caption,
+    interval=interval,
+    number=number,
 )
+MACROS: Any = TEMPLATES.get_template("blocks.html").module
 
 
-def macros(template: str) -> Any:
-    return TEMPLATES.get_template(template).module
+class Html:
+    """Draws blocks as HTML that needs no script. A subclass adds what its file can show."""
+
+    def __init__(self, roles: Mapping[str, str]) -> None:
+        self.roles = roles
+
+    def draw(self, blocks: Sequence[Block], level: int = 2) -> Markup:
+        """The blocks, with headings of this level. A section that draws nothing is left out."""
+        return Markup().join(self._block(block, level) for block in blocks)
+
+    def chart(self, figure: Figure) -> Markup:
+        return Markup()
+
+    def photos(self, photos: Photos) -> Markup:
+        return Markup()
+
+    def choice(self, choice: Choice, level: int) -> Markup:
+        return self.draw(choice.fixed, level)
+
+    def _block(self, block: Block, level: int) -> Markup:
+        match block:
+            case Sentence():
+                return Markup(MACROS.sentence(block.text, block.tone))
+            case Facts():
+                return Markup(MACROS.facts(block))
+            case Cards():
+                return Markup(MACROS.cards(block))
+            case Table():
+                return Markup(MACROS.table(block, self.roles))
+            case Figure():
+                return (chart := self.chart(block)) and chart + MACROS.sentence(caption(block))
+            case Photos():
+                return self.photos(block)
+            case Section():
+                inside = self.draw(block.blocks, level + 1)
+                return inside and Markup(MACROS.section(block, inside, level))
+            case Columns():
+                return Markup('<div class="kdviz-columns">{}</div>').format(
+                    self.draw(block.blocks, level)
+                )
+            case Choice():
+                return self.choice(block, level)
+            case Slot():
+                return Markup()
 
 
 def stylesheet(name: str) -> str:
@@ -93,22 +142,3 @@ def gallery_lead(study: Study, has_foreground: bool) -> str:
         "Bright parts are what each relies on.": not has_foreground,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
-
-
-def table(sheet: sheets.Sheet, roles: Mapping[str, str] | None = None) -> Markup:
-    """A label that names one of `roles`' networks takes its role's colour."""
-    return Markup(TEMPLATES.get_template("table.html").render(sheet=sheet, roles=roles or {}))
-
-
-def hypothesis_cards(conclusion: Conclusion) -> Markup:
-    return Markup(TEMPLATES.get_template("cards.html").render(conclusion=conclusion))
-
-
-def summary(manifest: Manifest, report: Report, conclusion: Conclusion | None) -> Markup:
-    """The three things that findings open with."""
-    lines = {
-        "Accuracy": accuracy_words(manifest, report),
-        "Trust": report.trust,
-        "Verdicts": verdict_words(conclusion) if conclusion else NO_PAIR,
-    }
-    return Markup(TEMPLATES.get_template("summary.html").render(lines=lines))

@@ -1,40 +1,38 @@
 """How a study and its findings show themselves in Jupyter."""
 
-from kdviz.entropy.result import grain_words
-from kdviz.errors import some
+from dataclasses import replace
+
+from markupsafe import Markup
+
 from kdviz.exports import markup
 from kdviz.exports.photos import photo_table
-from kdviz.exports.sheets import Sheet
-from kdviz.findings.conclusions import conclusions
-from kdviz.findings.rows import Report
+from kdviz.findings.report import Report, study_scope
+from kdviz.reports.blocks import Section, Sentence
+from kdviz.reports.whole import settings, some_photos, whole_report
+from kdviz.reports.wording import settings_line
 from kdviz.study.study import Study
+
+# The last two classes keep MathJax from reading a name with dollar signs as a formula.
+CELL = Markup(
+    '<style>{}</style><div class="kdviz-blocks tex2jax_ignore mathjax_ignore" '
+    'style="max-width: 1080px"><div><b>{}</b>: {}</div>{}</div>'
+)
 
 
 def study_html(study: Study) -> str:
-    rows = [
-        [
-            name,
-            network.spec.role,
-            ", ".join(network.spec.layers),
-            some((c.epoch for c in network.measured if c.epoch is not None), 12) or "–",
-        ]
-        for name, network in study.networks.items()
-    ]
-    networks = Sheet("Networks", ["Network", "Role", "Layers", "Epochs"], rows, 1)
-    b = study.manifest.b
-    return str(
-        markup.macros("notebook.html").study(
-            study.title,
-            f"{len(study.photos):,} photos, maps {grain_words(study.grain)}, b = {b:g} nats",
-            study.problems,
-            photo_table(study, b),
-            markup.table(networks, markup.roles_of(study)),
-        )
-    )
+    html, b = markup.Html(markup.roles_of(study)), study.manifest.b
+    problems = html.draw([Sentence(text, "warning") for text in study.problems])
+    content = problems + photo_table(study, b, some_photos(study))
+    return _cell(study, str(study_scope(study, b)), content + html.draw(settings(study).blocks))
 
 
-def findings_html(study: Study, report: Report) -> str:
-    conclusion = next(iter(conclusions(study.manifest, report)), None)
-    summary = markup.summary(study.manifest, report, conclusion)
-    parts = markup.macros("notebook.html")
-    return str(parts.findings(report, summary, conclusion, markup.roles_of(study)))
+def findings_html(report: Report) -> str:
+    """The report without its charts and photos. Each section is folded away."""
+    study = report.evidence.study
+    blocks = whole_report(report, report.evidence.likeness)
+    folded = [replace(one, folded=True) if isinstance(one, Section) else one for one in blocks]
+    return _cell(study, settings_line(report), markup.Html(markup.roles_of(study)).draw(folded, 4))
+
+
+def _cell(study: Study, words: str, content: Markup) -> str:
+    return str(CELL.format(Markup(markup.stylesheet("tables.css")), study.title, words, content))

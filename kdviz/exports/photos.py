@@ -15,20 +15,19 @@ from kdviz.figures.overlays import concept_overlay, heat_overlay
 from kdviz.findings.prerequisites import model_labelled_note
 from kdviz.findings.stacks import Stack, stack
 from kdviz.palette import Scale, scale_for
-from kdviz.study.pairing import runs_beside
+from kdviz.reports.blocks import Photos
+from kdviz.reports.whole import SHOWN
 from kdviz.study.study import Study
 
-SHOWN = 6  # photos
 SIDE = 256  # pixels
 
 
-def photo_table(study: Study, b: float) -> Markup:
-    """The first training seed's last checkpoints, on photos spread evenly over the study's list."""
-    networks = [n for n in study.networks.values() if n.name in runs_beside(study.manifest)]
-    layers = [(network, layer) for network in networks for layer in network.spec.layers]
-    pictures = _pictures(study.counted)
+def photo_table(study: Study, b: float, block: Photos) -> Markup:
+    """The first few photos of the block's first set, under its networks' last checkpoints."""
+    first = next(iter(block.sets))
+    pictures = _pictures(block.sets[first][:SHOWN])
     photos, scale, rows = list(pictures), scale_for(study.manifest.method), []
-    for network, layer in layers if photos else ():
+    for network, layer in block.networks if photos else ():
         one = stack(study, network, layer, photos, checkpoints=network.measured[-1:])
         counts, cells = one.count(b), []
         for row, (photo, picture) in enumerate(pictures.items()):
@@ -38,8 +37,11 @@ def photo_table(study: Study, b: float) -> Markup:
             url = data_url(resized(drawn, SIDE), "jpeg")
             cells.append({"kind": kind, "picture": url, "words": words, "prediction": said or ""})
         rows.append((network, layer, cells))
+    if not rows:
+        return Markup()
     return Markup(
         markup.TEMPLATES.get_template("photos.html").render(
+            words=f"{block.words[first]}: {len(photos)} of {len(block.sets[first]):,} photos.",
             photos=photos,
             rows=rows,
             kinds={cell["kind"] for _, _, cells in rows for cell in cells},
@@ -51,7 +53,7 @@ def photo_table(study: Study, b: float) -> Markup:
 
 def _pictures(photos: Sequence[Photo]) -> dict[Photo, Image.Image]:
     pictures = {}
-    for photo in photos[:: max(1, len(photos) // SHOWN)][:SHOWN]:
+    for photo in photos:
         try:
             pictures[photo] = photo.picture()
         except KdvizError:

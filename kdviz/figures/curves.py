@@ -118,18 +118,30 @@ def rho_figure(lines: Sequence[Line], unit: str) -> go.Figure:
 
 
 def peaks_figure(lines: Sequence[Line]) -> go.Figure:
-    """How many photos peak at each weight distance, under D_mean and the root of D_std."""
-    figure = frame("Weight distance at the peak", "Photos")
-    counted = [(line, *np.unique(_stem_places(line), return_counts=True)) for line in lines]
+    """How many photos peak at each weight distance, under D_mean and the root of D_std.
+
+    A method's counts and its two metrics are means over its seeds.
+    """
+    has_seeds = any(line.runs for line in lines)
+    figure = frame(
+        "Weight distance at the peak", "Photos, mean of seeds" if has_seeds else "Photos"
+    )
+    counted = [(line, *_stems(line)) for line in lines]
     top = max(counts.max(initial=1) for _, _, counts in counted)
     for nth, (line, places, counts) in enumerate(counted):
-        style = _style(line, lines, "%{y} photos peak at %{x:.2f}")
+        seeds = f", on average over {len(line.runs)} seeds" if line.runs else ""
+        # Plotly would add the stem's length to `y`, as if it were an error.
+        style = _style(line, lines, f"%{{customdata:,.1~f}} photos peak at %{{x:.2f}}{seeds}")
         style["mode"], style["marker"]["size"] = "markers", 13
         bar = {"color": ROLES[line.role], "thickness": 3, "width": 0}
         stems = {"symmetric": False, "array": 0 * counts, "arrayminus": counts, **bar}
-        figure.add_scatter(x=places, y=counts, error_y=stems, cliponaxis=False, **style)
+        figure.add_scatter(
+            x=places, y=counts, customdata=counts, error_y=stems, cliponaxis=False, **style
+        )
         if len(places):
-            mean, spread = float(d_mean(line.peaks)), float(np.sqrt(d_std(line.peaks)))
+            runs = line.runs or [line]
+            mean = float(defined_mean([d_mean(run.peaks) for run in runs]))
+            spread = float(np.sqrt(defined_mean([d_std(run.peaks) for run in runs])))
             hover = (
                 f"D<sub>mean</sub> {mean:.2f}, root of D<sub>std</sub> {spread:.2f}<extra></extra>"
             )
@@ -142,11 +154,12 @@ def peaks_figure(lines: Sequence[Line]) -> go.Figure:
     return figure
 
 
-def _stem_places(line: Line) -> Floats:
-    """The seeds of a method share one stem for each epoch, at their mean distance."""
+def _stems(line: Line) -> tuple[Floats, Floats]:
+    """Each stem's place and height. A method's seeds share one an epoch, at their mean distance."""
     own = [np.interp(run.peaks, run.distance, line.distance) for run in line.runs]
     places = np.concatenate(own or [line.peaks])
-    return np.asarray(places[np.isfinite(places)])
+    places, counts = np.unique(places[np.isfinite(places)], return_counts=True)
+    return places, counts / max(1, len(line.runs))
 
 
 def accuracy_figure(lines: Sequence[Line], unit: str) -> go.Figure:

@@ -1,13 +1,14 @@
 """Likeness to the teacher as Plotly figures."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from kdviz.figures.curves import TEXT, add_band, line_style, plain
-from kdviz.findings.likeness import MEASURES, Change, ClassChange, LayerCka
+from kdviz.findings.likeness import Change, ClassChange, LayerCka, Measure
 from kdviz.findings.summaries import Group
 from kdviz.palette import HEAT, ROLES, VERDICTS
 
@@ -16,33 +17,28 @@ CHANGE_COLOURS: dict[Change, str] = {
     "gained": VERDICTS["supported"],
     "inherited": ROLES["teacher"],
 }
-MOST_CLASSES = 12  # in the chart
-MEASURES_LEGEND = (
-    "Bands and ranges are 95% intervals. A baseline never saw the teacher, so it shows how much "
-    "likeness comes for free. So does the correlation with the teacher's maps of other photos."
-)
-LAYERS_LEGEND = (
-    "CKA is 1 where two layers tell the photos apart in the same way, and 0 where not at all."
-)
-NO_CLASSES = "This needs photos with classes that both networks know."
-NO_LAYERS = "This needs the last checkpoint's outputs on five photos or more."
+MOST_IN_A_ROW = 5  # of the measures' charts
 
 
-def measures_figure(groups: Sequence[Group]) -> go.Figure:
+def measures_figure(groups: Sequence[Group], measures: Mapping[str, Measure]) -> go.Figure:
     """Each measure over the epochs or, where no network has two, side by side."""
     titles = [
         f"<b>{m.title}</b>{'' if m.higher_is_closer else ', lower is closer'}"
-        for m in MEASURES.values()
+        for m in measures.values()
     ]
-    figure = make_subplots(1, len(MEASURES), subplot_titles=titles, horizontal_spacing=0.05)
+    rows = math.ceil(len(measures) / MOST_IN_A_ROW)
+    columns = math.ceil(len(measures) / rows)
+    figure = make_subplots(
+        rows, columns, subplot_titles=titles, horizontal_spacing=0.05, vertical_spacing=0.4 / rows
+    )
     over_epochs = any(len(group.epochs) > 1 for group in groups)
     end = max((epoch or 0 for group in groups for epoch in group.epochs), default=0)
-    for column, (name, measure) in enumerate(MEASURES.items(), start=1):
-        at = {"row": 1, "col": column}
+    for chart, (name, measure) in enumerate(measures.items()):
+        at = {"row": chart // columns + 1, "col": chart % columns + 1}
         for place, group in enumerate(groups):
             nth = sum(other.role == group.role for other in groups[:place])
             style = line_style(group.name, group.role, nth, "%{y:.3f}")
-            style |= {"legendgroup": str(place), "showlegend": column == 1}
+            style |= {"legendgroup": str(place), "showlegend": chart == 0}
             style["marker"]["size"] = 7
             if len(group.epochs) > 1:
                 mean, low, high = np.array(group.curves[name]).T
@@ -54,7 +50,7 @@ def measures_figure(groups: Sequence[Group]) -> go.Figure:
             style["marker"]["size"], style["error_y"] = 12, bar | {"color": ROLES[group.role]}
             figure.add_scatter(x=[end if over_epochs else place], y=[last.mean], **style, **at)
         figure.update_yaxes(tickformat=".0%" if measure.is_share else None, **at)
-        if not over_epochs or all(np.isnan(group.last[name].mean) for group in groups):
+        if not over_epochs:
             whole = {"range": [0, 1.03]} if measure.is_share else {"rangemode": "tozero"}
             figure.update_yaxes(**whole, **at)
     unit = groups[0].runs[0].network.unit.capitalize()
@@ -63,11 +59,11 @@ def measures_figure(groups: Sequence[Group]) -> go.Figure:
     else:
         figure.update_xaxes(visible=False, range=[-0.7, len(groups) - 0.3])
     return figure.update_layout(
-        height=290,
+        height=80 + 210 * rows,
         margin={"l": 8, "r": 8, "t": 62, "b": 8},
         legend={
             "orientation": "h",
-            "y": 1.14,
+            "y": 1 + 0.14 / rows,
             "yanchor": "bottom",
             "font": {"size": TEXT},
             "itemwidth": 50,
@@ -109,12 +105,6 @@ def classes_figure(rows: Sequence[ClassChange]) -> go.Figure:
             "fixedrange": True,
         },
     )
-
-
-def classes_legend(rows: Sequence[ClassChange]) -> str:
-    """Says so if the chart has only some of them."""
-    more = f"These are the {MOST_CLASSES} of {len(rows):,} classes that lost most."
-    return more if rows[MOST_CLASSES:] else ""
 
 
 def layers_figure(cka: LayerCka, network: str, teacher: str) -> go.Figure:

@@ -1,136 +1,194 @@
-"""What a report comes to, in words: how accurate the networks are, and the verdicts."""
+"""Students against their baselines: what is compared, and the verdicts that it comes to."""
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 
-import numpy as np
-
+from kdviz.errors import some
+from kdviz.findings.controls import Controls, verdict_warning
+from kdviz.findings.methods import MethodPair, concept_rows
 from kdviz.findings.metrics import HYPOTHESES, METRICS
-from kdviz.findings.rows import MethodRow, Report
+from kdviz.findings.number_scope import NumberScope
+from kdviz.findings.pairs import Pair
+from kdviz.findings.rows import MethodRow, VerdictRow
+from kdviz.findings.stacks import Stack
 from kdviz.findings.verdicts import Difference, Verdict, hypothesis
 from kdviz.study.manifest import Manifest
-from kdviz.study.pairing import methods, partner
+from kdviz.study.pairing import partner
 
-QUESTIONS = {
-    1: "Does the student learn more of the object?",
-    2: "Does it learn concepts together?",
-    3: "Does it take fewer detours?",
-}
-ANSWERS = {
-    "supported": "Yes",
-    "contradicted": "No, the opposite",
-    "not settled": "Not settled",
-    "mixed": "Mixed",
-    "no data": "No data",
-}
-MOST_ACCURACIES = 6
+SWEEP = tuple(round(0.025 * step, 3) for step in range(2, 21))  # values of b
 UNTRUSTED = (
     "In {} of the {} pairs, a network's maps do not clearly beat an untrained network's, so the "
     "verdicts may say little about what was learned."
 )
 
 
-@dataclass(frozen=True)
-class Conclusion:
-    """The verdicts on one trained pair, or with `seeds` above 1 on two methods.
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Students against their baselines at one layer: one trained pair, or all of a method's seeds.
 
-    pairs: the names of the trained pairs behind it.
-    hypotheses: each one's verdict, and in words how its metrics came out.
+    students, baselines: the names of the two networks, or of the two methods.
+    pairs: the trained pairs behind it.
+    differences: the six metrics at a value of b.
+    leads: whether it has photos to count, and no comparison over seeds covers it.
     """
 
     name: str
-    pairs: Sequence[str]
-    seeds: int
-    photos: int
+    students: str
+    baselines: str
+    ours: Sequence[Stack]
+    theirs: Sequence[Stack]
+    pairs: Sequence[Pair]
+    differences: Callable[[float], Mapping[str, Difference]]
+    leads: bool
+
+    @property
+    def has_epochs(self) -> bool:
+        return all(one.checkpoints[1:] for one in (*self.ours, *self.theirs))
+
+    def sweep(self, b: float) -> dict[float, Mapping[str, Difference]]:
+        """How the differences move with b, the present one included."""
+        return {value: self.differences(value) for value in sorted({*SWEEP, b})}
+
+
+@dataclass(frozen=True, eq=False)
+class Conclusion:
+    """A comparison's verdicts at one b.
+
+    hypotheses: each one's verdict, and in words how its metrics came out.
+    warning: set where the controls show that the maps cannot be trusted.
+    note: set where some run is not judged at its last epoch.
+    """
+
+    comparison: Comparison
+    scope: NumberScope
     differences: Mapping[str, Difference]
     hypotheses: Mapping[int, tuple[Verdict, str]]
-    warning: str | None = None
+    warning: str | None
+    note: str | None
+
+    @property
+    def name(self) -> str:
+        return self.comparison.name
+
+    @property
+    def seeds(self) -> int:
+        return len(self.comparison.ours)
+
+    def has_reason(self, number: int) -> bool:
+        """Whether any metric of that hypothesis gives a reason for its verdict."""
+        return any(d.reason for m, d in self.differences.items() if METRICS[m].hypothesis == number)
+
+    def rows(self) -> list[VerdictRow]:
+        compared, scope = self.comparison, self.scope
+        whose = compared.students, compared.baselines, self.seeds
+        where = scope.layer, scope.epoch, scope.photos
+        return [
+            VerdictRow(*whose, *where, number, HYPOTHESES[number], *said, self.warning, self.note)
+            for number, said in self.hypotheses.items()
+        ]
 
 
-def conclusions(manifest: Manifest, report: Report) -> list[Conclusion]:
-    """Each method of students against its baselines, and then each pair."""
-    runs, pooled = methods(manifest), []
-    for method, students in runs.items():
-        baselines = {partner(manifest, name, "baseline") for name in students}
-        against = next((m for m, names in runs.items() if set(names) == baselines), None)
-        rows = [row for row in report.methods if (row.method, row.against) == (method, against)]
-        own = [row for row in report.hypotheses if row.student in students]
-        pairs, warned = [row.pair for row in own], {row.student for row in own if row.warning}
-        warning = UNTRUSTED.format(len(warned), len(students)) if warned else None
-        if one := _of_methods(rows, [*dict.fromkeys(pairs)], warning):
-            pooled.append(one)
-    return [
-        *pooled,
-        *(of_pair(report, pair) for pair in dict.fromkeys(r.pair for r in report.hypotheses)),
+def comparisons(
+    manifest: Manifest, pairs: Sequence[Pair], methods: Mapping[MethodPair, list[list[Stack]]]
+) -> list[Comparison]:
+    """Each method of students against its baselines, and then each pair. Distilled layers lead."""
+    pooled = [
+        one
+        for both, layers in methods.items()
+        for one in _of_methods(manifest, pairs, both, layers)
     ]
-
-
-def of_pair(report: Report, pair: str) -> Conclusion:
-    differences = {row.metric: row for row in report.differences if row.pair == pair}
-    rows = [row for row in report.hypotheses if row.pair == pair]
-    hypotheses = {row.hypothesis: (row.verdict, row.how) for row in rows}
-    return Conclusion(
-        pair, [pair], 1, differences["n_fg"].photos, differences, hypotheses, rows[0].warning
-    )
+    covered = [pair for one in pooled for pair in one.pairs]
+    single = [
+        Comparison(
+            *(pair.name, pair.student.network.name, pair.baseline.network.name),
+            *([pair.student], [pair.baseline], [pair]),
+            _remembered(pair.differences),
+            leads=bool(pair.student.photos) and pair not in covered,
+        )
+        for pair in sorted(
+            pairs, key=lambda p: p.student.layer != p.student.network.spec.distilled_layer
+        )
+    ]
+    return sorted([*pooled, *single], key=lambda one: not one.leads)
 
 
 def _of_methods(
-    rows: Sequence[MethodRow], pairs: Sequence[str], warning: str | None = None
-) -> Conclusion | None:
-    """`rows` are of students minus baselines. None if they have no maps to count."""
-    differences = pooled_differences(rows)
-    if all(one.verdict == "no data" for one in differences.values()):
-        return None
-    hypotheses = {number: hypothesis(number, differences) for number in HYPOTHESES}
-    first = rows[0]
-    name = f"{first.method}, all {first.seeds} seeds"
-    return Conclusion(name, pairs, first.seeds, first.photos, differences, hypotheses, warning)
+    manifest: Manifest, pairs: Sequence[Pair], both: MethodPair, layers: Sequence[list[Stack]]
+) -> Iterator[Comparison]:
+    """One for each layer with photos to count, if the second method is the first's baselines."""
+    baselines = {partner(manifest, network.name, "baseline") for network in both.ours}
+    if baselines != {network.name for network in both.theirs}:
+        return
+    for stacks in (stacks for stacks in layers if stacks and stacks[0].photos):
+        ours, theirs = stacks[: len(both.ours)], stacks[len(both.ours) :]
+        places = [(one.network.name, one.layer) for one in ours]
+        if own := [p for p in pairs if (p.student.network.name, p.student.layer) in places]:
+            name = f"{both.method} at {ours[0].layer}, all {len(ours)} seeds"
+            differences = _remembered(partial(pooled_differences, both, stacks))
+            yield Comparison(name, both.method, both.against, ours, theirs, own, differences, True)
 
 
-def pooled_differences(rows: Sequence[MethodRow]) -> dict[str, Difference]:
-    return {row.metric: _as_difference(row) for row in rows if row.metric in METRICS}
+def _remembered(
+    differences: Callable[[float], Mapping[str, Difference]],
+) -> Callable[[float], Mapping[str, Difference]]:
+    return lru_cache(maxsize=4 * len(SWEEP))(differences)
+
+
+def pooled_differences(
+    both: MethodPair, stacks: Sequence[Stack], b: float
+) -> dict[str, Difference]:
+    """The six metrics of a method of students minus those of its baselines."""
+    return {row.metric: _as_difference(row) for row in concept_rows(both, stacks, b)}
 
 
 def _as_difference(row: MethodRow) -> Difference:
-    verdict: Verdict = "no data" if row.verdict == "no data" else "not settled"
+    verdict: Verdict = "not settled"
+    if row.verdict in ("no data", "withheld"):
+        verdict = "no data" if row.verdict == "no data" else "withheld"
     if row.verdict in ("higher", "lower"):
         verdict = (
             "supported" if row.difference * METRICS[row.metric].expected > 0 else "contradicted"
         )
-    return Difference(row.difference, row.low, row.high, verdict)
+    return Difference(row.difference, row.low, row.high, verdict, p=row.p, reason=row.reason)
 
 
-def verdict_words(conclusion: Conclusion) -> str:
-    """Each hypothesis as a question with its answer."""
-
-    def answer(number: int, verdict: Verdict) -> str:
-        own = {
-            d.verdict for m, d in conclusion.differences.items() if METRICS[m].hypothesis == number
-        }
-        if verdict == "mixed" and own == {"supported", "not settled"}:
-            return "In part"
-        return ANSWERS[verdict]
-
-    return " ".join(
-        f"{QUESTIONS[number]} {answer(number, verdict)}."
-        for number, (verdict, _) in conclusion.hypotheses.items()
+def conclude(one: Comparison, scope: NumberScope, controls: list[Controls]) -> Conclusion:
+    """The verdicts at the scope's b. The conclusion's own scope adds the runs, epoch and photos."""
+    assert scope.b is not None
+    stacks, differences = [*one.ours, *one.theirs], one.differences(scope.b)
+    lacks_data = any(difference.verdict == "no data" for difference in differences.values())
+    hypotheses = {
+        n: hypothesis(n, differences, one.pairs[0].why_no_data(n, scope.b) if lacks_data else "")
+        for n in HYPOTHESES
+    }
+    names = [(pair.student.network.name, pair.baseline.network.name) for pair in one.pairs]
+    warnings = [text for pair in names if (text := verdict_warning(controls, pair))]
+    if warnings and one.ours[1:]:
+        warnings = [UNTRUSTED.format(len(warnings), len(names))]
+    scope = replace(
+        scope.at(stack.checkpoints[-1] for stack in stacks),
+        runs=f"{one.students} against {one.baselines}"
+        + (f", all {len(one.ours)} seeds" if one.ours[1:] else ""),
+        layer=" and ".join(dict.fromkeys(stack.layer for stack in stacks)),
+        photos=len(one.ours[0].photos),
     )
+    warning = next(iter(warnings), None)
+    return Conclusion(one, scope, differences, hypotheses, warning, _earlier_epoch(stacks))
 
 
-def accuracy_words(manifest: Manifest, report: Report) -> str:
-    """The runs of a method are given as their mean and range."""
-    method_of = {name: method for method, names in methods(manifest).items() for name in names}
-    known = {row.network: row.accuracy for row in report.networks if not math.isnan(row.accuracy)}
-    groups: dict[str, list[float]] = {}
-    for name, accuracy in known.items():
-        groups.setdefault(method_of.get(name, name), []).append(accuracy)
-    if not groups:
-        return "It is not known: that needs photos with classes that the networks know."
-    parts = [
-        f"{name} {np.mean(own):.0%}"
-        + (f" ({min(own):.0%} to {max(own):.0%} over {len(own)} seeds)" if own[1:] else "")
-        for name, own in groups.items()
+def _earlier_epoch(stacks: Sequence[Stack]) -> str | None:
+    """Says which runs made the others be judged before their last epoch, if any did."""
+    if not (cut := [one for one in stacks if one.checkpoints[-1] != one.network.measured[-1]]):
+        return None
+    unit, shared = cut[0].network.unit, cut[0].checkpoints[-1].epoch
+    latest = max(one.network.measured[-1].epoch or 0 for one in cut)
+    causes = [
+        f"{one.network.name} ends at {unit} {one.network.measured[-1].epoch}"
+        for one in stacks
+        if one.checkpoints[1:] and latest not in [c.epoch for c in one.network.measured]
     ]
-    more = f", and {len(parts) - MOST_ACCURACIES} more below" if parts[MOST_ACCURACIES:] else ""
-    return f"Right answers: {', '.join(parts[:MOST_ACCURACIES])}{more}."
+    return (
+        f"These verdicts are at {unit} {shared}, the last that all the runs have, and not at "
+        f"{unit} {latest}: {some(causes)}."
+    )

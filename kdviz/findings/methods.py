@@ -13,6 +13,7 @@ from kdviz.findings.curves import curves
 from kdviz.findings.intervals import Interval, crossed_interval, without_gaps
 from kdviz.findings.likeness import MEASURES, Likeness
 from kdviz.findings.metrics import METRICS, by_photo
+from kdviz.findings.number_scope import NumberScope
 from kdviz.findings.rows import MethodRow
 from kdviz.findings.stacks import Stack, side_by_side
 from kdviz.findings.verdicts import FEWEST_PHOTOS
@@ -50,13 +51,18 @@ def method_pairs(study: Study) -> list[MethodPair]:
     return [MethodPair(method, against, ours, theirs) for (method, ours), (against, theirs) in both]
 
 
-def method_stacks(study: Study, pair: MethodPair, convention: Convention) -> list[Stack]:
-    """All the runs on the same photos and epochs, or none if they have no layer in common."""
-    names = [network.name for network in (*pair.ours, *pair.theirs)]
-    choices = (layers_beside(study.manifest, names, x) for x in pair.ours[0].spec.layers)
-    layers = next((matched for matched in choices if len(matched) == len(names)), {})
-    places = [(study.networks[name], layer) for name, layer in layers.items()]
-    return side_by_side(study, places, study.counted, convention) if places else []
+def method_stacks(study: Study, pair: MethodPair, convention: Convention) -> list[list[Stack]]:
+    """For each layer that all the runs have, their maps on the same photos and epochs.
+
+    The distilled layer comes first. With no layer in common, there is one empty list.
+    """
+    names, spec = [network.name for network in (*pair.ours, *pair.theirs)], pair.ours[0].spec
+    layers = sorted(spec.layers, key=lambda layer: layer != spec.distilled_layer)
+    choices = (layers_beside(study.manifest, names, layer) for layer in layers)
+    places = [
+        [(study.networks[n], x) for n, x in m.items()] for m in choices if len(m) == len(names)
+    ]
+    return [side_by_side(study, own, study.counted, convention) for own in places] or [[]]
 
 
 def method_difference(ours: Floats, theirs: Floats, paired: bool) -> Interval:
@@ -72,17 +78,25 @@ def concept_rows(pair: MethodPair, stacks: Sequence[Stack], b: float) -> list[Me
     values = {one.network.name: by_photo(curves(one, b)) for one in stacks}
     for own in values.values():  # a variance is the mean of these
         own["d_std"] = np.square(own["d_std"] - d_mean(own["d_std"]))
-    return [_row(pair, m, {name: own[m] for name, own in values.items()}) for m in METRICS]
+    layer = stacks[0].layer if stacks else None
+    epoch = NumberScope().at(one.checkpoints[-1] for one in stacks).epoch
+    return [
+        _row(pair, m, {name: own[m] for name, own in values.items()}, layer, epoch) for m in METRICS
+    ]
 
 
 def likeness_rows(pair: MethodPair, likeness: Sequence[Likeness]) -> list[MethodRow]:
+    """The measures of likeness, at each run's last epoch."""
+    epoch = NumberScope().at(n.measured[-1] for n in (*pair.ours, *pair.theirs)).epoch
     return [
-        _row(pair, m, {one.network.name: one.values[m][:, -1] for one in likeness})
+        _row(pair, m, {one.network.name: one.values[m][:, -1] for one in likeness}, None, epoch)
         for m in MEASURES
     ]
 
 
-def _row(pair: MethodPair, metric: str, values: dict[str, Floats]) -> MethodRow:
+def _row(
+    pair: MethodPair, metric: str, values: dict[str, Floats], layer: str | None, epoch: int | None
+) -> MethodRow:
     """`values` has each run's value for each photo."""
     span, photos = Interval(math.nan, math.nan, math.nan), 0
     if all(network.name in values for network in (*pair.ours, *pair.theirs)):
@@ -100,6 +114,8 @@ def _row(pair: MethodPair, metric: str, values: dict[str, Floats]) -> MethodRow:
         method=pair.method,
         against=pair.against,
         metric=metric,
+        layer=layer,
+        epoch=epoch,
         seeds=len(pair.ours),
         against_seeds=len(pair.theirs),
         photos=photos,

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -18,8 +17,6 @@ from kdviz.study.networks import Network
 from kdviz.study.pairing import NetworkLayer, pairings
 from kdviz.study.study import Study
 
-SWEEP = tuple(round(0.025 * step, 3) for step in range(2, 21))  # values of b
-
 
 @dataclass(frozen=True, eq=False)
 class Pair:
@@ -33,10 +30,6 @@ class Pair:
     @property
     def name(self) -> str:
         return f"{self.student.network.name} at {self.student.layer}"
-
-    @property
-    def title(self) -> str:
-        return f"{self.name}, against {self.baseline.network.name} at {self.baseline.layer}"
 
     def why_no_data(self, hypothesis: int, b: float) -> str:
         """The cause, where a metric of that hypothesis is undefined on every photo."""
@@ -67,14 +60,6 @@ class Pair:
         return {
             name: difference(metric, ours[name], theirs[name]) for name, metric in METRICS.items()
         }
-
-    def sweep(self, b: float) -> dict[float, dict[str, Difference]]:
-        """How the differences move with b, the present one included."""
-        return dict(sorted(({b: self.differences(b)} | self._swept).items()))
-
-    @cached_property
-    def _swept(self) -> dict[float, dict[str, Difference]]:
-        return {value: self.differences(value) for value in SWEEP}
 
 
 def pairs(study: Study, convention: Convention) -> list[Pair]:

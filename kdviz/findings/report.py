@@ -1,16 +1,17 @@
-"""From a study's stored maps to its report, which the pages draw and the exports write."""
+"""From a study's stored results to its report, which the pages draw and the exports write."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from kdviz.concepts import countable
-from kdviz.data.tags import TAG_PHRASES
-from kdviz.errors import listed, some
-from kdviz.findings.controls import Controls, control_rows, read_controls, trust, verdict_warning
+from kdviz.dynamics import defined_mean
+from kdviz.errors import listed, some, without_folders
+from kdviz.findings.conclusions import Comparison, Conclusion, comparisons, conclude
+from kdviz.findings.controls import Controls, control_rows, read_controls, trust
 from kdviz.findings.conventions import PAPER, Convention
 from kdviz.findings.curves import curves
 from kdviz.findings.likeness import Likeness, likeness_notes, likeness_row, read_likeness
@@ -21,41 +22,123 @@ from kdviz.findings.methods import (
     method_pairs,
     method_stacks,
 )
-from kdviz.findings.metrics import HYPOTHESES, METRICS, metrics
+from kdviz.findings.metrics import HYPOTHESES, metrics
+from kdviz.findings.number_scope import NumberScope
 from kdviz.findings.pairs import Pair, pairs, remeasured_rho
-from kdviz.findings.predictions import accuracies
+from kdviz.findings.predictions import covered, read_predictions
 from kdviz.findings.prerequisites import model_labelled_note
 from kdviz.findings.rows import (
+    AccuracyRow,
+    ControlRow,
     DifferenceRow,
     HypothesisRow,
+    LikenessRow,
+    MethodRow,
     NetworkRow,
     PairColumns,
     PairRow,
-    Report,
-    SeedRow,
+    VerdictRow,
+    without_nan,
 )
+from kdviz.findings.shortcut import TagRow, tag_rows
 from kdviz.findings.stacks import Stack, own_stack, read_foregrounds
-from kdviz.findings.verdicts import hypothesis
 from kdviz.measure.planning import OUTDATED, lost_words, plan
 from kdviz.study.keys import NOISE_DEVICES
+from kdviz.study.networks import Checkpoint
 from kdviz.study.pairing import pairing_problems, training_method
 from kdviz.study.study import Study
 from kdviz.study.unused import setting_warnings
 
+TABLES = (
+    *("verdicts", "networks", "pairs", "differences", "hypotheses", "controls"),
+    *("likeness", "methods", "accuracies", "tags"),
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """All that a report reads, whatever b is: each network's `own` maps, and the pairs."""
+    """All that a report reads, whatever b is. `own` has each network's maps by itself.
+
+    `methods` has, for each two methods and each layer, the maps of all their runs.
+    """
 
     study: Study
     convention: Convention
     own: list[Stack]
     pairs: list[Pair]
+    methods: dict[MethodPair, list[list[Stack]]]
+    comparisons: list[Comparison]
     controls: list[Controls]
     likeness: list[Likeness]
-    methods: dict[MethodPair, list[Stack]]
-    accuracies: dict[str, float]
+    accuracies: dict[str, AccuracyRow]
     notes: list[str]
+
+    @property
+    def has_maps(self) -> bool:
+        return any(np.isfinite(one.entropy[..., 0, 0]).any() for one in self.own)
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """The evidence at one b: its conclusions, and the rows of each of `TABLES`."""
+
+    evidence: Evidence
+    b: float
+    scope: NumberScope
+    conclusions: list[Conclusion]
+    verdicts: list[VerdictRow]
+    networks: list[NetworkRow]
+    pairs: list[PairRow]
+    differences: list[DifferenceRow]
+    hypotheses: list[HypothesisRow]
+    controls: list[ControlRow]
+    likeness: list[LikenessRow]
+    methods: list[MethodRow]
+    accuracies: list[AccuracyRow]
+    tags: list[TagRow]
+    trust: str
+    notes: list[str]
+
+    def without_folders(self) -> Self:
+        """The report for a file that leaves this machine. Only the notes can name a path."""
+        return replace(self, notes=list(map(without_folders, self.notes)))
+
+    def tables(self) -> dict[str, list[dict[str, Any]]]:
+        """Each table's rows as plain dicts, with None for what is undefined."""
+        return {name: list(map(_columns, getattr(self, name))) for name in TABLES}
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `kdviz report --json` prints."""
+        study, scope = self.evidence.study, self.scope
+        return {
+            "title": study.title,
+            "b": self.b,
+            "convention": scope.convention,
+            "method": study.manifest.method,
+            "grain": scope.grain,
+            "seed": study.manifest.seed,
+            "tag": scope.tag,
+            **self.tables(),
+            "trust": self.trust,
+            "notes": self.notes,
+        }
+
+
+def _columns(row: Any) -> dict[str, Any]:
+    """A row's fields. One that is a dict gives a column for each key, such as `accuracy_wrong`."""
+    columns: dict[str, Any] = {}
+    for name, value in asdict(row).items():
+        is_dict = isinstance(value, dict)
+        columns |= {f"{name}_{k}": v for k, v in value.items()} if is_dict else {name: value}
+    return without_nan(columns)
+
+
+def study_scope(study: Study, b: float | None = None) -> NumberScope:
+    """What all of a report's numbers share."""
+    units = dict.fromkeys(
+        n.unit for n in study.networks.values() if n.measured[-1].epoch is not None
+    )
+    return NumberScope(unit=" or ".join(units) or "epoch", tag=study.tag, grain=study.grain, b=b)
 
 
 def gather(study: Study, convention: Convention = PAPER) -> Evidence:
@@ -64,54 +147,47 @@ def gather(study: Study, convention: Convention = PAPER) -> Evidence:
         for network in study.networks.values()
         for layer in network.spec.layers
     ]
-    compared = pairs(study, convention)
-    explaining = [one for pair in compared for one in (pair.student, pair.baseline)] or own
+    paired = pairs(study, convention)
+    methods = {pair: method_stacks(study, pair, convention) for pair in method_pairs(study)}
+    compared = comparisons(study.manifest, paired, methods)
+    explaining = [one for pair in paired for one in (pair.student, pair.baseline)] or own
     likeness = read_likeness(study)
+    notes = dict.fromkeys([*_notes(study, explaining), *likeness_notes(likeness)])
+    controls, accuracies = read_controls(study), _accuracies(study)
     return Evidence(
-        study,
-        convention,
-        own,
-        compared,
-        read_controls(study),
-        likeness,
-        {pair: method_stacks(study, pair, convention) for pair in method_pairs(study)},
-        accuracies(study),
-        list(dict.fromkeys([*_notes(study, explaining), *likeness_notes(likeness)])),
+        study, convention, own, paired, methods, compared, controls, likeness, accuracies, [*notes]
     )
 
 
 def report(evidence: Evidence, b: float) -> Report:
-    study, differences, hypotheses = evidence.study, [], []
+    study = evidence.study
+    scope = replace(study_scope(study, b), convention=evidence.convention.name)
+    concluded = {one.name: conclude(one, scope, evidence.controls) for one in evidence.comparisons}
+    differences, hypotheses = [], []
     for pair in evidence.pairs:
-        student, baseline = pair.student, pair.baseline
+        one, student, baseline = concluded[pair.name], pair.student, pair.baseline
         names = student.network.name, baseline.network.name, student.layer, baseline.layer
-        warning = verdict_warning(evidence.controls, names[:2])
-        columns, by_metric = vars(PairColumns(pair.name, *names, warning)), pair.differences(b)
+        columns = vars(PairColumns(pair.name, *names, one.scope.epoch, one.warning))
         differences += [
             DifferenceRow(**columns, **vars(difference), metric=name, photos=len(student.photos))
-            for name, difference in by_metric.items()
+            for name, difference in one.differences.items()
         ]
-        lacks_data = any(difference.verdict == "no data" for difference in by_metric.values())
-        for number, claim in HYPOTHESES.items():
-            reason = pair.why_no_data(number, b) if lacks_data else ""
-            verdict, how = hypothesis(number, by_metric, reason)
-            hypotheses.append(
-                HypothesisRow(**columns, hypothesis=number, claim=claim, verdict=verdict, how=how)
-            )
+        hypotheses += [
+            HypothesisRow(**columns, hypothesis=n, claim=HYPOTHESES[n], verdict=verdict, how=how)
+            for n, (verdict, how) in one.hypotheses.items()
+        ]
 
     def row(one: Stack) -> NetworkRow:
         is_last = one.checkpoints[-1] == one.network.measured[-1]
-        return network_row(
-            study, one, b, evidence.accuracies[one.network.name] if is_last else math.nan
-        )
+        measured = evidence.accuracies[one.network.name].accuracy
+        return network_row(study, one, b, measured if is_last else math.nan)
 
     return Report(
-        title=study.title,
+        evidence=evidence,
         b=b,
-        convention=evidence.convention,
-        method=study.manifest.method,
-        grain=study.grain,
-        seed=study.manifest.seed,
+        scope=scope,
+        conclusions=list(concluded.values()),
+        verdicts=[row for one in concluded.values() if one.comparison.leads for row in one.rows()],
         networks=[row(one) for one in evidence.own],
         pairs=[
             PairRow(pair=pair.name, **vars(row(one)))
@@ -120,17 +196,18 @@ def report(evidence: Evidence, b: float) -> Report:
         ],
         differences=differences,
         hypotheses=hypotheses,
-        seeds=_seed_rows(study, differences),
         controls=[scores for one in evidence.controls for scores in control_rows(one)],
         likeness=[likeness_row(one) for one in evidence.likeness],
         methods=[
             compared
-            for pair, stacks in evidence.methods.items()
+            for pair, layers in evidence.methods.items()
             for compared in (
-                *concept_rows(pair, stacks, b),
+                *(own for stacks in layers for own in concept_rows(pair, stacks, b)),
                 *likeness_rows(pair, evidence.likeness),
             )
         ],
+        accuracies=list(evidence.accuracies.values()),
+        tags=tag_rows(study, b) if study.tag else [],
         trust=trust(evidence.controls),
         notes=evidence.notes,
     )
@@ -139,44 +216,36 @@ def report(evidence: Evidence, b: float) -> Report:
 def network_row(
     study: Study, one: Stack, b: float, measured_accuracy: float = math.nan
 ) -> NetworkRow:
-    """The accuracy that was noted in training goes before the one measured on the photos."""
-    is_as_trained = study.tag in (None, "right")
-    accuracy = (
-        study.store.record("accuracy", one.checkpoints[-1].weights) if is_as_trained else None
-    )
+    """A stack's metrics. The accuracy that was noted in training goes before the measured one."""
+    noted = _noted_accuracy(study, one.checkpoints[-1])
     return NetworkRow(
         network=one.network.name,
         role=one.network.spec.role,
         layer=one.layer,
         epochs=[checkpoint.epoch for checkpoint in one.checkpoints],
-        accuracy=measured_accuracy if accuracy is None else accuracy,
+        accuracy=measured_accuracy if math.isnan(noted) else noted,
+        accuracy_is_noted=not math.isnan(noted),
         **vars(metrics(curves(one, b))),
         remeasured_rho=remeasured_rho(study, one.only(one.complete), b),
         exact_distance=one.distances.exact,
     )
 
 
-def _seed_rows(study: Study, differences: Sequence[DifferenceRow]) -> list[SeedRow]:
-    repeats: dict[tuple[str, str, str], list[float]] = defaultdict(list)
-    for row in differences:
-        method = training_method(study.manifest, row.student)
-        if method and math.isfinite(row.difference):
-            repeats[method, row.layer, row.metric].append(row.difference)
-    return [
-        SeedRow(
-            students=method,
-            layer=layer,
-            metric=metric,
-            seeds=len(values),
-            mean=float(np.mean(values)),
-            deviation=float(np.std(values, ddof=1)),
-            lowest=min(values),
-            highest=max(values),
-            as_expected=sum(value * METRICS[metric].expected > 0 for value in values),
-        )
-        for (method, layer, metric), values in repeats.items()
-        if len(values) > 1
-    ]
+def _noted_accuracy(study: Study, checkpoint: Checkpoint) -> float:
+    """The accuracy that training noted. It holds only under the tag that training had."""
+    noted = study.store.record("accuracy", checkpoint.weights)
+    return math.nan if noted is None or study.tag not in (None, "right") else float(noted)
+
+
+def _accuracies(study: Study) -> dict[str, AccuracyRow]:
+    """Each network's last checkpoint, on all the photos that can be judged."""
+    whole, rows = covered(study), {}
+    for name, network in study.networks.items():
+        last = network.measured[-1]
+        right = read_predictions(whole, network, whole.counted, [last]).right[:, 0]
+        measured = int(np.isfinite(right).sum()), float(defined_mean(right))
+        rows[name] = AccuracyRow(name, last.epoch, *measured, _noted_accuracy(study, last))
+    return rows
 
 
 def _notes(study: Study, stacks: Sequence[Stack]) -> Iterator[str]:
@@ -184,11 +253,9 @@ def _notes(study: Study, stacks: Sequence[Stack]) -> Iterator[str]:
     yield from setting_warnings(study.manifest)
     yield from (*study.listing.left_out, *study.listing.notes)
     yield from study.problems
-    if study.tag:
-        yield f"The photos are measured with {TAG_PHRASES[study.tag]}."
     yield from _mixed_noise(study)
     todo = plan(study)
-    if todo.missing:
+    if todo.missing and todo.stored:
         flag = "" if study.grain == study.manifest.grain else f" --grain {study.grain:g}"
         yield f"{todo.missing} of {todo.wanted} maps are missing. Run `kdviz measure{flag}`."
     if todo.lost:
@@ -197,7 +264,8 @@ def _notes(study: Study, stacks: Sequence[Stack]) -> Iterator[str]:
         yield OUTDATED
     if unclassed := len(study.photos) - len(study.counted):
         yield f"Photos of no class, left out of every mean: {unclassed}."
-    if lost := (~countable(read_foregrounds(study, study.counted)[0])).sum():
+    counted = countable(read_foregrounds(study, study.counted)[0])
+    if counted.any() and (lost := (~counted).sum()):
         yield f"Photos with no foreground or no background, left out of every mean: {lost}."
     if words := model_labelled_note(study, study.counted):
         yield words
@@ -212,7 +280,7 @@ def _notes(study: Study, stacks: Sequence[Stack]) -> Iterator[str]:
             "Give the repeats of one method the same `training_method`."
         )
     for one in stacks:
-        yield from one.notes
+        yield from (text for text in one.notes if counted.any() or text != one.distances.note)
 
 
 def _mixed_noise(study: Study) -> Iterator[str]:

@@ -1,24 +1,11 @@
 """The rows of a report's tables. A number that is undefined is NaN."""
 
 import math
-from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
-from kdviz.errors import without_folders
-from kdviz.findings.conventions import Convention
 from kdviz.findings.metrics import Metrics
 from kdviz.findings.verdicts import Difference, Verdict
-
-TABLES = (
-    "networks",
-    "pairs",
-    "differences",
-    "hypotheses",
-    "seeds",
-    "controls",
-    "likeness",
-    "methods",
-)
 
 
 @dataclass(frozen=True)
@@ -28,6 +15,7 @@ class _NetworkColumns:
     layer: str
     epochs: list[int | None]
     accuracy: float
+    accuracy_is_noted: bool
 
 
 @dataclass(frozen=True)
@@ -56,6 +44,7 @@ class PairColumns(_PairName):
     baseline: str
     layer: str
     baseline_layer: str
+    epoch: int | None
     warning: str | None
 
 
@@ -74,18 +63,36 @@ class HypothesisRow(PairColumns):
 
 
 @dataclass(frozen=True)
-class SeedRow:
-    """One metric's difference over the repeats of the training method `students`."""
+class VerdictRow:
+    """One hypothesis as the Findings page leads with it: over all the seeds, where there are any.
+
+    `students` and `baselines` name two methods, or with one seed two networks. `note` says why
+    `epoch` is not every run's last.
+    """
 
     students: str
-    layer: str
-    metric: str
+    baselines: str
     seeds: int
-    mean: float
-    deviation: float
-    lowest: float
-    highest: float
-    as_expected: int
+    layer: str | None
+    epoch: int | None
+    photos: int | None
+    hypothesis: int
+    claim: str
+    verdict: Verdict
+    how: str
+    warning: str | None
+    note: str | None
+
+
+@dataclass(frozen=True)
+class AccuracyRow:
+    """A last checkpoint's accuracy on the study's `photos`, and the one noted in its training."""
+
+    network: str
+    epoch: int | None
+    photos: int
+    accuracy: float
+    noted_accuracy: float
 
 
 @dataclass(frozen=True)
@@ -156,11 +163,16 @@ class LikenessRow:
 
 @dataclass(frozen=True)
 class MethodRow:
-    """One metric of `method` minus that of `against`, with a 95% interval over seeds and photos."""
+    """One metric of `method` minus that of `against`, with a 95% interval over seeds and photos.
+
+    A measure of likeness has no `layer`. `epoch` is None unless all the runs are at the same one.
+    """
 
     method: str
     against: str
     metric: str
+    layer: str | None
+    epoch: int | None
     seeds: int
     against_seeds: int
     photos: int
@@ -168,39 +180,8 @@ class MethodRow:
     low: float
     high: float
     verdict: str
-
-
-@dataclass(frozen=True)
-class Report:
-    title: str
-    b: float
-    convention: Convention
-    method: str
-    grain: float
-    seed: int
-    networks: list[NetworkRow]
-    pairs: list[PairRow]
-    differences: list[DifferenceRow]
-    hypotheses: list[HypothesisRow]
-    seeds: list[SeedRow]
-    controls: list[ControlRow]
-    likeness: list[LikenessRow]
-    methods: list[MethodRow]
-    trust: str
-    notes: list[str]
-
-    def without_folders(self) -> Self:
-        """For a file that leaves this machine. Only the notes can name a path."""
-        return replace(self, notes=list(map(without_folders, self.notes)))
-
-    def tables(self) -> dict[str, list[dict[str, Any]]]:
-        """Each table's rows as plain dicts, with None for what is undefined."""
-        return {name: [without_nan(asdict(row)) for row in getattr(self, name)] for name in TABLES}
-
-    def as_dict(self) -> dict[str, Any]:
-        """What `kdviz report --json` prints."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return values | self.tables() | {"convention": self.convention.name}
+    p: float = math.nan
+    reason: str | None = None
 
 
 def without_nan(values: dict[str, Any]) -> dict[str, Any]:

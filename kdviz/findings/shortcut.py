@@ -1,5 +1,6 @@
 """In a study with tags: how far each network goes by the tag."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,10 +18,11 @@ class TagRow:
     """Of one network's last checkpoint, on the photos that have a class.
 
     accuracy: under each kind of tag.
-    on_tag, n_fg: under the right tag, the share of its cells that are concepts, and N_fg.
+    on_tag, n_fg: under the chosen tag, the share of its cells that are concepts, and N_fg.
     """
 
     network: str
+    photos: int
     accuracy: dict[TagKind, float]
     on_tag: float
     n_fg: float
@@ -30,20 +32,21 @@ def tag_rows(study: Study, b: float) -> list[TagRow]:
     layer = layer_choices(study.manifest, list(study.networks))[0]
     studies = {kind: study.with_tag(kind) for kind in TAG_KINDS}
     galleries = {kind: read_gallery(one, layer, one.counted) for kind, one in studies.items()}
-    right = galleries["right"]
-    counts = count_concepts(right.entropy, right.foreground, b)
+    chosen = galleries[study.tag or "right"]
+    counts = count_concepts(chosen.entropy, chosen.foreground, b)
     concepts = np.where(np.isnan(counts.n_fg)[..., None, None], np.nan, counts.on | counts.off)
     shares = [
         concepts[row][:, photo.tag.cells()].mean(axis=1)
-        for row, photo in enumerate(right.photos)
+        for row, photo in enumerate(chosen.photos)
         if photo.tag
     ]
     return [
         TagRow(
             network.name,
+            len(chosen.photos),
             {kind: float(defined_mean(one.right[:, column])) for kind, one in galleries.items()},
-            float(defined_mean([share[column] for share in shares])),
+            float(defined_mean([share[column] for share in shares])) if shares else math.nan,
             float(defined_mean(counts.n_fg[:, column])),
         )
-        for column, network in enumerate(right.networks)
+        for column, network in enumerate(chosen.networks)
     ]

@@ -1,15 +1,13 @@
 """Likeness for each method, and for each network that is no repeat of one."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from kdviz.entropy.result import grain_words
-from kdviz.errors import listed
+from kdviz.errors import some
 from kdviz.findings.intervals import Interval, crossed_interval
-from kdviz.findings.likeness import CHANGES, MEASURES, ClassChange, Likeness, likeness_row
+from kdviz.findings.likeness import MEASURES, Likeness
 from kdviz.findings.methods import method_runs
 from kdviz.study.study import Study
 
@@ -30,6 +28,15 @@ class Group:
     @property
     def role(self) -> str:
         return self.runs[0].network.spec.role
+
+    @property
+    def note(self) -> str | None:
+        """Names the runs that end before the others, if there are any."""
+        ends = {one.network: one.ours.epochs[-1] or 0 for one in self.runs}
+        early = [
+            f"{n.name} at {n.unit} {end}" for n, end in ends.items() if end < max(ends.values())
+        ]
+        return f"Some runs end early, and count as they ended: {some(early)}." if early else None
 
 
 def groups(study: Study, likeness: Sequence[Likeness]) -> list[Group]:
@@ -55,51 +62,3 @@ def _group(name: str, runs: list[Likeness]) -> Group:
     curves = {value: [interval(value, columns) for columns in at] for value in MEASURES}
     last = {value: interval(value, [-1] * len(runs)) for value in runs[0].values}
     return Group(name, runs, epochs, curves, last)
-
-
-def closest(every: Sequence[Group]) -> str | None:
-    """Which is closest to its teacher by each measure, in words."""
-    students = [group for group in every if group.role == "student"]
-    among_students, among_all = _leaders(students), _leaders(every)
-    if among_students and among_students != among_all:
-        return f"Closest student: {among_students} With the baselines counted: {among_all}"
-    return among_all and f"Closest to the teacher: {among_all}"
-
-
-def _leaders(every: Sequence[Group]) -> str | None:
-    """A lead is clear where its interval does not overlap that of the next."""
-    leads: dict[str, list[str]] = {}
-    clear = []
-    for name, measure in MEASURES.items():
-        known = [(g.last[name], g.name) for g in every if not math.isnan(g.last[name].mean)]
-        known.sort(key=lambda entry: entry[0].mean, reverse=measure.higher_is_closer)
-        if name != "accuracy" and len({round(span.mean, 3) for span, _ in known}) > 1:
-            (first, leader), (second, _) = known[:2]
-            title = measure.title if measure.title.isupper() else measure.title.lower()
-            leads.setdefault(leader, []).append(title)
-            if first.low > second.high or first.high < second.low:
-                clear.append(title)
-    clauses = "; ".join(f"{name} by {listed(titles)}" for name, titles in leads.items())
-    certainty = f"clear for {listed(clear)}" if clear else "the intervals overlap"
-    return f"{clauses} ({certainty})." if leads else None
-
-
-def coverage_words(study: Study, every: Sequence[Group]) -> str:
-    row = likeness_row(every[0].runs[0])
-    known = not math.isnan(row.teacher_accuracy)
-    return (
-        f"Outputs are of {row.photos:,} photos, and maps of {row.map_photos:,}, "
-        f"{grain_words(study.grain)}."
-        + (f" The teacher gets {row.teacher_accuracy:.1%} right." if known else "")
-    )
-
-
-def change_words(group: Group, one: Likeness, rows: Sequence[ClassChange]) -> str:
-    """`rows` are the group's by class, and `one` is any of its runs."""
-    lost, gained, inherited = (round(sum(getattr(r, kind) for r in rows), 1) for kind in CHANGES)
-    mistakes = int(np.isfinite(one.changes["inherited"]).sum())
-    opening = f"On average over {len(group.runs)} seeds, it" if group.runs[1:] else "It"
-    return (
-        f"{opening} loses {lost:g} photos that the teacher gets right, gains {gained:g}, "
-        f"and repeats {inherited:g} of the teacher's {mistakes} mistakes."
-    )

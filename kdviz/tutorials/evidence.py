@@ -11,7 +11,7 @@ from kdviz.entropy.result import LEAST_CONTRAST
 from kdviz.findings.conclusions import pooled_differences
 from kdviz.findings.conventions import PAPER
 from kdviz.findings.curves import curves
-from kdviz.findings.methods import MethodPair, concept_rows
+from kdviz.findings.methods import MethodPair
 from kdviz.findings.metrics import METRICS, metrics
 from kdviz.findings.pairs import Pair, pairs
 from kdviz.findings.stacks import Stack, stack
@@ -51,7 +51,7 @@ class Evidence:
             both = MethodPair(
                 "student", "baseline", *([s.network for s in runs] for runs in (ours, theirs))
             )
-            differences = pooled_differences(concept_rows(both, [*ours, *theirs], b))
+            differences = pooled_differences(both, [*ours, *theirs], b)
         else:
             differences = Pair(ours[0], theirs[0], None, None).differences(b)
         verdicts = {name: one.verdict for name, one in differences.items()}

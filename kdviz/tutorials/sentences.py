@@ -87,8 +87,11 @@ def tags_table(
     """Its headings and its rows, with a column for each network."""
     return [f"Over {photos} photos", *(row.network for row in rows)], [
         [f"Correct answers with {TAG_PHRASES[tag]}", *(f"{row.accuracy[tag]:.0%}" for row in rows)],
-        ["Concepts on the animal, with the right tag", *(f"{row.n_fg:.0f}" for row in rows)],
-        ["Cells of that tag that are concepts", *(f"{row.on_tag:.0%}" for row in rows)],
+        ["Concepts on the animal", *(f"{row.n_fg:.0f}" for row in rows)],
+        [
+            "Cells of that tag that are concepts",
+            *("–" if tag == "none" else f"{row.on_tag:.0%}" for row in rows),
+        ],
     ]
 
 

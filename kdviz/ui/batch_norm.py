@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import streamlit as st
 
 from kdviz.entropy.result import Progress
-from kdviz.exports import sheets
 from kdviz.figures import tutorials as figures
 from kdviz.figures.overlays import heat_overlay
 from kdviz.measure.jobs import Reporter
 from kdviz.palette import SCHEDULE_SCALE
+from kdviz.reports.wording import kind_of_maps
 from kdviz.study.study import Study
 from kdviz.tutorials import sentences
 from kdviz.tutorials.results import Drift, Normalised, Race, TrainModeMaps
@@ -191,7 +191,7 @@ def show_train_mode(demo: Study) -> None:
         )
 
     work.show_result("batch norm", (view.map_key, photo, other), compute, show)
-    notices.aside(sheets.kind_of_maps(demo.grain))
+    notices.aside(kind_of_maps(demo.grain))
     notices.aside(f"Photo: {photo.credit}")
 
 

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from kdviz.concepts import ConceptCounts
 from kdviz.errors import KdvizError
-from kdviz.exports.sheets import number
 from kdviz.figures.components import (
     STYLES,
     aspect,
@@ -27,6 +26,7 @@ from kdviz.findings.gallery import (
 )
 from kdviz.findings.likeness import CHANGES, Likeness
 from kdviz.palette import ROLES
+from kdviz.reports.wording import number
 from kdviz.study.study import Study
 from kdviz.ui import address, components, controls, widgets
 from kdviz.ui.compare.views import address_of

@@ -7,7 +7,6 @@ import numpy as np
 
 from kdviz import palette
 from kdviz.entropy.result import GAUSSIAN
-from kdviz.exports.sheets import number
 from kdviz.figures.components import (
     EPOCH_PACE,
     STYLES,
@@ -17,6 +16,7 @@ from kdviz.figures.components import (
 )
 from kdviz.findings.history import History
 from kdviz.grid import Cells, Floats
+from kdviz.reports.wording import number
 from kdviz.ui import address, components
 from kdviz.ui.selected_photo import StudyPhoto
 

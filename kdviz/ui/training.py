@@ -9,7 +9,6 @@ import streamlit as st
 from kdviz.data.photos import Photo
 from kdviz.entropy.result import grain_words
 from kdviz.errors import some
-from kdviz.exports import sheets
 from kdviz.figures.animation import training_gif
 from kdviz.figures.curves import (
     CHARTS,
@@ -22,10 +21,10 @@ from kdviz.figures.curves import (
 )
 from kdviz.findings.curves import curves
 from kdviz.findings.history import History, histories_of
-from kdviz.findings.metrics import METRICS
 from kdviz.findings.prerequisites import model_labelled_note
-from kdviz.findings.report import network_row
+from kdviz.findings.report import network_row, study_scope
 from kdviz.findings.stacks import Stack, stack
+from kdviz.reports.tables import lacking, metrics_table
 from kdviz.study.networks import Network
 from kdviz.study.pairing import layers_beside, training_method
 from kdviz.study.study import Study
@@ -90,9 +89,9 @@ def show_curves(study: Study, layer: str, b: float, photo: Photo | None) -> None
         _table(study, drawn, b)
         if labelled := model_labelled_note(study, photos):
             notices.aside(labelled)
-    if lacking := [one for one in stacks if len(one.photos) < len(photos)]:
+    if incomplete := [one for one in stacks if len(one.photos) < len(photos)]:
         left_out = some(
-            f"{len(photos) - len(one.photos)} for {one.network.name}" for one in lacking
+            f"{len(photos) - len(one.photos)} for {one.network.name}" for one in incomplete
         )
         notices.note(
             f"Some of the {len(photos)} photos are left out: {left_out}. Curves need a map at "
@@ -154,6 +153,6 @@ def _charts(study: Study, stacks: Sequence[Stack], b: float) -> None:
 
 def _table(study: Study, stacks: Sequence[Stack], b: float) -> None:
     rows = [network_row(study, one, b) for one in stacks]
-    notices.table(study, sheets.metrics_sheet("The six metrics", rows, tuple(METRICS), brief=True))
-    for text in sheets.lacking(rows):
+    notices.table(study, metrics_table("The six metrics", rows, study_scope(study, b)))
+    for text in lacking(rows):
         notices.aside(text)

@@ -1,12 +1,10 @@
 """The Findings page."""
 
-from types import SimpleNamespace
-
 from playwright.sync_api import expect
 
 import kdviz
-from kdviz.exports.sheets import interval
 from kdviz.files.paths import DEMO
+from kdviz.reports.wording import interval
 
 from .looking import choose, click
 
@@ -18,13 +16,13 @@ def test_findings_give_six_verdicts_under_both_conventions_and_export(demo, page
         ["teacher 88%, student 82% (81% to 84% over 5 seeds)", findings["trust"], "fewer detours?"]
     )
     expect(metrics).to_contain_text(
-        [interval(SimpleNamespace(**r)) for r in findings["methods"][:6]]
+        [interval(r["low"], r["high"]) for r in findings["methods"][:6]]
     )
-    choose(page, "Student", "student at fc1")
+    choose(page, "Student", "student-seed1 at fc1")
     click(page, "authors")
-    rows = kdviz.open_study(DEMO).findings(convention="authors")["differences"][:6]
+    rows = kdviz.open_study(DEMO).findings(convention="authors")["differences"][6:12]
     expect(metrics).to_contain_text(
-        [f"{r['verdict']}{interval(SimpleNamespace(**r))}" for r in rows]
+        [f"{r['verdict']}{interval(r['low'], r['high'])}" for r in rows]
     )
     expect(page.get_by_text("That selects on the outcome")).to_be_visible()
     expect(page.get_by_role("table", name="The paper's Table 3")).to_contain_text("43.77")
@@ -37,4 +35,4 @@ def test_findings_give_six_verdicts_under_both_conventions_and_export(demo, page
     with page.expect_download() as download:
         page.get_by_role("button", name="Report, HTML").click()
     report = download.value.path().read_text("utf-8")
-    assert report.count('class="metric"') == 6 * 6 and "student, all 5 seeds" in report
+    assert report.count('class="metric"') == 6 * 6 and "student at fc1, all 5 seeds" in report

@@ -163,14 +163,13 @@ def test_findings_and_likeness_draw_their_charts_and_lead_to_photos(visitor, sit
     findings = kdviz.open_study(DEMO).findings(b=0.3)
     visitor.open(site, "findings?b=0.31")
     visitor.expect("all('.js-plotly-plot .subplot').length", 2 + 6)
-    assert "These are for 0.3" in visitor.read("texts('.notice')")[0]
+    assert "These are for 0.3" in visitor.read("texts('.kdviz-note')")[0]
     differences = [f"{row['difference']:+.2f}" for row in findings["methods"][:2]]
     shown = visitor.read("texts('.metric')")[:2]
     assert all(value in text for value, text in zip(differences, shown, strict=True))
 
     visitor.open(site, "likeness")
     visitor.expect("all('.js-plotly-plot').length", 3)
-    visitor.read("all('.links a')[0].click()")
     visitor.expect("all('.card').length", findings["likeness"][0]["lost"])
 
 

@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 from serving import settle
 
 import kdviz
-from kdviz.exports.sheets import number
 from kdviz.files.paths import DEMO
+from kdviz.reports.wording import number
 from kdviz.study.study import Study
 
 from .looking import cells_of, charts_drawn, concepts, downloaded

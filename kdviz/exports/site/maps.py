@@ -10,31 +10,35 @@ from kdviz.concepts import why_undefined
 from kdviz.data.images import data_url, resized
 from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError, without_folders
-from kdviz.exports.sheets import number
 from kdviz.figures.components import aspect, numbers
 from kdviz.findings.gallery import against_teacher
 from kdviz.findings.likeness import Likeness
 from kdviz.findings.stacks import read_maps, stack
 from kdviz.palette import ROLES
+from kdviz.reports.wording import number
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.pairing import partner
 from kdviz.study.study import Study
 
-SIDE = 560  # pixels of a photo
+SIDE, SMALL_SIDE = 560, 280  # pixels of a photo, and of one that is there for a link alone
 
 
-def photos_of(study: Study, photos: Sequence[Photo]) -> list[dict[str, Any]]:
+def photos_of(study: Study, photos: Sequence[Photo], sampled: int) -> list[dict[str, Any]]:
+    """The first `sampled` are those of the Gallery. Only links lead to the others."""
     labelled, entries = study.model_labelled(photos), []
     for photo, read in zip(photos, study.foregrounds(photos), strict=True):
         cells, problem = (None, str(read)) if isinstance(read, KdvizError) else (read, None)
         try:
-            picture = data_url(resized(photo.picture(), SIDE), "jpeg")
+            picture = data_url(
+                resized(photo.picture(), SIDE if len(entries) < sampled else SMALL_SIDE), "jpeg"
+            )
         except KdvizError as error:
             picture, problem = "", str(error)
         entries.append(
             {
                 "name": photo.name,
                 "label": photo.label,
+                "sampled": len(entries) < sampled,
                 "credit": photo.credit,
                 "picture": picture,
                 "foreground": None if cells is None else cells.ravel().tolist(),
@@ -47,9 +51,12 @@ def photos_of(study: Study, photos: Sequence[Photo]) -> list[dict[str, Any]]:
 
 
 def networks_of(
-    study: Study, photos: Sequence[Photo], likeness: Sequence[Likeness]
+    study: Study, photos: Sequence[Photo], mapped: int, likeness: Sequence[Likeness]
 ) -> list[dict[str, Any]]:
-    """`predictions` are epochs × photos, and `against` has a value for each photo."""
+    """`predictions` are epochs × photos, and `against` has a value for each photo.
+
+    Only the first `mapped` photos get their maps.
+    """
     return [
         {
             "name": name,
@@ -65,7 +72,9 @@ def networks_of(
                 kind: numbers(values)
                 for kind, values in against_teacher(likeness, network, photos).items()
             },
-            "layers": [_layer(study, network, layer, photos) for layer in network.spec.layers],
+            "layers": [
+                _layer(study, network, layer, photos[:mapped]) for layer in network.spec.layers
+            ],
         }
         for name, network in study.networks.items()
     ]

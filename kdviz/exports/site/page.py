@@ -15,30 +15,47 @@ from kdviz.data.photos import Photo
 from kdviz.data.tags import TAG_WORDS, tag_colour
 from kdviz.entropy.result import Progress, grain_kind, grain_words, ignore_progress
 from kdviz.errors import without_folders
-from kdviz.exports import markup, sheets
+from kdviz.exports import markup
+from kdviz.exports.site.blocks import SiteHtml
 from kdviz.exports.site.maps import networks_of, photos_of
-from kdviz.exports.site.reports import findings_of, likeness_of
-from kdviz.exports.site.sample import sample, sample_words, variants
+from kdviz.exports.site.sample import (
+    MOST_MAPS,
+    linked,
+    maps_of_a_photo,
+    sample,
+    sample_words,
+    variants,
+)
 from kdviz.figures import components
-from kdviz.findings.likeness import CHANGES
-from kdviz.findings.report import gather
+from kdviz.findings.likeness import CHANGES, read_likeness
+from kdviz.findings.predictions import covered
+from kdviz.findings.report import gather, report
+from kdviz.reports.blocks import Block
+from kdviz.reports.findings import FINDINGS_HEADING, findings_page
+from kdviz.reports.likeness import LIKENESS_HEADING, likeness_page
+from kdviz.reports.wording import kind_of_maps
 from kdviz.study.pairing import by_seed, layer_choices, layers_beside
 from kdviz.study.study import Study
 
 WEB = Path(__file__).with_name("web")
 COMPONENTS = ("gallery", "panels", "scrubber")
-SCRIPTS = ("counting", "study", "address", "controls", "pictures", "reports", "main")
+SCRIPTS = ("counting", "study", "address", "controls", "pictures", "blocks", "main")
+THRESHOLDS = tuple(round(0.05 * step, 2) for step in range(1, 11))  # values of b
 
 
 def site(study: Study, count: int | None = None, progress: Progress = ignore_progress) -> str:
-    """`count` is the number of photos. The site opens on the study's grain and tag."""
-    names = [photo.name for photo in sample(study, count)]
-    every, photos, entries = variants(study), {}, []
-    for one in every:
-        own = [one.photos[name] for name in names]
+    """The file's text. `count` is the size of its sample. It opens on the study's grain and tag."""
+    names, every = [photo.name for photo in sample(study, count)], variants(study)
+    sampled, whole = len(names), covered(study).photos
+    likeness = [likeness_page(one, read_likeness(one, every_epoch=True)) for one in every]
+    names += sorted(linked(likeness, names), key=lambda name: name not in study.photos)
+    mapped = min(sum(name in study.photos for name in names), MOST_MAPS // maps_of_a_photo(study))
+    photos, entries = {}, []
+    for one, page in zip(every, likeness, strict=True):
+        own = list(map(covered(one).photos.__getitem__, names))
         if str(one.tag) not in photos:
-            photos[str(one.tag)] = photos_of(one, own)
-        entries.append(_variant(one, own))
+            photos[str(one.tag)] = photos_of(covered(one), own, sampled)
+        entries.append(_variant(one, own, mapped, page))
         progress(len(entries) / len(every))
     has_foreground = any(not photo["uncounted"] for photo in photos[str(study.tag)])
     lead = markup.emphasised(markup.gallery_lead(study, has_foreground))
@@ -46,8 +63,8 @@ def site(study: Study, count: int | None = None, progress: Progress = ignore_pro
     has_charts = any(entry["charts"] for entry in entries)
     return markup.TEMPLATES.get_template("site/page.html").render(
         title=study.title,
-        sample=sample_words(study, len(names)),
-        credited=[study.photos[name] for name in names if study.photos[name].credit],
+        sample=sample_words(study, sampled),
+        credited=[whole[name] for name in names if whole[name].credit],
         styles=markup.stylesheet("tables.css") + (WEB / "site.css").read_text("utf-8"),
         components={name: _component(name) for name in COMPONENTS},
         script=_script(),
@@ -66,13 +83,14 @@ def _settings(study: Study) -> dict[str, Any]:
         "tags": TAG_WORDS,
         "tagColours": [(label, f"rgb{tag_colour(label, classes)}") for label in classes],
         "changes": CHANGES,
+        "headings": {"findings": FINDINGS_HEADING, "likeness": LIKENESS_HEADING},
         "seeds": list(by_seed(manifest).items()),
         "layers": [
             (layer, list(layers_beside(manifest, names, layer).items()))
             for layer in layer_choices(manifest, names)
         ],
         "problems": list(map(without_folders, study.problems)),
-        "settings": f"{manifest.method} method, seed {manifest.seed}",
+        "settings": f"{manifest.method} solver, noise seed {manifest.seed}",
         "version": __version__,
         "pace": components.EPOCH_PACE,
         "styles": components.STYLES,
@@ -85,19 +103,26 @@ def _settings(study: Study) -> dict[str, Any]:
     }
 
 
-def _variant(study: Study, photos: Sequence[Photo]) -> dict[str, Any]:
-    evidence = gather(study)
-    findings, charts = findings_of(evidence)
-    likeness, more = likeness_of(study)
+def _variant(
+    study: Study, photos: Sequence[Photo], mapped: int, likeness: Sequence[Block]
+) -> dict[str, Any]:
+    """The study for one kind of map and one tag.
+
+    Intervals need every photo and the bootstrap, so Findings is worked out here for several b.
+    """
+    evidence, html = gather(study), SiteHtml(markup.roles_of(study), [p.name for p in photos])
+    reports = (
+        report(evidence, b).without_folders() for b in sorted({*THRESHOLDS, study.manifest.b})
+    )
     return {
         "grain": grain_kind(study.grain),
         "tag": study.tag,
         "words": grain_words(study.grain),
-        "kind": sheets.kind_of_maps(study.grain),
-        "networks": networks_of(study, photos, evidence.likeness),
-        "findings": findings,
-        "likeness": likeness,
-        "charts": charts | more,
+        "kind": kind_of_maps(study.grain),
+        "networks": networks_of(covered(study), photos, mapped, evidence.likeness),
+        "findings": [{"b": one.b, "html": html.draw(findings_page(one))} for one in reports],
+        "likeness": html.draw(likeness),
+        "charts": html.charts,
     }
 
 

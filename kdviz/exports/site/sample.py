@@ -1,13 +1,18 @@
 """Which of a study's maps and photos go into its site."""
 
 import random
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
 from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError
+from kdviz.findings.predictions import covered
+from kdviz.reports.blocks import Block, Figure, Photos, walk
 from kdviz.study.study import Study
 
 USUAL_PHOTOS, USUAL_MAPS = 60, 10_000  # a photo takes about 80 kB, and a map 1 kB
 MOST_PHOTOS, MOST_MAPS = 1_000, 100_000
+USUAL_LINKED = 300  # photos beyond the sample that charts lead to, at about 20 kB each
 
 
 def variants(study: Study) -> list[Study]:
@@ -24,7 +29,7 @@ def sample(study: Study, count: int | None = None) -> list[Photo]:
         raise KdvizError(
             " ".join([f"{study.title} needs a network and photos for a site.", *study.problems])
         )
-    a_photo = sum(len(_map_keys(one)) for one in variants(study))
+    a_photo = maps_of_a_photo(study)
     most = min(MOST_PHOTOS, MOST_MAPS // a_photo)
     if not most:
         raise KdvizError(
@@ -41,12 +46,40 @@ def sample(study: Study, count: int | None = None) -> list[Photo]:
 
 
 def sample_words(study: Study, count: int) -> str | None:
-    if count == len(study.photos):
+    if count == (every := len(covered(study).photos)):
         return None
     return (
-        f"This file holds a random sample of {count:,} of the study's {len(study.photos):,} "
-        "photos. Findings and Likeness cover them all."
+        f"This file holds a random sample of {count:,} of the study's {every:,} photos, and photos "
+        "that the bars on Likeness lead to. Findings and Likeness cover them all."
     )
+
+
+def linked(pages: Iterable[Sequence[Block]], held: Iterable[str]) -> list[str]:
+    """The names of further photos, for the bars of these pages' charts to lead to.
+
+    Each bar gets its first photo, then each its second, and so on while there is room.
+    """
+    bars: list[list[str]] = []
+    for page in pages:
+        blocks = list(walk(page, every_option=True))
+        figures = (block for block in blocks if isinstance(block, Figure))
+        links = {tuple(link.items()) for one in figures for trace in one.links for link in trace}
+        for block in (block for block in blocks if isinstance(block, Photos)):
+            for name in block.sets:
+                classes = block.by_class(name).items()
+                bars += [
+                    own for label, own in classes if tuple(block.link(name, label).items()) in links
+                ]
+    known = {None, *held}
+    rounds = [
+        [name for name in dict.fromkeys(row) if name not in known] for row in zip_longest(*bars)
+    ]
+    room = min(MOST_PHOTOS, max(USUAL_LINKED, *map(len, rounds[:1]), 0))
+    return list(dict.fromkeys(name for row in rounds for name in row))[:room]
+
+
+def maps_of_a_photo(study: Study) -> int:
+    return sum(len(_map_keys(one)) for one in variants(study))
 
 
 def _map_keys(study: Study) -> list[str]:

@@ -11,7 +11,6 @@ from kdviz.concepts import find_concepts, why_undefined
 from kdviz.data.boxes import Box
 from kdviz.data.images import data_url
 from kdviz.entropy.result import Progress
-from kdviz.exports.sheets import Sheet
 from kdviz.figures.curves import PEAKS, concepts_figure, mean_line, peaks_figure, pooled
 from kdviz.figures.tutorials import feature_figure
 from kdviz.findings.curves import curves
@@ -19,6 +18,7 @@ from kdviz.findings.history import histories_of
 from kdviz.findings.pairs import remeasured_rho
 from kdviz.findings.shortcut import tag_rows
 from kdviz.grid import GRID, Floats
+from kdviz.reports.blocks import Table
 from kdviz.tutorials import sentences
 from kdviz.tutorials.evidence import Evidence, object_scores, read_evidence, with_grain
 from kdviz.tutorials.results import Disturbance
@@ -207,9 +207,9 @@ def cheat(scene: Scene) -> None:
     rows = session.cached(study, "tags", scene.b, lambda: tag_rows(study, scene.b))
     assert study.tag
     table = sentences.tags_table(rows, study.tag, len(study.counted))
-    notices.table(study, Sheet("The tag", *table, 1))
+    notices.table(study, Table("The tag", *table, 1))
 
 
 def _tell(scene: Scene, hypothesis: int) -> None:
     table = sentences.verdicts_table(hypothesis, scene.evidence.outcome(scene.b))
-    notices.table(scene.subject.study, Sheet(f"Hypothesis {hypothesis}", *table, 1))
+    notices.table(scene.subject.study, Table(f"Hypothesis {hypothesis}", *table, 1))

@@ -9,8 +9,8 @@ import streamlit as st
 
 from kdviz.errors import KdvizError, without_folders
 from kdviz.exports import markup
-from kdviz.exports.sheets import Sheet
 from kdviz.palette import ROLES
+from kdviz.reports.blocks import Table
 from kdviz.study.study import Study
 from kdviz.ui.shell.launch import Launch
 
@@ -36,6 +36,12 @@ def network_heading(name: str, role: str) -> None:
     st.html(f'<h2 class="kdviz-network" style="color: {ROLES[role]}">{escape(name)}</h2>')
 
 
+def section_heading(title: str, depth: int, role: str | None) -> None:
+    """The heading of a section that lies within `depth` others. It takes the colour of a role."""
+    tag, colour = "h3" if depth else "h2", ROLES.get(role or "", "inherit")
+    st.html(f'<{tag} class="kdviz-section" style="color: {colour}">{escape(title)}</{tag}>')
+
+
 def problem(message: object) -> None:
     st.html(f'<div class="kdviz-notice" role="alert">{escape(shareable(message))}</div>')
 
@@ -57,8 +63,8 @@ def aside(text: str) -> None:
     st.html(f'<p class="kdviz-aside">{escape(shareable(text))}</p>')
 
 
-def table(study: Study, sheet: Sheet) -> None:
-    st.html(markup.table(sheet, markup.roles_of(study)))
+def table(study: Study, block: Table) -> None:
+    st.html(markup.Html(markup.roles_of(study)).draw([block]))
 
 
 def code_span(name: str) -> str:

@@ -7,10 +7,10 @@ import streamlit as st
 from kdviz.data.images import size_words
 from kdviz.entropy.result import grain_words
 from kdviz.errors import KdvizError, some
-from kdviz.exports.sheets import Sheet
 from kdviz.files.access import within
 from kdviz.files.paths import MANIFEST
 from kdviz.findings.prerequisites import missing_prerequisites
+from kdviz.reports.blocks import Table
 from kdviz.study import authoring
 from kdviz.study.manifest import read_manifest
 from kdviz.study.networks import Network
@@ -23,7 +23,7 @@ HEADINGS = ("Network", "Architecture", "Checkpoints", "Measured at", "Layers", "
 def show_overview(study: Study) -> None:
     notices.network_heading(study.title, "other")
     rows = [_row(study, network) for network in study.networks.values()]
-    notices.table(study, Sheet("Networks", HEADINGS, rows, 1))
+    notices.table(study, Table("Networks", HEADINGS, rows, 1))
     for warning in (*study.problems, *missing_prerequisites(study)):
         notices.problem(warning)
     status.measuring_progress(study.folder, "overview")

@@ -18,7 +18,7 @@ function drawContent(navigated = false) {
     document.getElementById("content").replaceChildren(...content.filter(Boolean));
   });
   const problems = [...(navigated ? address.unknown : []), ...study.problems];
-  document.getElementById("notices").replaceChildren(...problems.map((words) => el("p", { class: "notice", role: "alert" }, words)));
+  document.getElementById("notices").replaceChildren(...problems.map((words) => el("p", { class: "kdviz-warning", role: "alert" }, words)));
 }
 
 function writeAddress() {

@@ -12,7 +12,7 @@ const ORDERS = {
   "map likeness": "map likeness, to the teacher",
 };
 
-const notice = (words) => el("p", { class: "notice" }, words);
+const notice = (words) => el("p", { class: "kdviz-note" }, words);
 const aside = (words) => words && el("p", { class: "kdviz-aside" }, words);
 const namesOf = (items) => items.map((item) => item.name);
 const firstStudent = (networks) => networks.find((network) => network.role === "student") ?? networks[0];
@@ -45,53 +45,71 @@ function tagKey() {
   return study.tag && el("p", { class: "kdviz-tags" }, "In training, a coloured corner gave the class away:", ...study.tagColours.map(key));
 }
 
+// One page of cards, and the buttons that turn it. `asideOf` gives a few words for a photo.
+function cards(photos, networks, layer, b, asideOf, view) {
+  const pages = Array.from({ length: Math.ceil(photos.length / PAGE) }, (_, place) => place + 1);
+  const page = address.one("page", pages);
+  const shown = photos.slice(PAGE * (page - 1), PAGE * page).map((photo) => ({
+    ...photo,
+    aside: asideOf(photo),
+    views: networks.map((network) => tileOf(network, layer, photo, b)),
+    link: address.link("compare", { photo: photo.name, layer: layer === study.layers[0][0] ? null : layer, ...view }),
+  }));
+  const turn = (to) => {
+    const button = el("button", { id: `page ${to}`, "aria-label": `Page ${to}`, "aria-current": to === page }, to);
+    button.onclick = () => choose("page", to, 1);
+    return button;
+  };
+  const oneLayer = new Set(shown[0].views.map((tile) => tile.layer)).size === 1;
+  return [component("gallery", { photos: shown, oneLayer }), ...(pages.length > 1 ? [el("div", { class: "pages" }, ...pages.map(turn))] : [])];
+}
+
+// It filters and sorts as findings/gallery.py does, and a test holds the two equal.
 function galleryPage(variant) {
   const usual = chooseSeed(variant);
   const layer = chooseLayer("gallery.layer");
   const only = select("Network", "only", [null, ...namesOf(variant.networks)], { words: (name) => name ?? "all networks", ...PAGED });
   const networks = only === null ? usual : [named(variant.networks, only)];
   const lead = firstStudent(networks);
-  const baseline = lead.role === "student" && named(variant.networks, lead.baseline);
-  const orders = Object.keys(ORDERS).filter((order) => ["name", "λ", "N_fg"].includes(order) || lead.against[order] || (order === "gap" && baseline));
-  const order = select("Sort by", "sort", orders, { words: (name) => ORDERS[name], ...PAGED });
-  const labels = [...new Set(variant.photos.map((photo) => photo.label).filter(Boolean))].sort();
+  const pairs = [...usual, ...variant.networks]
+    .filter((network) => network.role === "student" && named(variant.networks, network.baseline))
+    .map((network) => [network, named(variant.networks, network.baseline)])
+    .filter((pair) => pair.every((network) => matchingLayer(network, layer)));
+  const pair = pairs.find((both) => both.includes(lead)) ?? pairs[0];
+  const orders = Object.keys(ORDERS).filter((order) => ["name", "λ", "N_fg"].includes(order) || lead.against[order] || (order === "gap" && pair));
+  const spelled = select("Sort by", "sort", orders.map((name) => ORDERS[name]), PAGED);
+  const order = orders.find((name) => ORDERS[name] === spelled);
+  const reverse = choice("First", "reverse", [false, true], { words: (is) => (order === "name" ? ["A", "Z"] : ["highest", "lowest"])[+is], ...PAGED });
+  const sampled = variant.photos.filter((photo) => photo.sampled);
+  const labels = [...new Set(sampled.map((photo) => photo.label).filter(Boolean))].sort();
   const label = select("Class", "class", [null, ...labels], { words: (name) => name ?? "any", ...PAGED });
+  const outcome = select("Prediction", "prediction", ["any", "right", "wrong"], PAGED);
   const changes = [null, ...(lead.against.lost ? Object.keys(study.changes) : [])];
   const change = select(`${lead.name} against its teacher`, "change", changes, { words: (kind) => (kind ? `${kind}: ${study.changes[kind]}` : "any"), ...PAGED });
   const b = thresholdSlider();
 
   const valueOf = (photo) => {
     if (order === "name") return -photo.row;
-    const { ratio, nFg } = tileOf(lead, layer, photo, b);
-    const value = order === "gap" ? nFg - tileOf(baseline, layer, photo, b).nFg : { λ: ratio, N_fg: nFg }[order] ?? lead.against[order]?.[photo.row];
+    if (lead.against[order]) return lead.against[order][photo.row];
+    const [one, other] = (order === "gap" ? pair : [lead]).map((network) => tileOf(network, layer, photo, b));
+    const value = { λ: one.ratio, N_fg: one.nFg, gap: one.nFg - other?.nFg }[order];
     return Number.isFinite(value) ? value : null;
   };
-  const rank = ({ value }) => (value === null ? -Number.MAX_VALUE : order === "gap" ? Math.abs(value) : value);
-  const kept = variant.photos
-    .filter((photo) => [null, photo.label].includes(label) && (!change || lead.against[change][photo.row] === 1))
-    .map((photo) => ({ photo, value: valueOf(photo) }))
-    .sort((one, other) => Math.sign(rank(other) - rank(one)));
-  const pages = Array.from({ length: Math.max(1, Math.ceil(kept.length / PAGE)) }, (_, place) => place + 1);
-  const page = address.one("page", pages);
-  const card = ({ photo, value }) => ({
-    ...photo,
-    aside: order === "name" || value === null ? photo.label : `${order} ${signed(value, ["gap", "N_fg"].includes(order) ? 0 : 2)}`,
-    views: networks.map((network) => tileOf(network, layer, photo, b)),
-    link: address.link("compare", { photo: photo.name, networks: only === null ? null : [only], layer: layer === study.layers[0][0] ? null : layer }),
-  });
-  const photos = kept.slice(PAGE * (page - 1), PAGE * page).map(card);
-  const turn = (to) => {
-    const button = el("button", { id: `page ${to}`, "aria-label": `Page ${to}`, "aria-current": to === page }, to);
-    button.onclick = () => choose("page", to, 1);
-    return button;
-  };
+  const has = (mark, photo) => networks.some((network) => network.predictions.at(-1)[photo.row]?.[0].startsWith(mark));
+  const fits = (photo) => outcome === "any" || (outcome === "wrong" ? has("✗", photo) : has("✓", photo) && !has("✗", photo));
+  const values = new Map(sampled.map((photo) => [photo, valueOf(photo)]));
+  const rank = (value) => (value === null ? -Number.MAX_VALUE : (reverse ? -1 : 1) * (order === "gap" ? Math.abs(value) : value));
+  const kept = sampled
+    .filter((photo) => [null, photo.label].includes(label) && fits(photo) && (!change || lead.against[change][photo.row] === 1))
+    .sort((one, other) => Math.sign(rank(values.get(other)) - rank(values.get(one))));
+  const asideOf = (photo) => (order === "name" || values.get(photo) === null ? photo.label : `${order} ${signed(values.get(photo), ["gap", "N_fg"].includes(order) ? 0 : 2)}`);
   return [
     study.tag ? "Do they look at the tag?" : "What does each network look at?",
     "",
     Object.assign(el("p"), { innerHTML: study.lead }),
     tagKey(),
-    photos.length ? component("gallery", { photos, oneLayer: new Set(photos[0].views.map((view) => view.layer)).size === 1 }) : notice("No photo of this file is left. Widen the filters."),
-    pages.length > 1 && el("div", { class: "pages" }, ...pages.map(turn)),
+    order !== "name" && aside(`Sorted by ${spelled}, for ${order === "gap" ? namesOf(pair).join(" and ") : lead.name}.`),
+    ...(kept.length ? cards(kept, networks, layer, b, asideOf, { networks: only === null ? null : [only] }) : [notice("No photo of this file is left. Widen the filters.")]),
     aside("“on” and “off” count the concepts on the object (N_fg) and off it (N_bg). They show where a network keeps information, not how much. ✓ and ✗ mark its prediction."),
     aside(variant.kind),
   ];

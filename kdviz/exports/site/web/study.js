@@ -25,7 +25,7 @@ const lastOf = (network) => network.epochs.length - 1;
 function mapOf(network, layer, photo, at) {
   const place = photo.row * network.epochs.length + at;
   const entropy = Array.from(layer.entropy.subarray(place * GRID * GRID, (place + 1) * GRID * GRID));
-  if (Number.isNaN(entropy[0])) return null;
+  if (!Number.isFinite(entropy[0])) return null;
   return { entropy, error: layer.errors[place], reached: !layer.unreached.includes(place) };
 }
 

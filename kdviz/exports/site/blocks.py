@@ -1,0 +1,55 @@
+"""Blocks as the site's HTML, with the places that `web/blocks.js` fills."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from markupsafe import Markup
+
+from kdviz.exports import markup
+from kdviz.reports.blocks import Choice, Figure, Photos
+
+
+class SiteHtml(markup.Html):
+    """It collects the charts of what it draws, by name. `held` names the photos of the file."""
+
+    def __init__(self, roles: Mapping[str, str], held: Iterable[str]) -> None:
+        super().__init__(roles)
+        self.held = set(held)
+        self.charts: dict[str, dict[str, Any]] = {}
+
+    def chart(self, figure: Figure) -> Markup:
+        if figure.name not in self.charts:
+            drawn = figure.draw().update_layout(template=None)  # the page adds the visitor's theme
+            self.charts[figure.name] = {**drawn.to_plotly_json(), "links": figure.links}
+        place = '<div class="chart" data-chart="{}" role="img" aria-label="{}"></div>'
+        return Markup(f'<div class="kdviz-scroll">{place}</div>').format(figure.name, figure.words)
+
+    def photos(self, photos: Photos) -> Markup:
+        sets = {
+            name: {
+                "words": photos.words[name],
+                "held": [photo.name for photo in own if photo.name in self.held],
+                "counts": [(label, len(names)) for label, names in photos.by_class(name).items()],
+            }
+            for name, own in photos.sets.items()
+        }
+        data = {
+            "name": photos.name,
+            "networks": [network.name for network, _ in photos.networks],
+            "layer": photos.networks[-1][1],
+            "labels": photos.labels,
+            "sets": sets,
+        }
+        return Markup('<div class="kdviz-blocks" data-photos="{}"></div>').format(json.dumps(data))
+
+    def choice(self, choice: Choice, level: int) -> Markup:
+        options = (
+            Markup("<template>{}</template>").format(self.draw(blocks, level))
+            for blocks in choice.options.values()
+        )
+        data = {key: getattr(choice, key) for key in ("name", "label", "usual", "inline")}
+        data["options"] = list(choice.options)
+        return Markup('<div data-choice="{}">{}</div>').format(
+            json.dumps(data), Markup().join(options)
+        )

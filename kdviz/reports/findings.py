@@ -1,0 +1,322 @@
+"""The Findings page: do the three hypotheses hold here, and how sure is that?"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from kdviz.data.tags import TAG_PHRASES
+from kdviz.figures.controls import CONTROLS_LEGEND, controls_figure
+from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
+from kdviz.findings.conclusions import Conclusion
+from kdviz.findings.intervals import Interval
+from kdviz.findings.likeness import likeness_notes
+from kdviz.findings.metrics import HYPOTHESES, METRICS
+from kdviz.findings.prerequisites import NO_FOREGROUNDS
+from kdviz.findings.report import Evidence, Report
+from kdviz.findings.verdicts import Verdict
+from kdviz.reports import tables
+from kdviz.reports.blocks import (
+    BLANK,
+    Block,
+    Cards,
+    Cell,
+    Choice,
+    Facts,
+    Figure,
+    Section,
+    Sentence,
+    Slot,
+    Table,
+    present,
+    titled,
+)
+from kdviz.reports.wording import (
+    ONE_SAMPLE,
+    OVER_SEEDS,
+    PAPER,
+    count,
+    kind_of_maps,
+    number,
+    percent,
+    with_interval,
+)
+from kdviz.study.manifest import Manifest
+from kdviz.study.pairing import by_seed, methods, pairing_problems
+
+FINDINGS_HEADING = "Findings", "Do the three hypotheses hold here, and how sure is that?"
+QUESTIONS = {
+    1: "Does the student learn more of the object?",
+    2: "Does it learn concepts together?",
+    3: "Does it take fewer detours?",
+}
+ANSWERS = {"supported": "Yes", "contradicted": "No, the opposite"}
+MOST_ACCURACIES = 6  # in the sentence
+CARDS_LEGEND = (
+    "Each line is student minus baseline with its 95% interval. "
+    "The tick is zero, and the shaded side is the one that the paper expects."
+)
+CONTRAST = (
+    "Counts measure contrast within a map: they show where a layer keeps information, "
+    "not how much it keeps in all."
+)
+REMEASURED = (
+    "To see how low noise alone takes ρ, kdviz measures the last checkpoint again and again with "
+    "new noise, and treats those maps as if they were epochs. That re-measured ρ is a guide, not "
+    "a bound."
+)
+CONTROLS = (
+    "Removal is how far the feature moves when a map's top fifth of the cells is painted out, over "
+    "how far it moves for the bottom fifth. Chance is 1. Object is the chance that a cell on the "
+    "object outranks a background cell as far from the centre. Chance is 0.5. Intervals are 95%, "
+    "over photos."
+)
+
+
+def findings_page(report: Report) -> list[Block]:
+    evidence = report.evidence
+    manifest, has_maps = evidence.study.manifest, evidence.has_maps
+    concluded = [one for one in report.conclusions if one.scope.photos]
+    problems = list(pairing_problems(manifest))
+    elsewhere = {*problems, *likeness_notes(evidence.likeness)}
+    remarks = [*report.notes, *tables.lacking(report.pairs or report.networks)]
+    remarks += [kind_of_maps(evidence.study.grain)] if has_maps else []
+    summary = _accuracies(manifest, report) | ({"Trust": report.trust} if has_maps else {})
+    summary |= {} if concluded else {"Verdicts": _why_no_verdicts(evidence)}
+    paired = {(row.network, row.layer) for row in report.pairs if row.photos}
+    alone = [row for row in report.networks if (row.network, row.layer) not in paired]
+    compared = [row for row in report.methods if row.metric in METRICS]
+    return present(
+        Facts(summary),
+        Slot("controls"),
+        _tags(report),
+        *(Sentence(text, "warning") for text in problems),
+        _for_each(concluded, {one.name: _verdicts(one) for one in concluded}),
+        *(Sentence(text) for text in dict.fromkeys(remarks) if text not in elsewhere),
+        Slot("measuring"),
+        Section(
+            "How the verdicts move with b",
+            present(_for_each(concluded, {one.name: [_sweep(one, report.b)] for one in concluded})),
+        ),
+        titled(tables.methods_table("One method against another", compared, report.scope)),
+        _controls(manifest, report),
+        titled(_noise(report)),
+        Slot("noise") if any(one.comparison.has_epochs for one in concluded) else None,
+        titled(tables.metrics_table("Networks that are in no pair", alone, report.scope)),
+        _beside_the_paper(report) if concluded else None,
+        *(titled(table, folded=True) for table in _every_verdict(concluded, report)),
+        titled(_accuracy_table(report), folded=True),
+    )
+
+
+def _accuracies(manifest: Manifest, report: Report) -> dict[str, str]:
+    """The accuracy on the study's photos and the one noted in training, each under its name."""
+    method_of = {name: method for method, names in methods(manifest).items() for name in names}
+
+    def by_method(accuracies: Mapping[str, float]) -> str:
+        groups: dict[str, list[float]] = {}
+        for name, accuracy in accuracies.items():
+            if not math.isnan(accuracy):
+                groups.setdefault(method_of.get(name, name), []).append(accuracy)
+        parts = [
+            f"{name} {np.mean(own):.0%}"
+            + (f" ({min(own):.0%} to {max(own):.0%} over {len(own)} seeds)" if own[1:] else "")
+            for name, own in groups.items()
+        ]
+        more = [f"and {len(parts) - MOST_ACCURACIES} more below"] if parts[MOST_ACCURACIES:] else []
+        return ", ".join([*parts[:MOST_ACCURACIES], *more])
+
+    rows, tag = report.accuracies, report.scope.tag
+    lines = {"Accuracy": "It is not known: that needs photos with classes that the networks know."}
+    if measured := by_method({row.network: row.accuracy for row in rows}):
+        photos = " or ".join(map(count, sorted({row.photos for row in rows if row.photos})))
+        tagged = f" with {TAG_PHRASES[tag]}" if tag else ""
+        lines["Accuracy"] = f"On the study's {photos} photos{tagged}: {measured}."
+    if noted := by_method({row.network: row.noted_accuracy for row in rows}):
+        lines["In training"] = f"As noted on held-out photos: {noted}."
+    return lines
+
+
+def _accuracy_table(report: Report) -> Table:
+    rows = [
+        [
+            r.network,
+            count(r.epoch),
+            count(r.photos or None),
+            *map(percent, (r.accuracy, r.noted_accuracy)),
+        ]
+        for r in report.accuracies
+    ]
+    headings = [
+        "Network",
+        report.scope.unit.capitalize(),
+        "Photos",
+        "Accuracy",
+        "Noted in training",
+    ]
+    return Table("Each network's accuracy", headings, rows, 3, report.scope.of_outputs)
+
+
+def _tags(report: Report) -> Table:
+    """How far each network goes by the tag. The cells are counted under the chosen one."""
+    rows = [
+        [row.network, *map(percent, (*row.accuracy.values(), row.on_tag)), number(row.n_fg)]
+        for row in report.tags
+    ]
+    chosen = TAG_PHRASES[report.scope.tag or "none"]
+    headings = ["Network", *(f"Accuracy with {words}" for words in TAG_PHRASES.values())]
+    headings += [f"Cells of {chosen} that are concepts", f"N_fg with {chosen}"]
+    photos = max((row.photos for row in report.tags), default=0)
+    return Table(
+        "The tag",
+        headings,
+        rows,
+        1,
+        replace(report.scope, photos=photos, tag=None, convention="paper"),
+    )
+
+
+def _why_no_verdicts(evidence: Evidence) -> str:
+    if not evidence.pairs:
+        return "There are none: they need a student and its baseline."
+    reason = evidence.pairs[0].why_no_photos
+    if reason == NO_FOREGROUNDS or evidence.has_maps:
+        return f"There are none. {reason}"
+    return "There are none yet: they need maps, which `kdviz measure` computes."
+
+
+def _for_each(concluded: Sequence[Conclusion], options: Mapping[str, Sequence[Block]]) -> Choice:
+    """The choice of a conclusion. A file folds away the pairs that a verdict over seeds covers."""
+    in_files = [Section(one.name, options[one.name], not one.comparison.leads) for one in concluded]
+    return Choice("pair", "Student", options, in_files)
+
+
+def _verdicts(one: Conclusion) -> list[Block]:
+    def answer(hypothesis: int, verdict: Verdict) -> str:
+        own = {d.verdict for m, d in one.differences.items() if METRICS[m].hypothesis == hypothesis}
+        in_part = verdict == "mixed" and own == {"supported", "not settled"}
+        return "In part" if in_part else ANSWERS.get(verdict, verdict.capitalize())
+
+    answers = (
+        f"{QUESTIONS[n]} {answer(n, verdict)}." for n, (verdict, _) in one.hypotheses.items()
+    )
+    return present(
+        Facts({"Verdicts": " ".join(answers)}),
+        Sentence(one.warning or "", "warning"),
+        Sentence(one.note or "", "note"),
+        Cards(one, f"{CARDS_LEGEND} {OVER_SEEDS if one.seeds > 1 else ONE_SAMPLE}"),
+    )
+
+
+def _sweep(one: Conclusion, b: float) -> Figure:
+    return Figure(
+        f"sweep {one.name}",
+        lambda: sweep_figure(one.comparison.sweep(b), b),
+        replace(one.scope, b=None),
+        SWEEP_LEGEND,
+    )
+
+
+def _every_verdict(concluded: Sequence[Conclusion], report: Report) -> list[Table]:
+    """Two tables with a row for each conclusion: of the hypotheses, and of their metrics."""
+    labels = ["Students", "Layer", report.scope.unit.capitalize(), "Photos"]
+    verdicts: list[list[Cell]] = []
+    differences: list[list[Cell]] = []
+    for one in concluded:
+        epochs = ", ".join(map(str, one.scope.epochs)) or BLANK
+        names = one.scope.runs, str(one.scope.layer), epochs, count(one.scope.photos)
+        verdicts.append([*names, *(verdict for verdict, _ in one.hypotheses.values())])
+        spans = [
+            (Interval(d.difference, d.low, d.high), d.verdict) for d in one.differences.values()
+        ]
+        differences.append([*names, *(with_interval(span, verdict=v) for span, v in spans)])
+    reasons = [
+        f"{one.name}: {d.reason}" for one in concluded for d in one.differences.values() if d.reason
+    ]
+    symbols = [metric.symbol for metric in METRICS.values()]
+    words = " ".join(["Intervals are 95%.", *dict.fromkeys(reasons), ONE_SAMPLE])
+    claims = [claim.removeprefix("The student ").capitalize() for claim in HYPOTHESES.values()]
+    return [
+        Table("Every verdict", [*labels, *claims], verdicts, 4, report.scope),
+        Table("Student minus baseline", [*labels, *symbols], differences, 4, report.scope, words),
+    ]
+
+
+def _controls(manifest: Manifest, report: Report) -> Section:
+    """The figure has the networks of the chosen training seed, and the table has all."""
+    roles = {name: spec.role for name, spec in manifest.networks.items()}
+    scope = replace(report.scope, b=None, convention="paper")
+
+    def figure(seed: str, names: Sequence[str]) -> list[Block]:
+        if not (rows := [row for row in report.controls if row.network in names]):
+            return [Sentence(f"No network of training seed {seed} is scored.", "note")]
+        photos = max(row.photos for row in rows)
+        own = replace(scope, runs=seed and f"Training seed {seed}", photos=photos)
+        draw = partial(controls_figure, rows, roles)
+        return [Figure(f"controls {seed}", draw, own, f"{CONTROLS_LEGEND} {CONTROLS}")]
+
+    body = [
+        [
+            *(row.network, row.layer, row.map, count(row.photos)),
+            with_interval(Interval(row.removal, row.removal_low, row.removal_high)),
+            with_interval(Interval(row.object, row.object_low, row.object_high)),
+            row.entropy_is or BLANK,
+        ]
+        for row in report.controls
+    ]
+    headings = ["Network", "Layer", "Map", "Photos", "Removal", "Object", "The entropy map is"]
+    seeds = by_seed(manifest) or {"": list(roles)}
+    blocks: list[Block] = [
+        Choice("run", "Training seed", {seed: figure(seed, own) for seed, own in seeds.items()}),
+        titled(Table("The controls' scores", headings, body, 4, scope, CONTROLS), folded=True),
+    ]
+    return Section("Can these maps be trusted?", blocks if report.controls else [])
+
+
+def _noise(report: Report) -> Table:
+    rows = [
+        (row.network, row.layer, count(row.photos), number(row.rho), number(row.remeasured_rho))
+        for row in report.pairs
+        if not math.isnan(row.remeasured_rho)
+    ]
+    headings = ["Network", "Layer", "Photos", "ρ", "Re-measured ρ"]
+    return Table("How much of a detour is noise", headings, rows, 3, report.scope, REMEASURED)
+
+
+def _beside_the_paper(report: Report) -> Section:
+    """The study's Tables 2 and 3, and the paper's own for a dataset and a network to choose."""
+    datasets, networks = (
+        [*dict.fromkeys(row[key] for row in tables.paper_rows(3))] for key in ("dataset", "network")
+    )
+
+    def of_dataset(dataset: str) -> list[Block]:
+        options = {
+            network: present(titled(tables.paper_table(3, dataset=dataset, network=network)))
+            or [Sentence("The paper's Table 3 has no rows for this.")]
+            for network in networks
+        }
+        return present(
+            Choice("network", "The paper's network", options, usual=networks[2], inline=True),
+            titled(tables.paper_table(2, dataset=dataset)),
+        )
+
+    learners = [row for row in report.pairs if row.role != "teacher"]
+    ours = (
+        tables.metrics_table("Table 3: student and baseline", learners, report.scope),
+        tables.metrics_table(
+            "Table 2: teacher, student and baseline", report.pairs, report.scope, tables.TABLE_2
+        ),
+    )
+    whole = [titled(tables.paper_table(table), folded=True) for table in (3, 2)]
+    options = {dataset: of_dataset(dataset) for dataset in datasets}
+    return Section(
+        "This study, beside the paper",
+        [
+            titled(ours[0]),
+            Choice("dataset", "The paper's dataset", options, whole, inline=True),
+            titled(ours[1]),
+            Sentence(f"{CONTRAST} The paper's figures are from {PAPER}."),
+        ],
+    )

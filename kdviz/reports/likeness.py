@@ -1,0 +1,231 @@
+"""The Likeness page: how like its teacher is the student, and what did it lose?"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from kdviz.errors import listed
+from kdviz.figures.likeness import classes_figure, layers_figure, measures_figure
+from kdviz.findings.gallery import arranged
+from kdviz.findings.intervals import Interval
+from kdviz.findings.likeness import (
+    CHANGES,
+    MEASURES,
+    Likeness,
+    Measure,
+    by_class,
+    likeness_notes,
+    likeness_row,
+)
+from kdviz.findings.methods import likeness_rows, method_pairs
+from kdviz.findings.number_scope import NumberScope
+from kdviz.findings.report import study_scope
+from kdviz.findings.summaries import Group, groups
+from kdviz.reports.blocks import (
+    BLANK,
+    Block,
+    Cell,
+    Choice,
+    Columns,
+    Figure,
+    Photos,
+    Section,
+    Sentence,
+    Slot,
+    Table,
+    present,
+    titled,
+)
+from kdviz.reports.tables import methods_table, with_photos
+from kdviz.reports.wording import ONE_SAMPLE, OVER_SEEDS, count, number, percent, with_interval
+from kdviz.study.pairing import by_seed, pairing_problems
+from kdviz.study.study import Study
+
+LIKENESS_HEADING = "Likeness", "How like its teacher is the student, and what did it lose?"
+MOST_CLASSES = 12  # in the chart
+FOR_FREE = "A baseline never saw the teacher, so it shows how much likeness comes for free."
+OTHER_MAPS = "So does the correlation with the teacher's maps of other photos."
+LAYERS_LEGEND = (
+    "CKA is 1 where two layers tell the photos apart in the same way, and 0 where not at all."
+)
+
+
+def likeness_page(study: Study, every: Sequence[Likeness]) -> list[Block]:
+    """The page of these networks. It has curves if they were read at every epoch."""
+    if not (every and study.photos):
+        needs = "This needs photos, a teacher and a student. Add them on the Study page."
+        problems = (Sentence(text, "warning") for text in pairing_problems(study.manifest))
+        return [Sentence(needs, "note"), *problems]
+    named = groups(study, every)
+    measures = {
+        name: measure
+        for name, measure in MEASURES.items()
+        if any(not math.isnan(group.last[name].mean) for group in named)
+    }
+    has_maps = "map_likeness" in measures
+    scope = study_scope(study) if has_maps else study_scope(study).of_outputs
+    last = scope.at(one.network.measured[-1] for one in every)
+    compared = [row for pair in method_pairs(study) for row in likeness_rows(pair, every)]
+    curves, words = with_photos(scope, _photo_counts(every, measures))
+    draw = partial(measures_figure, named, measures)
+    return present(
+        *map(Sentence, dict.fromkeys(likeness_notes(every))),
+        Slot("measuring"),
+        Sentence(_closest(named), "note"),
+        Figure("measures", draw, curves, f"{words}Bands are 95% intervals.") if measures else None,
+        _summary(named, measures, last),
+        titled(methods_table("One method against another, in likeness", compared, scope)),
+        Choice(
+            "likeness.of",
+            "Look closer at",
+            {group.name: _by_seed(study, group, scope.of_outputs) for group in named},
+        ),
+        titled(_each_network(every, measures if len(named) < len(every) else {}, scope), True),
+    )
+
+
+def _photo_counts(
+    every: Sequence[Likeness], measures: Mapping[str, Measure]
+) -> list[tuple[str, int]]:
+    return [
+        (measure.title, int(np.isfinite(one.values[name][:, -1]).sum()))
+        for name, measure in measures.items()
+        for one in every
+    ]
+
+
+def _closest(every: Sequence[Group]) -> str:
+    """Which is closest to its teacher by each measure, in words."""
+    students = [group for group in every if group.role == "student"]
+    among_students, among_all = _leaders(students), _leaders(every)
+    if among_students and among_students != among_all:
+        return f"Closest student: {among_students} With the baselines counted: {among_all}"
+    return among_all and f"Closest to the teacher: {among_all}"
+
+
+def _leaders(every: Sequence[Group]) -> str:
+    """Who leads by each measure. A lead is clear where its interval does not overlap the next."""
+    leads: dict[str, list[str]] = {}
+    clear = []
+    for name, measure in MEASURES.items():
+        known = [(g.last[name], g.name) for g in every if not math.isnan(g.last[name].mean)]
+        known.sort(key=lambda entry: entry[0].mean, reverse=measure.higher_is_closer)
+        if name != "accuracy" and len({round(span.mean, 3) for span, _ in known}) > 1:
+            (first, leader), (second, _) = known[:2]
+            title = measure.title if measure.title.isupper() else measure.title.lower()
+            leads.setdefault(leader, []).append(title)
+            if first.low > second.high or first.high < second.low:
+                clear.append(title)
+    clauses = "; ".join(f"{name} by {listed(titles)}" for name, titles in leads.items())
+    certainty = f"clear for {listed(clear)}" if clear else "the intervals overlap"
+    return f"{clauses} ({certainty})." if leads else ""
+
+
+def _summary(named: Sequence[Group], measures: Mapping[str, Measure], scope: NumberScope) -> Table:
+    """A row for each method, and for each network that is no repeat."""
+    every = [one for group in named for one in group.runs]
+    rows = [
+        [
+            *(group.name, count(len(group.runs))),
+            *(with_interval(group.last[name], m.is_share) for name, m in measures.items()),
+            number(group.last["other_maps"].mean),
+        ]
+        for group in named
+    ]
+    scope, fewer = with_photos(scope, _photo_counts(every, measures))
+    teachers = {one.teacher.name: likeness_row(one).teacher_accuracy for one in every}
+    words = [
+        f"{fewer}Ranges are 95% intervals.",
+        *(f"{name} gets {percent(a)} right." for name, a in teachers.items() if not math.isnan(a)),
+        *(group.note for group in named),
+        any(group.role == "baseline" for group in named)
+        and FOR_FREE + (f" {OTHER_MAPS}" if "map_likeness" in measures else ""),
+        OVER_SEEDS if len(named) < len(every) else ONE_SAMPLE,
+    ]
+    headings = ["", "Runs", *(m.title for m in measures.values()), "Other photos' maps"]
+    explained = " ".join(text for text in words if text)
+    return Table("Likeness at the last epoch", headings, rows, 2, scope, explained)
+
+
+def _each_network(
+    every: Sequence[Likeness], measures: Mapping[str, Measure], scope: NumberScope
+) -> Table:
+    def cells(one: Likeness) -> list[Cell]:
+        row = likeness_row(one)
+        values = vars(row)
+        return [
+            *(row.network, row.teacher, ", ".join(one.layers or [BLANK])),
+            count(one.ours.epochs[-1]),
+            *(
+                with_interval(
+                    Interval(values[n], values[f"{n}_low"], values[f"{n}_high"]), m.is_share
+                )
+                for n, m in measures.items()
+            ),
+            *(count(row.lost), count(row.gained), percent(row.shared_mistakes)),
+        ]
+
+    headings = ["Network", "Teacher", "Layers", scope.unit.capitalize()]
+    headings += [*(m.title for m in measures.values()), "Lost", "Gained", "Shared mistakes"]
+    own = measures or {"accuracy": MEASURES["accuracy"]}
+    scope, words = with_photos(scope if measures else scope.of_outputs, _photo_counts(every, own))
+    title = "Each network against its teacher"
+    return Table(title, headings, list(map(cells, every)), 4, scope, words.strip())
+
+
+def _by_seed(study: Study, group: Group, scope: NumberScope) -> list[Block]:
+    """A closer look at the group's run of the chosen training seed."""
+    if not group.runs[1:]:
+        return _closer(group.runs[0], scope)
+    options = {
+        seed: _closer(one, scope)
+        for seed, names in by_seed(study.manifest).items()
+        for one in group.runs
+        if one.network.name in names
+    }
+    return present(Choice("run", "Training seed", options))
+
+
+def _closer(one: Likeness, scope: NumberScope) -> list[Block]:
+    """What one run lost and gained, by class and as photos, and its layers beside the teacher's."""
+    name, role, changes = one.network.name, one.network.spec.role, by_class([one])
+    scope = replace(scope.at(one.network.measured[-1:]), runs=f"{name} against {one.teacher.name}")
+    sections: list[Block] = []
+    photos = _photos(one) if changes else None
+    if photos:
+        lost, gained, inherited = (len(photos.sets[change]) for change in CHANGES)
+        mistakes, shown = np.isfinite(one.changes["inherited"]).sum(), changes[:MOST_CLASSES]
+        said = (
+            f"{name} loses {lost:,} photos that the teacher gets right, gains {gained:,}, "
+            f"and repeats {inherited:,} of the teacher's {mistakes:,} mistakes."
+        )
+        some = f"These are the {MOST_CLASSES} of {len(changes):,} classes that lost most."
+        bars = Figure(
+            f"classes {name}",
+            partial(classes_figure, shown),
+            replace(scope, photos=sum(row.photos for row in changes)),
+            some if changes[MOST_CLASSES:] else "",
+            [[photos.link(change, row.label) for row in shown] for change in CHANGES],
+        )
+        title = f"What {name} lost and gained"
+        sections.append(Section(title, [Sentence(said, "plain"), bars], role=role))
+    if one.layer_cka:
+        draw = partial(layers_figure, one.layer_cka, name, one.teacher.name)
+        layers = Figure(f"layers {name}", draw, scope, LAYERS_LEGEND)
+        sections.append(Section("Layer against layer", [layers], role=role))
+    return present(Columns(sections) if sections else None, photos)
+
+
+def _photos(one: Likeness) -> Photos:
+    """The photos of each change. Those furthest from the teacher's probabilities come first."""
+    ours, theirs = one.layers or (one.network.spec.layers[0], one.teacher.spec.layers[0])
+    rows = {c: arranged(one.values["kl"][:, -1], one.changes[c] == 1) for c in CHANGES}
+    return Photos(
+        "likeness",
+        [(one.teacher, theirs), (one.network, ours)],
+        {change: [one.photos[row] for row in own] for change, own in rows.items()},
+        {change: f"{one.network.name}, where {words}" for change, words in CHANGES.items()},
+    )
