@@ -539,6 +539,8 @@ def test_a_hugging_face_trainers_folder(tmp_path):
         ("best_85.pt", {None: "best_85.pt"}),
         ("optimized_model.pth optimizer.pth", {None: "optimized_model.pth"}),
         ("optimized_model.pth model.pth", {None: "model.pth"}),
+        ("optimized.pt run/e1.pt", {1: "e1.pt"}),
+        ("model.pt step_3/last.pt", {None: "model.pt"}),
         ("model.safetensors pytorch_model.bin", {None: "model.safetensors"}),
         (
             "c/checkpoint_0/model.safetensors c/checkpoint_1/model.safetensors"

@@ -15,6 +15,7 @@ from kdviz.networks.unsupported import refuse_programs
 Unit = Literal["epoch", "step"]
 
 DEEPEST = 4  # folders below the one given, as in lightning_logs/version_0/checkpoints
+SPARE = 5  # the precedence of a file that counts only where a folder has no other
 WEIGHTS = re.compile(
     r".*\.(pt|pth|tar|ckpt|safetensors|bin)|(epoch|student)_(\d+|best)|best|latest", re.IGNORECASE
 )
@@ -80,7 +81,7 @@ def find_series(place: Path, gone: Iterable[Path] = ()) -> Series:
     if len(runs := _runs(likeliest)) == 1:
         return _series(runs[0])
     for word in () if runs else (LAST, BEST):
-        chosen = [path for path in files if word.search(path.name.lower())]
+        chosen = [path for path in files if word.search(path.name.lower()) and not _folder(path)]
         if chosen and len({word.split(path.name.lower())[0] for path in chosen}) == 1:
             return _series(chosen[-1:])
     if len(likeliest) == 1:
@@ -190,9 +191,10 @@ def _nearest_run(folder: Path, gone: list[Path]) -> list[Path]:
         for child in folder.glob("*/" * depth + "*"):
             below = [*child.glob("*"), *child.glob("*/mp_rank_*")] if _is_one_save(child) else []
             paths.update(path for path in (child, *below) if _is_weights(path) and path.is_file())
-        if near := [p for p, run in _run_folders(paths).items() if len(run.parts) <= limit + depth]:
-            return _one_run(folder, near)
-    return []
+        near = [p for p, run in _run_folders(paths).items() if len(run.parts) <= limit + depth]
+        if run := [path for path in near if _precedence(path) < SPARE]:
+            return [*{*_one_run(folder, run), *near}]
+    return _one_run(folder, [*paths])
 
 
 def _one_run(folder: Path, files: list[Path]) -> list[Path]:
@@ -278,7 +280,7 @@ def _precedence(path: Path) -> int:
         return 0 if TRAINERS_FOLDER.fullmatch(folder.name) else 4
     is_copy = path.name == "pytorch_model.bin" and path.with_name("model.safetensors").exists()
     if is_copy or path.name.startswith("optim"):
-        return 5
+        return SPARE
     name = path.name.lower()
     return 1 if LAST.search(name) else 2 if BEST.search(name) else 0 if _numbering(path) else 3
 
