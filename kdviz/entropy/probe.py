@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from kdviz.entropy.batches import fitting_batch, portions, to_device
+from kdviz.entropy.fusing import fusing
 from kdviz.entropy.result import LEAST_CONTRAST, Request
 from kdviz.entropy.schedule import BOOTSTRAP_REPLICATES
-from kdviz.entropy.shortcuts import shortcuts
 from kdviz.errors import KdvizError, NoMapError
 from kdviz.grid import GRID, Floats, cell_index
 from kdviz.networks.devices import full_precision, is_out_of_memory, within_memory
@@ -249,7 +249,7 @@ def probing(
 ) -> Iterator[Probe]:
     """A probe in float32 on `device`, whatever the caller's modes. The model is left as it was.
 
-    `quick` passes take the shortcuts, which pay from some dozens of passes on.
+    `quick` passes fuse batch norm into the convolutions, which pays from some dozens of passes on.
     """
     with (
         torch.inference_mode(False),
@@ -262,5 +262,5 @@ def probing(
         with evaluating(model, rounding=False):
             probe = Probe(model, images.detach().float().to(device).clone(), layer, request, names)
             trial = (model, probe.features, probe.images[:1], probe.clean[:1])
-            with shortcuts(*trial) if quick else nullcontext():
+            with fusing(*trial) if quick else nullcontext():
                 yield probe

@@ -47,7 +47,7 @@ def initial_estimate(probe: Probe) -> Start:
     squares, first = changes.square().sum(dim=2), changes.cpu()
     delta2 = squares.mean(dim=1).cpu()
     centred = first - first.mean(dim=1, keepdim=True)
-    # By the spread alone, since a constant offset may be the shortcuts' rounding.
+    # By the spread alone, since a constant offset may be the rounding of fused layers.
     probe.require_moved(centred.square().sum(dim=2).mean(dim=1).numpy())
     axes = torch.linalg.svd(centred, full_matrices=False).Vh[:, : FIRST_SAMPLES - 1]
     # Gaussian changes' squared norms vary by twice the mean square of their products in pairs.

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from kdviz.entropy.convolutions import quickest
-from kdviz.entropy.shortcuts import shortcuts
+from kdviz.entropy.fusing import fusing
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ class Block(nn.Module):
 def test_batch_norm_is_folded_unless_something_else_reads_the_convolution(skip):
     block, x = Block(skip).eval().requires_grad_(False), torch.randn(2, 3, 16, 16)
     plain, weight = block(x), block.conv.weight.clone()
-    with pytest.raises(ZeroDivisionError), shortcuts(block, block, x[:1], plain[:1]):
+    with pytest.raises(ZeroDivisionError), fusing(block, block, x[:1], plain[:1]):
         assert ("forward" in vars(block.norm)) == (not skip)
         torch.testing.assert_close(block(x), plain)
         raise ZeroDivisionError

@@ -1,4 +1,4 @@
-"""Cheaper passes through a network whose weights stay fixed. Its function does not change."""
+"""Fusing makes passes through fixed weights cheaper. The network's function does not change."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ LARGEST_ERROR = 0.02  # of the change that such noise makes, so 0.04% of D
 
 
 @contextmanager
-def shortcuts(
+def fusing(
     model: nn.Module, output_of: Callable[[Tensor], Tensor], image: Tensor, clean: Tensor
 ) -> Iterator[None]:
     """Fold batch norm into the convolutions, and run those the quickest way.
@@ -46,7 +46,7 @@ def shortcuts(
 
 
 def folded(weight: Tensor, bias: Tensor | None, norm: nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
-    """The weight and bias of a convolution and the batch norm after it, in eval mode."""
+    """Give one weight and bias for a convolution and the batch norm after it, in eval mode."""
     assert norm.running_mean is not None and norm.running_var is not None
     return nn.utils.fuse_conv_bn_weights(
         weight, bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
@@ -65,7 +65,7 @@ def _agrees(
 def _trace(
     model: nn.Module, output_of: Callable[[Tensor], Tensor], images: Tensor
 ) -> tuple[set[nn.Conv2d], dict[nn.Conv2d, nn.BatchNorm2d], Tensor]:
-    """The plain convolutions that run, the batch norms that follow them, and the output."""
+    """Find the plain convolutions that run, the batch norms that follow them, and the output."""
     convolutions: set[nn.Conv2d] = set()
     makers: dict[int, tuple[nn.Conv2d, Tensor]] = {}
     norms: dict[nn.Conv2d, nn.BatchNorm2d] = {}
