@@ -12,10 +12,13 @@ from torch import nn
 from torch.ao import quantization
 from torch.nn import functional
 
-from kdviz.errors import ChoiceError
+from kdviz.errors import ChoiceError, KdvizError
 from kdviz.networks.layers import survey, tap
+from kdviz.networks.loading import load_network
+from kdviz.networks.names import ModelName
 from kdviz.networks.outputs import outputs_of
 from kdviz.networks.readout import declare, readout
+from kdviz.networks.recognition import identify
 
 IMAGES = torch.randn(4, 3, 32, 32, generator=torch.Generator().manual_seed(0))
 
@@ -189,3 +192,14 @@ def test_a_quantisation_aware_network_predicts_with_its_rounding_and_learns_no_r
     assert outputs(aware).log_probabilities == pytest.approx(expected, abs=1e-6)
     assert expected != pytest.approx(floats, abs=1e-3)
     assert all(map(torch.equal, aware.state_dict().values(), before.state_dict().values()))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:Please use quant_min")
+@pytest.mark.parametrize("model", [None, ModelName("timm", "test_resnet")])
+def test_a_librarys_network_is_not_loaded_without_its_quantisers(tmp_path, model):
+    network = timm.create_model("test_resnet", num_classes=3)
+    network.qconfig = quantization.get_default_qat_qconfig("x86")
+    torch.save(quantization.prepare_qat(network.train()).state_dict(), tmp_path / "aware.pt")
+    with pytest.raises(KdvizError, match="prepare_qat"):
+        found = identify(model, tmp_path / "aware.pt")
+        load_network(found.model, found.file)

@@ -22,6 +22,7 @@ from kdviz.files.limits import require_checkpoint_size
 from kdviz.networks import unsupported
 from kdviz.networks.epochs import shards
 from kdviz.networks.names import plain_key
+from kdviz.networks.onnx_files import is_onnx
 from kdviz.networks.wholeness import cut_short
 
 State = dict[str, torch.Tensor]
@@ -98,6 +99,8 @@ def _short(name: str) -> str:
 
 def read_checkpoint(path: Path) -> CheckpointFile:
     """A first shard stands for all of them. timm's `config.json` beside it joins the settings."""
+    if is_onnx(path):  # its weights stay in its graph
+        return CheckpointFile(path, {}, {})
     first, *others = map(_read_file, shards(path))
     tensors = first.tensors | {key: t for other in others for key, t in other.tensors.items()}
     config = path.with_name("config.json")

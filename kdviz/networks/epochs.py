@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from kdviz.errors import ChoiceError, KdvizError, some
+from kdviz.networks.onnx_files import is_onnx, weight_files
 from kdviz.networks.unsupported import refuse_programs
 
 Unit = Literal["epoch", "step"]
@@ -125,6 +126,8 @@ def root_of(place: Path) -> Path:
 
 def shards(path: Path) -> list[Path]:
     """List the files of the checkpoint that this one is part of. Most checkpoints are one file."""
+    if is_onnx(path):
+        return [path, *(weight_files(path) or ())]
     if not ((shard := SHARD.search(path.name)) and int(shard[2])):
         return [path]
     names = (SHARD.sub(f"-{n:05}-of-{shard[2]}", path.name) for n in range(1, int(shard[2]) + 1))
@@ -162,6 +165,10 @@ def _files(place: Path, gone: list[Path]) -> list[Path]:
     if files := [path for path in files if shards(path)[0] == path and not _is_fragment(path)]:
         return sorted(files, key=_recency)
     _refuse_sharded_state(place)
+    if len(exported := sorted(filter(is_onnx, place.glob("*.*")))) > 1:
+        raise ChoiceError(f"{place} holds several ONNX files.", "checkpoints", map(str, exported))
+    if exported:
+        return exported
     for other in sorted(place.glob("*.*")):
         refuse_programs(other)
     fault = f"{place} holds no checkpoint" if place.exists() else f"There is nothing at {place}"

@@ -32,21 +32,19 @@ def is_onnx(path: Path) -> bool:
     return path.suffix.lower() == ".onnx"
 
 
-def weight_files(path: Path) -> tuple[Path, ...]:
-    """The other files that hold this one's weights. One outside its folder is refused."""
+def weight_files(path: Path) -> tuple[Path, ...] | None:
+    """The other files that hold this one's weights, or None if it is gone or damaged.
+
+    One that lies outside its folder is refused.
+    """
     if not path.is_file():
-        return ()
-    status = path.stat()
-    return _outline(path, status.st_mtime_ns, status.st_size)
+        return None
+    return _weight_files(path, (status := path.stat()).st_ctime_ns, status.st_size)
 
 
 @lru_cache(maxsize=256)
-def _outline(path: Path, *_version: int) -> tuple[Path, ...]:
-    try:
-        model = _parsed(path)
-    except _Damaged:
-        return ()  # `is_whole` says so
-    return _beside(path, model)
+def _weight_files(path: Path, *_version: int) -> tuple[Path, ...] | None:
+    return _beside(path, model) if (model := _parsed(path)) else None
 
 
 def _beside(path: Path, model: Any) -> tuple[Path, ...]:
@@ -75,20 +73,15 @@ def _locations(message: Any) -> Iterator[str]:
                 yield from _locations(inner)
 
 
-class _Damaged(KdvizError):
-    """The file is no whole ONNX model."""
-
-
 def _parsed(path: Path) -> Any:
+    """The model without the weights of other files, or None if it is damaged."""
     onnx = _imported("onnx", path)
     require_checkpoint_size(path, path.stat().st_size)
     try:
         model = onnx.load_model(path, "protobuf", load_external_data=False)
     except (import_module("google.protobuf.message").DecodeError, OSError):
-        model = None
-    if not (model and model.graph.output and model.opset_import):
-        raise _Damaged(f"{path} is cut short, or is no ONNX model. Export or copy it again.")
-    return model
+        return None
+    return model if model.graph.output and model.opset_import else None
 
 
 def _imported(package: str, path: Path) -> Any:
@@ -107,7 +100,9 @@ def load(path: Path) -> "Program":
     from kdviz.networks.programs import Program
     from kdviz.networks.readout import declare
 
-    runtime, model = _imported("onnxruntime", path), _parsed(path)
+    runtime = _imported("onnxruntime", path)
+    if not (model := _parsed(path)):
+        raise KdvizError(f"{path} is cut short, or is no ONNX model. Export or copy it again.")
     if absent := [file for file in _beside(path, model) if not file.is_file()]:
         raise KdvizError(f"{path} keeps its weights in {absent[0]}, which is not there. Copy it.")
     options = runtime.SessionOptions()

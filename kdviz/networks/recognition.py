@@ -29,7 +29,8 @@ from kdviz.networks.matching import (
     readings,
     without,
 )
-from kdviz.networks.names import WITH_AUXILIARY_HEADS, ModelName
+from kdviz.networks.names import ONNX, WITH_AUXILIARY_HEADS, ModelName
+from kdviz.networks.onnx_files import is_onnx
 from kdviz.networks.surgery import unaltered, with_classifier
 from kdviz.networks.unsupported import refuse_adapters
 
@@ -71,13 +72,15 @@ def identify(
     else:
         series = epochs.joined([_only_series(place) for place in (checkpoints, *added)])
         file = read_checkpoint(series.last)
-        if model is None and _has_transformers_config(file.path.parent):
+        if is_onnx(file.path):
+            model = ModelName(ONNX, "")
+        elif model is None and _has_transformers_config(file.path.parent):
             model = ModelName("hf", "", file.path.parent)
         notes: list[str] = []
-        if part is None and not (model and model.kind == "hf"):
+        if part is None and not (model and model.kind in ("hf", ONNX)):
             part, notes = _part_for(role, file)
         found = Identified(model or _recognise(file, part), series, file, part, notes)
-    if part and (found.file is None or found.model.kind == "hf"):
+    if part and (found.file is None or found.model.kind in ("hf", ONNX)):
         raise KdvizError(f"The part {part!r} has no effect on {found.model}. Remove it.")
     transforms = found.model.kind == "torchvision" and found.model.name in WITH_AUXILIARY_HEADS
     if transforms and found.file and "transform_input" not in (options or {}):
@@ -98,6 +101,7 @@ def _only_series(place: Path) -> Series:
         for source, other in epochs.readings(place).items()
         if other.last in series.files.values()
         or len(other.files) > 1
+        or is_onnx(other.last)
         or _differ(other.last, series.last)
     }
     if len(meant) > 1:

@@ -1,7 +1,7 @@
 """Files that kdviz does not load itself, each named with a way to judge that same file."""
 
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -64,8 +64,14 @@ def converted_to_int8(path: Path) -> KdvizError:
     )
 
 
-def refuse_adapters(path: Path, keys: Iterable[str]) -> None:
-    """Stop at a LoRA adapter. This is for a file that fits no network."""
+def refuse_adapters(path: Path, keys: Collection[str]) -> None:
+    """Name what training added to a file that fits no network: an adapter, or quantisers."""
+    if any(key.endswith("fake_quant_enabled") for key in keys):
+        raise KdvizError(
+            f"{path} comes from quantisation-aware training, and does not say how it rounds. Its "
+            "float weights would predict otherwise. Write a function that builds the network, "
+            "fuses it and calls prepare_qat as training did, and name FILE.py:FUNCTION as the model."
+        )
     if any("lora_" in key for key in keys):
         raise KdvizError(
             f"{path} holds a LoRA adapter, which is no network by itself. Merge it into its base "

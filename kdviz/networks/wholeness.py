@@ -5,12 +5,15 @@ import zipfile
 from pathlib import Path
 
 from kdviz.files.limits import MB, TEXT_MB
+from kdviz.networks.onnx_files import is_onnx, weight_files
 
 ZIP = b"PK\x03\x04"
 
 
 def is_whole(path: Path) -> bool:
     """PyTorch's old format has no length to check, and passes. So does any other kind of file."""
+    if is_onnx(path):
+        return weight_files(path) is not None
     try:
         with path.open("rb") as file:
             start = file.read(8)
