@@ -70,7 +70,7 @@ def refuse_adapters(path: Path, keys: Collection[str]) -> None:
         raise KdvizError(
             f"{path} comes from quantisation-aware training, and does not say how it rounds. Its "
             "float weights would predict otherwise. Write a function that builds the network, "
-            "fuses it and calls prepare_qat as training did, and name FILE.py:FUNCTION as the model."
+            "fuses it and calls prepare_qat as training did, and name it as FILE.py:FUNCTION."
         )
     if any("lora_" in key for key in keys):
         raise KdvizError(
