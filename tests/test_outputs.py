@@ -169,6 +169,14 @@ def test_a_swin_stage_is_pooled_over_its_positions():
     assert outputs(swin, "features").features["features"] == pytest.approx(expected, abs=1e-5)
 
 
+def test_the_layout_is_found_past_a_residual_branch_that_starts_at_zero():
+    branch = nn.Linear(16, 16)
+    last = Rearranged(lambda x: x.permute(0, 2, 3, 1))
+    block = Rearranged(lambda x: x + 0 * branch(x))
+    features = outputs(nn.Sequential(nn.Conv2d(3, 16, 2, 2), last, block), "0", "2").features
+    assert features["2"] == pytest.approx(features["0"], abs=1e-6)
+
+
 def test_a_distilled_deit_is_measured_at_the_class_token_as_a_plain_one_is():
     for name in ("deit_tiny_patch16_224", "deit_tiny_distilled_patch16_224"):
         deit = timm.create_model(name, img_size=32, depth=1, num_classes=3).eval()

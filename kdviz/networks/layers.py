@@ -84,11 +84,12 @@ def survey(model: nn.Module, images: torch.Tensor) -> tuple[list[Layer], str]:
         raise KdvizError("The network runs no linear or convolutional layer that kdviz can watch.")
     steps = set(last_steps(scores, SQUASHING))
     classifier, feature, _ = next((one for one in fed if one[2] & steps), fed[-1])
-    makers = [layer for layer in listed if torch.equal(outputs[layer.name], feature.flatten())]
+    place = list(layers).index(classifier)
+    makers = [one for one in listed[:place] if torch.equal(outputs[one.name], feature.flatten())]
     if makers:
         return listed, ([m for m in makers if m.kind not in PASSING_ON] or makers)[-1].name
     entrance = Layer(classifier + INPUT, "input", _one_image(feature), 1)
-    listed.insert(list(layers).index(classifier), entrance)
+    listed.insert(place, entrance)
     return listed, entrance.name
 
 

@@ -90,22 +90,21 @@ def channel_axis(tensor: Tensor, axes: list[int]) -> int:
     The even and the odd slices of the tensor's channel axis depend on different ones of those,
     while slices of positions all depend on the same. With no record, PyTorch's order holds.
     """
-    maker = next(filter(_has_channels, upstream(tensor.grad_fn)), None)
-    if maker is None:
-        return axes[0] if tensor.ndim == 4 else axes[-1]
     noise = torch.randn(tensor.shape, generator=torch.Generator().manual_seed(0)).to(tensor.device)
 
-    def dependence(axis: int, parity: int) -> Tensor:
+    def dependence(maker: Node, axis: int, parity: int) -> Tensor:
         slices = noise.clone()
         slices.movedim(axis, 0)[parity::2] = 0
         (gradient,) = torch.autograd.grad(tensor, [GradientEdge(maker, 0)], slices, True)
         return gradient.movedim(CHANNEL_AXES[operation(maker)], 0).flatten(1).square().sum(dim=1)
 
-    def overlap(axis: int) -> float:
-        both = torch.stack([dependence(axis, 0), dependence(axis, 1)])
-        return float((both.amin(dim=0).sum() / both.amax(dim=0).sum()).nan_to_num(1))
-
-    return min(axes, key=overlap)
+    for maker in filter(_has_channels, upstream(tensor.grad_fn)):
+        both = torch.stack([dependence(maker, axis, parity) for axis in axes for parity in (0, 1)])
+        both = both.unflatten(0, (len(axes), 2))
+        overlaps = both.amin(dim=1).sum(dim=1) / both.amax(dim=1).sum(dim=1)
+        if overlaps.isfinite().all():  # a residual branch that starts at zero has no effect
+            return axes[int(overlaps.argmin())]
+    return axes[0] if tensor.ndim == 4 else axes[-1]
 
 
 def _has_channels(node: Node) -> bool:

@@ -133,7 +133,7 @@ def _read(model: nn.Module, image: Tensor) -> Readout:
     tensors = {path: t for path, t in float_tensors(traced(model, image)) if t.ndim}
     with evaluating(model), torch.no_grad():
         others = dict(float_tensors(run(model, image.flip(-1) / 2)))
-    classes = stated.get("classes") or getattr(model, "num_classes", None)
+    classes = [stated.get("classes"), *(getattr(m, "num_classes", None) for m in model.modules())]
     ways = {
         path: Readout(path, t.numel(), *_kind(model, path, t, others.get(path, t), classes))
         for path, t in tensors.items()
@@ -154,11 +154,11 @@ def _read(model: nn.Module, image: Tensor) -> Readout:
 
 
 def _kind(
-    model: nn.Module, path: str, tensor: Tensor, other: Tensor, classes: object
+    model: nn.Module, path: str, tensor: Tensor, other: Tensor, classes: list[object]
 ) -> tuple[Gives, Certainty, bool]:
     """What one tensor is, how certain that is, and whether its classes are independent.
 
-    `other` is the same output for another image. `classes` is the count that the network states.
+    `other` is the same output for another image. `classes` are the counts that the network states.
     """
     rows, width = torch.stack([tensor.detach().flatten(), other.flatten()]), tensor.numel()
     made_by = {operation(node) for node in last_steps(tensor)}
@@ -178,11 +178,11 @@ def _kind(
         return "probabilities", "stated", True
     if made_by == {"NativeLayerNorm"} or _lost_its_classifier(model) or is_one(rows.norm(dim=1)):
         return "features", "sure", False
-    if path.endswith(NAMED[0]) or (classes == width and width % PROJECTOR_STEP):
+    if path.endswith(NAMED[0]) or (width in classes and width % PROJECTOR_STEP):
         return "logits", "sure", False
     if width < NARROWEST_FEATURE:
         return "logits", "sure" if is_linear or not made_by else "likely", False
-    is_backbone = made_by and not made_by & AFFINE and classes != width
+    is_backbone = made_by and not made_by & AFFINE and width not in classes
     return "features" if is_backbone else "logits", "likely", False
 
 
@@ -192,7 +192,7 @@ def _lost_its_classifier(model: nn.Module) -> bool:
     return all(isinstance(h, nn.Identity) for h in (heads if isinstance(heads, tuple) else [heads]))
 
 
-def _choose(tensors: dict[str, Tensor], ways: dict[str, Readout], classes: object) -> str:
+def _choose(tensors: dict[str, Tensor], ways: dict[str, Readout], classes: list[object]) -> str:
     """The path of the class scores or, in a network with none, of its last feature."""
     for name in NAMED:
         if len(named := [path for path in ways if path.rpartition(".")[2] == name]) == 1:
@@ -212,7 +212,7 @@ def _choose(tensors: dict[str, Tensor], ways: dict[str, Readout], classes: objec
         [path for path in paths if ways[path].width in tensors[path].shape],  # no positions
         [path for path in paths if path not in feeding],
         [path for path in paths if ways[path].has_classes],
-        [path for path in paths if ways[path].width == classes],
+        [path for path in paths if ways[path].width in classes],
         linear,
     ):
         paths = [path for path in paths if path in better] or paths
