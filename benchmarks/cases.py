@@ -50,7 +50,7 @@ class Case:
             REFERENCES / weights if weights else None,
             size=self.record["size"],
         )
-        return network, inspection.input(picture), self.record["layer"]
+        return network, torch.from_numpy(inspection.input.for_maps(picture)), self.record["layer"]
 
 
 def _built(name: str) -> torch.nn.Module:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from kdviz.errors import KdvizError
     from kdviz.training.recorder import Recorder
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "EntropyMap",
     "KdvizError",

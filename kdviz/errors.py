@@ -1,10 +1,13 @@
 """The one family of errors that a user can cause, and problems as values."""
 
 import re
-from collections.abc import Iterable, Sequence
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal
+
+ANSWERS = 12  # that are shown of a question
 
 ProblemKind = Literal[
     "gone",  # its file is no longer there
@@ -79,12 +82,28 @@ class DeviceMemoryError(KdvizError):
     """The device ran out of memory. Less work at once may still fit."""
 
 
-class ChoiceError(KdvizError):
+class QuestionError(KdvizError):
+    """Nothing states what a number depends on. Each of the `answers` is settings that settle it."""
+
+    def __init__(self, question: str, answers: Iterable[Mapping[str, str]]) -> None:
+        self.question, self.answers = question, list(answers)
+        super().__init__(self.worded(flag))
+
+    def worded(self, spell: Callable[[str, str], str]) -> str:
+        """The question, and a line to paste for each answer. `spell` writes a setting's value."""
+        lines = [" ".join(spell(*pair) for pair in one.items()) for one in self.answers[:ANSWERS]]
+        more = [f"one of {rest} more"] if (rest := len(self.answers) - len(lines)) else []
+        return f"{self.question}\n     " + "\n  or ".join([*lines, *more])
+
+
+class ChoiceError(QuestionError):
     """The input allows several readings. The user must give `setting` one of `options`."""
 
     def __init__(self, question: str, setting: str, options: Iterable[str]) -> None:
-        self.question, self.setting, self.options = question, setting, list(options)
-        super().__init__(
-            f"{question} Choose with --{setting}, or `{setting}` in study.toml: "
-            f"{some(self.options, 12)}."
-        )
+        self.setting, self.options = setting, list(options)
+        super().__init__(question, [{setting: option} for option in self.options])
+
+
+def flag(setting: str, value: str) -> str:
+    """A setting as it is typed on the command line."""
+    return f"--{setting} {shlex.quote(value)}"

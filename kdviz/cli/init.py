@@ -2,21 +2,25 @@
 
 import re
 import shlex
+from collections.abc import Collection, Mapping
+from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kdviz.cli.terminal import GRAIN_HELP, OPTIONS_HELP, err, out, progress_bars
-from kdviz.entropy.result import GRAIN, require_grain, span
-from kdviz.errors import KdvizError, suggest
-from kdviz.files.limits import require_photos
-from kdviz.networks.names import ModelName
-from kdviz.study.parsing import parse_numbers, parse_options, parse_size
+from kdviz.cli.terminal import GRAIN_HELP, OPTIONS_HELP, SETTINGS, err, out, progress_bars
+from kdviz.entropy.result import require_grain, span
+from kdviz.errors import KdvizError, QuestionError, flag, listed, suggest
+from kdviz.study.parsing import Settings, parse_numbers, split_names
 
 if TYPE_CHECKING:
+    from kdviz.study.authoring import Candidate, Photos
     from kdviz.study.manifest import Relations
 
+ROLES = ("teacher", "student", "baseline")
+RELATIONS = ("role", "teacher_of", "baseline_of", "training_seed", "training_method")
 SHOWN_LEFT_OUT = 5
 SOURCE = "A checkpoint, a folder of epochs, or a pretrained model's name."
 
@@ -47,10 +51,14 @@ def init(
     model: Annotated[Each, _setting("MODEL", "The architecture, if it is not recognised.")] = None,
     part: Annotated[Each, _setting("PART", "Which network, of several in one file.")] = None,
     layer: Annotated[Each, _setting("A,B", "By default, what feeds the classifier.")] = None,
-    size: Annotated[Each, _setting("N|H,W", "The input's side, or its height and width.")] = None,
-    channels: Annotated[Each, _setting("RGB|BGR", "The input's channel order.")] = None,
-    mean: Annotated[Each, _setting("R,G,B", "The input's normalisation.")] = None,
-    std: Annotated[Each, _setting("R,G,B", "The input's normalisation.")] = None,
+    preset: Annotated[Each, _setting(*SETTINGS["preset"])] = None,
+    size: Annotated[Each, _setting(*SETTINGS["size"])] = None,
+    fit: Annotated[Each, _setting(*SETTINGS["fit"])] = None,
+    interpolation: Annotated[Each, _setting(*SETTINGS["interpolation"])] = None,
+    channels: Annotated[Each, _setting(*SETTINGS["channels"])] = None,
+    mean: Annotated[Each, _setting(*SETTINGS["mean"])] = None,
+    std: Annotated[Each, _setting(*SETTINGS["std"])] = None,
+    classes: Annotated[Each, _setting(*SETTINGS["classes"])] = None,
     options: Annotated[Each, _setting("KEY=VALUE,…", OPTIONS_HELP)] = None,
     epochs: Annotated[
         Each, _setting("0,5,10", "By default, up to ten that the runs share.")
@@ -76,11 +84,14 @@ def init(
         ),
     ] = None,
     crop: Annotated[float | None, _of_images("Crop to this many times the object's box.")] = None,
-    limit: Annotated[int, _of_images("Measure a sample of this many; 0 for all.", min=0)] = 50,
+    limit: Annotated[
+        int | None,
+        _of_images("Make maps of a sample of this many, by default 50; 0 for all.", min=0),
+    ] = None,
     grain: Annotated[float | None, typer.Option(help=GRAIN_HELP)] = None,
 ) -> None:
     """Write a study from checkpoints and images."""
-    from kdviz.data.dataset import detect_layout, list_photos
+    typed = dict(locals())
     from kdviz.files.paths import MANIFEST
     from kdviz.findings.prerequisites import missing_prerequisites
     from kdviz.study import authoring
@@ -89,106 +100,136 @@ def init(
 
     if (folder / MANIFEST).exists():
         raise KdvizError(f"{folder} is a study already. Edit its {MANIFEST}, or name a new folder.")
-    settings = {} if grain is None else {"grain": require_grain(grain)}
-    sources = _sources(
-        {"teacher": teacher, "student": student, "baseline": baseline}, network or []
-    )
-    models, parts, layers, sizes, orders, means, stds, wanted = (
-        _by_network(values or [], sources)
-        for values in (model, part, layer, size, channels, mean, std, epochs)
-    )
-    chosen_options = _by_network(options or [], sources, has_equals=True)
-    relations = _relations(sources, role, teacher_of, baseline_of, training_seed, training_method)
-    photos = authoring.images_spec(
-        images,
-        folder,
-        layout=layout or detect_layout(images),
-        split=split,
-        labels=authoring.split_names(labels),
-        foreground=foreground,
-        crop=crop,
-        limit=limit,
-    )
-    listing = list_photos(photos, folder)
-    require_photos(len(listing.photos))
-    out.print(f"Images: {authoring.describe_listing(listing)} ({photos.layout} layout)")
+    grain = grain and require_grain(grain)
+    sources = _sources({role: typed[role] for role in ROLES}, network or [])
+    keys = (*(field.name for field in fields(Settings)), "layer", "epochs", *RELATIONS)
+    flags = {key: Flag(key, typed[key] or [], sources) for key in keys}
+    relations = _relations(flags, sources)
+    parts = {name: authoring.split_source(source) for name, source in sources.items()}
+    with_files = [name for name, (_, places) in parts.items() if places]
+    flags["model"].keep_to(with_files, "the source names the model")
+    flags["part"].keep_to(with_files, "there is no checkpoint")
 
-    for reason in listing.left_out[:SHOWN_LEFT_OUT]:
+    chosen = {key: typed[key] for key in ("layout", "split", "foreground", "crop", "limit")}
+    photos = authoring.Photos.at(images, folder, labels=split_names(labels), **chosen)
+    described = authoring.describe_listing(photos.listing, limit=photos.spec.limit)
+    out.print(f"Images: {described} ({photos.spec.layout} layout)")
+    for reason in photos.listing.left_out[:SHOWN_LEFT_OUT]:
         err.print(f"Left out: {reason}")
 
-    from kdviz.networks.inspection import inspect_network
-    from kdviz.study.trial import try_network
-
-    classes = authoring.all_labels(photos, folder)
-    inspections, specs = {}, {}
-    for name, source in sources.items():
-        named, checkpoints = authoring.split_source(source)
-        own = relations[name]
+    found = _examined(parts, flags, relations, photos)
+    runs = {name: one.inspection.series for name, one in found.items()}
+    flags["epochs"].keep_to(
+        [name for name, run in runs.items() if authoring.numbers(run)], "no checkpoint has a number"
+    )
+    entries = {}
+    for name, one in found.items():
         try:
-            loaded, inspections[name] = inspect_network(
-                named or (ModelName.parse(models[name]) if name in models else None),
-                checkpoints,
-                role=own.role,
-                part=parts.get(name),
-                options=parse_options(chosen_options.get(name), "--options"),
-                size=parse_size(sizes.get(name), "--size"),
-                channels=orders.get(name),
-                mean=parse_numbers(means.get(name), float, "--mean"),
-                std=parse_numbers(stds.get(name), float, "--std"),
-            )
-            chosen = authoring.split_names(layers.get(name))
-            at = parse_numbers(wanted.get(name), int, "--epochs") or ()
-            at = at if len(authoring.numbers(inspections[name].series)) > 1 else ()
-            specs[name] = authoring.network_spec(
-                inspections[name], own, checkpoints, folder, chosen, at, classes
-            )
+            at = parse_numbers(flags["epochs"].values.get(name), int, "--epochs") or ()
+            layers = split_names(flags["layer"].values.get(name))
+            entries[name] = one.entry(relations[name], folder, layers, at)
         except KdvizError as error:
             raise KdvizError(f"{name}: {error}") from None
-        series = authoring.describe_series(inspections[name].series)
-        out.print(f"{name}: {inspections[name].model}, {series}")
-        out.print(f"  Measured at {', '.join(specs[name].layers)}.")
-        trial = try_network(loaded, inspections[name], listing, classes)
-        for line in [*inspections[name].input_words, *trial.lines, *inspections[name].notes]:
+        out.print(f"{name}: {one.inspection.model}, {authoring.describe_series(runs[name])}")
+        out.print(f"  Measured at {', '.join(entries[name].layers) or 'its outputs alone'}.")
+        for line in (*one.inspection.input_words, *one.trial.lines, *one.inspection.notes):
             out.print(f"  {line}")
-        if trial.warning:
-            err.print(f"Warning: {name}: {trial.warning}")
+        for warning in one.trial.warnings:
+            err.print(f"Warning: {name}: {warning}")
 
-    _warn_unused(
-        "--model",
-        model,
-        [n for n, s in sources.items() if not authoring.is_model_name(s)],
-        "its source names the model",
-    )
-    _warn_unused(
-        "--epochs", epochs, [n for n, spec in specs.items() if spec.epochs], "it has one checkpoint"
-    )
-    students = [name for name, spec in specs.items() if spec.role == "student"]
-    for flag, entries in (("--teacher-of", teacher_of), ("--baseline-of", baseline_of)):
-        _warn_unused(flag, entries, students, "there is no student")
-
-    manifest = Manifest().changed(
-        title=folder.resolve().name,
-        b=0.2,
-        **settings,
-        classes=authoring.guess_classes(classes, inspections.values()),
-        images=photos,
-        networks=authoring.with_epochs(
-            specs, {name: one.series for name, one in inspections.items()}
-        ),
-    )
-    write_manifest(folder, manifest)
-    flag = (
-        " --allow-code" if any(one.model.kind == "factory" for one in inspections.values()) else ""
+    title = folder.resolve().name
+    write_manifest(
+        folder, authoring.make_study(Manifest(), photos, entries, runs, title=title, grain=grain)
     )
     if foreground == "auto":
         _find_foregrounds(folder)
     for warning in missing_prerequisites(Study(folder)):
         err.print(f"Warning: {warning}")
-    if grain is None:
-        out.print(f"The maps will be the paper's. --grain {GRAIN} finds the object far better.")
+    runs_code = any(one.inspection.model.kind == "factory" for one in found.values())
     out.print(f"Wrote {folder / MANIFEST}. Next:")
     for command in ("measure", "app"):
-        out.print(f"  kdviz {command} {shlex.quote(str(folder))}{flag}")
+        out.print(f"  kdviz {command} {shlex.quote(str(folder))}{' --allow-code' * runs_code}")
+
+
+class Flag:
+    """A flag's `values` by network. `VALUE` holds for all, and `NAME=VALUE` for one."""
+
+    def __init__(self, key: str, entries: list[str], names: Collection[str]) -> None:
+        self.flag = f"--{key.replace('_', '-')}"
+        self.given: dict[str | None, str] = {}
+        for entry in entries:
+            name, equals, value = entry.partition("=")
+            is_named = name in names or not (key == "options" or re.search(r"[/\\,]", name))
+            whose, value = (name, value) if equals and is_named else (None, entry)
+            if whose is not None and whose not in names:
+                raise KdvizError(
+                    f"{entry!r} names no network of this study. {suggest(name, names)}"
+                )
+            if (first := self.given.setdefault(whose, value)) != value:
+                raise KdvizError(
+                    f"{self.flag} is given twice, as {first!r} and {value!r}. Keep one."
+                )
+        self.values = {
+            name: self.given.get(name, self.given.get(None, ""))
+            for name in names
+            if self.given.keys() & {name, None}
+        }
+
+    def keep_to(self, users: Collection[str], reason: str) -> None:
+        """`users` are the networks that it can apply to. It is an error to give it for others."""
+        for whose, value in self.given.items():
+            if not (whose in users if whose else any(name not in self.given for name in users)):
+                because = reason if whose or not users else "each network has its own"
+                entry = f"{whose}={value}" if whose else value
+                raise KdvizError(
+                    f"{self.flag} {entry} has no effect, because {because}. Remove it."
+                )
+        self.values = {name: value for name, value in self.values.items() if name in users}
+
+
+def _examined(
+    parts: Mapping[str, tuple[str | None, list[Path]]],
+    flags: Mapping[str, Flag],
+    relations: Mapping[str, "Relations"],
+    photos: "Photos",
+    giving_way: Collection[str] = ("preset", "classes"),
+) -> dict[str, "Candidate"]:
+    """Examine every network, and then ask all of their questions at once.
+
+    A preset or classes for all give way to a network's own, unless no network would be left.
+    """
+    from kdviz.study.authoring import examine
+
+    found, questions = {}, dict[str, tuple[QuestionError, list[str]]]()
+    shared = [key for key in giving_way if None in flags[key].given and len(parts) > 1]
+    for name, (model, places) in parts.items():
+        typed = {field.name: flags[field.name].values.get(name) for field in fields(Settings)}
+        settings = Settings(**typed | {"model": model or typed["model"]})
+        own = [key for key in shared if name not in flags[key].given]
+        try:
+            found[name] = examine(settings, places, relations[name].role, photos, shared=own)
+        except QuestionError as error:
+            questions.setdefault(str(error), (error, []))[1].append(name)
+        except KdvizError as error:
+            raise KdvizError(f"{name}: {error}") from None
+    if questions:
+        asked = (
+            f"{listed(names)}: {error.worded(partial(_as_flags, names, len(names) == len(parts)))}"
+            for error, names in questions.values()
+        )
+        raise KdvizError("\n".join(asked))
+    taken = [key for key in shared if any(key not in one.declined for one in found.values())]
+    return found if taken == shared else _examined(parts, flags, relations, photos, taken)
+
+
+def _as_flags(names: list[str], is_for_all: bool, setting: str, value: str) -> str:
+    if setting == "checkpoints":
+        flags = [flag(n, value) if n in ROLES else flag("network", f"{n}={value}") for n in names]
+    else:
+        flags = (
+            [flag(setting, value)] if is_for_all else [flag(setting, f"{n}={value}") for n in names]
+        )
+    return " ".join(flags)
 
 
 def _find_foregrounds(folder: Path) -> None:
@@ -222,57 +263,19 @@ def _sources(by_role: dict[str, str | None], further: list[str]) -> dict[str, st
     return sources
 
 
-def _relations(names: dict[str, str], *flags: Each) -> "dict[str, Relations]":
-    """A teacher or baseline that is given for all networks holds for the students alone."""
+def _relations(flags: Mapping[str, Flag], names: Collection[str]) -> dict[str, "Relations"]:
     from kdviz.study.authoring import role_for
     from kdviz.study.manifest import Relations
 
-    roles, teachers, baselines, seeds, methods = (_by_network(f or [], names) for f in flags)
-    relations = {}
-    for name in names:
-        values = {
-            "role": roles.get(name, role_for(name)),
-            "training_seed": seeds.get(name),
-            "training_method": methods.get(name),
-        }
-        if values["role"] == "student":
-            values |= {"teacher": teachers.get(name), "baseline": baselines.get(name)}
-        elif any(entry.startswith(f"{name}=") for flag in flags[1:3] for entry in flag or ()):
-            raise KdvizError(
-                f"{name} is no student, so it has no partner. Add --role {name}=student."
-            )
-        relations[name] = Relations.checked(values, f"the settings of {name}")
-    return relations
-
-
-def _by_network(
-    entries: list[str], names: dict[str, str], has_equals: bool = False
-) -> dict[str, str]:
-    """`VALUE` holds for every network, and `NAME=VALUE` overrules it for one.
-
-    `has_equals` is for values that themselves hold an `=`.
-    """
-    given: dict[str | None, str] = {}
-    for entry in entries:
-        name, equals, value = entry.partition("=")
-        is_for_all = not equals or re.search(r"[/\\]", name) or (has_equals and name not in names)
-        if not is_for_all and name not in names:
-            raise KdvizError(f"{entry!r} names no network of this study. {suggest(name, names)}")
-        whose, value = (None, entry) if is_for_all else (name, value)
-        if given.get(whose, value) != value:
-            err.print(
-                f"Warning: {value!r} replaces {given[whose]!r}, which was given for the same "
-                "setting."
-            )
-        given[whose] = value
+    roles = {name: flags["role"].values.get(name, role_for(name)) for name in names}
+    for key in ("teacher_of", "baseline_of"):
+        students = [name for name in names if roles[name] == "student"]
+        flags[key].keep_to(students, "only a student has partners (see --role)")
     return {
-        name: given.get(name, given.get(None, "")) for name in names if given.keys() & {name, None}
+        name: Relations.checked(
+            {key.removesuffix("_of"): flags[key].values.get(name) for key in RELATIONS}
+            | {"role": roles[name]},
+            f"the settings of {name}",
+        )
+        for name in names
     }
-
-
-def _warn_unused(flag: str, entries: Each, users: list[str], reason: str) -> None:
-    """`users` are the networks that the flag can apply to."""
-    for entry in entries or ():
-        name, equals, _ = entry.partition("=")
-        if not users or (equals and not re.search(r"[/\\]", name) and name not in users):
-            err.print(f"Warning: {flag} {entry} has no effect, because {reason}.")

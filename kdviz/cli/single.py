@@ -4,25 +4,43 @@ import json
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.table import Table
 
-from kdviz.cli.terminal import GRAIN_HELP, OPTIONS_HELP, AsJson, Device, err, out, progress_bars
-from kdviz.data.images import size_words
-from kdviz.entropy.result import TOLERANCE, Request, grain_words, require_grain, unused_settings
-from kdviz.errors import KdvizError
+from kdviz.cli.terminal import (
+    GRAIN_HELP,
+    OPTIONS_HELP,
+    SETTINGS,
+    AsJson,
+    Device,
+    err,
+    out,
+    progress_bars,
+)
+from kdviz.data.images import plain_size, size_words
+from kdviz.entropy.result import (
+    GRAIN,
+    TOLERANCE,
+    Request,
+    grain_words,
+    require_effect,
+    require_grain,
+)
+from kdviz.errors import KdvizError, QuestionError, flag
 from kdviz.files.access import replacing
-from kdviz.networks.names import ModelName
-from kdviz.study.parsing import parse_numbers, parse_options, parse_size
+from kdviz.study.parsing import Settings
 
 if TYPE_CHECKING:
     from torch import nn
 
     from kdviz.networks.inspection import Inspection
 
-USUAL_B = 0.2
+
+def _setting(key: str) -> Any:
+    return typer.Option(metavar=SETTINGS[key][0], help=SETTINGS[key][1])
+
 
 Model = Annotated[
     str | None,
@@ -33,11 +51,8 @@ Model = Annotated[
 ]
 Weights = Annotated[Path | None, typer.Option(help="A checkpoint. By default, pretrained weights.")]
 Part = Annotated[str | None, typer.Option(help="Which network, of several in the checkpoint.")]
-Size = Annotated[
-    str | None, typer.Option(metavar="N|H,W", help="The input's side, or its height and width.")
-]
+Size = Annotated[str | None, _setting("size")]
 Options = Annotated[str | None, typer.Option(metavar="KEY=VALUE,…", help=OPTIONS_HELP)]
-Channels = Annotated[str | None, typer.Option(metavar="R,G,B", help="The input's normalisation.")]
 
 
 def map_image(
@@ -48,23 +63,25 @@ def map_image(
     layer: Annotated[
         str | None, typer.Option(help="By default, the feature that feeds the classifier.")
     ] = None,
-    size: Size = None,
-    mean: Channels = None,
-    std: Channels = None,
-    channels: Annotated[
-        str | None, typer.Option(metavar="RGB|BGR", help="The input's channel order.")
-    ] = None,
+    preset: Annotated[str | None, _setting("preset")] = None,
+    size: Annotated[str | None, _setting("size")] = None,
+    fit: Annotated[str | None, _setting("fit")] = None,
+    interpolation: Annotated[str | None, _setting("interpolation")] = None,
+    channels: Annotated[str | None, _setting("channels")] = None,
+    mean: Annotated[str | None, _setting("mean")] = None,
+    std: Annotated[str | None, _setting("std")] = None,
+    classes: Annotated[str | None, _setting("classes")] = None,
     options: Options = None,
     mask: Annotated[Path | None, typer.Option(help="The object's mask, to count concepts.")] = None,
     b: Annotated[
-        float, typer.Option("--b", min=0, help="The concept threshold in nats.")
-    ] = USUAL_B,
+        float | None, typer.Option("--b", min=0, help="The concept threshold, by default 0.2 nats.")
+    ] = None,
     method: Annotated[str, typer.Option(help="fast, reference or converged.")] = "fast",
     seed: Annotated[int, typer.Option(help="The seed of the noise.")] = 0,
     tolerance: Annotated[
         float, typer.Option(help="The sampling error, in nats, that `fast` works to get below.")
     ] = TOLERANCE,
-    grain: Annotated[float, typer.Option(help=GRAIN_HELP)] = 0.0,
+    grain: Annotated[float, typer.Option(help=GRAIN_HELP)] = GRAIN,
     device: Device = None,
     picture_file: Annotated[
         Path | None, typer.Option("--out", metavar="PICTURE", help="Save the overlays here.")
@@ -72,45 +89,54 @@ def map_image(
     as_json: AsJson = False,
 ) -> None:
     """Compute one photo's entropy map."""
+    import numpy as np
+    from PIL import Image
+
     from kdviz.concepts import find_concepts
     from kdviz.data.images import is_image, open_picture, sides
+    from kdviz.data.inputs import View, viewed
+    from kdviz.data.name_lists import parse_names
     from kdviz.data.regions import MaskFile
     from kdviz.figures.plates import Panel, map_panels, plate
     from kdviz.findings.rows import without_nan
     from kdviz.grid import foreground_cells
     from kdviz.palette import scale_for
+    from kdviz.study.authoring import require_input, require_names
+    from kdviz.study.manifest import USUAL_B
 
-    require_grain(grain)
-    picture = open_picture(image)
-    foreground = foreground_cells(MaskFile(mask).mask(picture.size)) if mask else None
+    request = require_effect(Request(method, seed, tolerance=tolerance, grain=require_grain(grain)))
+    if b is not None and not mask:
+        raise KdvizError("--b has no effect without --mask. Give both or neither.")
+    b, whole = USUAL_B if b is None else b, open_picture(image)
+    marked = Image.fromarray(MaskFile(mask).mask(whole.size)) if mask else None
     if picture_file and not is_image(picture_file):
         raise KdvizError(f"--out {picture_file} must end in a picture's suffix, such as .png.")
     if picture_file and picture_file.resolve() in (image.resolve(), mask and mask.resolve()):
         raise KdvizError(f"--out {picture_file} would overwrite an input. Name another file.")
 
+    import torch
+
     from kdviz.entropy.solve import entropy_maps
     from kdviz.networks.devices import choose_device
+    from kdviz.networks.loading import predict
 
-    normalisation = parse_numbers(mean, float, "--mean"), parse_numbers(std, float, "--std")
-    network, inspection = _inspect(model, weights, part, options, size, channels, *normalisation)
-    request, layer = (
-        Request(method, seed, tolerance=tolerance, grain=grain),
-        layer or inspection.default_layer,
+    network, inspection = _load(
+        Settings(model, part, options, preset, size, fit, interpolation, channels, mean, std),
+        weights,
     )
+    require_input(inspection, [plain_size(whole.size[::-1])])
+    names = require_names(parse_names(classes), inspection) if classes else inspection.classes
+    spec, layer = inspection.input, layer or inspection.default_layer
+    picture = viewed(whole, view := View.of([spec]))
+    foreground = foreground_cells(np.asarray(viewed(marked, view))) if marked else None
     with progress_bars() as report:
         request = replace(request, progress=lambda fraction: report("Measuring", fraction, 1))
-        given = inspection.input(picture)[None]
+        given = torch.from_numpy(spec.for_maps(picture))[None]
         (result,) = entropy_maps(network, given, layer, request, choose_device(device))
-    without_mask = ["--b has no effect without --mask."] if b != USUAL_B and not mask else []
-    for line in (
-        *inspection.input_words,
-        *inspection.notes,
-        *unused_settings(request),
-        *without_mask,
-    ):
+    for line in (*inspection.input_words, *inspection.notes):
         err.print(line)
-    guess = inspection.predict(network, picture)
-    predicted = guess.name(inspection.classes)
+    guess = predict(network, torch.from_numpy(spec.for_outputs(whole)))
+    predicted = guess.name(names)
     concepts = None if foreground is None else find_concepts(result.entropy, foreground, b)
     if not result.reached:
         err.print("The map never reached its target, so it does not compare with others.")
@@ -125,7 +151,8 @@ def map_image(
             "passes": result.passes,
             "model": str(inspection.model),
             "layer": layer,
-            "size": inspection.size,
+            "size": spec.size,
+            "view": view.edges(whole.size) if view else (0, 0, *whole.size),
             "method": method,
             "grain": grain,
             "seed": seed,
@@ -142,7 +169,7 @@ def map_image(
         print(json.dumps(without_nan(values)))
     else:
         out.print(
-            f"{inspection.model} at {layer}, {size_words(inspection.size)}: "
+            f"{inspection.model} at {layer}, {size_words(spec.size)}: "
             f"{predicted} ({guess.probability:.0%})"
         )
         out.print(
@@ -160,7 +187,7 @@ def map_image(
         with replacing(picture_file) as draft:
             photo = Panel(picture, f"The photo. Its map is measured {grain_words(grain)}")
             panels = map_panels(picture, result.entropy, scale_for(method), concepts)
-            plate([[photo, *panels]], sides(inspection.size)).save(draft)
+            plate([[photo, *panels]], sides(spec.size)).save(draft)
 
 
 def layers(
@@ -171,8 +198,8 @@ def layers(
     options: Options = None,
 ) -> None:
     """List a network's layers with their shapes."""
-    _, inspection = _inspect(model, weights, part, options, size, untrained=True)
-    table = Table("Layer", "Kind", f"Shape at {size_words(inspection.size)}", "", box=None)
+    _, inspection = _load(Settings(model, part, options, size=size), weights, pretrained=False)
+    table = Table("Layer", "Kind", f"Shape at {size_words(inspection.input.size)}", "", box=None)
     table.columns[0].overflow = "fold"
     for layer in inspection.layers:
         remark = f"last of {layer.calls} calls" if layer.calls > 1 else ""
@@ -181,29 +208,15 @@ def layers(
     out.print(table, soft_wrap=False, width=out.width if out.is_terminal else 200)
 
 
-def _inspect(
-    model: str | None,
-    weights: Path | None,
-    part: str | None,
-    options: str | None,
-    size: str | None,
-    channels: str | None = None,
-    mean: tuple[float, ...] | None = None,
-    std: tuple[float, ...] | None = None,
-    untrained: bool = False,
+def _load(
+    settings: Settings, weights: Path | None, pretrained: bool = True
 ) -> "tuple[nn.Module, Inspection]":
-    if not (model or weights):
+    if not (settings.model or weights):
         raise KdvizError("Name a network with --model, such as timm:resnet18, or with --weights.")
-    from kdviz.networks.inspection import inspect_network
+    from kdviz.study.authoring import load
 
-    return inspect_network(
-        ModelName.parse(model) if model else None,
-        weights,
-        part=part,
-        options=parse_options(options, "--options"),
-        size=parse_size(size, "--size"),
-        channels=channels,
-        mean=mean,
-        std=std,
-        pretrained=not untrained,
-    )
+    try:
+        return load(settings, [weights] if weights else [], pretrained=pretrained)
+    except QuestionError as error:
+        asked = error.worded(lambda key, value: flag(key.replace("checkpoints", "weights"), value))
+        raise KdvizError(asked) from None

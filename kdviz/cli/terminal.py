@@ -25,10 +25,22 @@ StudyOrDemo = Annotated[
 Device = Annotated[
     str | None, typer.Option(help="cpu, cuda, cuda:N or mps. By default, the best there is.")
 ]
-GRAIN_HELP = "0.5 finds the object far better than 0, which gives the paper's map."
+GRAIN_HELP = "0.5, the default, finds the object far better than 0, which gives the paper's map."
+# The flags of a network that `init` and `map` share: how each is typed, and its help.
+SETTINGS = {
+    "preset": ("imagenet", "--fit 0.875, bilinear, RGB, and ImageNet's mean and std."),
+    "size": ("N|H,W", "The input's side, or its height and width."),
+    "fit": ("squeeze|SHARE", "A centre crop keeps this share of the shorter side: 0.875, 224/256."),
+    "interpolation": ("NAME", "bilinear unless a file says otherwise; bicubic, nearest, lanczos."),
+    "channels": ("RGB|BGR", "The input's channel order."),
+    "mean": ("R,G,B", "The input's normalisation."),
+    "std": ("R,G,B", "The input's normalisation."),
+    "classes": ("A,B,C|FILE", "The names of its outputs, in order; a file of them; or imagenet."),
+}
 OPTIONS_HELP = "For the network's constructor, such as transform_input=true; or multi_label=true."
 StudyGrain = Annotated[
-    float | None, typer.Option(help=f"The maps of this grain, not the study's own. {GRAIN_HELP}")
+    float | None,
+    typer.Option(help="The maps of this grain, not the study's own. 0 is the paper's."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 AllowCode = Annotated[

@@ -103,15 +103,16 @@ def rms(values: Floats) -> float:
     return float(np.sqrt(np.mean(np.square(values))))
 
 
-def unused_settings(request: Request) -> list[str]:
-    """A sentence for each setting that was changed, and that the method does not take."""
+def require_effect(request: Request) -> Request:
+    """Refuse a setting that was changed, and that the method does not take."""
     unused = {
-        "tolerance": request.method != "fast" and request.tolerance != TOLERANCE,
+        "tolerance": request.method in ("reference", "converged")
+        and request.tolerance != TOLERANCE,
         "entropy weight": request.method == "converged"
         and request.entropy_weight != Request().entropy_weight,
     }
-    return [
-        f"The method {request.method} takes no {name}, so that has no effect."
-        for name, is_set in unused.items()
-        if is_set
-    ]
+    for name in filter(unused.get, unused):
+        raise KdvizError(
+            f"The method {request.method} takes no {name}, so that has no effect. Leave it out."
+        )
+    return request

@@ -11,14 +11,15 @@ from torch import nn
 from kdviz.entropy import closed_form, converged, fast, reference
 from kdviz.entropy.probe import probing
 from kdviz.entropy.result import (
+    GRAIN,
     TOLERANCE,
     EntropyMap,
     Progress,
     Request,
     ignore_progress,
+    require_effect,
     require_grain,
     span,
-    unused_settings,
 )
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.limits import INPUT_SIDE
@@ -40,7 +41,7 @@ def entropy_map(
     entropy_weight: float = 6,
     relu: bool = False,
     tolerance: float = TOLERANCE,
-    grain: float = 0.0,
+    grain: float = GRAIN,
     device: str | torch.device | None = None,
     progress: Progress | None = None,
 ) -> EntropyMap:
@@ -55,8 +56,8 @@ def entropy_map(
     entropy_weight: κ, the weight of entropy against the feature's movement.
     relu: put a ReLU on the layer's output first, as the paper's authors do.
     tolerance: the sampling error, in nats RMS, that "fast" works to get below.
-    grain: measure on the photo with this much grain added, as a multiple of its contrast. 0 gives
-        the paper's map. 0.5 finds the object far better, and is kdviz's own addition.
+    grain: measure on the photo with this much grain added, as a multiple of its contrast. This is
+        kdviz's own addition, and finds the object far better than 0, which gives the paper's map.
     device: CUDA, MPS or the CPU, whichever is there first, unless one is named.
     progress: called with the fraction done, 0 to 1. An exception from it ends the work cleanly.
     """
@@ -65,8 +66,9 @@ def entropy_map(
     request = Request(
         method, seed, entropy_weight, relu, tolerance, grain, progress or ignore_progress
     )
-    for warning in [*unused_settings(request), *([ROUNDING_OFF] if quantisers(model) else [])]:
-        warnings.warn(warning, stacklevel=2)
+    require_effect(request)
+    if quantisers(model):
+        warnings.warn(ROUNDING_OFF, stacklevel=2)
     return entropy_maps(model, image[None], layer, request, choose_device(device))[0]
 
 

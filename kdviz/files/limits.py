@@ -15,7 +15,7 @@ CHECKPOINT_MB = 16_000  # unpacked
 JSON_MB = 1000  # COCO's largest file of instances has 470
 XML_MB = 10  # the boxes of one photo
 TEXT_MB = 100  # lists and tables
-TOML_MB = 1
+TOML_MB = 10  # a study lists the classes of each network
 
 
 def require_size(path: Path, size: int, most_mb: int, remedy: str) -> None:

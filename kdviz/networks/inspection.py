@@ -1,51 +1,49 @@
 """From whatever a user can say about a network to all that measuring it needs."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import torch
-from PIL import Image
 from torch import nn
 
-from kdviz.data.images import (
-    Channels,
-    InputSize,
-    Numbers,
-    normalise,
-    on_unit_scale,
-    sides,
-    size_words,
-)
+from kdviz.data.images import sides, size_words
+from kdviz.data.inputs import PRESETS, InputSpec
 from kdviz.errors import KdvizError
 from kdviz.files.limits import INPUT_SIDE
 from kdviz.grid import GRID
 from kdviz.networks import preprocessing
 from kdviz.networks.checkpoints import CheckpointFile, read_checkpoint
 from kdviz.networks.epochs import Series, find_series, joined
-from kdviz.networks.layers import ROUNDING_OFF, Layer, quantisers, survey, trial_batch
-from kdviz.networks.loading import count_outputs, load_network, predict, working_size
+from kdviz.networks.layers import Layer, survey
+from kdviz.networks.loading import USUAL_SIZES, count_outputs, load_network, logits
 from kdviz.networks.matching import AVERAGED, OBSERVERS
 from kdviz.networks.names import WITH_AUXILIARY_HEADS, ModelName
-from kdviz.networks.prediction import Prediction
-from kdviz.networks.preprocessing import Preprocessing
-from kdviz.networks.readout import readout
+from kdviz.networks.onnx_files import input_shape
+from kdviz.networks.output_names import own_names
+from kdviz.networks.preprocessing import IMAGENET, Statement
+from kdviz.networks.readout import Readout, readout
 from kdviz.networks.recognition import recognise
+from kdviz.networks.running import ROUNDING_OFF, quantisers, trial_batch
 
 # What trainers call the networks in a file that holds both.
 ALIASES = {"teacher": "teacher", "student": "student|architecture"}
-GIVEN = "as given"
+PRESET = "from the preset"
+USUAL_SIZE = 224
 
 
 @dataclass(frozen=True, eq=False)
 class Inspection:
-    """What a network's last checkpoint showed. `notes` say what was assumed.
+    """What a network's last checkpoint showed.
 
-    origins: where the size, the channel order and the normalisation came from, in words.
-    classes: the names that the network or its library gives its outputs.
-    own_classes: whether those come from its files, and so must go into a study.
+    origins: where each field of `input` came from, in words.
+    unknown: the fields that nothing states, with the value that is usual for each. `input` is fit
+        for listing layers before these are settled, and for nothing else.
+    outputs: how many classes it tells apart. classes: its own names for them.
     sorts_naturally: whether its trainer numbers class folders as c1, c2, c10.
     """
 
@@ -53,45 +51,36 @@ class Inspection:
     series: Series | None
     part: str | None
     options: dict[str, Any]
-    size: InputSize
-    channels: Channels
-    mean: Numbers
-    std: Numbers
-    origins: tuple[str, str, str]
+    input: InputSpec
+    origins: dict[str, str]
+    unknown: dict[str, Any]
     layers: list[Layer]
     default_layer: str
+    readout: Readout
     outputs: int
-    classes: list[str] | None
-    own_classes: bool
+    classes: tuple[str, ...] | None
     sorts_naturally: bool
     notes: list[str]
 
-    def input(self, picture: Image.Image) -> torch.Tensor:
-        return torch.from_numpy(normalise(picture, self.size, self.mean, self.std, self.channels))
-
-    def predict(self, network: nn.Module, picture: Image.Image) -> Prediction:
-        return predict(network, self.input(picture))
-
-    def class_names(self, labels: Sequence[str]) -> Sequence[str]:
-        """Its own, or else the photos' sorted `labels` in the order that its trainer gives them."""
-        if self.sorts_naturally and not self.classes:
-            from timm.utils import natural_key
-
-            return sorted(labels, key=natural_key)
-        return self.classes or labels
+    @property
+    def has_preset(self) -> bool:
+        return PRESET in self.origins.values()
 
     @property
     def input_words(self) -> list[str]:
         """What the network is given, with where each part of that came from."""
-        size, channels, normalisation = self.origins
-        mean, std = (
-            ", ".join(f"{value:g}" for value in values) for values in (self.mean, self.std)
-        )
-        shape = "" if isinstance(self.size, int) else ", height × width"
+        spec = self.input
+        mean, std = (", ".join(f"{v:g}" for v in values) for values in (spec.mean, spec.std))
+        shape = "" if isinstance(spec.size, int) else ", height × width"
+        lines = {
+            "size": f"Size: {size_words(spec.size)}{shape}",
+            "fit": f"Fit: {spec.fit_words}{f', {spec.interpolation}' if spec.fit else ''}",
+            "mean": f"{'Grey' if len(spec.mean) == 1 else spec.channels}, with mean {mean} and "
+            f"std {std}",
+        }
         return [
-            f"Size: {size_words(self.size)}{shape} ({size})",
-            "Channels: grey" if len(self.mean) == 1 else f"Channels: {self.channels} ({channels})",
-            f"Mean {mean} and std {std} ({normalisation})",
+            f"{line} ({self.origins[key]})" if key in self.origins else line
+            for key, line in lines.items()
         ]
 
 
@@ -103,13 +92,17 @@ def inspect_network(
     role: str = "other",
     part: str | None = None,
     options: Mapping[str, Any] | None = None,
-    size: InputSize | None = None,
-    channels: str | None = None,
-    mean: Numbers | None = None,
-    std: Numbers | None = None,
     pretrained: bool = True,
+    preset: str | None = None,
+    preset_gives_way: bool = False,
+    **given: Any,
 ) -> tuple[nn.Module, Inspection]:
-    """Whatever is None is found out. A factory named as `model` is run."""
+    """Load a network and find out whatever is None. A factory named as `model` is run.
+
+    `given` are fields of its `InputSpec`. They go before the preset, and that before the network's
+    own files, unless it gives way to files that state the whole input.
+    """
+    size = given.get("size")
     if size is not None and not GRID <= min(sides(size)) <= max(sides(size)) <= INPUT_SIDE:
         raise KdvizError(f"The input size must lie between {GRID} and {INPUT_SIDE} px, not {size}.")
     series = (
@@ -127,90 +120,97 @@ def inspect_network(
         if others:
             notes.append(f"Recognised by its shapes, which also fit {', '.join(others)}.")
     if part and (file is None or model.kind == "hf"):
-        notes.append(
+        raise KdvizError(
             f"The part {part!r} has no effect: it is for a file that holds several networks."
         )
-    noted, options = (
-        preprocessing.noted(file),
-        preprocessing.noted_options(model, file) | dict(options or {}),
-    )
-    network, assumed = load_network(model, file, part, size or noted.size, options, pretrained)
+    noted = preprocessing.noted(file)
+    options = preprocessing.noted_options(model, file) | dict(options or {})
+    size = size or noted.values["size"]
+    network, assumed = load_network(model, file, part, size, options, pretrained)
 
-    given = Preprocessing(GIVEN, size, (mean, std) if mean and std else None, _channels(channels))
-    known = [given, noted]
-    if not (given.size and given.normalisation and given.channels):
-        known += preprocessing.from_libraries(model, network, file)
-    sized, ordered, normalised = (
-        next((one for one in known if getattr(one, name)), known[-1])
-        for name in ("size", "channels", "normalisation")
-    )
-    mean, std = _normalisation(network, mean, std, normalised, notes)
-    size = sized.size or working_size(network, len(mean)) or 224
-    if not sized.sure:
-        notes.append(
-            f"Nothing gives the input size, so it is {size_words(size)}. Set the one trained on."
-        )
+    stated = [Statement("from the file", {"size": input_shape(network)[1]}), noted]
+    try:
+        stated += preprocessing.from_library(model, network, file)
+    except KdvizError:  # a processor that cannot be run
+        if not (preset or given.get("mean")):
+            raise
+    is_whole = {"fit", "mean", "std"} <= _merged(one for one in stated if one.sure)[0].keys()
+    preset = None if preset_gives_way and is_whole else preset
+    spec, origins, unknown = _input(network, Statement("as given", given), preset, stated)
 
-    outputs, trial = count_outputs(network, len(mean), size), trial_batch(len(mean), size)
+    outputs = count_outputs(network, len(spec.mean), spec.size)
+    outputs += outputs == 1  # a lone output tells yes from no
+    trial = trial_batch(len(spec.mean), spec.size)
     notes += _peculiarities(model, network, trial, bool(file) and "transform_input" not in options)
-    own = file.settings.get("label_names") if file else None
-    own = list(map(str, own)) if isinstance(own, list) and len(own) == outputs else None
     return network, Inspection(
         model,
         series,
         part,
         options,
-        size,
-        ordered.channels or "RGB",
-        mean,
-        std,
-        (sized.origin, ordered.origin, normalised.origin),
+        spec,
+        origins,
+        unknown,
         *survey(network, trial),
+        readout(network, trial),
         outputs,
-        own or preprocessing.class_names(network, outputs),
-        own is not None,
+        own_names(model, network, file, outputs),
         bool(file and file.is_from_timm),
         list(dict.fromkeys([*notes, *assumed])),
     )
 
 
-def _channels(text: str | None) -> Channels | None:
-    orders: tuple[Channels, ...] = get_args(Channels)
-    if text and text.upper() not in orders:
-        raise KdvizError(f"The order of the channels is RGB or BGR, not {text!r}.")
-    return next((order for order in orders if text and order == text.upper()), None)
-
-
-def _normalisation(
-    network: nn.Module,
-    mean: Numbers | None,
-    std: Numbers | None,
-    known: Preprocessing,
-    notes: list[str],
-) -> tuple[Numbers, Numbers]:
-    """`known` fills in what is not given. Its three channels are averaged for a grey network."""
-    assert known.normalisation
-    others = known.normalisation
-    if preprocessing.is_grey(network) and known.origin != GIVEN:
-        others = (
-            (round(sum(others[0]) / len(others[0]), 3),),
-            (round(sum(others[1]) / len(others[1]), 3),),
-        )
-    if not known.sure:
-        notes.append(
-            "The normalisation is the usual one. Set mean and std if training used another."
-        )
-    if mean or std:
-        scaled = on_unit_scale(mean or (0,), std or (1,))
-        if scaled != (mean or (0,), std or (1,)):
-            notes.append(
-                "The mean and std are for pixels from 0 to 255, so they were divided by 255."
-            )
-        mean, std = mean and scaled[0], std and scaled[1]
-    mean, std = mean or others[0], std or others[1]
-    if len(mean) != len(std) or len(mean) not in (1, 3) or min(std) <= 0:
+def _input(
+    network: nn.Module, given: Statement, preset: str | None, stated: list[Statement]
+) -> tuple[InputSpec, dict[str, str], dict[str, Any]]:
+    """The input, where each field of it came from, and the usual value of each other field."""
+    chosen = dict(PRESETS.get(preset or "", {}))
+    usual = IMAGENET | _merged(one for one in stated if not one.sure)[0]
+    if preprocessing.is_grey(network) or input_shape(network)[0] == 1:
+        chosen |= {"mean": None, "std": None}
+        usual |= {"mean": (0.5,), "std": (0.5,)}
+    values, origins = _merged([given, Statement(PRESET, chosen), *(s for s in stated if s.sure)])
+    channels = len(values.get("mean", usual["mean"]))
+    if "size" not in values:
+        sizes = list(islice(_sizes_taken(network, channels), 2))
+        usual["size"] = usual.get("size") or [*sizes, USUAL_SIZE][0]
+        if len(sizes) == 1:
+            values["size"], origins["size"] = sizes[0], "the one that it takes"
+        elif preset:
+            values["size"], origins["size"] = usual["size"], PRESET
+    if given.values.get("fit"):
+        values.setdefault("interpolation", "bilinear")
+    elif "fit" not in values and not given.values.get("interpolation"):
+        usual["interpolation"] = values.pop("interpolation", usual["interpolation"])
+    for key in ("mean", "std"):
+        usual[key] = (3 * usual[key])[: len(values.get("mean") or values.get("std") or usual[key])]
+    keys = ("size", "fit", "interpolation", "mean", "std")
+    unknown = {key: usual[key] for key in keys if key not in values}
+    spec = InputSpec(
+        **usual | {"fit": None, "interpolation": "bilinear", "channels": "RGB"} | values
+    )
+    if len(spec.mean) != len(spec.std) or len(spec.mean) not in (1, 3) or min(spec.std) <= 0:
         raise KdvizError("mean and std need three values each, or one for grey, with std above 0.")
-    return mean, std
+    if len(spec.mean) == 1 and spec.channels != "RGB":
+        raise KdvizError("The order of the channels has no effect, because the input is grey.")
+    return spec, origins, unknown
+
+
+def _merged(statements: Iterable[Statement]) -> tuple[dict[str, Any], dict[str, str]]:
+    """Each field from the first statement that has it, and the origin of each."""
+    values: dict[str, Any] = {}
+    origins = {}
+    for one in statements:
+        for key, value in one.values.items():
+            if value and key not in values:
+                values[key], origins[key] = value, one.origin
+    return values, origins
+
+
+def _sizes_taken(network: nn.Module, channels: int) -> Iterator[int]:
+    for size in USUAL_SIZES:
+        with suppress(KdvizError):
+            logits(network, trial_batch(channels, size))
+            yield size
 
 
 def _peculiarities(
@@ -229,6 +229,8 @@ def _peculiarities(
         yield ROUNDING_OFF
     if (outputs := readout(network, trial)).applied:
         yield "Its outputs are probabilities already, and are taken as they are."
+    if not outputs.has_classes:
+        yield f"It has no classes, and puts out a feature of {outputs.width:,} values."
     if outputs.independent:
         yield (
             "It is multi-label: the prediction is its likeliest label, with that label's own "

@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Self
 from uuid import uuid4
 
-from kdviz.entropy.result import GRAIN
 from kdviz.errors import KdvizError
 from kdviz.files.access import read_text, within
 from kdviz.files.paths import MANIFEST, user_folder
 from kdviz.networks.names import ModelName
 from kdviz.study import authoring
 from kdviz.study.manifest import Manifest, NetworkSpec, Role, read_manifest
-from kdviz.study.parsing import spelled_options
+from kdviz.study.parsing import Settings, spelt
 from kdviz.study.staging import Staging
 
 USUAL_NETWORKS = ("teacher", "student", "baseline")
+TYPED = ("part", "options", "size", "fit", "channels", "mean", "std")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -66,24 +66,11 @@ class ImagesDraft(Source):
 
 
 @dataclass(frozen=True)
-class NetworkSettings:
-    """As typed. kdviz finds out what is left empty."""
-
-    model: str | None = None
-    part: str = ""
-    size: str = ""
-    mean: str = ""
-    std: str = ""
-    channels: str | None = None
-    options: str = ""
-
-
-@dataclass(frozen=True)
 class Measured:
     """What to measure. Left empty, it is the usual."""
 
     layers: tuple[str, ...] = ()
-    epochs: tuple[int, ...] = ()
+    epochs: tuple[int | str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -100,7 +87,7 @@ class NetworkDraft(Source):
     """`saved` is its entry in the study, and `as_saved` what `files` gave when that was opened."""
 
     name: str
-    settings: NetworkSettings = field(default_factory=NetworkSettings)
+    settings: Settings = field(default_factory=Settings)
     measured: Measured = field(default_factory=Measured)
     training: Training = field(default_factory=Training)
     saved: NetworkSpec | None = None
@@ -108,27 +95,31 @@ class NetworkDraft(Source):
 
     @property
     def files(self) -> object:
-        """All that it takes the network's files to check."""
+        """The fields whose change means loading the checkpoint again."""
         return self.text, self.uploads, self.settings, self.measured
+
+    @property
+    def places(self) -> list[Path]:
+        return [*authoring.split_source(self.text)[1], *self.uploads]
+
+    @property
+    def in_force(self) -> Settings:
+        """The settings, with the model that its source names, if that names one."""
+        named, _ = authoring.split_source(self.text)
+        return replace(self.settings, model=named or self.settings.model)
 
     @classmethod
     def of(cls, name: str, spec: NetworkSpec, folder: Path) -> Self:
-        def spelt(values: object) -> str:
-            return ", ".join(map(str, values)) if isinstance(values, tuple) else str(values)
-
         model = str(ModelName.parse(spec.model, folder))
         draft = cls(
             name=name,
             typed=str(within(folder, spec.checkpoints)) if spec.checkpoints else model,
             added=tuple(within(folder, more) for more in spec.added or ()),
-            settings=NetworkSettings(
+            settings=Settings(
                 model=model,
-                part=spec.part or "",
-                size=spelt(spec.size),
-                mean=spelt(spec.mean),
-                std=spelt(spec.std),
-                channels=spec.channels if "channels" in spec.model_fields_set else None,
-                options=spelled_options(spec.options),
+                **{key: spelt(getattr(spec, key), ", ") for key in TYPED},
+                interpolation=spec.interpolation if spec.fit else None,
+                classes=None if spec.classes_assumed else spelt(spec.classes, "\n"),
             ),
             measured=Measured(spec.layers, spec.epochs or ()),
             training=Training(
@@ -144,7 +135,7 @@ class NetworkDraft(Source):
         return draft
 
     def find_anew(self) -> None:
-        self.settings, self.measured, self.moved = NetworkSettings(), Measured(), False
+        self.settings, self.measured, self.moved = Settings(), Measured(), False
 
 
 @dataclass(eq=False)
@@ -169,14 +160,14 @@ class Draft:
     def new(cls) -> Self:
         studies = user_folder() / "studies"
         free = next(path for n in range(1, 10_000) if not (path := studies / f"study-{n}").exists())
-        draft = cls(None, Manifest(b=0.2), "", "", GRAIN, str(free), ImagesDraft(), [])
+        draft = cls(None, base := Manifest(), "", "", base.grain, str(free), ImagesDraft(), [])
         for name in USUAL_NETWORKS:
             draft.add_network(name)
         return draft
 
     @classmethod
     def of(cls, folder: Path) -> Self:
-        manifest, images = read_manifest(folder), ImagesDraft()
+        manifest, images = read_manifest(folder).upgraded(), ImagesDraft()
         if old := manifest.images:
             images.typed = str(within(folder, old.folder))
             images.added = tuple(within(folder, more) for more in old.added or ())

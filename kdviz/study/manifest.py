@@ -1,28 +1,24 @@
 """`study.toml`: the networks and images of a study."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from kdviz.data.dataset import ImagesSpec
-from kdviz.data.images import (
-    IMAGENET_MEAN,
-    IMAGENET_STD,
-    Channels,
-    Numbers,
-    on_unit_scale,
-    plain_size,
-)
-from kdviz.data.inputs import Fit, InputSpec, Interpolation
-from kdviz.entropy.result import MOST_GRAIN
+from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, Channels, on_unit_scale, plain_size
+from kdviz.data.inputs import SQUEEZE, Fit, InputSpec, Interpolation, Resizer, plain_fit
+from kdviz.entropy.result import GRAIN, MOST_GRAIN, Request
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.limits import INPUT_SIDE
 from kdviz.files.paths import MANIFEST
 from kdviz.files.toml_config import Table, read_toml
 from kdviz.grid import GRID
 
-FORMAT = 1
+FORMAT = 2
+USUAL_B = 0.2
+ENTROPY_WEIGHT = Request().entropy_weight
 
 Role = Literal["teacher", "student", "baseline", "other"]
 Positive = Annotated[float, Field(gt=0)]
@@ -46,37 +42,62 @@ class NetworkSpec(Relations):
     checkpoints: str | None = Field(None, description="A file, a folder of epochs, or a pattern")
     added: tuple[str, ...] | None = Field(None, description="Folders with more checkpoints of it")
     part: str | None = Field(None, description="Which network, of several in one file")
-    epochs: Annotated[tuple[int, ...], Field(min_length=1)] | None = Field(
+    epochs: Annotated[tuple[int | Literal["last"], ...], Field(min_length=1)] | None = Field(
         None, description="The epochs to measure"
     )
-    layers: tuple[str, ...] = Field(min_length=1, description="`kdviz layers` lists the choices")
+    layers: tuple[str, ...] = Field(description="`kdviz layers` lists the choices")
     options: dict[str, JsonValue] | None = Field(None, description="For its constructor")
-    size: Size = Field(224, description="Input side in pixels, or [height, width]")
-    fit: Fit | None = Field("squeeze", description='"squeeze", or the share that a crop keeps')
+    size: Size = Field(description="Input side in pixels, or [height, width]")
+    fit: Annotated[Fit, BeforeValidator(plain_fit)] | None = Field(
+        None, description='"squeeze", or the share that a centre crop keeps'
+    )
     interpolation: Interpolation = "bilinear"
+    resizer: Resizer | None = Field(None, description="Resize and crop as this library does")
     channels: Channels = Field("RGB", description="RGB or BGR")
-    mean: tuple[float, ...] = Field(IMAGENET_MEAN, description="Normalisation, as in training")
-    std: tuple[Positive, ...] = IMAGENET_STD
+    mean: tuple[float, ...] = Field(description="Normalisation, as in training")
+    std: tuple[Positive, ...]
     classes: tuple[str, ...] | None = Field(None, description="Names of its outputs, in order")
+    classes_assumed: bool | None = Field(None, description="Delete this if you know that order")
     relu: bool = Field(False, description="Measure after a ReLU on the layer's output")
-    entropy_weight: Positive = Field(6, description="κ")
+    entropy_weight: Positive = Field(ENTROPY_WEIGHT, description="κ")
     distilled_layer: str | None = None
     teacher_layers: tuple[str, ...] | None = Field(None, description="Its match for each layer")
     baseline_layers: tuple[str, ...] | None = Field(None, description="Its match for each layer")
 
     @property
-    def normalisation(self) -> tuple[Numbers, Numbers]:
-        return on_unit_scale(self.mean, self.std)
-
-    @property
     def input(self) -> InputSpec:
-        mean, std = self.normalisation
-        return InputSpec(self.size, self.fit, self.interpolation, self.channels, mean, std)
+        mean, std = on_unit_scale(self.mean, self.std)
+        return InputSpec(
+            self.size, self.fit, self.interpolation, self.channels, mean, std, self.resizer
+        )
+
+    def unused(self, solver: str) -> dict[str, str]:
+        """The keys that are set and have no effect, each with the reason."""
+        has_files = self.checkpoints or self.model.startswith("hf:")
+        of_students = ("baseline", "distilled_layer", "teacher_layers", "baseline_layers")
+        cases = [
+            (("part", "added"), not self.checkpoints, "it has no checkpoints"),
+            (("epochs",), not has_files, "it has no checkpoints"),
+            (("teacher",), self.role not in ("student", "baseline"), "it is no student"),
+            (of_students, self.role != "student", "it is no student"),
+            (("channels",), len(self.mean) == 1, "its input is grey"),
+            (("interpolation",), not self.fit, "it has no fit"),
+            (("classes_assumed",), not self.classes, "it has no classes"),
+            (("entropy_weight",), solver == "converged", "the method converged takes none"),
+        ]
+        return {
+            key: reason
+            for keys, holds, reason in cases
+            for key in keys
+            if holds and getattr(self, key) != NetworkSpec.model_fields[key].default
+        }
 
     @model_validator(mode="after")
     def _lists_have_one_length(self) -> Self:
         if len(self.mean) != len(self.std) or len(self.mean) not in (1, 3):
             raise ValueError("mean and std need three values each, or one each for grey input")
+        if self.resizer and self.interpolation in ("box", "hamming"):
+            raise ValueError(f"{self.resizer} has no interpolation {self.interpolation}")
         for layers in filter(None, (self.teacher_layers, self.baseline_layers)):
             if len(layers) != len(self.layers):
                 raise ValueError("teacher_layers and baseline_layers need one name for each layer")
@@ -84,15 +105,40 @@ class NetworkSpec(Relations):
 
 
 class Manifest(Table):
-    format: Literal[1] = 1
+    """A study's settings. Those of a file of `format` 1 have the meaning that they had then."""
+
+    format: Literal[1, 2] = 2
     title: str = ""
-    classes: tuple[str, ...] | None = Field(None, description="Names of the outputs, in order")
+    classes: tuple[str, ...] | None = Field(None, description="For networks that name none")
     method: Literal["fast", "reference", "converged"] = "fast"
-    grain: Grain = Field(0.0, description="0.5 finds the object; 0 gives the paper's maps")
+    grain: Grain = Field(GRAIN, description="0.5 finds the object; 0 gives the paper's maps")
     seed: int = Field(0, ge=0, lt=2**63, description="Of the noise, shared by all maps")
-    b: float = Field(0.2, ge=0, description="A concept lies this many nats below the background")
+    b: float = Field(
+        USUAL_B, ge=0, description="A concept lies this many nats below the background"
+    )
     images: ImagesSpec | None = None
     networks: dict[str, NetworkSpec] = Field(default_factory=dict)
+
+    def unused(self) -> Iterator[str]:
+        """A sentence for each setting that has no effect. Only format 1 can have any."""
+        for name, spec in self.networks.items():
+            for key, reason in spec.unused(self.method).items():
+                yield f"networks.{name}.{key} has no effect, because {reason}."
+
+    def upgraded(self) -> Self:
+        """The same study in the newest format, without the settings that have no effect."""
+        networks = {
+            name: NetworkSpec(**spec.model_dump(exclude_unset=True, exclude={*unused}))
+            for name, spec in self.networks.items()
+            if (unused := spec.unused(self.method))
+        }
+        return self.changed(format=FORMAT, networks=self.networks | networks)
+
+    @model_validator(mode="after")
+    def _every_setting_has_an_effect(self) -> Self:
+        if self.format > 1 and (unused := list(self.unused())):
+            raise ValueError(f"{' '.join(unused)} Remove what has none")
+        return self
 
     @model_validator(mode="after")
     def _partners_exist(self) -> Self:
@@ -121,9 +167,32 @@ class Manifest(Table):
 def read_manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST).is_file():
         raise KdvizError(f"{folder} is not a study: it has no {MANIFEST}. `kdviz init` makes one.")
-    return Manifest.checked(read_toml(folder / MANIFEST, FORMAT), folder / MANIFEST)
+    values = read_toml(folder / MANIFEST, FORMAT)
+    is_old = values.get("format", 1) == 1
+    return Manifest.checked(_from_format_1(values) if is_old else values, folder / MANIFEST)
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
     heading = "A kdviz study. Paths are relative to this file. After an edit, run `kdviz measure`."
-    manifest.changed(format=FORMAT).write(folder / MANIFEST, heading)
+    manifest.upgraded().write(folder / MANIFEST, heading)
+
+
+def _from_format_1(values: dict[str, Any]) -> dict[str, Any]:
+    """Spell out what format 1 meant by the keys that a file leaves out."""
+    networks = values.get("networks")
+    for name, entry in networks.items() if isinstance(networks, dict) else ():
+        if not isinstance(entry, dict):
+            continue
+        meant = {"size": 224, "fit": SQUEEZE, "mean": IMAGENET_MEAN, "std": IMAGENET_STD}
+        # Its first trainer wrote no training_method, so those runs are known by their whole entry.
+        method, _, seed = name.rpartition("-seed")
+        partners = (None, None) if method == "baseline" else ("teacher", f"baseline-seed{seed}")
+        keys = ("training_seed", "checkpoints", "teacher", "baseline")
+        if seed.isdecimal() and [*map(entry.get, keys)] == [
+            int(seed),
+            f"weights/{name}",
+            *partners,
+        ]:
+            meant["training_method"] = method
+        entry |= meant | entry
+    return {"format": 1, "grain": 0.0} | values

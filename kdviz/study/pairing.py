@@ -132,16 +132,8 @@ def pairing_problems(manifest: Manifest) -> Iterator[str]:
 
 
 def training_method(manifest: Manifest, name: str) -> str | None:
-    """The method that a run is declared to be a repeat of.
-
-    kdviz 0.1's trainer had no such key, so its runs are known by the whole entry it wrote.
-    """
-    spec = manifest.networks[name]
-    suffix = f"-seed{spec.training_seed}"
-    entry = (spec.checkpoints, spec.teacher, spec.baseline)
-    partners = (None, None) if name == f"baseline{suffix}" else ("teacher", f"baseline{suffix}")
-    by_trainer = name.endswith(suffix) and entry == (f"weights/{name}", *partners)
-    return spec.training_method or (name.removesuffix(suffix) if by_trainer else None)
+    """The method that a run is declared to be a repeat of."""
+    return manifest.networks[name].training_method
 
 
 def methods(manifest: Manifest) -> dict[str, list[str]]:

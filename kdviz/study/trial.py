@@ -1,78 +1,146 @@
-"""Trying a network on some of a study's photos, so that a wrong input shows before any map does."""
+"""Trying a network on a study's photos, so that a wrong input or order of classes shows at once."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 from scipy.special import bdtrc
 
+from kdviz.data.classes import BACKGROUND, imagenet_names, places
 from kdviz.data.dataset import lot
-from kdviz.data.layouts.listing import Listing
-from kdviz.errors import KdvizError
-from kdviz.networks.prediction import fitting_names
+from kdviz.data.inputs import InputSpec
+from kdviz.data.photos import Photo
+from kdviz.errors import KdvizError, some
+from kdviz.study.class_order import better_order, require_order
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
-    from kdviz.networks.inspection import Inspection
-
-MOST_PHOTOS, FEWEST_PHOTOS = 36, 8
+PHOTOS, OF_A_CLASS, FEWEST_PHOTOS, BATCH = 48, 4, 8, 16
 BY_LUCK = 0.05  # a result that guessing reaches more often than this is near chance
 NEAR_CHANCE = (
-    "That is near chance, so its maps may mean nothing. The likely causes are a wrong size, mean "
-    "and std or channel order, classes in another order than its outputs, and the wrong "
-    "checkpoint or part."
+    "That is near chance, so its maps may mean nothing. The likely causes are a wrong input, and "
+    "the wrong checkpoint or part."
 )
 
+Names = tuple[str, ...]
 
-@dataclass(frozen=True)
+
+@dataclass
 class Trial:
-    """`picture` is the first photo as the network is given it, with its first channel as red."""
+    """What the photos showed. `picture` is the first, as the network is given it."""
 
-    lines: list[str]
-    warning: str | None = None
+    lines: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     picture: Image.Image | None = None
 
 
-def try_network(
-    network: "nn.Module", inspection: "Inspection", listing: Listing, labels: Sequence[str]
-) -> Trial:
-    """`labels` are the sorted classes of all the photos."""
-    names = inspection.class_names(labels)
-    for photo in listing.photos:
-        with suppress(KdvizError):
-            guess = inspection.predict(network, picture := photo.picture())
-            lines = [f"Takes {photo.name} for: {guess.name(names)} ({guess.probability:.0%})"]
-            break
-    else:
-        return Trial(["No photo could be opened to try it on."])
-    values = inspection.input(picture).numpy().transpose(1, 2, 0) * inspection.std + inspection.mean
-    seen = Image.fromarray((255 * values).round().clip(0, 255).astype(np.uint8).squeeze())
+class Answers:
+    """A network's likeliest output for photos, and its probability. Each photo is run once."""
 
-    known, answers = fitting_names(guess.outputs, names) or (), []
-    for photo in sorted((p for p in listing.photos if p.label in known), key=lambda p: lot(p.name))[
-        :MOST_PHOTOS
-    ]:
+    def __init__(self, network: "nn.Module", spec: InputSpec, photos: Sequence[Photo]) -> None:
+        self.network, self.spec, self.photos = network, spec, photos
+        self._known: dict[str, tuple[int, float]] = {}
+
+    def of(self, photos: Sequence[Photo]) -> dict[str, tuple[int, float]]:
+        """By name. A photo that cannot be read, or has no finite output, is left out."""
+        import torch
+
+        from kdviz.networks.outputs import outputs_of
+
+        read: list[str] = []
+
+        def batches() -> Iterator["Tensor"]:
+            new = [photo for photo in photos if photo.name not in self._known]
+            for start in range(0, len(new), BATCH):
+                inputs = []
+                for photo in new[start : start + BATCH]:
+                    with suppress(KdvizError):
+                        inputs.append(self.spec.for_outputs(photo.whole()))
+                        read.append(photo.name)
+                if inputs:
+                    yield torch.from_numpy(np.stack(inputs))
+
+        outputs = outputs_of(self.network, batches(), {})
+        for place, row in enumerate(row for batch in outputs for row in batch.log_probabilities):
+            if row.size and np.isfinite(row.max()):
+                self._known[read[place]] = int(row.argmax()), float(np.exp(row.max()))
+        return {p.name: self._known[p.name] for p in photos if p.name in self._known}
+
+    def sample(self, names: Names, every_class: bool = False) -> tuple[list[str], list[int]]:
+        """The labels and likeliest outputs of a few photos each of some of these classes."""
+        by_class: dict[int, list[Photo]] = defaultdict(list)
+        photos = sorted(self.photos, key=lambda photo: lot(photo.name))
+        for photo, place in zip(photos, places((p.label for p in photos), names), strict=True):
+            if place >= 0:
+                by_class[place].append(photo)
+        each = max(OF_A_CLASS, PHOTOS // max(1, len(by_class))) * (2 if every_class else 1)
+        photos = [photo for own in by_class.values() for photo in own[:each]]
+        said = self.of(photos := photos if every_class else photos[:PHOTOS])
+        labels = [photo.label or "" for photo in photos if photo.name in said]
+        return labels, [output for output, _ in said.values()]
+
+
+def imagenet_orders(outputs: int) -> list[Names]:
+    """The ways in which so many outputs can be ImageNet's classes."""
+    names = imagenet_names()
+    orders = (names, (BACKGROUND, *names), (*names, BACKGROUND))
+    return [order for order in orders if len(order) == outputs]
+
+
+def borne_out(answers: Answers, names: Names) -> bool:
+    """Whether the network is right, by these names, far more often than guessing is."""
+    return _luck(names, *answers.sample(names)) < BY_LUCK**2
+
+
+def check_order(answers: Answers, names: Names) -> None:
+    """Ask where the photos speak against these names. Then all classes are tried, to order them."""
+    if better_order(names, *answers.sample(names)):
+        require_order(names, *answers.sample(names, every_class=True))
+
+
+def try_network(answers: Answers, names: Names | None, outputs: int, is_trained: bool) -> Trial:
+    """Say what the network takes the first photo for, and how often it is right."""
+    trial, labels = Trial(), [photo.label for photo in answers.photos if photo.label]
+    for photo in answers.photos:
         with suppress(KdvizError):
-            answers.append((photo.label, inspection.predict(network, photo.picture()).name(known)))
-    if not answers:
-        unknown = ["Its accuracy is not known: it names no class of the photos."] if labels else []
-        return Trial([*lines, *unknown], None, seen)
-    right, (truths, guesses) = (
-        sum(a == b for a, b in answers),
-        map(Counter, zip(*answers, strict=True)),
-    )
-    accuracy = f"Right on {right} of {len(answers)} photos."
-    # Guessing is each answer as often as the network gives it, whatever the photo.
-    chance = sum(truths[name] * guesses[name] for name in truths) / len(answers) ** 2
-    is_lucky = (
-        bdtrc(right - 1, len(answers), max(chance if len(truths) > 1 else 0, 1 / len(known)))
-        > BY_LUCK
-    )
-    if is_lucky and len(answers) >= FEWEST_PHOTOS and right < len(answers):
-        return Trial(lines, f"{accuracy} {NEAR_CHANCE}", seen)
-    return Trial([*lines, accuracy], None, seen)
+            trial.picture = answers.spec.fitted(photo.whole())
+            for output, probability in answers.of([photo]).values():
+                name = names[output] if names else f"class {output}"
+                trial.lines.append(f"Takes {photo.name} for: {name} ({probability:.0%})")
+            break
+    if labels and outputs and not names:
+        trial.warnings.append(
+            f"It will have no accuracy: it has {outputs:,} outputs, which nothing names, and the "
+            f"photos have {len(set(labels)):,} classes. Name its outputs with `classes`."
+        )
+    if not (labels and names):
+        return trial
+    found = places(labels, names)
+    if lacking := Counter(label for label, at in zip(labels, found, strict=True) if at < 0):
+        trial.warnings.append(
+            f"It has no output for {some(sorted(lacking))}, which is the class of "
+            f"{lacking.total():,} of the {len(labels):,} labelled photos."
+        )
+    labels, said = answers.sample(names) if is_trained else ([], [])
+    if said:
+        right = int((places(labels, names) == said).sum())
+        trial.lines.append(f"Right on {right} of {len(said)} photos.")
+        if FEWEST_PHOTOS <= len(said) > right and _luck(names, labels, said) > BY_LUCK:
+            trial.warnings.append(f"{trial.lines.pop()} {NEAR_CHANCE}")
+    return trial
+
+
+def _luck(names: Names, labels: list[str], said: list[int]) -> float:
+    """How often guessing does as well: each answer as often as the network gives it."""
+    if not said:
+        return 1.0
+    truth = places(labels, names)
+    truths, guesses = Counter(truth.tolist()), Counter(said)
+    chance = sum(truths[output] * guesses[output] for output in truths) / len(said) ** 2
+    chance = max(chance if len(truths) > 1 else 0, 1 / len(names))
+    return float(bdtrc(int((truth == said).sum()) - 1, len(said), chance))

@@ -7,7 +7,7 @@ several threads. They also take four times as long as one OpenCV warp.
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import cv2
@@ -17,7 +17,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from kdviz.data.boxes import Box
-from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, InputSize, open_picture, sides
+from kdviz.data.classes import places
+from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, InputSize, sides
+from kdviz.data.inputs import SQUEEZE, InputSpec
 from kdviz.data.photos import Photo
 from kdviz.data.tags import Tagging, draw_tag
 from kdviz.grid import Floats
@@ -25,6 +27,11 @@ from kdviz.training.recipe import Augmentation
 
 SURROUND = 1.5  # times the crop, kept so that a view can zoom out onto real background
 MEMORY = 4 * 2**30  # bytes of examples kept
+
+
+def trained_input(size: InputSize) -> InputSpec:
+    """The input that the trainer evaluates its networks with."""
+    return InputSpec(size, SQUEEZE, "bilinear", "RGB", IMAGENET_MEAN, IMAGENET_STD)
 
 
 @dataclass(frozen=True)
@@ -36,23 +43,35 @@ class Example:
 
 
 class Examples:
-    """Photos read when first used, and kept in memory for as long as there is room."""
+    """Photos read when first used, and kept in memory for as long as there is room.
 
-    def __init__(self, photos: Sequence[Photo], classes: Sequence[str], size: InputSize) -> None:
-        self.photos, self.classes, self.size = photos, classes, size
-        self.labels = torch.tensor([classes.index(photo.label or "") for photo in photos])
+    Without their `surround`, they have the very pixels that a study gives the network.
+    """
+
+    def __init__(
+        self,
+        photos: Sequence[Photo],
+        classes: Sequence[str],
+        size: InputSize,
+        surround: bool = True,
+    ) -> None:
+        self.photos, self.classes, self.size, self.surround = photos, classes, size, surround
+        self.labels = torch.from_numpy(places((photo.label for photo in photos), classes))
         self._kept: dict[int, Example] = {}
 
     def __getitem__(self, index: int) -> Example:
-        example = self._kept.get(index) or _example(self.photos[index], self.size)
+        example = self._kept.get(index) or _example(self.photos[index], self.size, self.surround)
         if len(self._kept) * 3 * SURROUND**2 * math.prod(sides(self.size)) < MEMORY:
             self._kept[index] = example
         return example
 
 
-def _example(photo: Photo, size: InputSize) -> Example:
+def _example(photo: Photo, size: InputSize, surround: bool) -> Example:
     height, width = sides(size)
-    picture = open_picture(photo.path)
+    if not surround:
+        fitted = trained_input(size).fitted(photo.whole())
+        return Example(np.asarray(fitted), (width / 2, height / 2))
+    picture = replace(photo, crop=None).whole()
     crop = Box(*(photo.crop or Box(0, 0, *picture.size)).pixels(picture.size))
     x_scale, y_scale = width / (crop.right - crop.left), height / (crop.bottom - crop.top)
     left, top, right, bottom = around = crop.grown(SURROUND).pixels(picture.size)

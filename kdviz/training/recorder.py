@@ -1,7 +1,9 @@
 """`Recorder`: a study from the user's own training loop."""
 
 import warnings
+from ast import literal_eval
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,18 +13,27 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from kdviz.data.images import plain_size
+from kdviz.data.inputs import PRESETS
+from kdviz.data.name_lists import parse_names
 from kdviz.entropy.result import require_grain
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, QuestionError
 from kdviz.files.access import expanded, is_plain_name, within
 from kdviz.files.paths import MANIFEST
 from kdviz.findings.prerequisites import missing_prerequisites
 from kdviz.networks.epochs import find_series
-from kdviz.networks.inspection import Inspection, inspect_network
 from kdviz.networks.movement import snapshot
 from kdviz.networks.names import ModelName
 from kdviz.study import authoring
-from kdviz.study.manifest import Manifest, Relations, Role, read_manifest, write_manifest
+from kdviz.study.authoring import Candidate, Photos
+from kdviz.study.manifest import (
+    Manifest,
+    NetworkSpec,
+    Relations,
+    Role,
+    read_manifest,
+    write_manifest,
+)
+from kdviz.study.parsing import Settings, parse_options, spelt
 from kdviz.study.study import Study
 from kdviz.training.checkpointing import CheckpointWriter, save_weights
 
@@ -42,10 +53,12 @@ class Recorder:
     architecture: timm:NAME, torchvision:NAME or FILE.py:FUNCTION. Recognised if left out.
     keep: the epochs to save, besides the first and the last. By default 1, 2, 3, 5, 10, 15, 20, 30
         and every 20th.
-    images: a folder of photos to measure, if the study has none yet.
-    grain: becomes the study's grain, for all of its networks. 0.5 is the value to use.
-    layers, size, channels, mean, std, options, role, training_seed, training_method: as in
-        study.toml.
+    images, split: the photos to measure, which all of a study's networks share.
+    grain: that of a new study. It is an error to give a study another than it has.
+    preset, size, fit, interpolation, channels, mean, std: how the network is evaluated, as the
+        flags of `kdviz init` say it.
+    classes: the names of its outputs, in order, such as an ImageFolder's `classes`.
+    layers, options, role, training_seed, training_method: as in study.toml.
     teacher, baseline: a student's partners, among the networks that the study already has.
 
     A teacher whose weights stay as they are is saved once, however many epochs or runs follow.
@@ -74,58 +87,48 @@ class Recorder:
         grain: float | None = None,
         channels: str | None = None,
         options: Mapping[str, object] | None = None,
+        preset: str | None = None,
+        fit: float | str | None = None,
+        interpolation: str | None = None,
+        classes: Sequence[str] | str | PathLike[str] | None = None,
+        split: str | None = None,
     ) -> None:
         folder = expanded(study).resolve()
         if not is_plain_name(name):
             raise KdvizError(f"The name {name!r} cannot be a folder's. Choose a plainer one.")
         checkpoints = folder / "weights" / name
-        manifest = read_manifest(folder) if (folder / MANIFEST).exists() else Manifest()
-        if grain is not None:
-            manifest = manifest.changed(grain=require_grain(grain))
+        is_new = not (folder / MANIFEST).exists()
+        manifest = Manifest() if is_new else read_manifest(folder).upgraded()
+        if grain is not None and require_grain(grain) != manifest.grain and not is_new:
+            raise _no_effect("grain")
         epoch = _resumed_epoch(checkpoints, model)
         if epoch is None and name in manifest.networks and not _is_recorded(manifest, name):
             raise KdvizError(f"{folder} already has a network {name!r}. Choose another name.")
         given = {
-            "role": role,
+            "role": role or authoring.role_for(name),
             "teacher": teacher,
             "baseline": baseline,
             "training_seed": training_seed,
             "training_method": training_method,
         }
-        inputs = {
-            "size": None if size is None else plain_size(size),
-            "channels": channels,
-            "mean": None if mean is None else tuple(map(float, mean)),
-            "std": None if std is None else tuple(map(float, std)),
-            "options": options,
-        }
+        relations = Relations.checked(given, "the Recorder's arguments")
+        typed = (options, preset, size, fit, interpolation, channels, mean, std)
+        settings = Settings(architecture, None, *map(spelt, typed))
+        settings = replace(settings, classes=spelt(classes, "\n"))
         layers = (layers,) if isinstance(layers, str) else tuple(layers)
-        unused = _unused(
-            manifest,
-            folder,
-            images,
-            None if epoch is None else name,
-            given | inputs | {"layers": layers},
-        )
-        if epoch is None:
-            inspection = _inspect(model, architecture, inputs)
-            given["role"] = role or authoring.role_for(name)
-            relations = Relations.checked(given, "the Recorder's arguments")
-            spec = authoring.network_spec(inspection, relations, checkpoints, folder, layers)
-            manifest = manifest.changed(networks=manifest.networks | {name: spec})
-            if images is not None and manifest.images is None:
-                source = authoring.images_spec(expanded(images), folder)
-                manifest = manifest.changed(
-                    images=source.changed(limit=authoring.USUAL_LIMIT),
-                    classes=manifest.classes
-                    or authoring.guess_classes(authoring.all_labels(source, folder), [inspection]),
-                )
-        if epoch is None or grain is not None:
-            write_manifest(folder, manifest)
+        photos = _photos(manifest, folder, images, split)
+        if epoch is not None and (old := manifest.networks.get(name)):
+            _require_as_it_is(old, settings, given | {"role": role, "layers": layers or None})
+            entry, remarks = old, []
+        else:
+            found = replace(_examine(model, settings, photos), places=(checkpoints,))
+            entry, remarks = found.entry(relations, folder, layers), found.trial.warnings
+        networks = manifest.networks | {name: entry}
+        write_manifest(folder, authoring.make_study(manifest, photos, networks, grain=grain))
         self._keep = keep
-        self._is_teacher = name in manifest.networks and manifest.networks[name].role == "teacher"
+        self._is_teacher = entry.role == "teacher"
         self._writer = CheckpointWriter(folder, checkpoints, model, half=False, epoch=epoch or 0)
-        for warning in [*unused, *missing_prerequisites(Study(folder))]:
+        for warning in [*remarks, *missing_prerequisites(Study(folder))]:
             warnings.warn(warning, stacklevel=2)
         self._accuracy: float | None = None
         self._hook = optimizer and optimizer.register_step_post_hook(lambda *_: self._writer.step())
@@ -180,43 +183,72 @@ def _resumed_epoch(checkpoints: Path, model: nn.Module) -> int | None:
     return epoch
 
 
-def _unused(
-    manifest: Manifest,
-    folder: Path,
-    images: str | PathLike[str] | None,
-    resumed: str | None,
-    settings: Mapping[str, object],
-) -> list[str]:
-    """Arguments that differ from what the study already has, which stays."""
-    spec = manifest.networks.get(resumed or "")
-    keys = [
-        key for key, value in settings.items() if spec and value and value != getattr(spec, key)
-    ]
-    if (
-        images is not None
-        and manifest.images
-        and expanded(images).resolve() != within(folder, manifest.images.folder).resolve()
-    ):
-        keys.append("images")
-    return [
-        f"`{key}` has no effect: the study has its own already. Change it in {MANIFEST}."
-        for key in keys
-    ]
+def _no_effect(key: str) -> KdvizError:
+    return KdvizError(
+        f"`{key}` has no effect: the study has another already. Leave it out, change it in "
+        f"{MANIFEST}, or record into a new study."
+    )
 
 
-def _inspect(model: nn.Module, architecture: str | None, inputs: dict[str, Any]) -> Inspection:
+def _require_as_it_is(entry: NetworkSpec, settings: Settings, more: dict[str, Any]) -> None:
+    """A run that is continued keeps its entry, so arguments must not say anything else."""
+    given = settings.input | more | {"classes": settings.classes and parse_names(settings.classes)}
+    stated = PRESETS.get(given.pop("preset"), {}) | {
+        k: v for k, v in given.items() if v is not None
+    }
+    has = vars(entry) | vars(entry.input)
+    for key in (key for key, value in stated.items() if value != has[key]):
+        raise _no_effect(key)
+    if not parse_options(settings.options, "Options").items() <= (entry.options or {}).items():
+        raise _no_effect("options")
+
+
+def _photos(
+    manifest: Manifest, folder: Path, images: str | PathLike[str] | None, split: str | None
+) -> Photos | None:
+    """The study's photos. A network can be recorded while they are away, unless they are named."""
+    if (old := manifest.images) is None:
+        if split and images is None:
+            raise KdvizError("`split` has no effect without `images`. Give both or neither.")
+        return None if images is None else Photos.at(expanded(images), folder, split=split)
+    if images is not None and expanded(images).resolve() != within(folder, old.folder).resolve():
+        raise _no_effect("images")
+    if split not in (None, old.split):
+        raise _no_effect("split")
+    try:
+        return Photos.of(old, folder)
+    except KdvizError:
+        if images is None:
+            return None
+        raise
+
+
+def _examine(model: nn.Module, settings: Settings, photos: Photos | None) -> Candidate:
     """Load the weights back as kdviz later will, so that a mistake shows before training does."""
-    is_factory = architecture and ModelName.parse(architecture).kind == "factory"
+    is_factory = settings.model and ModelName.parse(settings.model).kind == "factory"
     if not is_factory and any(getattr(m, "transform_input", False) for m in model.modules()):
-        inputs = inputs | {"options": {"transform_input": True, **(inputs["options"] or {})}}
+        settings = replace(
+            settings, options=f"transform_input=true,{settings.options or ''}".strip(",")
+        )
     with TemporaryDirectory() as scratch:
         save_weights(model.state_dict(), path := Path(scratch, "model.safetensors"), half=False)
         try:
-            named = ModelName.parse(architecture) if architecture else None
-            loaded, inspection = inspect_network(named, path, **inputs)
+            loaded, found = authoring.load(settings, [path])
+            if snapshot(loaded).keys() != snapshot(model).keys():
+                raise KdvizError(
+                    "Give the Recorder the network itself, not a module that holds it."
+                )
+            return authoring.settle(loaded, found, settings, [path], photos, is_trained=False)
+        except QuestionError as error:
+            raise KdvizError(error.worded(_as_argument).replace(str(path), "the model")) from None
         except KdvizError as error:
-            reason = str(error).replace(str(path), "the model")
-            raise KdvizError(f"{reason} The Recorder takes this as `architecture`.") from None
-    if snapshot(loaded).keys() != snapshot(model).keys():
-        raise KdvizError("Give the Recorder the network itself, not a module that holds it.")
-    return inspection
+            hint = "" if settings.model else " The Recorder takes the model as `architecture`."
+            raise KdvizError(str(error).replace(str(path), "the model") + hint) from None
+
+
+def _as_argument(setting: str, value: str) -> str:
+    try:
+        written = literal_eval(value)
+    except (ValueError, SyntaxError):
+        written = parse_options(value, "") if setting == "options" else value
+    return f"{setting.replace('model', 'architecture')}={written!r},"

@@ -15,11 +15,12 @@ from kdviz.networks.architectures import build
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.networks.devices import own_random_state, repeatable, seed_generators
 from kdviz.networks.names import ModelName
+from kdviz.study.authoring import make_study
 from kdviz.study.keys import file_digest, key
 from kdviz.study.manifest import Manifest, NetworkSpec, write_manifest
 from kdviz.study.store import RESULTS, Store
 from kdviz.training.checkpointing import CheckpointWriter, save_weights
-from kdviz.training.examples import Examples, Views
+from kdviz.training.examples import Examples, Views, trained_input
 from kdviz.training.inputs import Inputs
 from kdviz.training.loop import Loss, TrainLoop
 from kdviz.training.losses import Losses, Report, cut
@@ -49,9 +50,8 @@ def train(
     resume_state = ResumeState(study, identity, device)
 
     size, first = recipe.data.size, recipe.seeds[0]
-    training, held_out = (
-        Examples(p, dataset.classes, size) for p in (dataset.training, dataset.held_out)
-    )
+    training = Examples(dataset.training, dataset.classes, size)
+    held_out = Examples(dataset.held_out, dataset.classes, size, surround=False)
     tag: Tagging = "right" if recipe.data.tags else "none"
     taggings: tuple[Tagging, ...] = ("none", tag, "shuffled")
     trainer = Trainer(
@@ -78,14 +78,9 @@ def train(
                     trainer.student(recipe.name(name, seed), network, student, teacher, seed)
             if recipe.name("baseline", seed) not in resume_state.finished:
                 trainer.baseline(deepcopy(initial[seed]).to(device), seed)
-    manifest = Manifest(
-        title=recipe.title,
-        classes=dataset.classes,
-        b=recipe.measure.b,
-        grain=recipe.measure.grain,
-        images=images,
-    )
-    write_manifest(study, manifest.changed(networks=_networks(recipe)))
+    settings = recipe.measure.model_dump(include={"b", "grain"}) | {"title": recipe.title}
+    manifest = Manifest(classes=dataset.classes, images=images)
+    write_manifest(study, make_study(manifest, None, _networks(recipe), **settings))
     resume_state.close()
     return resume_state.finished
 
@@ -228,7 +223,7 @@ def _networks(recipe: Recipe) -> dict[str, NetworkSpec]:
         model=recipe.teacher_model,
         checkpoints=TEACHER_FILE,
         layers=tuple(sorted({student.layer for student in recipe.students.values()})),
-        size=recipe.data.size,
+        **vars(trained_input(recipe.data.size)),
         **recipe.measure.model_dump(exclude={"b", "grain"}, exclude_defaults=True),
     )
     networks = {"teacher": teacher}

@@ -1,9 +1,7 @@
 """The form that makes a study or corrects one. All that is typed or uploaded goes to one draft."""
 
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import streamlit as st
 
@@ -12,6 +10,7 @@ from kdviz.errors import KdvizError
 from kdviz.files.access import read_text
 from kdviz.files.paths import MANIFEST
 from kdviz.study import saving
+from kdviz.study.authoring import Photos
 from kdviz.study.draft import Draft
 from kdviz.study.study import Study
 from kdviz.ui.shell import notices, session, status
@@ -19,9 +18,6 @@ from kdviz.ui.study.fields import editing, own_field
 from kdviz.ui.study.images_form import images_card
 from kdviz.ui.study.network_form import network_card
 from kdviz.ui.widgets import showing
-
-if TYPE_CHECKING:
-    from kdviz.networks.inspection import Inspection
 
 ACROSS = 3
 SAVES = SAVE_AND_MEASURE, SAVE = "Save and measure", "Save"
@@ -46,7 +42,7 @@ def show_form(study: Study | None) -> None:
     with st.container():
         images = images_card(draft, study)
 
-    outcomes, found = {}, images if isinstance(images, saving.Images) else None
+    outcomes, found = {}, images if isinstance(images, Photos) else None
     for start in range(0, len(draft.networks), ACROSS):
         for network, column in zip(draft.networks[start:], st.columns(ACROSS), strict=False):
             with column.container(border=True):
@@ -63,8 +59,8 @@ def show_form(study: Study | None) -> None:
             if any(outcomes[n.name] is None for n in draft.networks if not n.is_empty):
                 notices.note("Saving, as soon as the networks are loaded…")
             else:
-                inspections = {name: one for name, one in outcomes.items() if one}
-                _save(draft, images, inspections, st.session_state.pop(asked))
+                examined = {name: one for name, one in outcomes.items() if one}
+                _save(draft, images, examined, st.session_state.pop(asked))
 
 
 def _drafts() -> dict[Path | None, Draft]:
@@ -113,12 +109,12 @@ def _warn_overtaken(draft: Draft, asked: str) -> None:
 
 def _save(
     draft: Draft,
-    images: saving.Images | KdvizError | None,
-    inspections: Mapping[str, "Inspection | KdvizError"],
+    images: Photos | KdvizError | None,
+    examined: saving.Outcomes,
     button: str,
 ) -> None:
     try:
-        folder = saving.save(draft, images, inspections)
+        folder = saving.save(draft, images, examined)
     except KdvizError as error:
         notices.problem(f"Not saved, and nothing you entered is lost. {error}")
         return

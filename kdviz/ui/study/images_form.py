@@ -8,26 +8,27 @@ import streamlit as st
 from kdviz.data.dataset import LAYOUTS
 from kdviz.errors import KdvizError, some
 from kdviz.study import authoring
+from kdviz.study.authoring import Photos
 from kdviz.study.draft import Draft, ImagesDraft, ImageSettings
-from kdviz.study.saving import Images, look_at_images
+from kdviz.study.saving import look_at_images
 from kdviz.study.study import Study
 from kdviz.ui import widgets
 from kdviz.ui.shell import notices
 from kdviz.ui.study.fields import Fields, ask_source
 
 
-def images_card(draft: Draft, study: Study | None) -> Images | KdvizError | None:
+def images_card(draft: Draft, study: Study | None) -> Photos | KdvizError | None:
     """None while no folder is given. `study` is the one being edited."""
     label = "Photos: a folder with masks beside them, or a dataset's top folder"
     ask_source(draft, draft.images, label, "data/oxford-iiit-pet")
     if draft.images.is_empty:
         return None
-    images: Images | KdvizError
+    images: Photos | KdvizError
     with st.container():
         try:
             images = _found(draft.images)
             marked = study.marked(images.listing.photos) if study else ()
-            described = authoring.describe_listing(images.listing, marked)
+            described = authoring.describe_listing(images.listing, marked, images.spec.limit)
             notices.note(f"{described}, in the {images.spec.layout} layout")
             if images.listing.left_out:
                 notices.aside(f"Left out: {some(images.listing.left_out, 3)}")
@@ -53,7 +54,7 @@ def images_card(draft: Draft, study: Study | None) -> Images | KdvizError | None
     return images
 
 
-def _found(images: ImagesDraft) -> Images:
+def _found(images: ImagesDraft) -> Photos:
     """In another folder the layout is found anew, and so is the rest if it does not fit there."""
     if images.moved:
         settings = replace(images.settings, layout=None)
@@ -66,5 +67,5 @@ def _found(images: ImagesDraft) -> Images:
 
 
 @st.cache_resource(ttl=30, max_entries=4, show_spinner="Looking at the photos…")
-def _look(folders: tuple[Path, ...], settings: ImageSettings) -> Images:
+def _look(folders: tuple[Path, ...], settings: ImageSettings) -> Photos:
     return look_at_images(folders, settings)

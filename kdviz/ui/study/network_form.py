@@ -2,34 +2,35 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, get_args
 
 import streamlit as st
 
 from kdviz.data.images import Channels
-from kdviz.data.layouts.listing import Listing
+from kdviz.data.inputs import PRESETS, Interpolation
 from kdviz.entropy.result import Progress
-from kdviz.errors import ChoiceError, KdvizError
+from kdviz.errors import KdvizError, QuestionError
 from kdviz.networks.epochs import find_series
 from kdviz.networks.index import known_architectures
+from kdviz.networks.names import ModelName
 from kdviz.study import authoring
-from kdviz.study.draft import Draft, NetworkDraft, NetworkSettings
+from kdviz.study.authoring import Candidate, Photos
+from kdviz.study.draft import Draft, NetworkDraft
 from kdviz.study.manifest import Role
-from kdviz.study.saving import Images, NetworkInputs, inputs_of
-from kdviz.study.trial import Trial, try_network
+from kdviz.study.parsing import Settings
 from kdviz.ui import widgets
 from kdviz.ui.shell import notices, work
 from kdviz.ui.study.fields import Fields, action, ask_source, editing
 
 if TYPE_CHECKING:
     from kdviz.measure.runner import ModelRunner
-    from kdviz.networks.inspection import Inspection
 
 
 def network_card(
-    draft: Draft, network: NetworkDraft, images: Images | None
-) -> "Inspection | KdvizError | None":
+    draft: Draft, network: NetworkDraft, photos: Photos | None
+) -> Candidate | KdvizError | None:
     """None while it has no source, or is being loaded."""
     _heading(draft, network)
     ask_source(
@@ -38,13 +39,12 @@ def network_card(
     if network.is_empty:
         work.drop(network.identity)
         return None
-    outcome: Inspection | KdvizError | None = None
+    outcome: Candidate | KdvizError | None = None
     with st.container():
         _ask_about_clash(draft, network)
         try:
-            if found := _inspected(network, images):
-                outcome = found[0]
-                _show_inspection(draft, network, *found)
+            if outcome := _examined(network, photos):
+                _show(draft, network, outcome)
         except KdvizError as error:
             _explain(draft, network, outcome := error)
     _ask_settings(draft, network)
@@ -89,43 +89,41 @@ def _ask_about_clash(draft: Draft, network: NetworkDraft) -> None:
                 st.button(label, key=f"{network.identity} {label}", on_click=action(draft, answer))
 
 
-def _inspected(network: NetworkDraft, images: Images | None) -> "tuple[Inspection, Trial] | None":
+def _examined(network: NetworkDraft, photos: Photos | None) -> Candidate | None:
     """Settings that were made for other files are dropped if these do not load with them."""
-    inputs = inputs_of(network)
-    if network.moved and not inputs.checkpoints:
+    if network.moved and not network.places:
         network.find_anew()
-        inputs = inputs_of(network)
-    listing, labels = (images.listing, images.labels) if images else (Listing(), ())
-
-    def inspect(_: "ModelRunner", __: Progress) -> "tuple[Inspection, Trial]":
-        from kdviz.networks.inspection import inspect_network
-
-        if inputs.model:
-            inputs.model.require_allowed(allowed)
-        loaded, inspection = inspect_network(**vars(inputs))
-        return inspection, try_network(loaded, inspection, listing, labels)
-
+    if network.moved:  # other files may name their outputs otherwise
+        network.settings = replace(network.settings, classes=None)
+    settings, places, role = network.in_force, network.places, network.training.role
     allowed = work.allowed_factories()
-    (job,) = work.jobs(network.identity, {(repr(inputs), images and images.spec): inspect}).values()
+
+    def examine(_: "ModelRunner", __: Progress) -> Candidate:
+        if settings.model:
+            ModelName.parse(settings.model).require_allowed(allowed)
+        return authoring.examine(settings, places, role, photos)
+
+    wanted = (settings, *places, role, photos and photos.spec)
+    (job,) = work.jobs(network.identity, {wanted: examine}).values()
     if job.active:
         work.follow([job], partial(notices.aside, "Loading the network…"))
         return None
-    if job.error and network.moved and network.settings != NetworkSettings() and _exists(inputs):
+    if job.error and network.moved and network.settings != Settings() and _exists(network):
         network.find_anew()
-        return _inspected(network, images)
+        return _examined(network, photos)
     if job.error:
         raise job.error
     return job.result
 
 
-def _exists(inputs: NetworkInputs) -> bool:
+def _exists(network: NetworkDraft) -> bool:
     with suppress(KdvizError):
-        return bool(inputs.checkpoints and find_series(inputs.checkpoints))
+        return bool(network.places and find_series(network.places[0]))
     return False
 
 
 def _explain(draft: Draft, network: NetworkDraft, error: KdvizError) -> None:
-    if not isinstance(error, ChoiceError):
+    if not isinstance(error, QuestionError):
         notices.problem(error)
         st.button(
             "Look again",
@@ -134,20 +132,28 @@ def _explain(draft: Draft, network: NetworkDraft, error: KdvizError) -> None:
             args=(network.identity,),
         )
         return
+    is_plain = len({key for one in error.answers for key in one}) == 1
+    answers = {
+        ", ".join(value if is_plain else f"{key} {value}" for key, value in one.items()): one
+        for one in error.answers
+    }
 
-    def answer(option: str | None) -> None:
+    def answer(words: str | None) -> None:
         with editing(draft):
-            Fields(draft, network, "settings").set(error.setting, option)
+            for setting, value in answers.get(words or "", {}).items():
+                if setting == "checkpoints":
+                    network.typed = value
+                else:
+                    Fields(draft, network, "settings").set(setting, value)
 
     notices.note(error.question)
     widgets.optional_selectbox(
-        "Which one?", error.options, **widgets.showing(f"{network.identity} answer", None, answer)
+        "Which one?", answers, **widgets.showing(f"{network.identity} answer", None, answer)
     )
 
 
-def _show_inspection(
-    draft: Draft, network: NetworkDraft, inspection: "Inspection", trial: Trial
-) -> None:
+def _show(draft: Draft, network: NetworkDraft, found: Candidate) -> None:
+    inspection, trial = found.inspection, found.trial
     part = f", part {inspection.part}" if inspection.part else ""
     series = authoring.describe_series(inspection.series)
     notices.note(
@@ -155,8 +161,8 @@ def _show_inspection(
             [f"{inspection.model}{part}", series, f"{inspection.outputs} classes out", *trial.lines]
         )
     )
-    if trial.warning:
-        notices.problem(trial.warning)
+    for warning in trial.warnings:
+        notices.problem(warning)
     with st.container(horizontal=True, wrap=False):
         if trial.picture:
             st.image(trial.picture, width=84, output_format="PNG", alt="What the network is given")
@@ -171,18 +177,23 @@ def _show_inspection(
     field, have = Fields(draft, network, "measured"), authoring.numbers(inspection.series)
     if network.moved:
         field.set("layers", [x for x in network.measured.layers if x in shapes])
-        field.set("epochs", [epoch for epoch in network.measured.epochs if epoch in have])
+        field.set(
+            "epochs", [epoch for epoch in network.measured.epochs if epoch in (*have, "last")]
+        )
     widgets.multiselect(
         "Layers to measure",
         list(dict.fromkeys([*shapes, *network.measured.layers])),
         format_func=lambda layer: f"{layer}  ({shapes.get(layer, 'input')})",
         **field("layers", placeholder=inspection.default_layer),
     )
-    if len(epochs := sorted({*have, *network.measured.epochs})) > 1:
+    numbered = sorted({*have, *(e for e in network.measured.epochs if isinstance(e, int))})
+    if len(numbered) > 1:
         usual = (
             "The last" if network.training.role == "teacher" else "Up to ten that the runs share"
         )
-        widgets.multiselect("Epochs to measure", epochs, **field("epochs", placeholder=usual))
+        widgets.multiselect(
+            "Epochs to measure", [*numbered, "last"], **field("epochs", placeholder=usual)
+        )
 
 
 def _ask_settings(draft: Draft, network: NetworkDraft) -> None:
@@ -193,15 +204,28 @@ def _ask_settings(draft: Draft, network: NetworkDraft) -> None:
             "Architecture",
             list(dict.fromkeys([*own, *known_architectures()])),
             accept_new_options=True,
-            disabled=authoring.is_model_name(network.text),
+            disabled=bool(authoring.split_source(network.text)[0]),
             help="For a class of your own, start the app with `--factory FILE.py:FUNCTION`.",
             **field("model"),
         )
         st.text_input("Part of the file", **field("part"))
+        words = "`imagenet` is a fit of 0.875, bilinear, RGB, and ImageNet's mean and std."
+        widgets.optional_selectbox(
+            "Preset", PRESETS, **field("preset", placeholder="None", help=words)
+        )
         st.text_input("Input size in pixels, or height and width", **field("size"))
+        words = (
+            "`squeeze`, or the share of the shorter side that a centre crop keeps, as `224/256`."
+        )
+        st.text_input("Fit", help=words, **field("fit"))
+        widgets.optional_selectbox(
+            "Interpolation", get_args(Interpolation), **field("interpolation")
+        )
         widgets.optional_selectbox("Channel order", get_args(Channels), **field("channels"))
         st.text_input("Mean", **field("mean"))
         st.text_input("Standard deviation", **field("std"))
+        words = "In order, one on each line. Or a file of them, or `imagenet`."
+        st.text_area("Names of its outputs", help=words, **field("classes"))
         words = "For its constructor, such as `transform_input=true`; or `multi_label=true`."
         st.text_input("Options", help=words, **field("options"))
 
