@@ -9,9 +9,7 @@ from PIL import Image
 
 from kdviz.dynamics import Movement
 from kdviz.entropy.result import SOLVER_VERSIONS, EntropyMap
-from kdviz.networks.prediction import Prediction
-from kdviz.study.keys import key
-from kdviz.study.result_batch import ResultBatch
+from kdviz.study.results import ResultBatch
 from kdviz.study.study import Study
 
 FACTORY = """
@@ -57,20 +55,18 @@ def write_study(folder: Path, photos: int, roles: list[str], epochs: int) -> Pat
 def plant_maps(folder: Path) -> None:
     """Fill the store with random maps, as if the study had been measured."""
     study, random = Study(folder), np.random.default_rng(0)
-    images = study.image_keys(study.listing.photos)
+    scope = study.scope()
+    images = [photo.key for photo in scope.photos]
     for network in study.networks.values():
-        study.store.put_record("w", key(network.architecture, "3"), ["w"])
         for checkpoint, after in zip(network.series, [*network.series[1:], None], strict=True):
-            results, map_key = ResultBatch(), study.map_key(network, checkpoint, "3")
-            for image, h in zip(
-                images, random.normal(-2.8, 0.2, (len(images), 16, 16)), strict=True
-            ):
+            batch, map_key = ResultBatch(), scope.maps.key(network, checkpoint, "3")
+            maps = random.normal(-2.8, 0.2, (len(images), 16, 16))
+            for image, h in zip(images, maps, strict=True):
                 entropy_map = EntropyMap(h, 0.03, True, 60, "fast", SOLVER_VERSIONS["fast"])
-                results.maps[map_key, image] = entropy_map
-                guess = Prediction(int(random.integers(2)), 0.7, 2)
-                results.predictions[network.input_key(checkpoint), image] = guess
-            study.store.put(results)
+                batch.add_map(map_key, image, entropy_map, "cpu")
+            logs = np.log(random.dirichlet([1, 1], len(images))).astype(np.float32)
+            batch.add_predictions(network, checkpoint, images, logs)
+            batch.add_parameters(network, "3", ["w"])
             if after:
-                study.store.put_movement(
-                    checkpoint.weights, after.weights, Movement(["w"], [1], [[0.1]])
-                )
+                batch.add_movement(checkpoint.weights, after.weights, Movement(["w"], [1], [[0.1]]))
+            study.results.put(batch)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kdviz.grid import Floats
+from kdviz.grid import Floats, Singles
 
 FEWEST_FOR_HSIC = 5  # photos: the unbiased estimate needs four, with one left out
 NEIGHBOURS = 10
@@ -18,7 +18,7 @@ def kl(teacher: Floats, student: Floats) -> Floats:
     return np.asarray(terms.sum(axis=1).clip(0))
 
 
-def gram(features: Floats) -> Floats:
+def gram(features: Floats | Singles) -> Floats:
     """The products of photos × width features with one another, centred, with a zero diagonal."""
     centred = features - features.mean(axis=0)
     products = (centred @ centred.T).astype(float)

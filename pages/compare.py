@@ -11,13 +11,14 @@ from kdviz.ui.selected_photo import Upload, choose_subject
 from kdviz.ui.shell import notices, session
 
 study = session.study()
+scope = session.scope(study)
 with st.sidebar:
     session.choose_tag(study, width="stretch", size="small")
-    subject = choose_subject(study)
+    subject = choose_subject(study, scope)
     editable = isinstance(subject, Upload) or not session.sharing()
     editing = editable and controls.toggle("Mark the object", "mark")
     two = st.container(horizontal=True)
-    views = choose_views(study) if study.networks else []
+    views = choose_views(study, scope.maps) if study.networks else []
 
 with st.container(horizontal=True, vertical_alignment="center"):
     notices.heading(subject.name if subject else "Compare", "What does each keep of it?")
@@ -41,7 +42,7 @@ if editing:
 else:
     panels = st.container()
 with panels:
-    show_panels(study, subject, views, show, look)
+    show_panels(study, scope, subject, views, show, look)
 
 shared = "the same bound on its layer" if study.manifest.method == "converged" else "the same mean"
 st.caption(
@@ -49,7 +50,7 @@ st.caption(
     f"information is kept. Every map has {shared}, so it shows **where** a layer keeps "
     "information, not how much, and the counts measure contrast within one map."
 )
-notices.aside(kind_of_maps(views[0].study.grain))
+notices.aside(kind_of_maps(views[0].maps.grain))
 if subject.label:
     notices.aside(f"Class: {subject.label}")
 if subject.credit:

@@ -1,5 +1,6 @@
 """Findings: do the three hypotheses hold here, and how sure is that?"""
 
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
@@ -14,6 +15,7 @@ from kdviz.ui.controls import choice
 from kdviz.ui.shell import notices, session, status
 
 study = session.study()
+scope = session.scope(study)
 with st.sidebar:
     session.choose_tag(study, width="stretch", size="small")
     choices = st.container()
@@ -25,7 +27,9 @@ with st.sidebar:
         help="The paper's text, or its authors' scripts. Those pool the background over photos, "
         "take one layer's weight step by step, start ρ at epoch 0, and drop some photos.",
     )
-    evidence = session.cached(study, "stacks", (name,), lambda: gather(study, CONVENTIONS[name]))
+    evidence = session.cached(
+        study, scope, "stacks", (name,), lambda: gather(study, scope, CONVENTIONS[name])
+    )
     tables = report(evidence, b)
     findings.offer_downloads(study, tables)
 
@@ -34,13 +38,13 @@ def offer_more() -> None:
     if tables.likeness and not tables.verdicts:
         label = "Likeness compares a student with its teacher, and needs no masks or baseline"
         st.page_link(ROOT / "pages" / "likeness.py", label=label, icon=":material/arrow_forward:")
-    status.offer_measuring(study)
+    status.offer_measuring(study, scope)
 
 
 notices.heading(*FINDINGS_HEADING)
-slots = {
-    "controls": partial(findings.offer_controls, study),
+slots: dict[str, Callable[[], None]] = {
+    "controls": partial(findings.offer_controls, study, scope),
     "measuring": offer_more,
-    "noise": partial(findings.offer_noise, study),
+    "noise": partial(findings.offer_noise, study, scope),
 }
-Page(study, choices, slots).draw(findings_page(tables))
+Page(study, scope, choices, slots).draw(findings_page(tables))

@@ -13,17 +13,18 @@ from kdviz.ui.controls import choose_layer, choose_seed
 from kdviz.ui.shell import notices, session, status
 
 study = session.study()
+scope = session.scope(study)
 with st.container(horizontal=True, vertical_alignment="center"):
     notices.heading(
-        "Do they look at the tag?" if study.tag else "What does each network look at?", ""
+        "Do they look at the tag?" if scope.tag else "What does each network look at?", ""
     )
     session.choose_tag(study)
 lead = st.empty()
-if study.tag:
+if scope.tag:
     shortcut.show_key(study)
 for problem in study.problems:
     notices.problem(problem)
-if not (study.networks and study.photos):
+if not (study.networks and scope.photos):
     notices.note("The gallery needs a network and photos. Add them on the Study page.")
     address.end_page()
 
@@ -31,9 +32,13 @@ with st.sidebar:
     usual = choose_seed(study)
     layer = choose_layer(study, list(study.networks), "gallery.layer")
     photos = session.cached(
-        study, "gallery", layer, lambda: read_gallery(study, layer, study.listing.photos)
+        study,
+        scope,
+        "gallery",
+        layer,
+        lambda: read_gallery(study, scope.maps, layer, scope.photos.listed),
     )
-    likeness = session.cached(study, "likeness", None, lambda: read_likeness(study))
+    likeness = session.cached(study, scope, "likeness", None, lambda: read_likeness(study, scope))
     controls = st.container()
     counted = count_concepts(photos.entropy, photos.foreground, session.threshold_slider(study))
     with controls:
@@ -42,8 +47,8 @@ with st.sidebar:
 with lead:
     notices.lead(markup.gallery_lead(study, bool(photos.foreground.any())))
 if unmeasured := photos.unmeasured(chosen.columns):
-    notices.note(f"{unmeasured:,} maps {grain_words(study.grain)} are not measured yet.")
-    status.offer_measuring(study)
+    notices.note(f"{unmeasured:,} maps {grain_words(scope.maps.grain)} are not measured yet.")
+    status.offer_measuring(study, scope)
 if chosen.order:
     notices.aside(chosen.order)
 if len(chosen.rows):
@@ -55,4 +60,4 @@ st.caption(
     "the same mean, so they show where a network keeps information, not how much. ✓ and ✗ mark "
     "its prediction. A photo's credit shows on hover."
 )
-notices.aside(kind_of_maps(study.grain))
+notices.aside(kind_of_maps(scope.maps.grain))

@@ -11,14 +11,19 @@ from kdviz.ui.shell import notices, session
 labels = {name: f"{number} {name}" for number, name in enumerate(STEPS, start=1)}
 name = address.one("step", STEPS, "Noise", labels.__getitem__)
 step, place = STEPS[name], list(STEPS).index(name)
-study = session.study(step.study, step.kind)
+study = session.study(step.study)
+scope = session.scope(study, step.kind)
 if "grain" not in step.controls:
-    study = study.with_grain(0 if step.kind else study.manifest.grain)
+    scope = study.scope(0 if step.kind else None, scope.tag)
 
 with st.sidebar:
     tied = controls.bound("step", name, "Noise", spell=labels.get)
     widgets.radio("The lesson", STEPS, format_func=labels.__getitem__, **tied)
-    photo = choose_photo(study, step.photo) if "photo" in step.controls else study.counted[0]
+    photo = (
+        choose_photo(scope.photos, step.photo)
+        if "photo" in step.controls
+        else scope.photos.counted[0]
+    )
     b = session.threshold_slider(study) if "b" in step.controls else session.threshold(study)
     if "grain" in step.controls:
         session.choose_grain(step.study)
@@ -34,6 +39,6 @@ with st.container(horizontal=True, vertical_alignment="center"):
         st.button(f"Next: {following}", type="primary", on_click=address.change, args=change)
 notices.lead(step.idea, task=step.task)
 with controls.section(list(STEPS), name), st.container(key=f"step-{place + 1}", gap="xsmall"):
-    step.show(Scene(StudyPhoto(study, photo), b))
+    step.show(Scene(StudyPhoto(study, photo), scope, b))
 if "photo" in step.controls:
     notices.aside(f"Photo: {photo.credit}")

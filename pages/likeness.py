@@ -8,14 +8,18 @@ from kdviz.ui.blocks import Page
 from kdviz.ui.shell import notices, session, status
 
 study = session.study()
+scope = session.scope(study)
 notices.heading(*LIKENESS_HEADING)
 with st.sidebar:
     session.choose_tag(study, width="stretch", size="small")
     choices = st.container()
 blocks = session.cached(
     study,
+    scope,
     "likeness page",
     None,
-    lambda: likeness_page(study, read_likeness(study, every_epoch=True)),
+    lambda: likeness_page(study, scope, read_likeness(study, scope, every_epoch=True)),
 )
-Page(study, choices, {"measuring": lambda: status.offer_measuring(study)}).draw(blocks)
+Page(study, scope, choices, {"measuring": lambda: status.offer_measuring(study, scope)}).draw(
+    blocks
+)

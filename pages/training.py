@@ -8,8 +8,9 @@ from kdviz.ui.selected_photo import choose_photo
 from kdviz.ui.shell import notices, session, status
 
 study = session.study()
+scope = session.scope(study)
 learners = training.learners(study)
-if not (learners and study.photos):
+if not (learners and scope.photos):
     notices.heading("Training", training.QUESTION)
     notices.note(
         "Curves need photos, and a network with checkpoints of two epochs or more. "
@@ -19,27 +20,27 @@ if not (learners and study.photos):
 
 with st.sidebar:
     session.choose_tag(study, width="stretch", size="small")
-    photo = choose_photo(study)
+    photo = choose_photo(scope.photos)
     shown = choose_seed(study)
     layer = choose_layer(study, [network.name for network in learners], "curves")
     b = session.threshold_slider(study)
-    scope = choice(["all photos", "one photo"], "over", "Curves for")
+    over = choice(["all photos", "one photo"], "over", "Curves for")
 
 
 @st.fragment(run_every=5 if status.is_measuring(study.folder) else None)
 @notices.show_user_errors()
 def fill_in() -> None:
-    now = session.study()
-    training.show_photo(now, layer, b, photo, shown)
-    training.show_curves(now, layer, b, photo if scope == "one photo" else None)
+    scope = session.scope(now := session.study())
+    training.show_photo(now, scope, layer, b, photo, shown)
+    training.show_curves(now, scope, layer, b, photo if over == "one photo" else None)
 
 
 fill_in()
-status.offer_measuring(study)
+status.offer_measuring(study, scope)
 
 st.caption(
     "The paper expects a student to hold more concepts on the object than its baseline, to reach "
     "its peak sooner, and to take fewer detours. Sampling noise alone keeps ρ below 1."
 )
-if scope == "all photos" and (unclassed := len(study.photos) - len(study.counted)):
+if over == "all photos" and (unclassed := len(scope.photos) - len(scope.photos.counted)):
     st.caption(f"Photos of no class, left out of the means: {unclassed}.")

@@ -15,13 +15,14 @@ from kdviz.findings.conventions import ConventionName, convention_named
 from kdviz.findings.curves import Curves, curves
 from kdviz.findings.predictions import Predictions, covered, read_predictions
 from kdviz.findings.report import gather, report
-from kdviz.findings.stacks import read_maps, stack
+from kdviz.findings.stacks import stack
 from kdviz.grid import Cells, Floats
+from kdviz.measure.tasks import read_view
 from kdviz.study.networks import Network
 from kdviz.study.study import Study
 
 
-class Results:
+class OpenStudy:
     """Reads what is stored and computes no map.
 
     `layer` defaults to a network's first, and `b` and `grain` to the study's.
@@ -36,7 +37,7 @@ class Results:
 
     @property
     def photos(self) -> list[str]:
-        return list(self._study.photos)
+        return list(self._study.scope().photos.named)
 
     def epochs(self, network: str) -> list[int | None]:
         """The measured epochs. A lone checkpoint with no number has None."""
@@ -44,17 +45,17 @@ class Results:
 
     def maps(self, network: str, layer: str | None = None, *, grain: float | None = None) -> Floats:
         """Photos × epochs × 16 × 16, in nats. A map that is not measured is NaN."""
-        study, (chosen, layer) = self._study.with_grain(grain), self._find(network, layer)
-        map_keys = [study.map_key(chosen, checkpoint, layer) for checkpoint in chosen.measured]
-        return read_maps(study, map_keys, study.listing.photos)[0].astype(float)
+        scope, (chosen, layer) = self._study.scope(grain), self._find(network, layer)
+        map_keys = [scope.maps.key(chosen, checkpoint, layer) for checkpoint in chosen.measured]
+        return self._study.results.maps(map_keys, scope.photos.listed).entropy.astype(float)
 
     def picture(self, photo: str) -> Image.Image:
-        """The photo as the networks see it: upright and cropped, but not yet resized."""
-        return self._photo(photo).picture()
+        """The part of the photo that maps lie on: upright and cropped, but not yet resized."""
+        return read_view(self._study.index.current(self._photo(photo)))
 
     def foreground(self, photo: str) -> Cells | None:
         """16 × 16, true on the object, or None where none is marked."""
-        cells = self._study.foreground(self._photo(photo))
+        cells = self._study.foregrounds.cells(self._photo(photo))
         return None if cells is None else cells.copy()
 
     def curves(
@@ -66,13 +67,15 @@ class Results:
         grain: float | None = None,
     ) -> Curves:
         """Counts, ρ and weight distance for every photo, those of no class included."""
-        study = self._study.with_grain(grain)
-        return curves(stack(study, *self._find(network, layer), study.listing.photos), self._b(b))
+        scope, place = self._study.scope(grain), self._find(network, layer)
+        return curves(stack(self._study, scope.maps, *place, scope.photos.listed), self._b(b))
 
     def predictions(self, network: str) -> Predictions:
         """On all photos, also those beyond the sample that has maps, at each measured epoch."""
-        study, chosen = covered(self._study), self._study.network(network)
-        return read_predictions(study, chosen, study.listing.photos, chosen.measured)
+        study, chosen = self._study, self._study.network(network)
+        return read_predictions(
+            study, chosen, covered(study, study.scope()).listed, chosen.measured
+        )
 
     def findings(
         self,
@@ -82,7 +85,7 @@ class Results:
         grain: float | None = None,
     ) -> dict[str, Any]:
         """What `kdviz report --json` prints: settings, notes, and tables as lists of rows."""
-        evidence = gather(self._study.with_grain(grain), convention_named(convention))
+        evidence = gather(self._study, self._study.scope(grain), convention_named(convention))
         tables = report(evidence, self._b(b))
         findings = Findings(tables.as_dict())
         findings.as_html = partial(findings_html, tables)
@@ -92,13 +95,13 @@ class Results:
         return study_html(self._study)
 
     def _photo(self, name: str) -> Photo:
-        if name not in self._study.photos:
+        if name not in (photos := self._study.scope().photos.named):
             raise KdvizError(f"The study has no photo {name!r}. {suggest(name, self.photos)}")
-        return self._study.photos[name]
+        return photos[name]
 
     def _find(self, name: str, layer: str | None) -> tuple[Network, str]:
         network = self._study.network(name)
-        known = [*network.spec.layers, *(self._study.layers(network) or ())]
+        known = [*network.spec.layers, *self._study.results.layers(network)]
         if layer is not None and layer not in known:
             raise KdvizError(f"{name} has no layer {layer!r}. {suggest(layer, known)}")
         return network, layer or known[0]
@@ -107,6 +110,6 @@ class Results:
         return self._study.manifest.b if b is None else b
 
 
-def open_study(folder: str | PathLike[str]) -> Results:
+def open_study(folder: str | PathLike[str]) -> OpenStudy:
     """Open the study in `folder`. This does not import PyTorch, and the checkpoints may be gone."""
-    return Results(Study(Path(folder)))
+    return OpenStudy(Study(Path(folder)))

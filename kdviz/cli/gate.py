@@ -36,7 +36,7 @@ def gate(
     study = Study(folder)
     result = run_gate(study, candidate, reference, margin, class_margin)
     reasons = list(_reasons(result, candidate, reference))
-    if unjudged := len(study.with_all_photos().photos) - result.overall.photos:
+    if unjudged := len(study.scope().all_photos) - result.overall.photos:
         reasons.append(f"Photos left out, as unreadable or of no class of {reference}: {unjudged}.")
     if as_json:
         names = {"candidate": candidate, "reference": reference}

@@ -239,16 +239,17 @@ def _find_foregrounds(folder: Path) -> None:
     from kdviz.study.study import Study
 
     study, runner = Study(folder), ModelRunner()
-    tasks = pending_foregrounds(study)
+    tasks = pending_foregrounds(study, scope := study.scope())
     with progress_bars() as bar:
         for done, task in enumerate(tasks):
             progress = span(lambda at: bar("Foregrounds", at, len(tasks)), done, done + 1)
-            study.store.put(results := runner.run(task, progress))
+            study.results.put(results := runner.run(task, progress))
             for problem in results.problems:
                 err.print(f"Warning: {problem}")
             if results.failed:
                 break
-    out.print(f"Model-labelled foregrounds: {len(study.model_labelled(study.listing.photos))}")
+    found = study.foregrounds.having("model-labelled", scope.photos.listed)
+    out.print(f"Model-labelled foregrounds: {len(found)}")
 
 
 def _sources(by_role: dict[str, str | None], further: list[str]) -> dict[str, str]:

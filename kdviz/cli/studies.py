@@ -68,12 +68,13 @@ def measure(
         raise KdvizError("--refresh, --noise and --controls need maps. Leave out --no-maps.")
     if repair:
         err.print(repair_results(study_folder(folder)))
-    study = Study(folder).with_grain(grain)
-    if not study.photos:
+    study = Study(folder)
+    if not (photos := study.scope(grain).all_photos):
         raise KdvizError(f"The study in {folder} has no [images]. Add one with `folder = ...`.")
-    for reason in study.listing.left_out:
-        err.print(f"Left out: {reason}")
-    for warning in missing_prerequisites(study):
+    for problem in photos.problems:
+        err.print(f"{'Left out' if problem.kind == 'left out' else 'Warning'}: {problem}")
+    said = set(map(str, photos.problems))
+    for warning in (text for text in missing_prerequisites(study) if text not in said):
         err.print(f"Warning: {warning}")
     if study.read_only:
         err.print(f"The study is read-only, so new results go to {study.writable}.")
@@ -82,7 +83,9 @@ def measure(
     waiting = partial(err.print, "Another run is measuring this study. Waiting for it to end.")
     with progress_bars() as bar:
         progress = partial(bar, "Maps" if maps else "Outputs")
-        measuring = Measuring(study, progress, Wanted(maps, refresh, noise, controls), waiting)
+        measuring = Measuring(
+            study, progress, Wanted(maps, refresh, noise, controls, grain), waiting
+        )
         if scheduler or devices:
             with (
                 workers.on_cluster(scheduler, device, allowed)
@@ -90,28 +93,28 @@ def measure(
                 else workers.on_devices((devices or "").replace(",", " ").split(), allowed)
             ) as pool:
                 err.print(f"Measuring on {pool.where}.")
-                outcome = measuring.by(pool)
+                tally = measuring.by(pool)
         else:
             from kdviz.measure.runner import ModelRunner
             from kdviz.networks.devices import device_words
 
             runner = ModelRunner(device, allowed)
             err.print(f"Measuring on {device_words(runner.device)}.")
-            outcome = measuring.on(runner)
+            tally = measuring.on(runner)
     study = study.reopened()
-    for warning in outcome.warnings:
-        err.print(f"Warning: {warning}")
-    plans = [planning.plan(tagged, noise) for tagged in study.under_every_tag()]
+    for problem in (problem for problem in tally.problems if problem not in tally.failures):
+        err.print(f"Left out of the outputs: {problem}")
+    plans = [planning.plan(study, scope, noise) for scope in study.scopes(grain)]
     stored, wanted = sum(p.stored for p in plans), sum(p.wanted for p in plans)
-    out.print(f"Measured {outcome.measured} maps. The study has {stored} of {wanted}.")
+    out.print(f"Measured {tally.maps} maps. The study has {stored} of {wanted}.")
     if lost := sum(p.lost for p in plans):
         err.print(f"Warning: {planning.lost_words(lost)}")
     if controls:
-        out.print(trust(read_controls(study)))
+        out.print(trust(read_controls(study, study.scope(grain))))
     if any(p.outdated for p in plans):
         out.print(planning.OUTDATED)
-    if outcome.problems:
-        raise KdvizError("\n".join(outcome.problems))
+    if tally.failures:
+        raise KdvizError("\n".join(map(str, tally.failures)))
 
 
 def report(
@@ -139,16 +142,15 @@ def report(
 
     if file and file.suffix.lower() not in FORMATS:
         raise KdvizError(f"--out {file} must end in one of {', '.join(FORMATS)}.")
-    study = Study(folder).with_grain(grain)
-    findings = make_report(
-        gather(study, convention_named(convention)), study.manifest.b if b is None else b
-    )
+    study = Study(folder)
+    evidence = gather(study, study.scope(grain), convention_named(convention))
+    findings = make_report(evidence, study.manifest.b if b is None else b)
     if file:
         with replacing(expanded(file)) as draft:
-            draft.write_bytes(export(study, findings, file.suffix.lower()))
+            draft.write_bytes(export(findings, file.suffix.lower()))
         err.print(f"Wrote {file}")
     if as_json or not file:
-        print(FORMATS[".json" if as_json else ".txt"](study, findings), end="")
+        print(FORMATS[".json" if as_json else ".txt"](findings), end="")
 
 
 def site(
@@ -166,11 +168,13 @@ def site(
 
     if file.suffix.lower() not in (".html", ".htm"):
         raise KdvizError(f"--out {file} must end in .html.")
-    study = Study(folder or DEMO)
-    if words := sample_words(study, len(sample(study, photos))):
+    scope = (study := Study(folder or DEMO)).scope()
+    if words := sample_words(study, scope, len(sample(study, scope, photos))):
         err.print(f"{words} --photos sets the number.")
     with replacing(file := expanded(file)) as draft, progress_bars() as bar:
-        draft.write_bytes(make_site(study, photos, lambda done: bar("Site", done, 1)).encode())
+        draft.write_bytes(
+            make_site(study, scope, photos, lambda done: bar("Site", done, 1)).encode()
+        )
     err.print(f"Wrote {file}, {file.stat().st_size / 1e6:.1f} MB")
 
 

@@ -1,6 +1,7 @@
 """A photo with its annotation. Picture and mask are cut by one crop, so they share one geometry."""
 
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -12,6 +13,7 @@ from kdviz.data.images import open_picture, upright_size
 from kdviz.data.inputs import View, viewed
 from kdviz.data.regions import Mask, Region
 from kdviz.data.tags import Tag
+from kdviz.files.digests import key
 
 PLACEHOLDER_SIDE, PLACEHOLDER_COLOUR = 224, (128, 128, 128)
 
@@ -37,6 +39,7 @@ class Photo:
     view: the part of that which every network sees, and which maps are made on.
     packed: where the photo is no file of its own. `path` is then the file that holds it.
     is_there: false for a photo that a study only remembers. It counts, and has no picture.
+    digest: of its file. A study fills that in, and its results go by it.
     """
 
     name: str
@@ -50,6 +53,18 @@ class Photo:
     view: View | None = None
     packed: Packed | None = field(default=None, compare=False)
     is_there: bool = True
+    digest: str = ""
+
+    @cached_property
+    def whole_key(self) -> str:
+        """Identifies the `whole` picture, which outputs are of."""
+        crop = self.crop and [round(float(edge), 3) for edge in astuple(self.crop)]
+        return key(self.digest, crop, *([self.tag.colour, self.tag.corner] if self.tag else []))
+
+    @cached_property
+    def key(self) -> str:
+        """Identifies the `picture`, which maps are of."""
+        return key(self.whole_key, self.view.crops) if self.view else self.whole_key
 
     def whole(self) -> Image.Image:
         """The picture that a network's own evaluation input is made from."""

@@ -65,3 +65,9 @@ def draw_tag(
     choices = {"right": [label], "wrong": [c for c in classes if c != label], "shuffled": classes}
     shown = choices[kind][int(random.integers(len(choices[kind])))]
     return Tag(shown, tag_colour(shown, classes), corner)
+
+
+def tag_of(kind: TagKind, name: str, label: str | None, classes: Sequence[str]) -> Tag | None:
+    """The tag of a study's photo, which follows from its name."""
+    random = np.random.default_rng(list(name.encode(errors="replace")))
+    return draw_tag(kind, label, classes, random)

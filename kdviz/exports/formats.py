@@ -14,7 +14,8 @@ from kdviz.exports.page import as_html
 from kdviz.exports.text import as_text
 from kdviz.findings.predictions import covered, read_predictions
 from kdviz.findings.report import Report
-from kdviz.findings.stacks import read_foregrounds, read_maps
+from kdviz.findings.stacks import read_foregrounds
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
 
@@ -26,11 +27,13 @@ def as_csv(report: Report) -> str:
     """All tables in one, unrounded. The first column says which table a row is from."""
     study, scope = report.evidence.study, report.scope
     settings = {"b": scope.b, "convention": scope.convention}
-    tables = report.tables() | {"predictions": list(_prediction_rows(study))}
+    tables = report.tables() | {"predictions": list(_prediction_rows(study, report.evidence.scope))}
     rows = [{"table": table, **settings, **row} for table, own in tables.items() for row in own]
     whole: dict[str, object] = {
         "grain": scope.grain,
-        "model_labelled": len(study.model_labelled(study.counted)),
+        "model_labelled": len(
+            study.foregrounds.having("model-labelled", report.evidence.scope.photos.counted)
+        ),
     }
     whole |= {"tag": scope.tag} if scope.tag else {}
     columns = [*dict.fromkeys(column for row in rows for column in row), *whole]
@@ -41,12 +44,12 @@ def as_csv(report: Report) -> str:
     return f"\ufeff{text.getvalue()}"  # without the mark, Excel misreads names that are not ASCII
 
 
-def _prediction_rows(study: Study) -> Iterator[dict[str, object]]:
+def _prediction_rows(study: Study, scope: Scope) -> Iterator[dict[str, object]]:
     """Of each network's last checkpoint."""
-    whole = covered(study)
+    photos = covered(study, scope).listed
     for name, network in study.networks.items():
-        p = read_predictions(whole, network, whole.listing.photos, network.measured[-1:])
-        for row in np.flatnonzero(p.output[:, 0] >= 0):
+        p = read_predictions(study, network, photos, network.measured[-1:])
+        for row in np.flatnonzero((p.output[:, 0] >= 0) & (p.outputs > 0)):
             yield {
                 "network": name,
                 "photo": p.photos[row],
@@ -66,39 +69,40 @@ def _inert(value: object) -> object:
 
 def as_npz(report: Report) -> bytes:
     """One row for each network, layer and epoch. Names are text arrays, which need no pickle."""
-    study = report.evidence.study
-    photos = study.listing.photos
+    study, scope = report.evidence.study, report.evidence.scope
+    photos = scope.photos.listed
     stages = [
         (n, c, layer)
         for n in study.networks.values()
         for layer in n.spec.layers
         for c in n.measured
     ]
-    entropy, errors, _ = read_maps(study, [study.map_key(*stage) for stage in stages], photos)
+    stored = study.results.maps([scope.maps.key(*stage) for stage in stages], photos)
     arrays: dict[str, Any] = {
-        "entropy": entropy.swapaxes(0, 1).astype(np.float32),
-        "error": errors.T,
+        "entropy": stored.entropy.swapaxes(0, 1).astype(np.float32),
+        "error": stored.error.T,
         "network": np.array([network.name for network, _, _ in stages], dtype=str),
         "epoch": np.array([-1 if c.epoch is None else c.epoch for _, c, _ in stages]),
         "layer": np.array([layer for _, _, layer in stages], dtype=str),
         "photo": np.array([photo.name for photo in photos], dtype=str),
         "label": np.array([photo.label or "" for photo in photos], dtype=str),
-        "grain": np.array(study.grain),
+        "grain": np.array(scope.maps.grain),
         "tag": np.array(report.scope.tag or ""),
         "foreground": read_foregrounds(study, photos)[0],
-        "model_labelled": np.isin([p.name for p in photos], list(study.model_labelled(photos))),
-        **_prediction_arrays(study),
+        "model_labelled": np.isin(
+            [p.name for p in photos], list(study.foregrounds.having("model-labelled", photos))
+        ),
+        **_prediction_arrays(study, scope),
     }
     np.savez_compressed(buffer := io.BytesIO(), **arrays)
     return buffer.getvalue()
 
 
-def _prediction_arrays(study: Study) -> dict[str, Any]:
+def _prediction_arrays(study: Study, scope: Scope) -> dict[str, Any]:
     """One row for each network and epoch, and a column for each of all the photos."""
-    whole = covered(study)
-    photos = whole.listing.photos
+    photos = covered(study, scope).listed
     every = {
-        name: read_predictions(whole, n, photos, n.measured) for name, n in study.networks.items()
+        name: read_predictions(study, n, photos, n.measured) for name, n in study.networks.items()
     }
     rows = [(name, p, column) for name, p in every.items() for column in range(len(p.epochs))]
     return {

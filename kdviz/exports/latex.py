@@ -118,7 +118,7 @@ def _floats(table: Table, words: str) -> Iterator[str]:
 
 def as_latex(report: Report) -> str:
     study, floats = report.evidence.study, []
-    of_counts = [model_labelled_note(study, study.counted)]
+    of_counts = [model_labelled_note(study, report.evidence.scope.photos.counted)]
     of_counts += [
         text
         for one in report.conclusions

@@ -20,10 +20,12 @@ CELL = Markup(
 
 
 def study_html(study: Study) -> str:
-    html, b = markup.Html(markup.roles_of(study)), study.manifest.b
-    problems = html.draw([Sentence(text, "warning") for text in study.problems])
-    content = problems + photo_table(study, b, some_photos(study))
-    return _cell(study, str(study_scope(study, b)), content + html.draw(settings(study).blocks))
+    html, b, scope = markup.Html(markup.roles_of(study)), study.manifest.b, study.scope()
+    problems = html.draw([Sentence(problem.sentence, "warning") for problem in study.problems])
+    content = problems + photo_table(study, scope, b, some_photos(study, scope))
+    return _cell(
+        study, str(study_scope(study, scope, b)), content + html.draw(settings(study, scope).blocks)
+    )
 
 
 def findings_html(report: Report) -> str:

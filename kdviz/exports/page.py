@@ -23,15 +23,17 @@ class _ReportHtml(markup.Html):
         return Markup(drawn.to_html(full_html=False, include_plotlyjs=False, config=config))
 
     def photos(self, photos: Photos) -> Markup:
-        return photo_table(self.report.evidence.study, self.report.b, photos)
+        return photo_table(
+            self.report.evidence.study, self.report.evidence.scope, self.report.b, photos
+        )
 
 
 def as_html(report: Report) -> str:
     from plotly.offline import get_plotlyjs  # slow to import, and only this format needs it
 
     study, html = report.evidence.study, _ReportHtml(report := report.without_folders())
-    blocks = whole_report(report, read_likeness(study, every_epoch=True))
-    content = html.draw([*blocks, settings(study)])
+    blocks = whole_report(report, read_likeness(study, report.evidence.scope, every_epoch=True))
+    content = html.draw([*blocks, settings(study, report.evidence.scope)])
     return markup.TEMPLATES.get_template("report.html").render(
         title=study.title,
         settings=settings_line(report),

@@ -17,22 +17,23 @@ from kdviz.findings.stacks import Stack, stack
 from kdviz.palette import Scale, scale_for
 from kdviz.reports.blocks import Photos
 from kdviz.reports.whole import SHOWN
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
 SIDE = 256  # pixels
 
 
-def photo_table(study: Study, b: float, block: Photos) -> Markup:
+def photo_table(study: Study, scope: Scope, b: float, block: Photos) -> Markup:
     """The first few photos of the block's first set, under its networks' last checkpoints."""
     first = next(iter(block.sets))
     pictures = _pictures(block.sets[first][:SHOWN])
     photos, scale, rows = list(pictures), scale_for(study.manifest.method), []
     for network, layer in block.networks if photos else ():
-        one = stack(study, network, layer, photos, checkpoints=network.measured[-1:])
+        one = stack(study, scope.maps, network, layer, photos, checkpoints=network.measured[-1:])
         counts, cells = one.count(b), []
         for row, (photo, picture) in enumerate(pictures.items()):
             kind, drawn, words = _overlay(picture, one, counts, row, scale)
-            guess = study.prediction(network, network.measured[-1], photo)
+            guess = study.results.prediction(network, network.measured[-1], photo)
             said = guess and guess.marked(study.class_names(network, guess.outputs), photo.label)
             url = data_url(resized(drawn, SIDE), "jpeg")
             cells.append({"kind": kind, "picture": url, "words": words, "prediction": said or ""})

@@ -8,8 +8,9 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from kdviz.figures.curves import TEXT, add_band, line_style, plain
-from kdviz.findings.likeness import Change, ClassChange, LayerCka, Measure
+from kdviz.findings.likeness import Change, ClassChange, Measure
 from kdviz.findings.summaries import Group
+from kdviz.findings.vectors import LayerCka
 from kdviz.palette import HEAT, ROLES, VERDICTS
 
 CHANGE_COLOURS: dict[Change, str] = {

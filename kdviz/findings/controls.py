@@ -14,6 +14,7 @@ from kdviz.findings.stacks import read_foregrounds
 from kdviz.findings.verdicts import FEWEST_PHOTOS
 from kdviz.grid import Floats
 from kdviz.study.networks import Network
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
 Standing = Literal["ahead", "not settled", "behind"]
@@ -51,16 +52,16 @@ class Controls:
         return "not settled" if ahead == behind else "ahead" if ahead else "behind"
 
 
-def read_controls(study: Study) -> list[Controls]:
+def read_controls(study: Study, scope: Scope) -> list[Controls]:
     """Of the networks that have any photo scored."""
-    controls, photos = [], study.counted
+    controls, photos = [], scope.photos.counted
     for network in study.networks.values():
-        if not (stored := study.controls(network)):
+        if not (stored := study.results.controls(scope.maps.key(network, *network.controlled))):
             continue
         scored = [
             (stored[image], foreground)
             for image, foreground in zip(
-                study.image_keys(photos), read_foregrounds(study, photos)[0], strict=True
+                (photo.key for photo in photos), read_foregrounds(study, photos)[0], strict=True
             )
             if image in stored
         ]

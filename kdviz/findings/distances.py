@@ -8,7 +8,6 @@ import numpy as np
 from kdviz.dynamics import weight_distance
 from kdviz.findings.conventions import PAPER, Convention
 from kdviz.grid import Floats
-from kdviz.study.keys import key
 from kdviz.study.networks import Network
 from kdviz.study.study import Study
 
@@ -28,8 +27,8 @@ def distances(
 ) -> Distances:
     epochs = [checkpoint.epoch for checkpoint in network.series]
     unknown = Distances(tuple(epochs), np.full(len(epochs), np.nan))
-    w = study.store.record("w", key(network.architecture, layer))
-    stored = (study.store.movement(a.weights, z.weights) for a, z in pairwise(network.series))
+    w = study.results.parameters(network, layer)
+    stored = (study.results.movement(a.weights, z.weights) for a, z in pairwise(network.series))
     movements = list(filter(None, takewhile(bool, stored)))  # a new checkpoint has none yet
     if not movements or w is None:
         return unknown

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from kdviz.concepts import ConceptCounts
 from kdviz.data.photos import Photo
 from kdviz.findings.likeness import Change, Likeness
-from kdviz.findings.stacks import read_foregrounds, read_maps
+from kdviz.findings.predictions import read_predictions
+from kdviz.findings.stacks import read_foregrounds
 from kdviz.grid import Cells, Floats, Singles
 from kdviz.study.networks import Network
 from kdviz.study.pairing import NetworkLayer, layers_beside, pairings
+from kdviz.study.scope import MapSpec
 from kdviz.study.study import Study
 
 Order = Literal["name", "λ", "N_fg", "gap", "KL", "map likeness"]
@@ -42,29 +44,26 @@ class Gallery:
         return int(np.isnan(self.entropy[:, columns, 0, 0]).sum())
 
 
-def read_gallery(study: Study, layer: str, photos: list[Photo]) -> Gallery:
+def read_gallery(study: Study, maps: MapSpec, layer: str, photos: list[Photo]) -> Gallery:
     """A network that has no layer to match the chosen one is shown at its own first."""
     networks = list(study.networks.values())
     matched = layers_beside(study.manifest, list(study.networks), layer)
     layers = [matched.get(network.name, network.spec.layers[0]) for network in networks]
     shown = list(zip(networks, layers, strict=True))
-    map_keys = [study.map_key(network, network.measured[-1], own) for network, own in shown]
-    predictions = [[""] * len(networks) for _ in photos]
-    right = np.full((len(photos), len(networks)), np.nan)
-    for column, network in enumerate(networks):
-        guesses = study.store.predictions(network.input_key(network.measured[-1]))
-        names = {n: study.class_names(network, n) for n in {g.outputs for g in guesses.values()}}
-        for row, (photo, image) in enumerate(zip(photos, study.image_keys(photos), strict=True)):
-            if guess := guesses.get(image):
-                predictions[row][column] = guess.marked(names[guess.outputs], photo.label)
-                right[row, column] = guess.is_right(names[guess.outputs], photo.label)
+    map_keys = [maps.key(network, network.measured[-1], own) for network, own in shown]
+    guesses = [read_predictions(study, n, photos, n.measured[-1:]) for n in networks]
+    predictions = [[one.marked(row) for one in guesses] for row in range(len(photos))]
+    right = np.concatenate([one.right for one in guesses], axis=1)
     columns = {NetworkLayer(network.name, own): at for at, (network, own) in enumerate(shown)}
     pairs = (
         (columns[pairing.student], columns[pairing.baseline])
         for pairing in pairings(study.manifest)
         if pairing.student in columns and pairing.baseline and pairing.baseline in columns
     )
-    entropy, foreground = read_maps(study, map_keys, photos)[0], read_foregrounds(study, photos)[0]
+    entropy, foreground = (
+        study.results.maps(map_keys, photos).entropy,
+        read_foregrounds(study, photos)[0],
+    )
     return Gallery(networks, layers, photos, entropy, foreground, predictions, right, list(pairs))
 
 

@@ -8,11 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtrc
 
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, Problem
 from kdviz.findings.predictions import read_predictions
 from kdviz.grid import Cells
-from kdviz.measure.planning import lacks_outputs
-from kdviz.study.outputs import comparisons
 from kdviz.study.study import Study
 
 GateVerdict = Literal["pass", "worse", "too few photos"]
@@ -96,15 +94,21 @@ def gate(study: Study, candidate: str, reference: str, margin: float, class_marg
         raise KdvizError("A margin is a share of the photos, from 0 to below 1, such as 0.02.")
     if candidate == reference:
         raise KdvizError(f"{candidate} is both the candidate and the reference. Name two networks.")
-    networks, whole = [study.network(n) for n in (reference, candidate)], study.with_all_photos()
-    if not (photos := [photo for photo in whole.listing.photos if photo.label]):
+    networks = [study.network(name) for name in (reference, candidate)]
+    if not (photos := [photo for photo in study.scope().all_photos if photo.label]):
         raise KdvizError("The gate needs photos with classes, such as a subfolder for each class.")
     measured, rights = np.ones(len(photos), dtype=bool), []
     for network in networks:
-        predictions = read_predictions(whole, network, photos, network.measured[-1:])
-        last = comparisons(study, network)[-1]
-        untried = all(lacks_outputs(study, c) for c in (last, last.without_teacher))
-        if untried and (predictions.output < 0).any():
+        if isinstance(judged := network.judged(), Problem):
+            raise KdvizError(judged.sentence)
+        predictions = read_predictions(study, network, photos, [judged])
+        if predictions.not_finite.any():
+            raise KdvizError(f"The outputs of {network.name} are not finite.")
+        unreadable = study.results.unreadable()
+        if any(
+            photos[row].whole_key not in unreadable
+            for row in np.flatnonzero(predictions.output < 0)
+        ):
             raise KdvizError(
                 f"{network.name} has no outputs on some photos. Run `kdviz measure --no-maps`."
             )

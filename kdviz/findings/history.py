@@ -12,6 +12,7 @@ from kdviz.findings.curves import curves
 from kdviz.findings.stacks import Stack, stack
 from kdviz.grid import Cells, Floats
 from kdviz.study.networks import Network
+from kdviz.study.scope import MapSpec
 from kdviz.study.study import Study
 
 
@@ -45,10 +46,10 @@ class History:
 
 
 def histories_of(
-    study: Study, layers: Sequence[tuple[Network, str]], photo: Photo, b: float
+    study: Study, maps: MapSpec, layers: Sequence[tuple[Network, str]], photo: Photo, b: float
 ) -> list[History]:
     """Of the networks that can count this photo at each of their epochs."""
-    stacks = [stack(study, network, layer, [photo]) for network, layer in layers]
+    stacks = [stack(study, maps, network, layer, [photo]) for network, layer in layers]
     stacks = [one for one in stacks if one.complete.all()]
     frames = sorted({checkpoint.epoch or 0 for one in stacks for checkpoint in one.checkpoints})
     return [_history(one, frames, b) for one in stacks]

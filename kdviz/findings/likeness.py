@@ -1,22 +1,27 @@
 """How like its teacher a student or a baseline is, photo by photo. None of it needs a mask."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kdviz import similarity
+from kdviz.data.classes import places
 from kdviz.data.photos import Photo
 from kdviz.dynamics import defined_mean
-from kdviz.errors import some
+from kdviz.errors import Problem
+from kdviz.findings.format_1 import stored_comparison
 from kdviz.findings.intervals import Interval, mean_interval, share_interval
-from kdviz.findings.predictions import Predictions, covered, read_predictions
+from kdviz.findings.predictions import Predictions, covered, prediction_problems, read_predictions
 from kdviz.findings.rows import LikenessRow
-from kdviz.findings.stacks import read_maps
+from kdviz.findings.vectors import LayerCka, cka_by_photo, kl_by_photo, layer_against_layer
 from kdviz.grid import Floats
-from kdviz.study.networks import Network
-from kdviz.study.outputs import Block, Comparison, comparisons, output_order, read_blocks
+from kdviz.study.networks import Checkpoint, Network
+from kdviz.study.pairing import likeness_layers, teacher_of
+from kdviz.study.photo_sets import PhotoSet
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
 Change = Literal["lost", "gained", "inherited"]
@@ -62,19 +67,11 @@ CHANGES: dict[Change, str] = {
 
 
 @dataclass(frozen=True, eq=False)
-class LayerCka:
-    """`values` is the network's layers × the teacher's, each from the input on."""
-
-    layers: list[str]
-    teacher_layers: list[str]
-    values: Floats
-
-
-@dataclass(frozen=True, eq=False)
 class Likeness:
     """One network against its teacher's last checkpoint.
 
     values: for each of `MEASURES` and for `other_maps`, photos × epochs, NaN where undefined.
+        KL and CKA have values on `EARLIER_PHOTOS` photos before the last epoch.
         The two of maps have values on the sample alone. `other_maps` is the correlation with the
         teacher's maps of other photos, which the centre and the architecture give for free.
     changes: for each of `CHANGES`, 1 or 0 for each photo at the last epoch. It is NaN where either
@@ -93,85 +90,94 @@ class Likeness:
     layer_cka: LayerCka | None
 
 
-def read_likeness(study: Study, every_epoch: bool = False) -> list[Likeness]:
-    """Of each student and baseline that has a teacher."""
-    whole = covered(study)
-    teachers: dict[str, Predictions] = {}
-    every = []
+def read_likeness(study: Study, scope: Scope, every_epoch: bool = False) -> list[Likeness]:
+    """Each student and baseline that has a teacher, set against it."""
+    photos, every = covered(study, scope), []
     for network in study.networks.values():
-        steps = comparisons(study, network)[0 if every_epoch else -1 :]
-        if teacher := steps[-1].teacher:
-            if teacher.name not in teachers:
-                last = teacher.measured[-1:]
-                teachers[teacher.name] = read_predictions(whole, teacher, whole.counted, last)
-            every.append(_likeness(study, whole, steps, teacher, teachers[teacher.name]))
+        if teacher := study.networks.get(teacher_of(study.manifest, network.name) or ""):
+            checkpoints = network.measured[0 if every_epoch else -1 :]
+            every.append(likeness_of(study, scope, photos, network, checkpoints, teacher))
     return every
 
 
-def _likeness(
-    study: Study, whole: Study, steps: list[Comparison], teacher: Network, theirs: Predictions
+def likeness_of(
+    study: Study,
+    scope: Scope,
+    photo_set: PhotoSet,
+    network: Network,
+    checkpoints: Sequence[Checkpoint],
+    teacher: Network,
 ) -> Likeness:
-    network, photos = steps[-1].network, whole.counted
-    ours = read_predictions(whole, network, photos, [c.checkpoint for c in steps])
-    order = output_order(ours.classes, theirs.classes, ours.outputs, theirs.outputs)
+    """Any two networks of a study can be compared so, from what is stored of each."""
+    results, photos, taught = study.results, photo_set.counted, teacher.measured[-1]
+    layers = likeness_layers(study.manifest, network.name, teacher.name)
+    ours = read_predictions(study, network, photos, checkpoints)
+    theirs = read_predictions(study, teacher, photos, [taught])
+    order = output_order(ours, theirs)
     values = {name: np.full(ours.output.shape, np.nan) for name in (*MEASURES, "other_maps")}
     values["accuracy"] = ours.right
-    if order:
+
+    if order is not None:
         measured = (ours.output >= 0) & (theirs.output >= 0)
-        agreed = ours.output == np.array(order)[theirs.output]
-        values["agreement"] = np.where(measured, agreed, np.nan)
+        values["agreement"] = np.where(measured, ours.output == order[theirs.output], np.nan)
+    if order is not None and not any(map(results.is_multi_label, (network, teacher))):
+        targets = results.log_probabilities(teacher, taught, photos)
+        for column, checkpoint in enumerate(checkpoints):
+            logs = results.log_probabilities(network, checkpoint, photos)
+            values["kl"][:, column] = kl_by_photo(targets, logs, order)
+    if layers:
+        targets = results.features(teacher, taught, layers[1], photos)
+        for column, checkpoint in enumerate(checkpoints):
+            features = results.features(network, checkpoint, layers[0], photos)
+            values["cka"][:, column] = cka_by_photo(features, targets, photos)
 
-    images, blocks = whole.image_keys(photos), []
-    for column, c in enumerate(steps):
-        blocks = read_blocks(study, c)
-        kl, *hsic = _by_photo(blocks, images)
-        values["kl"][:, column] = kl if order else np.nan
-        values["cka"][:, column] = similarity.cka(*hsic)
-    if layers := steps[-1].layers:
-        sampled = [row for row, photo in enumerate(photos) if photo.name in study.photos]
-        keys = [study.map_key(teacher, teacher.measured[-1], layers[1])]
-        keys += [study.map_key(network, c.checkpoint, layers[0]) for c in steps]
-        taught, *maps = read_maps(study, keys, [photos[row] for row in sampled])[0].swapaxes(0, 1)
-        for column, own in enumerate(maps):
-            correlations = similarity.map_correlations(own, taught)
-            values["map_likeness"][sampled, column], values["other_maps"][sampled, column] = (
-                correlations
-            )
-    changes, pictured = _changes(ours, theirs), _layer_cka(blocks, set(images))
-    same = order is not None or not (ours.outputs and theirs.outputs)
-    return Likeness(network, teacher, layers, photos, ours, theirs, same, values, changes, pictured)
+        sampled = [row for row, photo in enumerate(photos) if photo.name in scope.photos.named]
+        keys = [scope.maps.key(teacher, taught, layers[1])]
+        keys += [scope.maps.key(network, checkpoint, layers[0]) for checkpoint in checkpoints]
+        stored = results.maps(keys, [photos[row] for row in sampled])
+        maps = np.where(stored.flagged[..., None, None], np.nan, stored.entropy).swapaxes(0, 1)
+        for column, own in enumerate(maps[1:]):
+            same, others = similarity.map_correlations(own, maps[0])
+            values["map_likeness"][sampled, column] = same
+            values["other_maps"][sampled, column] = others
+
+    pictured = layer_against_layer(results, network, teacher, photo_set)
+    for column, checkpoint in enumerate(checkpoints):
+        is_unknown = np.isnan(
+            values["kl"][:, column] if order is not None else values["cka"][:, column]
+        ).all()
+        listed = photo_set.listed
+        if is_unknown and (
+            old := stored_comparison(study, network, checkpoint, teacher, layers, listed)
+        ):
+            rows = [bool(photo.label) or len(photos) == len(listed) for photo in listed]
+            values["kl"][:, column] = np.nan if order is None else old.kl[rows]
+            values["cka"][:, column] = similarity.cka(*old.hsic[:, rows])
+            pictured = pictured or (old.layer_cka and LayerCka(*old.layer_cka))
+    same_classes = order is not None or not (ours.outputs and theirs.outputs)
+    changes = _changes(ours, theirs)
+    return Likeness(
+        network, teacher, layers, photos, ours, theirs, same_classes, values, changes, pictured
+    )
 
 
-def _by_photo(blocks: list[Block], images: list[str]) -> Floats:
-    """KL and the three HSICs, as 4 × images. A later block overrules an earlier."""
-    values, rows = np.full((4, len(images) + 1), np.nan), {i: row for row, i in enumerate(images)}
-    for block in blocks:
-        places = [rows.get(image, -1) for image in block.images]  # the last column takes the rest
-        if block.kl:
-            values[0, places] = np.array(block.kl, dtype=float)
-        if block.hsic:
-            values[1:, places] = np.array(block.hsic, dtype=float)
-    return values[:, [rows[image] for image in images]]
+def output_order(ours: Predictions, theirs: Predictions) -> NDArray[np.intp] | None:
+    """For each of their outputs, the index of ours for the same class. None if the classes differ.
 
-
-def _layer_cka(blocks: list[Block], images: set[str]) -> LayerCka | None:
-    """The mean over the newest blocks that cover these images."""
-    newest: list[Block] = []
-    for block in reversed(blocks):
-        fits = not newest or block.layers == newest[0].layers
-        if block.layers and fits and not images.isdisjoint(block.images):
-            newest.append(block)
-            images = images.difference(block.images)
-    if not (newest and newest[0].layers):
+    Networks with as many outputs are taken to have the same classes, unless both name theirs.
+    """
+    if not ours.outputs or ours.outputs != theirs.outputs:
         return None
-    values = defined_mean(np.array([block.layer_cka for block in newest], dtype=float))
-    return LayerCka(newest[0].layers[0], newest[0].layers[1], values)
+    if ours.classes is None or theirs.classes is None:
+        return np.arange(ours.outputs)
+    order = places(theirs.classes, ours.classes)
+    return order if len(set(order.tolist()) - {-1}) == ours.outputs else None
 
 
 def _changes(ours: Predictions, theirs: Predictions) -> dict[Change, Floats]:
     we, they = ours.right[:, -1], theirs.right[:, -1]
-    answers = zip(ours.output[:, -1].tolist(), theirs.output[:, -1].tolist(), strict=True)
-    same = np.array([ours.name(a) == theirs.name(b) for a, b in answers], dtype=bool)
+    as_ours = np.append(places(theirs.classes or (), ours.classes or ()), -1)
+    same = ours.output[:, -1] == as_ours[theirs.output[:, -1] if theirs.classes else -1]
     return {
         "lost": they * (1 - we),
         "gained": we * (1 - they),
@@ -237,29 +243,28 @@ def by_class(runs: Sequence[Likeness]) -> list[ClassChange]:
     return sorted(rows, key=lambda row: (row.gained - row.lost, -row.lost))
 
 
-def likeness_notes(every: Sequence[Likeness]) -> Iterator[str]:
-    unjudged: dict[int, dict[str, None]] = {}  # the networks that leave out so many photos
+def likeness_problems(every: Sequence[Likeness]) -> list[Problem]:
+    """Why any measure is withheld or incomplete."""
+    problems = []
     for one in every:
-        name, teacher, last = one.network.name, one.teacher.name, one.ours.output[:, -1]
+        name, teacher = one.network.name, one.teacher.name
         if not one.same_classes:
-            yield (
+            sentence = (
                 f"{name} and {teacher} have different classes ({one.ours.outputs:,} and "
                 f"{one.theirs.outputs:,}), so agreement and KL are undefined."
             )
+            problems.append(Problem("not comparable", "network", name, sentence))
         if one.layers is None:
-            yield f"No layer of {name} matches one of {teacher}, so it has no CKA or map likeness."
-        if (last < 0).any() or (one.same_classes and np.isnan(one.values["kl"][:, -1]).all()):
-            yield (
-                "Some outputs are not measured, so likeness is incomplete. `kdviz measure` adds "
-                "them, if the checkpoints are still there."
+            sentence = (
+                f"No layer of {name} matches one of {teacher}, so it has no CKA or map likeness."
             )
-        for who, predictions in ((name, one.ours), (teacher, one.theirs)):
-            labelled = np.array(list(map(bool, predictions.labels)), dtype=bool)
-            measured = labelled & (predictions.output[:, -1] >= 0)
-            if count := int(np.isnan(predictions.right[measured, -1]).sum()):
-                unjudged.setdefault(count, {})[who] = None
-    for count, names in unjudged.items():
-        yield (
-            f"Accuracy leaves out {count:,} photos for {some(names)}: their classes are not among "
-            "the names of the outputs, which are `classes` in study.toml."
-        )
+            problems.append(Problem("unmatched", "network", name, sentence))
+        for who, own in ((name, one.ours), (teacher, one.theirs)):
+            if ((own.output[:, -1] < 0) & ~own.not_finite[:, -1]).any():
+                sentence = (
+                    "Some outputs are not measured, so likeness is incomplete. `kdviz measure` "
+                    "adds them, if the checkpoints and photos are still there."
+                )
+                problems.append(Problem("not measured", "study", "", sentence))
+            problems += prediction_problems(who, own)
+    return list(dict.fromkeys(problems))

@@ -20,6 +20,7 @@ from kdviz.findings.verdicts import FEWEST_PHOTOS
 from kdviz.grid import Floats
 from kdviz.study.networks import Network
 from kdviz.study.pairing import layers_beside, methods
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
 
@@ -51,7 +52,9 @@ def method_pairs(study: Study) -> list[MethodPair]:
     return [MethodPair(method, against, ours, theirs) for (method, ours), (against, theirs) in both]
 
 
-def method_stacks(study: Study, pair: MethodPair, convention: Convention) -> list[list[Stack]]:
+def method_stacks(
+    study: Study, scope: Scope, pair: MethodPair, convention: Convention
+) -> list[list[Stack]]:
     """For each layer that all the runs have, their maps on the same photos and epochs.
 
     The distilled layer comes first. With no layer in common, there is one empty list.
@@ -62,7 +65,7 @@ def method_stacks(study: Study, pair: MethodPair, convention: Convention) -> lis
     places = [
         [(study.networks[n], x) for n, x in m.items()] for m in choices if len(m) == len(names)
     ]
-    return [side_by_side(study, own, study.counted, convention) for own in places] or [[]]
+    return [side_by_side(study, scope, own, convention) for own in places] or [[]]
 
 
 def method_difference(ours: Floats, theirs: Floats, paired: bool) -> Interval:

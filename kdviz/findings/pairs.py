@@ -11,10 +11,11 @@ from kdviz.findings.conventions import Convention
 from kdviz.findings.curves import curves, rho_of
 from kdviz.findings.metrics import METRICS, by_photo
 from kdviz.findings.prerequisites import NO_FOREGROUNDS, has_foregrounds
-from kdviz.findings.stacks import Stack, read_maps, side_by_side, stack
+from kdviz.findings.stacks import Stack, side_by_side, stack
 from kdviz.findings.verdicts import Difference, difference
 from kdviz.study.networks import Network
 from kdviz.study.pairing import NetworkLayer, pairings
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
 
@@ -62,7 +63,7 @@ class Pair:
         }
 
 
-def pairs(study: Study, convention: Convention) -> list[Pair]:
+def pairs(study: Study, scope: Scope, convention: Convention) -> list[Pair]:
     """One for each layer of a student that has a baseline, where both networks are available."""
 
     def available(place: NetworkLayer | None) -> tuple[Network, str] | None:
@@ -74,12 +75,14 @@ def pairs(study: Study, convention: Convention) -> list[Pair]:
         student, baseline = available(pairing.student), available(pairing.baseline)
         if not (student and baseline):
             continue
-        ours, theirs = side_by_side(study, [student, baseline], study.counted, convention)
+        ours, theirs = side_by_side(study, scope, [student, baseline], convention)
         taught = None
         if teacher := available(pairing.teacher):
-            taught = stack(study, *teacher, ours.photos, convention, teacher[0].measured[-1:])
+            taught = stack(
+                study, scope.maps, *teacher, ours.photos, convention, teacher[0].measured[-1:]
+            )
         taught = taught if taught and taught.complete.all() else None
-        reason = None if ours.photos else _why_no_photos(study, convention)
+        reason = None if ours.photos else _why_no_photos(study, scope, convention)
         compared.append(Pair(ours, theirs, taught, reason))
     return compared
 
@@ -92,18 +95,18 @@ def remeasured_rho(study: Study, one: Stack, b: float) -> float:
     """
     convention, last = one.convention, one.checkpoints[-1]
     epochs = sum(convention.in_union(checkpoint.epoch) for checkpoint in one.checkpoints)
-    map_keys = [study.map_key(one.network, last, one.layer, repeat) for repeat in range(epochs)]
-    if epochs < 2 or not one.photos or not all(map(study.store.solvers, map_keys[::-1])):
+    map_keys = [one.maps.repeat(n).key(one.network, last, one.layer) for n in range(epochs)]
+    if epochs < 2 or not one.photos or len(study.results.having_maps(map_keys)) < epochs:
         return math.nan
-    entropy = read_maps(study, map_keys[::-1], one.photos)[0]
+    entropy = study.results.maps(map_keys[::-1], one.photos).entropy
     if np.isnan(entropy[..., 0, 0]).any():
         return math.nan
     counts = count_concepts(entropy, one.foreground, b, convention.pooled_background)
     return float(defined_mean(rho_of(counts.on, convention)[:, -1]))
 
 
-def _why_no_photos(study: Study, convention: Convention) -> str:
-    if not has_foregrounds(study):
+def _why_no_photos(study: Study, scope: Scope, convention: Convention) -> str:
+    if not has_foregrounds(study, scope):
         return NO_FOREGROUNDS
     filtered = "" if convention.filter_from_epoch is None else " and passes the authors' filter"
     return f"No photo has a map of both networks at every epoch{filtered}."

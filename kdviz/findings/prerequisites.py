@@ -6,8 +6,8 @@ from kdviz.concepts import countable
 from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError
 from kdviz.findings.stacks import read_foregrounds
-from kdviz.measure.planning import pending_foregrounds
 from kdviz.study.pairing import pairing_problems
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.study.unused import setting_warnings
 
@@ -17,17 +17,18 @@ NO_FOREGROUNDS = (
 )
 
 
-def has_foregrounds(study: Study) -> bool:
-    return bool(countable(read_foregrounds(study, study.counted)[0]).any())
+def has_foregrounds(study: Study, scope: Scope) -> bool:
+    return bool(countable(read_foregrounds(study, scope.photos.counted)[0]).any())
 
 
 def missing_prerequisites(study: Study) -> list[str]:
     """Warnings for `init`, the Recorder, `measure` and the Study page."""
     warnings = [*pairing_problems(study.manifest), *setting_warnings(study.manifest)]
     try:
-        warnings += study.listing.notes
-        uncounted = bool(study.photos) and not (
-            has_foregrounds(study) or pending_foregrounds(study)
+        photos = (scope := study.scope()).photos
+        warnings += [problem.sentence for problem in photos.problems if problem.kind != "left out"]
+        uncounted = bool(photos) and not (
+            has_foregrounds(study, scope) or study.foregrounds.unlabelled(photos.listed)
         )
     except KdvizError as error:  # a network can be recorded while the photos are away
         return [*warnings, str(error)]
@@ -40,7 +41,7 @@ def missing_prerequisites(study: Study) -> list[str]:
 
 def model_labelled_note(study: Study, photos: Sequence[Photo]) -> str | None:
     """For wherever these photos' foregrounds are used."""
-    if not (count := len(study.model_labelled(photos))):
+    if not (count := len(study.foregrounds.having("model-labelled", photos))):
         return None
     return (
         "The foreground is model-labelled."

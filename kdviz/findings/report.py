@@ -14,7 +14,7 @@ from kdviz.findings.conclusions import Comparison, Conclusion, comparisons, conc
 from kdviz.findings.controls import Controls, control_rows, read_controls, trust
 from kdviz.findings.conventions import PAPER, Convention
 from kdviz.findings.curves import curves
-from kdviz.findings.likeness import Likeness, likeness_notes, likeness_row, read_likeness
+from kdviz.findings.likeness import Likeness, likeness_problems, likeness_row, read_likeness
 from kdviz.findings.methods import (
     MethodPair,
     concept_rows,
@@ -43,9 +43,9 @@ from kdviz.findings.rows import (
 from kdviz.findings.shortcut import TagRow, tag_rows
 from kdviz.findings.stacks import Stack, own_stack, read_foregrounds
 from kdviz.measure.planning import OUTDATED, lost_words, plan
-from kdviz.study.keys import NOISE_DEVICES
-from kdviz.study.networks import Checkpoint
+from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.pairing import pairing_problems, training_method
+from kdviz.study.scope import MapSpec, Scope
 from kdviz.study.study import Study
 from kdviz.study.unused import setting_warnings
 
@@ -63,6 +63,7 @@ class Evidence:
     """
 
     study: Study
+    scope: Scope
     convention: Convention
     own: list[Stack]
     pairs: list[Pair]
@@ -133,35 +134,49 @@ def _columns(row: Any) -> dict[str, Any]:
     return without_nan(columns)
 
 
-def study_scope(study: Study, b: float | None = None) -> NumberScope:
+def study_scope(study: Study, scope: Scope, b: float | None = None) -> NumberScope:
     """What all of a report's numbers share."""
     units = dict.fromkeys(
         n.unit for n in study.networks.values() if n.measured[-1].epoch is not None
     )
-    return NumberScope(unit=" or ".join(units) or "epoch", tag=study.tag, grain=study.grain, b=b)
+    return NumberScope(
+        unit=" or ".join(units) or "epoch", tag=scope.tag, grain=scope.maps.grain, b=b
+    )
 
 
-def gather(study: Study, convention: Convention = PAPER) -> Evidence:
+def gather(study: Study, scope: Scope, convention: Convention = PAPER) -> Evidence:
     own = [
-        own_stack(study, network, layer, convention)
+        own_stack(study, scope, network, layer, convention)
         for network in study.networks.values()
         for layer in network.spec.layers
     ]
-    paired = pairs(study, convention)
-    methods = {pair: method_stacks(study, pair, convention) for pair in method_pairs(study)}
+    paired = pairs(study, scope, convention)
+    methods = {pair: method_stacks(study, scope, pair, convention) for pair in method_pairs(study)}
     compared = comparisons(study.manifest, paired, methods)
     explaining = [one for pair in paired for one in (pair.student, pair.baseline)] or own
-    likeness = read_likeness(study)
-    notes = dict.fromkeys([*_notes(study, explaining), *likeness_notes(likeness)])
-    controls, accuracies = read_controls(study), _accuracies(study)
+    likeness = read_likeness(study, scope)
+    notes = dict.fromkeys(
+        [*_notes(study, scope, explaining), *map(str, likeness_problems(likeness))]
+    )
+    controls, accuracies = read_controls(study, scope), _accuracies(study, scope)
     return Evidence(
-        study, convention, own, paired, methods, compared, controls, likeness, accuracies, [*notes]
+        study,
+        scope,
+        convention,
+        own,
+        paired,
+        methods,
+        compared,
+        controls,
+        likeness,
+        accuracies,
+        [*notes],
     )
 
 
 def report(evidence: Evidence, b: float) -> Report:
     study = evidence.study
-    scope = replace(study_scope(study, b), convention=evidence.convention.name)
+    scope = replace(study_scope(study, evidence.scope, b), convention=evidence.convention.name)
     concluded = {one.name: conclude(one, scope, evidence.controls) for one in evidence.comparisons}
     differences, hypotheses = [], []
     for pair in evidence.pairs:
@@ -180,7 +195,7 @@ def report(evidence: Evidence, b: float) -> Report:
     def row(one: Stack) -> NetworkRow:
         is_last = one.checkpoints[-1] == one.network.measured[-1]
         measured = evidence.accuracies[one.network.name].accuracy
-        return network_row(study, one, b, measured if is_last else math.nan)
+        return network_row(study, evidence.scope, one, b, measured if is_last else math.nan)
 
     return Report(
         evidence=evidence,
@@ -207,17 +222,17 @@ def report(evidence: Evidence, b: float) -> Report:
             )
         ],
         accuracies=list(evidence.accuracies.values()),
-        tags=tag_rows(study, b) if study.tag else [],
+        tags=tag_rows(study, evidence.scope, b) if scope.tag else [],
         trust=trust(evidence.controls),
         notes=evidence.notes,
     )
 
 
 def network_row(
-    study: Study, one: Stack, b: float, measured_accuracy: float = math.nan
+    study: Study, scope: Scope, one: Stack, b: float, measured_accuracy: float = math.nan
 ) -> NetworkRow:
     """A stack's metrics. The accuracy that was noted in training goes before the measured one."""
-    noted = _noted_accuracy(study, one.checkpoints[-1])
+    noted = _noted_accuracy(study, scope, one.network, one.checkpoints[-1])
     return NetworkRow(
         network=one.network.name,
         role=one.network.spec.role,
@@ -231,43 +246,43 @@ def network_row(
     )
 
 
-def _noted_accuracy(study: Study, checkpoint: Checkpoint) -> float:
+def _noted_accuracy(study: Study, scope: Scope, network: Network, checkpoint: Checkpoint) -> float:
     """The accuracy that training noted. It holds only under the tag that training had."""
-    noted = study.store.record("accuracy", checkpoint.weights)
-    return math.nan if noted is None or study.tag not in (None, "right") else float(noted)
+    noted = study.results.noted_accuracies(network) if scope.tag in (None, "right") else {}
+    return noted.get(checkpoint, math.nan)
 
 
-def _accuracies(study: Study) -> dict[str, AccuracyRow]:
+def _accuracies(study: Study, scope: Scope) -> dict[str, AccuracyRow]:
     """Each network's last checkpoint, on all the photos that can be judged."""
-    whole, rows = covered(study), {}
+    photos, rows = covered(study, scope).counted, {}
     for name, network in study.networks.items():
         last = network.measured[-1]
-        right = read_predictions(whole, network, whole.counted, [last]).right[:, 0]
+        right = read_predictions(study, network, photos, [last]).right[:, 0]
         measured = int(np.isfinite(right).sum()), float(defined_mean(right))
-        rows[name] = AccuracyRow(name, last.epoch, *measured, _noted_accuracy(study, last))
+        noted = _noted_accuracy(study, scope, network, last)
+        rows[name] = AccuracyRow(name, last.epoch, *measured, noted)
     return rows
 
 
-def _notes(study: Study, stacks: Sequence[Stack]) -> Iterator[str]:
+def _notes(study: Study, scope: Scope, stacks: Sequence[Stack]) -> Iterator[str]:
     yield from pairing_problems(study.manifest)
     yield from setting_warnings(study.manifest)
-    yield from (*study.listing.left_out, *study.listing.notes)
-    yield from study.problems
-    yield from _mixed_noise(study)
-    todo = plan(study)
+    yield from map(str, [*covered(study, scope).problems, *study.problems])
+    yield from _mixed_noise(study, scope.maps)
+    todo = plan(study, scope)
     if todo.missing and todo.stored:
-        flag = "" if study.grain == study.manifest.grain else f" --grain {study.grain:g}"
+        flag = "" if scope.maps.grain == study.manifest.grain else f" --grain {scope.maps.grain:g}"
         yield f"{todo.missing} of {todo.wanted} maps are missing. Run `kdviz measure{flag}`."
     if todo.lost:
         yield lost_words(todo.lost)
     if todo.outdated:
         yield OUTDATED
-    if unclassed := len(study.photos) - len(study.counted):
+    if unclassed := len(scope.photos) - len(scope.photos.counted):
         yield f"Photos of no class, left out of every mean: {unclassed}."
-    counted = countable(read_foregrounds(study, study.counted)[0])
+    counted = countable(read_foregrounds(study, scope.photos.counted)[0])
     if counted.any() and (lost := (~counted).sum()):
         yield f"Photos with no foreground or no background, left out of every mean: {lost}."
-    if words := model_labelled_note(study, study.counted):
+    if words := model_labelled_note(study, scope.photos.counted):
         yield words
     students = {
         n: network.spec for n, network in study.networks.items() if network.spec.role == "student"
@@ -283,13 +298,10 @@ def _notes(study: Study, stacks: Sequence[Stack]) -> Iterator[str]:
         yield from (text for text in one.notes if counted.any() or text != one.distances.note)
 
 
-def _mixed_noise(study: Study) -> Iterator[str]:
-    drawn = [entry.split() for entry in study.store.records(NOISE_DEVICES)]
-    if len({device for _, device in drawn}) < 2:
-        return
+def _mixed_noise(study: Study, maps: MapSpec) -> Iterator[str]:
     networks = study.networks.values()
-    own = {study.map_key(n, c, x) for n in networks for c in n.measured for x in n.spec.layers}
-    if len(devices := sorted({device for map_key, device in drawn if map_key in own})) > 1:
+    own = (maps.key(n, c, x) for n in networks for c in n.measured for x in n.spec.layers)
+    if len(devices := sorted(study.results.noise_devices(own))) > 1:
         yield (
             f"The maps were measured on {listed(devices)}, which draw different noise from one "
             "seed. So not every epoch has the same noise, and ρ can come out a little low."

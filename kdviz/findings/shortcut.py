@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from kdviz.concepts import count_concepts
-from kdviz.data.tags import TAG_KINDS, TagKind
+from kdviz.data.tags import TagKind
 from kdviz.dynamics import defined_mean
 from kdviz.findings.gallery import read_gallery
 from kdviz.study.pairing import layer_choices
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
 
@@ -28,11 +29,14 @@ class TagRow:
     n_fg: float
 
 
-def tag_rows(study: Study, b: float) -> list[TagRow]:
+def tag_rows(study: Study, scope: Scope, b: float) -> list[TagRow]:
     layer = layer_choices(study.manifest, list(study.networks))[0]
-    studies = {kind: study.with_tag(kind) for kind in TAG_KINDS}
-    galleries = {kind: read_gallery(one, layer, one.counted) for kind, one in studies.items()}
-    chosen = galleries[study.tag or "right"]
+    galleries = {
+        one.tag: read_gallery(study, one.maps, layer, one.photos.counted)
+        for one in study.scopes(scope.maps.grain)
+        if one.tag
+    }
+    chosen = galleries[scope.tag or "right"]
     counts = count_concepts(chosen.entropy, chosen.foreground, b)
     concepts = np.where(np.isnan(counts.n_fg)[..., None, None], np.nan, counts.on | counts.off)
     shares = [

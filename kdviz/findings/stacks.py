@@ -6,6 +6,7 @@ from itertools import compress
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kdviz.concepts import ConceptCounts, count_concepts, countable
 from kdviz.data.photos import Photo
@@ -14,6 +15,7 @@ from kdviz.findings.conventions import PAPER, Convention
 from kdviz.findings.distances import Distances, distances
 from kdviz.grid import GRID, Cells, Floats, Singles
 from kdviz.study.networks import Checkpoint, Network
+from kdviz.study.scope import MapSpec, Scope
 from kdviz.study.study import Study
 
 
@@ -22,15 +24,19 @@ class Stack:
     """One layer of one network.
 
     entropy: photos × epochs × 16 × 16, NaN where a map is missing.
+    flagged, version: photos × epochs, as in `StoredMaps`.
     foreground: photos × 16 × 16. `countable` photos have both object and background cells.
     """
 
     network: Network
     layer: str
+    maps: MapSpec
     convention: Convention
     photos: tuple[Photo, ...]
     checkpoints: tuple[Checkpoint, ...]
     entropy: Singles
+    flagged: Cells
+    version: NDArray[np.int64]
     foreground: Cells
     countable: Cells
     distances: Distances
@@ -65,59 +71,60 @@ class Stack:
             self,
             photos=tuple(compress(self.photos, rows)),
             entropy=self.entropy if rows.all() else self.entropy[rows],
+            flagged=self.flagged[rows],
+            version=self.version[rows],
             foreground=self.foreground[rows],
             countable=self.countable[rows],
             notes=(*self.notes, *notes),
         )
 
 
-def read_maps(
-    study: Study, map_keys: Sequence[str], photos: Sequence[Photo]
-) -> tuple[Singles, Floats, int]:
-    """Entropies and errors, photos × sources, NaN where missing; and how many maps are flagged."""
-    entropy = np.empty((len(photos), len(map_keys), GRID, GRID), np.float32)
-    errors, flagged, images = np.empty(entropy.shape[:2]), 0, study.image_keys(photos)
-    for column, map_key in enumerate(map_keys):
-        entropy[:, column], errors[:, column], unreached = study.store.maps(map_key, images)
-        flagged += unreached
-    return entropy, errors, flagged
-
-
 def read_foregrounds(study: Study, photos: Sequence[Photo]) -> tuple[Cells, list[str]]:
     """Photos × 16 × 16, empty where none is marked; and why any mask could not be read."""
-    foregrounds, empty = study.foregrounds(photos), np.zeros((GRID, GRID), dtype=bool)
+    foregrounds, empty = study.foregrounds.read(photos), np.zeros((GRID, GRID), dtype=bool)
     cells = [one if isinstance(one, np.ndarray) else empty for one in foregrounds]
     notes = [str(one) for one in foregrounds if isinstance(one, KdvizError)]
     return np.array(cells, dtype=bool).reshape(-1, GRID, GRID), notes
 
 
+def mapped(study: Study, maps: MapSpec, network: Network, layer: str) -> tuple[Checkpoint, ...]:
+    """The measured checkpoints, without those that went before they got maps of this kind."""
+    keys = {c: maps.key(network, c, layer) for c in network.measured if not c.is_there}
+    stored = study.results.having_maps(list(keys.values()))
+    return (
+        tuple(c for c in network.measured if c not in keys or keys[c] in stored) or network.measured
+    )
+
+
 def stack(
     study: Study,
+    maps: MapSpec,
     network: Network,
     layer: str,
     photos: Sequence[Photo],
     convention: Convention = PAPER,
     checkpoints: Sequence[Checkpoint] = (),
 ) -> Stack:
-    checkpoints = tuple(checkpoints or network.measured)
-    entropy, _, flagged = read_maps(
-        study, [study.map_key(network, c, layer) for c in checkpoints], photos
-    )
+    checkpoints = tuple(checkpoints or mapped(study, maps, network, layer))
+    stored = study.results.maps([maps.key(network, c, layer) for c in checkpoints], photos)
     foreground, notes = read_foregrounds(study, photos)
     moved = distances(study, network, layer, convention)
     if moved.note and len(checkpoints) > 1:
         notes.append(moved.note)
-    if flagged:
+    if flagged := stored.flagged.sum():
         notes.append(
             f"{flagged} maps of {network.name} are flagged: they never reached their target."
         )
     return Stack(
         network,
         layer,
+        maps,
         convention,
         tuple(photos),
         checkpoints,
-        entropy,
+        stored.entropy,
+        stored.flagged,
+        stored.version,
         foreground,
         countable(foreground),
         moved,
@@ -125,24 +132,31 @@ def stack(
     )
 
 
-def own_stack(study: Study, network: Network, layer: str, convention: Convention = PAPER) -> Stack:
+def own_stack(
+    study: Study, scope: Scope, network: Network, layer: str, convention: Convention = PAPER
+) -> Stack:
     """A network by itself: all of its own epochs, on the photos that count."""
     if convention.filter_from_epoch is None:
-        return stack(study, network, layer, study.counted, convention)
-    return side_by_side(study, [(network, layer)], study.counted, convention)[0]
+        return stack(study, scope.maps, network, layer, scope.photos.counted, convention)
+    return side_by_side(study, scope, [(network, layer)], convention)[0]
 
 
 def side_by_side(
     study: Study,
+    scope: Scope,
     layers: Sequence[tuple[Network, str]],
-    photos: Sequence[Photo],
     convention: Convention = PAPER,
 ) -> list[Stack]:
     """Networks to compare: on the same photos and, since ρ falls with their number, epochs.
 
     A network with one checkpoint keeps it, and does not limit the others' epochs.
     """
-    runs = [{(n.unit, c.epoch) for c in n.measured} for n, _ in layers if len(n.measured) > 1]
+    own = [mapped(study, scope.maps, network, layer) for network, layer in layers]
+    runs = [
+        {(network.unit, c.epoch) for c in checkpoints}
+        for (network, _), checkpoints in zip(layers, own, strict=True)
+        if len(checkpoints) > 1
+    ]
     shared = set.intersection(*runs) if runs else set()
     names, notes = " and ".join(network.name for network, _ in layers), []
     if any(run != shared for run in runs):
@@ -157,7 +171,9 @@ def side_by_side(
         common = [
             c for c in network.measured if len(shared) > 1 and (network.unit, c.epoch) in shared
         ]
-        stacks.append(stack(study, network, layer, photos, convention, common))
+        stacks.append(
+            stack(study, scope.maps, network, layer, scope.photos.counted, convention, common)
+        )
     rows = np.logical_and.reduce([one.complete for one in stacks])
     if (epoch := convention.filter_from_epoch) is not None:
         dropped = rows & np.logical_or.reduce([one.keeps_background(epoch) for one in stacks])

@@ -1,6 +1,6 @@
 """Computing what a study lacks. Maps are stored as they finish, so work resumes anywhere."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -9,27 +9,19 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, Problem
 from kdviz.files.access import WRITE_REMEDY, confined
-from kdviz.measure.planning import (
-    missing_controls,
-    pending_controls,
-    pending_foregrounds,
-    pending_outputs,
-    pending_tasks,
-    plan,
-)
-from kdviz.measure.tasks import ControlTask, ForegroundTask, MapTask, OutputTask, Task
+from kdviz.measure import planning
+from kdviz.measure.tasks import ControlTask, FactoryTask, ForegroundTask, MapTask, OutputTask, Task
 from kdviz.measure.workers import WorkerPool
-from kdviz.study.keys import UNUSABLE
-from kdviz.study.result_batch import ResultBatch
+from kdviz.study.results import ResultBatch
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
 if TYPE_CHECKING:
     from kdviz.measure.runner import ModelRunner
 
-Report = Callable[[float, int], None]  # gets the work done and the work wanted, in maps
-
+OnProgress = Callable[[float, int], None]  # gets the work done and the work wanted, in maps
 
 OUTPUTS_PER_MAP = 100  # photos through one network, in the time of one map
 
@@ -38,21 +30,33 @@ OUTPUTS_PER_MAP = 100  # photos through one network, in the time of one map
 class Wanted:
     """Foregrounds and outputs are always measured. These say what else is.
 
-    refresh: also replace outdated maps. noise: add the maps of the re-measured ρ.
-    controls: score the maps, once they are all there.
+    grain: of the maps, if not the study's own. refresh: also replace outdated maps.
+    noise: add the maps of the re-measured ρ. controls: score the maps, once they are all there.
     """
 
     maps: bool = True
     refresh: bool = False
     noise: bool = False
     controls: bool = False
+    grain: float | None = None
 
 
 @dataclass
-class Outcome:
-    measured: int = 0
-    problems: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+class Tally:
+    """The number of maps that a run has measured, and the problems that it has met."""
+
+    maps: int = 0
+    problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def failures(self) -> list[Problem]:
+        """The problems that fail the run. A photo that is only left out of the outputs does not."""
+        return [problem for problem in self.problems if problem.kind != "left out"]
+
+    def add(self, problems: Iterable[Problem]) -> None:
+        """Each sentence is kept once, as a failure if it ever is one."""
+        every = sorted([*self.problems, *problems], key=lambda problem: problem.kind != "left out")
+        self.problems = list({problem.sentence: problem for problem in every}.values())
 
 
 class Measuring:
@@ -65,17 +69,18 @@ class Measuring:
     def __init__(
         self,
         study: Study,
-        report: Report,
+        report: OnProgress,
         wanted: Wanted,
         on_wait: Callable[[], None] = lambda: None,
     ) -> None:
         self._study, self._report, self._asked, self._on_wait = study, report, wanted, on_wait
         self._wanted = self._done = 0
-        self._failed: set[str] = set()
-        self._left_out_more = False
-        self._outcome = Outcome(problems=study.problems)
+        self._failed: set[str] = set()  # the keys of work that cannot succeed
+        self._checked: set[str] = set()  # the names of factories' networks
+        self._is_stale = False
+        self._tally = Tally()
 
-    def on(self, runner: "ModelRunner") -> Outcome:
+    def on(self, runner: "ModelRunner") -> Tally:
         with self._turn():
             for task in self._pieces(chain.from_iterable(self._stages()), runner.group_size):
 
@@ -86,7 +91,7 @@ class Measuring:
                 self._keep(task, runner.run(task, progress))
         return self._finish()
 
-    def by(self, pool: WorkerPool) -> Outcome:
+    def by(self, pool: WorkerPool) -> Tally:
         """Only this process writes. Few tasks are submitted at a time, so memory stays flat."""
         with self._turn():
             for stage in self._stages():
@@ -96,9 +101,8 @@ class Measuring:
     @contextmanager
     def _turn(self) -> Iterator[None]:
         folder = self._study.writable
-        lock = FileLock(
-            confined(folder / f".measuring-{self._study.grain:g}.lock", folder), mode=0o666
-        )
+        grain = self._study.scope(self._asked.grain).maps.grain
+        lock = FileLock(confined(folder / f".measuring-{grain:g}.lock", folder), mode=0o666)
         try:
             for attempt in count():
                 with suppress(Timeout):
@@ -116,33 +120,40 @@ class Measuring:
         finally:
             lock.release()
 
-    def _stages(self) -> Iterator[Iterator[Task]]:
+    def _stages(self) -> Iterator[Iterable[Task]]:
         """Each must be finished before the next is begun."""
         while True:
-            self._wanted, self._done, self._left_out_more = 0, 0, False
-            for stage in [
-                s for study in self._study.under_every_tag() for s in self._planned(study)
-            ]:
+            self._wanted, self._done, self._is_stale = 0, 0, False
+            checks = planning.factory_checks(self._study)
+            unchecked = [task for task in checks if task.network.name not in self._checked]
+            scopes = self._study.scopes(self._asked.grain)
+            for stage in chain([unchecked], self._planned(scopes)):
                 yield stage
-                if self._left_out_more:
+                if self._is_stale:
                     break
             else:
                 return
-            self._study = self._study.reopened()  # without the checkpoints that proved unusable
-            self._outcome.problems += self._study.problems
+            self._study = self._study.reopened()  # with the networks as they have proved to be
 
-    def _planned(self, study: Study) -> Iterator[Iterator[Task]]:
-        quick: list[Task] = [*pending_foregrounds(study), *pending_outputs(study)]
-        self._wanted += sum(map(_size, quick))
-        yield iter(quick)
-        if self._asked.maps:
-            todo = plan(study, self._asked.noise)
-            self._wanted += todo.wanted
-            self._done += todo.stored - (todo.outdated if self._asked.refresh else 0)
-            yield pending_tasks(study, self._asked.refresh, self._asked.noise)
-        if self._asked.controls:
-            self._wanted += missing_controls(study)
-            yield pending_controls(study)
+    def _planned(self, scopes: list[Scope]) -> Iterator[Iterable[Task]]:
+        """All the work is counted before any is begun, so that the progress only rises."""
+        study, asked, stages = self._study, self._asked, list[Iterable[Task]]()
+        for scope in scopes:
+            quick: list[Task] = [
+                *planning.pending_foregrounds(study, scope),
+                *planning.pending_outputs(study, scope),
+            ]
+            self._wanted += sum(map(_size, quick))
+            stages.append(quick)
+            if asked.maps:
+                todo = planning.plan(study, scope, asked.noise)
+                self._wanted += todo.wanted
+                self._done += todo.stored - (todo.outdated if asked.refresh else 0)
+                stages.append(planning.pending_maps(study, scope, asked.refresh, asked.noise))
+            if asked.controls:
+                self._wanted += planning.missing_controls(study, scope)
+                stages.append(planning.pending_controls(study, scope))
+        yield from stages
 
     def _submit_all(self, pieces: Iterator[Task], pool: WorkerPool) -> None:
         out: dict[Future[ResultBatch], Task] = {}
@@ -155,47 +166,51 @@ class Measuring:
             for future in wait(out, timeout=5, return_when=FIRST_COMPLETED).done:
                 self._keep(out.pop(future), pool.result(future))
 
-    def _pieces(self, tasks: Iterator[Task], group_size: int) -> Iterator[Task]:
+    def _pieces(self, tasks: Iterable[Task], group_size: int) -> Iterator[Task]:
+        """The tasks, with maps in groups, and without those that are bound to fail."""
         for task in tasks:
-            if isinstance(task, ControlTask) and task.maps.map_key in self._failed:
-                self._done += 1
-                continue
-            if not isinstance(task, MapTask):
-                yield task
-                continue
-            photos = iter(task.photos.items())
-            while piece := dict(islice(photos, group_size)):
-                if task.map_key in self._failed:
-                    self._done += len(piece)
+            pieces: Iterable[Task] = [task]
+            if isinstance(task, MapTask):
+                starts = range(0, len(task.photos), group_size)
+                pieces = [replace(task, photos=task.photos[at : at + group_size]) for at in starts]
+            for piece in pieces:
+                if _failure_key(piece) in self._failed:
+                    self._done += _size(piece)
                 else:
-                    yield replace(task, photos=piece)
+                    yield piece
 
-    def _keep(self, task: Task, results: ResultBatch) -> None:
-        self._study.store.put(results)
+    def _keep(self, task: Task, batch: ResultBatch) -> None:
+        self._study.results.put(batch)
         self._done += _size(task)
-        self._left_out_more |= any(kind == UNUSABLE for kind, _ in results.records)
-        self._outcome.measured += len(results.maps)
-        self._outcome.problems = list(dict.fromkeys([*self._outcome.problems, *results.problems]))
-        self._outcome.warnings = list(dict.fromkeys([*self._outcome.warnings, *results.warnings]))
-        if results.failed and isinstance(task, MapTask):
-            self._failed.add(task.map_key)
-        elif results.failed and isinstance(task, ControlTask):
-            self._failed.add(task.maps.map_key)
+        self._is_stale |= batch.changes_networks
+        self._tally.maps += batch.maps
+        self._tally.add(batch.problems)
+        if batch.failed and (name := _failure_key(task)):
+            self._failed.add(name)
+        elif isinstance(task, FactoryTask) and not batch.failed:
+            self._checked.add(task.network.name)
 
-    def _finish(self) -> Outcome:
+    def _finish(self) -> Tally:
+        for scope in self._study.scopes():
+            self._study.foregrounds.read(scope.photos.listed)  # so that cells outlive the photos
         self._report(self._wanted, self._wanted)
-        outcome = self._outcome
-        outcome.problems = list(dict.fromkeys(outcome.problems))
-        outcome.warnings = [
-            text for text in outcome.warnings if not text.endswith(tuple(outcome.problems))
-        ]
-        return self._outcome
+        self._tally.add(self._study.problems)
+        return self._tally
+
+
+def _failure_key(task: Task) -> str | None:
+    """What tasks share that all fail if one of them does."""
+    if isinstance(task, OutputTask):
+        return task.network.input_key(task.checkpoint)
+    if isinstance(task, ControlTask):
+        return task.maps.map_key
+    return task.map_key if isinstance(task, MapTask) else None
 
 
 def _size(task: Task) -> int:
     """About how many maps' time it takes."""
     if isinstance(task, OutputTask):
-        return 1 + len(task.photos) * len(task.comparisons) // OUTPUTS_PER_MAP
+        return 1 + len(task.photos) // OUTPUTS_PER_MAP
     if isinstance(task, MapTask | ForegroundTask):
         return len(task.photos)
     return int(isinstance(task, ControlTask))

@@ -1,31 +1,35 @@
-"""What a study lacks, in an order that loads each checkpoint once."""
+"""What a study lacks, found from its results, in an order that loads each checkpoint once."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, zip_longest
 
-from kdviz.data.dataset import lot
+from kdviz.data.photos import Photo
 from kdviz.entropy.result import SOLVER_VERSIONS
+from kdviz.files.access import relative
+from kdviz.files.digests import file_digest
 from kdviz.measure.tasks import (
     ControlTask,
+    FactoryTask,
     ForegroundTask,
-    MapTask,
     OutputTask,
     Task,
     WeightDistanceTask,
     map_task,
 )
-from kdviz.study.keys import key
-from kdviz.study.model_labels import MODEL_LABELLED
+from kdviz.networks.factories import imported_neighbours
 from kdviz.study.networks import Checkpoint, Network
-from kdviz.study.outputs import Comparison, comparisons, read_blocks
+from kdviz.study.outputs import EARLIER_PHOTOS, PICTURED_PHOTOS, pictured_layers
+from kdviz.study.pairing import teacher_of
+from kdviz.study.results import output_source
+from kdviz.study.scope import MapSpec, Scope
 from kdviz.study.study import Study
 
 OUTDATED = (
     "Some maps were made by another version of the solver. `kdviz measure --refresh` renews them."
 )
-OUTPUT_BLOCK = 512  # photos that are held at once, and among which CKA compares
-CHECKPOINTS_PER_TASK = 8  # each task runs the teacher again, and is lost if it is interrupted
+OUTPUTS_PER_TASK = 512  # photos
 FOREGROUNDS_PER_TASK = 16
 
 
@@ -34,7 +38,7 @@ class Plan:
     """Of the `wanted` maps, some are `missing`, and some `outdated`: of another solver version.
 
     `lacks_distance` is whether a weight distance is not known yet.
-    `lost` maps are not among the wanted: they were never measured, and their checkpoint is gone.
+    `lost` maps are not among the wanted: their checkpoint or photo went before they were measured.
     """
 
     wanted: int
@@ -48,131 +52,143 @@ class Plan:
         return self.wanted - self.missing
 
 
-def plan(study: Study, noise: bool = False) -> Plan:
+def plan(study: Study, scope: Scope, noise: bool = False) -> Plan:
     """`noise` adds the maps of the re-measured ρ: each last checkpoint, a seed for every epoch."""
     wanted = missing = outdated = lost = 0
-    lacks_distance, current = False, SOLVER_VERSIONS[study.manifest.method]
-    for network, checkpoint, after in _visits(study):
-        lacks_distance = lacks_distance or _lacks_distance(
-            study, WeightDistanceTask(network, checkpoint, after)
-        )
-        for layer, repeat in _stages(network, checkpoint, noise):
-            solvers = study.store.solvers(study.map_key(network, checkpoint, layer, repeat))
-            images = study.image_keys(study.counted if repeat else study.listing.photos)
-            versions = list(map(solvers.get, images))
-            if not checkpoint.is_there:
-                lost += 0 if repeat else versions.count(None)
-                wanted += len(versions) - versions.count(None)
-                continue
-            wanted += len(versions)
-            missing += versions.count(None)
-            outdated += len(versions) - versions.count(None) - versions.count(current)
+    lacks_distance, current = False, SOLVER_VERSIONS[scope.maps.solver]
+    for visit in _visits(study):
+        lacks_distance = lacks_distance or _lacks_distance(study, visit)
+        is_there = visit.checkpoint.is_there
+        for maps, layer, photos in _wanted_maps(scope, visit, noise):
+            stored = study.results.versions(maps.key(visit.network, visit.checkpoint, layer))
+            possible = [stored.get(photo.key) for photo in photos if is_there and photo.is_there]
+            fixed = [photo.key in stored for photo in photos if not (is_there and photo.is_there)]
+            lost += fixed.count(False) if maps == scope.maps else 0
+            wanted += len(possible) + fixed.count(True)
+            missing += possible.count(None)
+            outdated += len(possible) - possible.count(None) - possible.count(current)
     return Plan(wanted, missing, outdated, lacks_distance, lost)
 
 
 def lost_words(count: int) -> str:
-    return f"{count:,} maps cannot be measured, because their checkpoints are gone."
+    return f"{count:,} maps cannot be measured, because their checkpoints or photos are gone."
 
 
-def pending_tasks(study: Study, refresh: bool = False, noise: bool = False) -> Iterator[Task]:
+def pending_maps(
+    study: Study, scope: Scope, refresh: bool = False, noise: bool = False
+) -> Iterator[Task]:
     """Tasks are made one at a time, so each skips maps that another process has stored since."""
-    for network, checkpoint, after in _visits(study):
-        if _lacks_distance(study, distance_task := WeightDistanceTask(network, checkpoint, after)):
-            yield distance_task
-        for layer, repeat in _stages(network, checkpoint, noise) if checkpoint.is_there else ():
-            photos = study.counted if repeat else study.listing.photos
-            yield _undone(
-                study, map_task(study, network, checkpoint, layer, photos, repeat), refresh
+    current = SOLVER_VERSIONS[scope.maps.solver]
+    for visit in _visits(study):
+        if _lacks_distance(study, visit):
+            yield visit
+        network, checkpoint = visit.network, visit.checkpoint
+        for maps, layer, photos in _wanted_maps(scope, visit, noise) if checkpoint.is_there else ():
+            stored = study.results.versions(maps.key(network, checkpoint, layer))
+            done = {image for image, version in stored.items() if version == current or not refresh}
+            todo = [photo for photo in photos if photo.is_there and photo.key not in done]
+            yield map_task(maps, network, checkpoint, layer, todo)
+
+
+def pending_foregrounds(study: Study, scope: Scope) -> list[ForegroundTask]:
+    todo = study.foregrounds.unlabelled(scope.photos.listed)
+    return [ForegroundTask(some) for some in _in_parts(todo, FOREGROUNDS_PER_TASK)]
+
+
+def factory_checks(study: Study) -> Iterator[FactoryTask]:
+    for network in study.networks.values():
+        if network.factory_key and network.model.path and any(c.is_there for c in network.series):
+            neighbours = (
+                imported_neighbours(network.model.path) if network.model.path.exists() else []
             )
+            imports = {relative(path, study.folder): file_digest(path) for path in neighbours}
+            yield FactoryTask(network, study.results.signature(network.factory_key), imports)
 
 
-def pending_foregrounds(study: Study) -> list[ForegroundTask]:
-    bare = list(filter(study.wants_model_label, study.listing.photos))
-    found = study.store.records(MODEL_LABELLED) if bare else {}
-    todo = [pair for pair in study.by_image_key(bare).items() if pair[0] not in found]
-    starts = range(0, len(todo), FOREGROUNDS_PER_TASK)
-    return [ForegroundTask(dict(todo[at : at + FOREGROUNDS_PER_TASK])) for at in starts]
+def pending_outputs(study: Study, scope: Scope) -> Iterator[OutputTask]:
+    """The checkpoints that are judged come first, and each one's tasks follow one another."""
+    results, unreadable = study.results, study.results.unreadable()
+    teachers = {name: teacher_of(study.manifest, name) for name in study.networks}
+    for network, checkpoint, is_judged in _with_outputs(study):
+        photos = scope.all_photos.shuffled
+
+        def lacking(some: Sequence[Photo], layers: Sequence[str | None]) -> set[str]:
+            sources = (output_source(network, checkpoint, layer) for layer in layers)  # noqa: B023
+            keys = {photo.whole_key for photo in some}
+            return set().union(*(keys - results.with_vectors(source) for source in sources))
+
+        own, shapes = network.spec.layers, results.layers(network)
+        vectors = lacking(photos if is_judged else photos[:EARLIER_PHOTOS], [None, *own])
+        pictured: set[str] = set()
+        is_compared = teachers[network.name] or network.name in teachers.values()
+        if is_compared and checkpoint == network.measured[-1]:
+            others = [layer for layer in pictured_layers(network, shapes) if layer not in own]
+            pictured = lacking(photos[:PICTURED_PHOTOS], others if shapes else [None])
+        predicted, groups = results.predicted(network, checkpoint), defaultdict(list)
+        for photo in photos:
+            image = photo.whole_key
+            needs = image in vectors, image in pictured
+            if (
+                photo.is_there
+                and image not in unreadable
+                and (any(needs) or image not in predicted)
+            ):
+                groups[needs].append(photo)
+        for needs, group in groups.items():
+            for some in _in_parts(group, OUTPUTS_PER_TASK):
+                yield OutputTask(network, checkpoint, some, *needs)
 
 
-def lacks_outputs(study: Study, comparison: Comparison) -> bool:
-    """It fingerprints the photos beyond the sample only if some outputs are stored."""
-    if not (done := _with_outputs(study, comparison)):
-        return bool(study.photos)
-    return not done.issuperset(study.photo_index.unsampled.keys.values())
+def can_measure_outputs(study: Study, scope: Scope) -> bool:
+    """Whether any are missing that can still be had. Before the first, no photo is read to tell."""
+    if not study.results.cover_all_photos():
+        return bool(_with_outputs(study) and scope.photos)
+    return next(pending_outputs(study, scope), None) is not None
 
 
-def pending_outputs(study: Study) -> list[OutputTask]:
-    """Blocks of near-equal size, each with some of the checkpoints that lack any of its photos."""
-    wanted = {c.kind: c for c in _runnable(study)}
-    if not wanted:
-        return []
-    whole = study.with_all_photos()
-    photos = sorted(whole.listing.photos, key=lambda photo: lot(photo.name))
-    by_image = list(whole.by_image_key(photos).items())
-    done = {kind: _with_outputs(study, c) for kind, c in wanted.items()}
-    blocks, tasks = -(-len(by_image) // OUTPUT_BLOCK), []
-    for first in range(blocks):
-        block = dict(by_image[first::blocks])
-        lacking = [c for kind, c in wanted.items() if not done[kind].issuperset(block)]
-        for at in range(0, len(lacking), CHECKPOINTS_PER_TASK):
-            tasks.append(OutputTask(tuple(lacking[at : at + CHECKPOINTS_PER_TASK]), block))
-    return tasks
-
-
-def can_measure_outputs(study: Study) -> bool:
-    """Whether any are missing that can still be had."""
-    return any(lacks_outputs(study, c) for c in _runnable(study))
-
-
-def _runnable(study: Study) -> list[Comparison]:
-    """Teachers first. One whose teacher's checkpoint is gone still gets its predictions."""
-    every = [c for network in study.networks.values() for c in comparisons(study, network)]
-    return [
-        c if c.teacher and c.teacher.measured[-1].is_there else c.without_teacher
-        for c in sorted(every, key=lambda c: c.teacher is not None)
-        if c.checkpoint.is_there
-    ]
-
-
-def _with_outputs(study: Study, comparison: Comparison) -> set[str]:
-    return {image for block in read_blocks(study, comparison) for image in block.images}
-
-
-def missing_controls(study: Study) -> int:
+def missing_controls(study: Study, scope: Scope) -> int:
     """How many photos are still to be scored, summed over the networks."""
-    images = set(study.image_keys(study.counted))
-    return sum(len(images - study.controls(n).keys()) for n in _loadable(study))
+    images = {photo.key for photo in scope.photos.counted if photo.is_there}
+    map_keys = (scope.maps.key(network, *network.controlled) for network in _loadable(study))
+    return sum(len(images - study.results.controls(map_key).keys()) for map_key in map_keys)
 
 
-def pending_controls(study: Study) -> Iterator[ControlTask]:
+def pending_controls(study: Study, scope: Scope) -> Iterator[ControlTask]:
     """A task for each photo that has its map and no scores.
 
     Its "other photo" is the next in an order that has nothing to do with names or classes.
     """
-    photos = sorted(study.counted, key=lambda photo: lot(photo.name))
-    by_image = study.by_image_key(photos)
+    counted = set(scope.photos.counted)
+    photos = [photo for photo in scope.photos.shuffled if photo in counted]
     for network in _loadable(study):
-        task, scored = map_task(study, network, *network.controlled), study.controls(network)
-        maps = {i: own for i in by_image if (own := study.store.map(task.map_key, i))}
-        images = list(maps)
-        for image, other in zip(images, images[1:] + images[:1], strict=True):
-            if image not in scored:
-                elsewhere = None if other == image else maps[other]
-                yield ControlTask(task, image, by_image[image], maps[image], elsewhere)
+        task = map_task(scope.maps, network, *network.controlled)
+        scored = study.results.controls(task.map_key)
+        maps = {p: own for p in photos if (own := study.results.map(task.map_key, p))}
+        mapped = list(maps)
+        for photo, other in zip(mapped, mapped[1:] + mapped[:1], strict=True):
+            if photo.is_there and photo.key not in scored:
+                yield ControlTask(task, photo, maps[photo], None if other == photo else maps[other])
 
 
 def _loadable(study: Study) -> list[Network]:
     return [network for network in study.networks.values() if network.measured[-1].is_there]
 
 
-def _undone(study: Study, task: MapTask, refresh: bool) -> MapTask:
-    """The task without the photos that have their map."""
-    solvers, current = study.store.solvers(task.map_key), SOLVER_VERSIONS[task.request.method]
-    done = {image for image, solver in solvers.items() if solver == current or not refresh}
-    return replace(task, photos={i: p for i, p in task.photos.items() if i not in done})
+def _with_outputs(study: Study) -> list[tuple[Network, Checkpoint, bool]]:
+    """The checkpoints that can be run, each with whether it is judged. Those come first."""
+    judged, earlier = [], []
+    for network in study.networks.values():
+        last = [c for c in (network.measured[-1], network.newest) if isinstance(c, Checkpoint)]
+        judged += [(network, checkpoint, True) for checkpoint in dict.fromkeys(last)]
+        earlier += [(network, checkpoint, False) for checkpoint in network.measured[-2::-1]]
+    return [entry for entry in (*judged, *earlier) if entry[1].is_there]
 
 
-def _visits(study: Study) -> Iterator[tuple[Network, Checkpoint, Checkpoint | None]]:
+def _in_parts(photos: Sequence[Photo], size: int) -> list[Sequence[Photo]]:
+    return [photos[at : at + size] for at in range(0, len(photos), size)]
+
+
+def _visits(study: Study) -> Iterator[WeightDistanceTask]:
     """Each checkpoint with the one after it, last first: the comparison shows before the curves.
 
     Runs are interleaved in twos. With more, the runner would have unloaded the later checkpoint
@@ -181,29 +197,36 @@ def _visits(study: Study) -> Iterator[tuple[Network, Checkpoint, Checkpoint | No
     runs = [network for network in study.networks.values() if len(network.measured) > 1]
     for network in study.networks.values():
         if len(network.measured) == 1:
-            yield network, network.measured[0], None
+            yield WeightDistanceTask(network, network.measured[0], None)
     for first in range(0, len(runs), 2):
         abreast = zip_longest(*map(_backwards, runs[first : first + 2]))
         yield from filter(None, chain.from_iterable(abreast))
 
 
-def _backwards(network: Network) -> Sequence[tuple[Network, Checkpoint, Checkpoint | None]]:
-    afters = [*network.series[1:], None]
-    return [(network, *both) for both in zip(network.series, afters, strict=True)][::-1]
+def _backwards(network: Network) -> Sequence[WeightDistanceTask]:
+    steps = zip(network.series, [*network.series[1:], None], strict=True)
+    return [WeightDistanceTask(network, checkpoint, after) for checkpoint, after in steps][::-1]
 
 
-def _stages(network: Network, checkpoint: Checkpoint, noise: bool) -> list[tuple[str, int]]:
-    """The layers and repeats wanted of a checkpoint."""
-    again = noise and checkpoint == network.measured[-1]
-    repeats = len(network.measured) if again else int(checkpoint in network.measured)
-    return [(layer, repeat) for repeat in range(repeats) for layer in network.spec.layers]
+def _wanted_maps(
+    scope: Scope, visit: WeightDistanceTask, noise: bool
+) -> list[tuple[MapSpec, str, list[Photo]]]:
+    """The kinds of map, the layers and the photos that are wanted of a visit's checkpoint."""
+    network, photos = visit.network, scope.photos
+    again = noise and visit.checkpoint == network.measured[-1]
+    repeats = len(network.measured) if again else int(visit.checkpoint in network.measured)
+    return [
+        (scope.maps.repeat(repeat), layer, photos.counted if repeat else photos.listed)
+        for repeat in range(repeats)
+        for layer in network.spec.layers
+    ]
 
 
-def _lacks_distance(study: Study, distance_task: WeightDistanceTask) -> bool:
-    network, store = distance_task.network, study.store
-    if not all(c.is_there for c in (distance_task.checkpoint, distance_task.after) if c):
+def _lacks_distance(study: Study, task: WeightDistanceTask) -> bool:
+    network, results = task.network, study.results
+    if not all(c.is_there for c in (task.checkpoint, task.after) if c):
         return False
-    if distance_task.after:
-        return store.movement(distance_task.checkpoint.weights, distance_task.after.weights) is None
+    if task.after:
+        return results.movement(task.checkpoint.weights, task.after.weights) is None
     layers = network.spec.layers if len(network.measured) > 1 else ()
-    return any(store.record("w", key(network.architecture, layer)) is None for layer in layers)
+    return any(results.parameters(network, layer) is None for layer in layers)

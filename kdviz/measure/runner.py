@@ -1,282 +1,160 @@
-"""Loads a study's networks and runs tasks on them. Importing this imports PyTorch."""
+"""Runs tasks on a study's networks, and stores nothing. Importing this imports PyTorch."""
 
-from collections import OrderedDict
-from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
+import numpy as np
 import torch
 from PIL import Image
-from torch import nn
 
-from kdviz.controls.grad_cam import grad_cam
-from kdviz.controls.pictures import edges
-from kdviz.controls.removal import scored
-from kdviz.controls.scores import CENTRE_DISTANCE
-from kdviz.controls.untrained import untrained
-from kdviz.data.images import resized
+from kdviz.data.photos import Photo
 from kdviz.data.regions import Mask
 from kdviz.dynamics import Movement
-from kdviz.entropy.result import ROUGH, EntropyMap, Progress
+from kdviz.entropy.result import EntropyMap, Progress
 from kdviz.entropy.solve import entropy_maps
-from kdviz.errors import DeviceMemoryError, KdvizError, NoMapError
-from kdviz.measure.comparing import BlockComparer
-from kdviz.measure.contradictions import contradictions
+from kdviz.errors import DeviceMemoryError, KdvizError, NoMapError, Problem
+from kdviz.measure import outputs
+from kdviz.measure.controls import score_controls
+from kdviz.measure.models import DivergedError, Models
 from kdviz.measure.tasks import (
     MAPS_PER_GPU_TASK,
     ControlTask,
+    FactoryTask,
     ForegroundTask,
     MapTask,
     OutputTask,
     Task,
     WeightDistanceTask,
-    read_photo,
+    read_view,
+    read_whole,
 )
-from kdviz.networks.checkpoints import read_checkpoint
-from kdviz.networks.devices import choose_device, full_precision, within_memory
-from kdviz.networks.epochs import shards
 from kdviz.networks.foreground import ForegroundModel
-from kdviz.networks.layers import parameters_behind, survey, trial_batch
-from kdviz.networks.loading import count_outputs, load_network, predict
+from kdviz.networks.layers import parameters_behind
 from kdviz.networks.movement import norms, snapshot, strides
-from kdviz.networks.moving import moved
 from kdviz.networks.names import STEM, ModelName
 from kdviz.networks.prediction import Prediction
-from kdviz.networks.preprocessing import class_names
-from kdviz.study.keys import (
-    NOISE_DEVICES,
-    controls_kind,
-    file_digest,
-    key,
-    movement_key,
-    weights_key,
-)
-from kdviz.study.model_labels import MODEL_LABELLED, packed
-from kdviz.study.networks import Checkpoint, Network, diverged
-from kdviz.study.result_batch import ResultBatch, UnusableCheckpointError
-
-LOADED_AT_ONCE = 4
+from kdviz.study.networks import Checkpoint, Network
+from kdviz.study.results import ResultBatch
 
 
-@dataclass(frozen=True)
-class _Loaded:
-    """`records` give its layers and class names, for pages to show without loading it."""
-
-    model: nn.Module
-    records: dict[tuple[str, str], object]
-    warnings: list[str]
-
-
-class ModelRunner:
-    """Owns the device and the few networks last used. One thread uses it, and it stores nothing.
-
-    Of factories, it runs only those in `allowed`. Up to `group_size` photos share a batch.
-    """
+class ModelRunner(Models):
+    """One thread uses it. Up to `group_size` photos share the batches of their maps."""
 
     def __init__(self, device: str | None = None, allowed: Iterable[ModelName] = ()) -> None:
-        self.device = choose_device(device)
-        self.allowed = list(allowed)
+        super().__init__(device, allowed)
         self.group_size = 1 if self.device.type == "cpu" else MAPS_PER_GPU_TASK
-        self._loaded: OrderedDict[str, _Loaded] = OrderedDict()
         self._foreground_model: ForegroundModel | None = None
-        self._last_untrained: dict[str, nn.Module] = {}
+        self._pictures = outputs.FittedPictures()
 
-    def load(self, network: Network, checkpoint: Checkpoint) -> nn.Module:
-        return self._load(network, checkpoint).model
-
-    def records(self, network: Network, checkpoint: Checkpoint) -> dict[tuple[str, str], object]:
-        return self._load(network, checkpoint).records
-
-    def warnings(self, network: Network, checkpoint: Checkpoint) -> list[str]:
-        return self._load(network, checkpoint).warnings
+    def run(self, task: Task, progress: Progress) -> ResultBatch:
+        batch = ResultBatch()
+        if not isinstance(task, OutputTask):
+            self._pictures.clear()
+        try:
+            match task:
+                case OutputTask():
+                    outputs.measure_outputs(self, self._pictures, task, batch, progress)
+                case FactoryTask():
+                    outputs.check_factory(self, task, batch)
+                case WeightDistanceTask():
+                    self._weight_distance(task, batch)
+                case ForegroundTask():
+                    self._foregrounds(task, batch, progress)
+                case ControlTask():
+                    score_controls(self, task, batch, progress)
+                case MapTask():
+                    self._maps(task, batch, progress)
+        except DivergedError as error:
+            batch.add_diverged(error.checkpoint)
+            batch.fail(error.problem)
+        except KdvizError as error:
+            if isinstance(task, ForegroundTask):
+                batch.fail(Problem("failed", "setting", "foreground", str(error)))
+            else:
+                name = task.network.name
+                batch.fail(Problem("failed", "checkpoint", name, f"{name}: {error}"))
+        return batch
 
     def foreground(self, picture: Image.Image) -> Mask:
-        """Model-labelled."""
+        """Find the main object with DINOv2."""
         self._foreground_model = self._foreground_model or ForegroundModel(self.device)
         return self._foreground_model.mask(picture)
 
-    def input(self, network: Network, picture: Image.Image) -> torch.Tensor:
-        return torch.from_numpy(network.spec.input.for_maps(picture)).to(self.device)
+    def map_of(self, task: MapTask, view: Image.Image, name: str, progress: Progress) -> EntropyMap:
+        """The map of one picture, in place of the task's photos. Its noise follows from `name`."""
+        return self._solve(task, {name: self.input(task.network, view)}, progress)[0]
 
-    def run(self, task: Task, progress: Progress) -> ResultBatch:
-        results = ResultBatch()
-        if isinstance(task, OutputTask):
-            BlockComparer(self, task, results).run(progress)
-            return results
-        try:
-            if isinstance(task, WeightDistanceTask):
-                self._weight_distance(task, results)
-            elif isinstance(task, ForegroundTask):
-                self._foregrounds(task, results, progress)
-            elif isinstance(task, ControlTask):
-                self._controls(task, results, progress)
-            else:
-                self._maps(task, results, progress)
-        except KdvizError as error:
-            whose = "" if isinstance(task, ForegroundTask) else f"{task.network.name}: "
-            results.problems.append(f"{whose}{error}")
-            results.note(error)
-            results.failed = True
-        return results
+    def predict(
+        self, network: Network, checkpoint: Checkpoint, whole: Image.Image
+    ) -> Prediction | None:
+        """What it takes a picture for that is no photo of the study. None if that is not finite."""
+        spec = network.spec.input
+        image = spec.for_outputs(whole) if spec.fit else spec.for_maps(whole)
+        (one,) = outputs.run(self, network, checkpoint, [torch.from_numpy(image)[None]])
+        logs = one.log_probabilities[0]
+        if not len(logs) or np.isnan(logs).any():
+            return None
+        return Prediction(int(logs.argmax()), float(np.exp(logs.max())), len(logs))
 
-    def measure(
-        self, task: MapTask, picture: Image.Image, image_key: str, progress: Progress
-    ) -> tuple[EntropyMap, Prediction, dict[tuple[str, str], object]]:
-        """One picture in place of the task's photos. The last value is the network's records."""
-        loaded = self._load(task.network, task.checkpoint)
-        image = self.input(task.network, picture)
-        (entropy_map,) = self._solve(loaded.model, {image_key: image}, task, progress)
-        return entropy_map, predict(loaded.model, image), loaded.records | self._noise_record(task)
-
-    def _maps(self, task: MapTask, results: ResultBatch, progress: Progress) -> None:
+    def _maps(self, task: MapTask, batch: ResultBatch, progress: Progress) -> None:
         network, images = task.network, {}
-        for image, photo in task.photos.items():
+        for photo in task.photos:
             try:
-                images[image] = torch.from_numpy(
-                    network.spec.input.for_maps(read_photo(image, photo))
-                )
+                images[photo] = torch.from_numpy(network.spec.input.for_maps(read_view(photo)))
             except KdvizError as error:
-                results.problems.append(str(error))
-        if not images:
-            return
-        loaded = self._load(network, task.checkpoint)
-        results.records |= loaded.records
-        results.warnings += loaded.warnings
+                batch.problems.append(Problem("unreadable", "photo", photo.name, str(error)))
         groups = _in_groups(list(images), self.group_size)
         while groups:
             group = groups.pop(0)
             try:
-                maps = self._solve(loaded.model, {i: images[i] for i in group}, task, progress)
+                maps = self._solve(task, {photo.key: images[photo] for photo in group}, progress)
             except DeviceMemoryError:
                 if len(group) == 1:
                     raise
                 self.group_size = len(group) // 2
-                groups = _in_groups(
-                    [image for one in (group, *groups) for image in one], self.group_size
-                )
-                continue
+                groups = _in_groups([p for one in (group, *groups) for p in one], self.group_size)
             except NoMapError as error:
                 if len(group) > 1:  # find out which of them it was
-                    groups += [[image] for image in group]
+                    groups += [[photo] for photo in group]
                 else:
-                    name = task.photos[group[0]].name
-                    results.problems.append(f"{network.name}, {name}: {error}")
-                continue
-            for image, one in zip(group, maps, strict=True):
-                results.maps[task.map_key, image] = one
-                results.records |= self._noise_record(task)
-                guess = predict(loaded.model, images[image].to(self.device))
-                results.predictions[network.input_key(task.checkpoint), image] = guess
+                    sentence = f"{network.name}, {group[0].name}: {error}"
+                    batch.problems.append(Problem("failed", "photo", group[0].name, sentence))
+            else:
+                for photo, one in zip(group, maps, strict=True):
+                    batch.add_map(task.map_key, photo.key, one, self.device.type)
 
-    def _noise_record(self, task: MapTask) -> dict[tuple[str, str], object]:
-        """One seed gives other noise on another kind of device, so the study notes the kind."""
-        return {(NOISE_DEVICES, f"{task.map_key} {self.device.type}"): True}
-
-    def _foregrounds(self, task: ForegroundTask, results: ResultBatch, progress: Progress) -> None:
-        for done, (image, photo) in enumerate(task.photos.items()):
+    def _foregrounds(self, task: ForegroundTask, batch: ResultBatch, progress: Progress) -> None:
+        for done, photo in enumerate(task.photos):
             progress(done / len(task.photos))
             try:
-                picture = read_photo(image, photo)
+                picture = read_whole(photo)
             except KdvizError as error:
-                results.problems.append(str(error))
+                batch.problems.append(Problem("unreadable", "photo", photo.name, str(error)))
                 continue
-            results.records[MODEL_LABELLED, image] = packed(self.foreground(picture))
+            batch.add_model_label(photo, self.foreground(picture))
 
-    def _controls(self, task: ControlTask, results: ResultBatch, progress: Progress) -> None:
-        network, maps = task.network, task.maps
-        model, prepare = self.load(network, maps.checkpoint), partial(self.input, network)
-        try:
-            picture = resized(read_photo(task.image, task.photo), network.spec.size)
-        except KdvizError as error:
-            results.problems.append(str(error))
-            return
-        importances = {
-            "entropy": -task.own.entropy,
-            "edges": edges(picture),
-            "centre": -CENTRE_DISTANCE,
-        }
-        if task.other:
-            importances["other photo"] = -task.other.entropy
-        with within_memory(self.device), full_precision(self.device):
-            # A map that cannot be had has no score, and the report counts each row's photos.
-            with suppress(NoMapError):
-                importances["grad-cam"] = grad_cam(model, prepare(picture))
-            with suppress(NoMapError):
-                rough = replace(maps, request=replace(maps.request, tolerance=ROUGH))
-                images = {task.image: prepare(picture)}
-                (unlearned,) = self._solve(self._untrained(maps), images, rough, progress)
-                importances["untrained"] = -unlearned.entropy
-            scores = scored(model, maps.layer, network.spec.relu, prepare, picture, importances)
-        results.records[controls_kind(maps.map_key), task.image] = {
-            "solver": task.own.solver,
-            "maps": {kind: asdict(one) for kind, one in scores.items()},
-        }
-
-    def _untrained(self, task: MapTask) -> nn.Module:
-        """Only the latest is kept, since the controls go through one network at a time."""
-        if task.map_key not in self._last_untrained:
-            model = self.load(task.network, task.checkpoint)
-            self._last_untrained = {task.map_key: untrained(model, task.request.seed)}
-        return self._last_untrained[task.map_key]
-
-    def _weight_distance(self, task: WeightDistanceTask, results: ResultBatch) -> None:
+    def _weight_distance(self, task: WeightDistanceTask, batch: ResultBatch) -> None:
         network = task.network
         if task.after:
             new, old = (snapshot(self.load(network, c)) for c in (task.after, task.checkpoint))
             movement = Movement(list(old), norms(old).tolist(), [strides(old, new).tolist()])
-            between = movement_key(task.checkpoint.weights, task.after.weights)
-            results.records["movement", between] = asdict(movement)
+            batch.add_movement(task.checkpoint.weights, task.after.weights, movement)
             return
         model = self.load(network, task.checkpoint)
         for layer in network.spec.layers:
-            w = parameters_behind(model, layer, self._trial(network))
+            w = parameters_behind(model, layer, self.trial(network))
             if network.model.name.startswith(STEM):  # which the trainer's movements leave out too
                 w = [name for name in w if not name.startswith("backbone.")]
-            results.records["w", key(network.architecture, layer)] = w
+            batch.add_parameters(network, layer, w)
 
     def _solve(
-        self, model: nn.Module, images: dict[str, torch.Tensor], task: MapTask, progress: Progress
+        self, task: MapTask, images: dict[str, torch.Tensor], progress: Progress
     ) -> list[EntropyMap]:
-        """`images` are by their keys."""
-        request, batch = replace(task.request, progress=progress), torch.stack([*images.values()])
+        """`images` are by the names that their noise follows from."""
+        model, batch = self.load(task.network, task.checkpoint), torch.stack([*images.values()])
+        request = replace(task.request, progress=progress)
         return entropy_maps(model, batch, task.layer, request, self.device, list(images))
 
-    def _load(self, network: Network, checkpoint: Checkpoint) -> _Loaded:
-        identity = network.input_key(checkpoint)
-        if identity not in self._loaded:
-            while len(self._loaded) >= LOADED_AT_ONCE:
-                self._loaded.popitem(last=False)
-            with within_memory(self.device):
-                self._loaded[identity] = self._read(network, checkpoint)
-        self._loaded.move_to_end(identity)
-        return self._loaded[identity]
 
-    def _read(self, network: Network, checkpoint: Checkpoint) -> _Loaded:
-        network.model.require_allowed(self.allowed)
-        spec, path = network.spec, checkpoint.path
-        if not checkpoint.is_there:
-            raise KdvizError(
-                f"There is no checkpoint at {path} now, so only what was stored of it shows."
-            )
-        file = read_checkpoint(path) if path else None
-        model, _ = load_network(network.model, file, spec.part, spec.size, spec.options)
-        if path and weights_key([*map(file_digest, shards(path))], spec.part) != checkpoint.weights:
-            raise KdvizError(f"{path} changed while it was in use. Measure again.")
-        if path and not all(tensor.isfinite().all() for tensor in model.parameters()):
-            raise UnusableCheckpointError(checkpoint.weights, diverged(path))
-        outputs = count_outputs(model, len(spec.mean), spec.size)
-        layers, _ = survey(moved(model, self.device), self._trial(network))
-        records: dict[tuple[str, str], object] = {
-            ("classes", key(network.architecture, outputs)): class_names(model, outputs),
-            ("layers", key(network.architecture, spec.size)): {x.name: x.shape for x in layers},
-        }
-        is_last = checkpoint == network.measured[-1]
-        return _Loaded(model, records, [*contradictions(network, model, file)] if is_last else [])
-
-    def _trial(self, network: Network) -> torch.Tensor:
-        return trial_batch(len(network.spec.mean), network.spec.size).to(self.device)
-
-
-def _in_groups(keys: list[str], size: int) -> list[list[str]]:
-    return [keys[at : at + size] for at in range(0, len(keys), size)]
+def _in_groups(photos: Sequence[Photo], size: int) -> list[Sequence[Photo]]:
+    return [photos[at : at + size] for at in range(0, len(photos), size)]

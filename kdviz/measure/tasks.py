@@ -5,30 +5,28 @@ from dataclasses import dataclass
 
 from PIL import Image
 
+from kdviz.data.inputs import viewed
 from kdviz.data.photos import Photo
-from kdviz.entropy.result import TOLERANCE, EntropyMap, Request
+from kdviz.entropy.result import EntropyMap, Request
 from kdviz.errors import KdvizError
-from kdviz.study.keys import file_digest, image_key
+from kdviz.files.digests import file_digest
 from kdviz.study.networks import Checkpoint, Network
-from kdviz.study.outputs import Comparison
-from kdviz.study.study import Study
+from kdviz.study.results import Signature
+from kdviz.study.scope import MapSpec
 
 MAPS_PER_CPU_TASK, MAPS_PER_GPU_TASK = 4, 32  # at most so many are lost with a worker
 
 
 @dataclass(frozen=True)
 class MapTask:
-    """Maps of one layer of one checkpoint.
-
-    They are stored under `map_key` and each photo's key.
-    """
+    """Maps of one layer of one checkpoint, which are stored under `map_key`."""
 
     network: Network
     checkpoint: Checkpoint
     layer: str
     request: Request
     map_key: str
-    photos: dict[str, Photo]
+    photos: Sequence[Photo]
 
 
 @dataclass(frozen=True)
@@ -44,12 +42,11 @@ class WeightDistanceTask:
 class ControlTask:
     """Scores for one photo's map `own`, and for the maps that it is set against.
 
-    maps: the task that made `own`. image: the photo's key.
+    maps: the task that made `own`.
     other: the same network's map of another photo, if the study has one.
     """
 
     maps: MapTask
-    image: str
     photo: Photo
     own: EntropyMap
     other: EntropyMap | None
@@ -58,46 +55,84 @@ class ControlTask:
     def network(self) -> Network:
         return self.maps.network
 
+    @property
+    def checkpoint(self) -> Checkpoint:
+        return self.maps.checkpoint
+
 
 @dataclass(frozen=True)
 class OutputTask:
-    """Predictions for a block of photos, by their keys, and their likeness to the teacher's."""
+    """One checkpoint's predictions on some photos.
 
-    comparisons: tuple[Comparison, ...]
-    photos: dict[str, Photo]
+    vectors: also keep the log-probabilities, and the features of the measured layers.
+    pictured: also keep the features of the other `pictured_layers`.
+    """
+
+    network: Network
+    checkpoint: Checkpoint
+    photos: Sequence[Photo]
+    vectors: bool = False
+    pictured: bool = False
+
+
+@dataclass(frozen=True)
+class FactoryTask:
+    """Whether a factory's network is still that of `earlier`. `imports` are as in a `Signature`."""
+
+    network: Network
+    earlier: Signature | None
+    imports: dict[str, str]
+
+    @property
+    def checkpoint(self) -> Checkpoint:
+        return [checkpoint for checkpoint in self.network.series if checkpoint.is_there][-1]
 
 
 @dataclass(frozen=True)
 class ForegroundTask:
-    """Model-labelled foregrounds for some photos, by their keys."""
+    """Model-labelled foregrounds for some photos."""
 
-    photos: dict[str, Photo]
-
-
-Task = MapTask | WeightDistanceTask | ControlTask | OutputTask | ForegroundTask
+    photos: Sequence[Photo]
 
 
-class PhotoChangedError(KdvizError):
-    """The file is no longer the one that the task was planned for."""
+Task = MapTask | WeightDistanceTask | ControlTask | OutputTask | FactoryTask | ForegroundTask
 
 
-def read_photo(image: str, photo: Photo) -> Image.Image:
-    """The picture whose key is `image`."""
-    picture = photo.picture()
-    if image_key(file_digest(photo.path), photo) != image:
-        raise PhotoChangedError(f"{photo.path} changed while it was in use. Measure again.")
+class UndecodableError(KdvizError):
+    """A photo's file is the one that was planned for, and is no picture that kdviz reads."""
+
+
+def read_whole(photo: Photo) -> Image.Image:
+    """The whole picture, if its file still has the photo's digest."""
+    if not photo.is_there:
+        raise KdvizError(f"{photo.name} is not here, so only what was stored of it shows.")
+    try:
+        picture = photo.whole()
+    except KdvizError as error:
+        if photo.packed:
+            raise
+        _require_unchanged(photo)
+        raise UndecodableError(str(error)) from None
+    _require_unchanged(photo)
     return picture
 
 
+def read_view(photo: Photo) -> Image.Image:
+    """The picture that maps are made on, if its file still has the photo's digest."""
+    return viewed(read_whole(photo), photo.view)
+
+
+def _require_unchanged(photo: Photo) -> None:
+    if not photo.packed and file_digest(photo.path) != photo.digest:
+        raise KdvizError(f"{photo.path} changed while it was in use. Measure again.")
+
+
 def map_task(
-    study: Study,
+    maps: MapSpec,
     network: Network,
     checkpoint: Checkpoint,
     layer: str,
     photos: Sequence[Photo] = (),
-    repeat: int = 0,
-    tolerance: float = TOLERANCE,
 ) -> MapTask:
-    map_key = study.map_key(network, checkpoint, layer, repeat, tolerance)
-    request = study.request(network, repeat, tolerance)
-    return MapTask(network, checkpoint, layer, request, map_key, study.by_image_key(photos))
+    map_key = maps.key(network, checkpoint, layer)
+    return MapTask(network, checkpoint, layer, maps.request(network), map_key, photos)

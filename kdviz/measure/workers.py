@@ -15,7 +15,7 @@ from kdviz.entropy.result import ignore_progress
 from kdviz.errors import KdvizError
 from kdviz.measure.tasks import MAPS_PER_CPU_TASK, MAPS_PER_GPU_TASK, Task
 from kdviz.networks.names import ModelName
-from kdviz.study.result_batch import ResultBatch
+from kdviz.study.results import ResultBatch
 
 if TYPE_CHECKING:
     from multiprocessing.queues import SimpleQueue

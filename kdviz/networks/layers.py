@@ -1,6 +1,6 @@
 """Looking into a network: its layers, their outputs, and the parameters behind each."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -138,22 +138,6 @@ def recording(
         for layer in layers:
             hooks.enter_context(watching(model, layer, partial(note, layer)))
         yield latest
-
-
-def spaced_layers(shapes: Mapping[str, Sequence[int]], most: int) -> list[str]:
-    """Up to `most` layers, evenly spaced, from those of a `survey` with their shapes.
-
-    They are the network's numbered blocks or, where it has few, the last layer of each shape.
-    """
-    numbered = [name for name in shapes if name.rpartition(".")[2].isdigit()]
-    blocks = [name for name in numbered if any(other.startswith(f"{name}.") for other in shapes)]
-    depth = min((name.count(".") for name in blocks), default=0)
-    chosen = [name for name in blocks if name.count(".") == depth]
-    if len(chosen) < most:
-        last = {tuple(shape): name for name, shape in shapes.items()}
-        chosen = [name for name in shapes if name in last.values()]
-    steps = range(1, most + 1) if chosen else ()
-    return list(dict.fromkeys(chosen[(len(chosen) * step - 1) // most] for step in steps))
 
 
 def tap(

@@ -62,9 +62,12 @@ class ModelName:
         path = relative(self.path, base) if base else self.path
         return f"hf:{path}" if self.kind == "hf" else f"{path}:{self.name}"
 
-    def require_allowed(self, allowed: Iterable["ModelName"]) -> None:
+    def is_allowed(self, allowed: Iterable["ModelName"]) -> bool:
         """A factory is code, so it runs only if the command line named or allowed it."""
-        if self.kind == "factory" and self.resolved() not in [name.resolved() for name in allowed]:
+        return self.kind != "factory" or self.resolved() in [name.resolved() for name in allowed]
+
+    def require_allowed(self, allowed: Iterable["ModelName"]) -> None:
+        if not self.is_allowed(allowed):
             raise KdvizError(
                 f"{self} is Python code, which kdviz runs only when the command line says so. "
                 "If you trust it, add --allow-code to `kdviz measure STUDY` or `kdviz app STUDY`, "

@@ -25,7 +25,6 @@ from kdviz.data.inputs import (
 from kdviz.files.access import read_json
 from kdviz.grid import GRID
 from kdviz.networks import huggingface
-from kdviz.networks.architectures import IMAGENET_CLASSES
 from kdviz.networks.checkpoints import CheckpointFile
 from kdviz.networks.names import ModelName
 
@@ -167,18 +166,6 @@ def noted_options(model: ModelName, file: CheckpointFile | None) -> dict[str, An
 def is_grey(network: nn.Module) -> bool:
     first = next((m for m in network.modules() if isinstance(m, nn.Conv2d)), None)
     return first is not None and first.in_channels == 1
-
-
-def class_names(network: nn.Module, outputs: int) -> list[str] | None:
-    """A Hugging Face model's own names, or ImageNet's for a network with 1,000 outputs."""
-    named = getattr(getattr(network, "config", None), "id2label", None)
-    if isinstance(named, dict) and len(named) == outputs and named.get(0) != "LABEL_0":
-        return [str(name) for _, name in sorted(named.items())]
-    if outputs == IMAGENET_CLASSES:
-        from torchvision.models import ResNet18_Weights
-
-        return list(ResNet18_Weights.DEFAULT.meta["categories"])
-    return None
 
 
 def _checked(settings: Mapping[str, Any]) -> dict[str, Any]:

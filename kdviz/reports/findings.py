@@ -12,7 +12,7 @@ from kdviz.figures.controls import CONTROLS_LEGEND, controls_figure
 from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
 from kdviz.findings.conclusions import Conclusion
 from kdviz.findings.intervals import Interval
-from kdviz.findings.likeness import likeness_notes
+from kdviz.findings.likeness import likeness_problems
 from kdviz.findings.metrics import HYPOTHESES, METRICS
 from kdviz.findings.prerequisites import NO_FOREGROUNDS
 from kdviz.findings.report import Evidence, Report
@@ -80,9 +80,9 @@ def findings_page(report: Report) -> list[Block]:
     manifest, has_maps = evidence.study.manifest, evidence.has_maps
     concluded = [one for one in report.conclusions if one.scope.photos]
     problems = list(pairing_problems(manifest))
-    elsewhere = {*problems, *likeness_notes(evidence.likeness)}
+    elsewhere = {*problems, *map(str, likeness_problems(evidence.likeness))}
     remarks = [*report.notes, *tables.lacking(report.pairs or report.networks)]
-    remarks += [kind_of_maps(evidence.study.grain)] if has_maps else []
+    remarks += [kind_of_maps(evidence.scope.maps.grain)] if has_maps else []
     summary = _accuracies(manifest, report) | ({"Trust": report.trust} if has_maps else {})
     summary |= {} if concluded else {"Verdicts": _why_no_verdicts(evidence)}
     paired = {(row.network, row.layer) for row in report.pairs if row.photos}

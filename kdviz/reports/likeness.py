@@ -17,7 +17,7 @@ from kdviz.findings.likeness import (
     Likeness,
     Measure,
     by_class,
-    likeness_notes,
+    likeness_problems,
     likeness_row,
 )
 from kdviz.findings.methods import likeness_rows, method_pairs
@@ -42,6 +42,7 @@ from kdviz.reports.blocks import (
 from kdviz.reports.tables import methods_table, with_photos
 from kdviz.reports.wording import ONE_SAMPLE, OVER_SEEDS, count, number, percent, with_interval
 from kdviz.study.pairing import by_seed, pairing_problems
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
 LIKENESS_HEADING = "Likeness", "How like its teacher is the student, and what did it lose?"
@@ -53,9 +54,9 @@ LAYERS_LEGEND = (
 )
 
 
-def likeness_page(study: Study, every: Sequence[Likeness]) -> list[Block]:
+def likeness_page(study: Study, chosen: Scope, every: Sequence[Likeness]) -> list[Block]:
     """The page of these networks. It has curves if they were read at every epoch."""
-    if not (every and study.photos):
+    if not (every and chosen.photos):
         needs = "This needs photos, a teacher and a student. Add them on the Study page."
         problems = (Sentence(text, "warning") for text in pairing_problems(study.manifest))
         return [Sentence(needs, "note"), *problems]
@@ -66,13 +67,13 @@ def likeness_page(study: Study, every: Sequence[Likeness]) -> list[Block]:
         if any(not math.isnan(group.last[name].mean) for group in named)
     }
     has_maps = "map_likeness" in measures
-    scope = study_scope(study) if has_maps else study_scope(study).of_outputs
+    scope = study_scope(study, chosen) if has_maps else study_scope(study, chosen).of_outputs
     last = scope.at(one.network.measured[-1] for one in every)
     compared = [row for pair in method_pairs(study) for row in likeness_rows(pair, every)]
     curves, words = with_photos(scope, _photo_counts(every, measures))
     draw = partial(measures_figure, named, measures)
     return present(
-        *map(Sentence, dict.fromkeys(likeness_notes(every))),
+        *(Sentence(problem.sentence) for problem in likeness_problems(every)),
         Slot("measuring"),
         Sentence(_closest(named), "note"),
         Figure("measures", draw, curves, f"{words}Bands are 95% intervals.") if measures else None,

@@ -16,6 +16,7 @@ from kdviz.reports.blocks import BLANK, Block, Figure, Photos, Section, Sentence
 from kdviz.reports.findings import findings_page
 from kdviz.reports.likeness import LIKENESS_HEADING, likeness_page
 from kdviz.study.pairing import runs_beside
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
 SHOWN = 6  # photos in a file that cannot turn pages
@@ -23,7 +24,7 @@ SHOWN = 6  # photos in a file that cannot turn pages
 
 def whole_report(report: Report, likeness: Sequence[Likeness]) -> list[Block]:
     """The report's blocks. Likeness has curves if `likeness` was read at every epoch."""
-    study = report.evidence.study
+    study, scope = report.evidence.study, report.evidence.scope
     followed = [
         one
         for one in report.conclusions
@@ -32,31 +33,31 @@ def whole_report(report: Report, likeness: Sequence[Likeness]) -> list[Block]:
     return present(
         *findings_page(report),
         Section(
-            "What each network keeps", [some_photos(study)] if report.evidence.has_maps else []
+            "What each network keeps",
+            [some_photos(study, scope)] if report.evidence.has_maps else [],
         ),
         Section("How the concepts came and went", [_curves(one, report.b) for one in followed]),
-        Section(LIKENESS_HEADING[1], likeness_page(study, likeness) if likeness else []),
+        Section(LIKENESS_HEADING[1], likeness_page(study, scope, likeness) if likeness else []),
     )
 
 
-def some_photos(study: Study) -> Photos:
+def some_photos(study: Study, scope: Scope) -> Photos:
     """Photos spread evenly over the study's list, under the first training seed's networks."""
     networks = [n for n in study.networks.values() if n.name in runs_beside(study.manifest)]
     layers = [(network, layer) for network in networks for layer in network.spec.layers]
-    step = max(1, len(study.counted) // SHOWN)
-    spread = [photo for start in range(step) for photo in study.counted[start::step]]
+    photos = [photo for photo in scope.photos.counted if photo.is_there]
+    step = max(1, len(photos) // SHOWN)
+    spread = [photo for start in range(step) for photo in photos[start::step]]
     return Photos("some", layers, {"all": spread}, {"all": "At the last checkpoints"})
 
 
-def settings(study: Study) -> Section:
+def settings(study: Study, scope: Scope) -> Section:
     rows = [
         [
             *(name, network.spec.role),
             network.model.path.name if network.model.path else network.spec.model,
             ", ".join(network.spec.layers) + (" with ReLU" if network.spec.relu else ""),
-            "{}, {}, mean {}, std {}".format(
-                size_words(network.spec.size), network.spec.channels, *network.spec.normalisation
-            ),
+            f"{size_words(network.spec.size)}, {network.spec.channels}, mean {network.spec.input.mean}, std {network.spec.input.std}",
             f"{network.spec.entropy_weight:g}",
             some((c.epoch for c in network.measured if c.epoch is not None), 12) or BLANK,
         ]
@@ -65,7 +66,7 @@ def settings(study: Study) -> Section:
     headings = ["Network", "Role", "Model", "Layers", "Input", "κ", "Epochs"]
     images = study.manifest.images
     given = images.model_dump(exclude={"folder", "added"}, exclude_none=True) if images else {}
-    words = ", ".join([f"{len(study.photos):,} photos", *(f"{k}: {v}" for k, v in given.items())])
+    words = ", ".join([f"{len(scope.photos):,} photos", *(f"{k}: {v}" for k, v in given.items())])
     return Section("Settings", present(Table("Settings", headings, rows, 1), Sentence(words)))
 
 

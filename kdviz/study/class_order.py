@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from kdviz.data.classes import places
 from kdviz.errors import QuestionError
 from kdviz.files.access import replacing
+from kdviz.files.digests import key
 from kdviz.files.paths import user_folder
-from kdviz.study.keys import key
 
 CLEAR = 3  # standard errors. With nothing lost, that takes nine photos
 MOST_TYPED = 600  # characters of a list of names. A longer one goes into a file

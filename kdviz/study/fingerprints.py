@@ -7,18 +7,18 @@ from pathlib import Path
 
 from kdviz.errors import KdvizError
 from kdviz.files.access import relative, within
+from kdviz.files.digests import file_digest
 from kdviz.files.limits import require_checkpoint_size
 from kdviz.networks.wholeness import is_whole
-from kdviz.study.keys import file_digest
-from kdviz.study.store import FileRecord, Store
+from kdviz.study.results import FileRecord, Results
 
 
 class Fingerprints:
     """A file is read again only when its size or its time of change differs."""
 
-    def __init__(self, folder: Path, store: Store) -> None:
-        self.store = store
-        self.known = store.files()
+    def __init__(self, folder: Path, results: Results) -> None:
+        self._results = results
+        self.known = results.files()
         # Pages open their study on every run, and spelling its paths would be much of that time.
         self._name = cache(partial(relative, folder=folder))
         self._path = cache(partial(within, folder))
@@ -45,7 +45,7 @@ class Fingerprints:
                     raise
                 digests.append(name)
         with suppress(KdvizError):  # a study must open on a full disk too
-            self.store.put_files(fresh)
+            self._results.put_files(fresh)
         return digests
 
     def digest(self, path: Path) -> str:
@@ -67,7 +67,7 @@ class Fingerprints:
 
     def forget(self, paths: Iterable[Path]) -> None:
         names = [self._name(path) for path in paths]
-        self.store.forget_files(names)
+        self._results.forget_files(names)
         for name in names:
             self.known.pop(name, None)
 

@@ -1,6 +1,5 @@
 """Saving what is sound in a damaged `results.sqlite`."""
 
-import json
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -10,24 +9,23 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from kdviz.errors import KdvizError
 from kdviz.files.access import confined, replacing
-from kdviz.study.store import DAMAGE_REMEDY, NO_MAP, RESULTS, Store
+from kdviz.study.results import Results, is_sound
+from kdviz.study.store import RESULTS, TABLES, DamagedResultsError, Store
 
-TABLES = ("maps", "predictions", "files", "records")
 LONGEST_GAP = 5000  # rows that cannot be read, after which a table is taken to have ended
 
 
 def repair(folder: Path) -> str:
     """The damaged file is kept beside the new one. It returns what was done, in words."""
     path = confined(folder / RESULTS, folder)
-    if not path.is_file() or _is_sound(path):
+    if not path.is_file() or _is_whole(path):
         return f"{path} needs no repair."
     with TemporaryDirectory() as scratch:
         _copy_whole_pages(path, copy := Path(scratch, RESULTS))
         with closing(sqlite3.connect(copy)) as database:
             rows = {
-                table: [row for row in _readable(database, table) if _is_valid(table, row)]
+                table: [row for row in _readable(database, table) if is_sound(table, row)]
                 for table in TABLES
             }
     kept = next(p for n in count(1) if not (p := folder / f"damaged-{n}.sqlite").exists())
@@ -35,20 +33,16 @@ def repair(folder: Path) -> str:
         shutil.copyfile(path, draft)
     with replacing(path) as draft:
         draft.touch()
-        Store(draft).put_rows(dict(rows))
+        Store(draft).put(rows)
     return f"Saved {len(rows['maps']):,} maps. The damaged file is kept as {kept}."
 
 
-def _is_sound(path: Path) -> bool:
+def _is_whole(path: Path) -> bool:
     try:
-        Store(path).files()
+        Results(Store(path)).files()
         with closing(sqlite3.connect(path)) as database:
             return database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-    except sqlite3.DatabaseError:
-        return False
-    except KdvizError as error:
-        if DAMAGE_REMEDY not in str(error):
-            raise
+    except (sqlite3.DatabaseError, DamagedResultsError):
         return False
 
 
@@ -74,12 +68,3 @@ def _readable(database: sqlite3.Connection, table: str) -> Iterator[tuple[Any, .
             yield found[1:]
             first, gap = found[0], -1
         first, gap = first + 1, gap + 1
-
-
-def _is_valid(table: str, row: tuple[Any, ...]) -> bool:
-    if table == "records":
-        try:
-            json.loads(row[2])
-        except (ValueError, TypeError):
-            return False
-    return None not in row[:2] and (table != "maps" or len(row[2] or b"") == len(NO_MAP))

@@ -11,9 +11,10 @@ from torch import nn
 
 from kdviz.dynamics import Movement
 from kdviz.files.access import replacing
+from kdviz.files.digests import file_digest
 from kdviz.networks.movement import norms, snapshot, strides
 from kdviz.study.fingerprints import Fingerprints
-from kdviz.study.keys import file_digest
+from kdviz.study.results import ResultBatch, Results
 from kdviz.study.store import RESULTS, Store
 
 
@@ -60,8 +61,8 @@ class CheckpointWriter:
     ) -> None:
         self.architecture = architecture
         self.checkpoints, self.model, self.half, self.epoch = checkpoints, model, half, epoch
-        self.store = Store(study / RESULTS)
-        self.fingerprints = Fingerprints(study, self.store)
+        self.results = Results(Store(study / RESULTS))
+        self.fingerprints = Fingerprints(study, self.results)
         self.at_epoch = self.at_step = snapshot(model)
         self.stepped: torch.Tensor | None = None
         self.strides: list[list[float]] = []
@@ -106,9 +107,9 @@ class CheckpointWriter:
         digest = file_digest(checkpoint)
         by_step = self.by_step if len(self.by_step) == len(self.strides) else None
         movement = Movement(list(self.at_epoch), self.norms, self.strides, by_step)
-        self.store.put_movement(self.kept, digest, movement)
-        if accuracy is not None:
-            self.store.put_record("accuracy", digest, accuracy)
+        (batch := ResultBatch()).add_movement(self.kept, digest, movement)
+        self.results.put(batch)
+        self.results.note_accuracy(digest, accuracy)
 
     def is_as_kept(self) -> bool:
         """Whether the weights are still those that were saved last."""
@@ -116,9 +117,8 @@ class CheckpointWriter:
         return all(torch.equal(saved[name], tensor) for name, tensor in self.weights.items())
 
     def note_accuracy(self, accuracy: float | None) -> None:
-        """Of the last kept epoch."""
-        if accuracy is not None:
-            self.store.put_record("accuracy", self.kept, accuracy)
+        """Store the accuracy of the last kept epoch."""
+        self.results.note_accuracy(self.kept, accuracy)
 
     def _copy_weights(self) -> dict[str, torch.Tensor]:
         return {

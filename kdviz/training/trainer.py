@@ -11,13 +11,14 @@ from torch import nn
 from kdviz.data.dataset import list_photos
 from kdviz.data.tags import Tagging
 from kdviz.files.access import relative, within
+from kdviz.files.digests import file_digest, key
 from kdviz.networks.architectures import build
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.networks.devices import own_random_state, repeatable, seed_generators
 from kdviz.networks.names import ModelName
 from kdviz.study.authoring import make_study
-from kdviz.study.keys import file_digest, key
 from kdviz.study.manifest import Manifest, NetworkSpec, write_manifest
+from kdviz.study.results import Results
 from kdviz.study.store import RESULTS, Store
 from kdviz.training.checkpointing import CheckpointWriter, save_weights
 from kdviz.training.examples import Examples, Views, trained_input
@@ -122,7 +123,7 @@ class Trainer:
         self._train("teacher", network, part, plan.training, loss, seed)
         save_weights(network.state_dict(), path, False, self.recipe.teacher_model)
         accuracy = self.validation.pictures.accuracy(network)
-        Store(self.study / RESULTS).put_record("accuracy", file_digest(path), accuracy)
+        Results(Store(self.study / RESULTS)).note_accuracy(file_digest(path), accuracy)
         self.resume_state.finish("teacher", accuracy)
         return network.eval()
 

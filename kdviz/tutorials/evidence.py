@@ -18,6 +18,7 @@ from kdviz.findings.stacks import Stack, stack
 from kdviz.findings.verdicts import Verdict
 from kdviz.study.manifest import NetworkSpec
 from kdviz.study.networks import Network
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
 
@@ -58,18 +59,25 @@ class Evidence:
         return Outcome(len(ours[0].photos), len(ours), students, baselines, verdicts)
 
 
-def read_evidence(study: Study) -> Evidence:
-    first, *others = pairs(study, PAPER)
+def read_evidence(study: Study, scope: Scope) -> Evidence:
+    first, *others = pairs(study, scope, PAPER)
     measured = [first, *(pair for pair in others if pair.student.photos == first.student.photos)]
     return Evidence(
         {"student": [p.student for p in measured], "baseline": [p.baseline for p in measured]}
     )
 
 
-def object_scores(study: Study, network: Network) -> dict[str, float]:
+def object_scores(study: Study, scope: Scope, network: Network) -> dict[str, float]:
     """By photo, how well the last checkpoint's map tells the object from the background."""
-    photos = study.listing.photos
-    maps = stack(study, network, network.spec.layers[0], photos, checkpoints=network.measured[-1:])
+    photos = scope.photos.listed
+    maps = stack(
+        study,
+        scope.maps,
+        network,
+        network.spec.layers[0],
+        photos,
+        checkpoints=network.measured[-1:],
+    )
     return {
         photo.name: object_score(-entropy[0].astype(float), foreground)
         for photo, entropy, foreground in zip(photos, maps.entropy, maps.foreground, strict=True)

@@ -48,7 +48,7 @@ def grow(
     """σ at the start and after each step of the solver's first run, as steps × 16 × 16."""
     path = [np.full((GRID, GRID), START)]
     request = replace(task.request, on_step=lambda sigma: path.append(sigma[0].astype(float)))
-    runner.measure(replace(task, request=request), picture, image_key, progress)
+    runner.map_of(replace(task, request=request), picture, image_key, progress)
     return np.stack(path)
 
 

@@ -40,7 +40,7 @@ RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 
 
 def show_steps(demo: Study) -> None:
-    student, photos = demo.network("student"), demo.listing.photos
+    student, photos = demo.network("student"), demo.scope().photos.listed
     with st.sidebar:
         layer, channels = _choose_layer(demo)
         channel = controls.slider("Channel", "channel", 0, 0, channels - 1, st.number_input)
@@ -154,13 +154,14 @@ def show_drift(demo: Study) -> None:
 
 
 def show_train_mode(demo: Study) -> None:
+    scope = session.scope(demo)
     with st.sidebar:
-        photo = choose_photo(demo)
-        others = [name for name in demo.photos if name != photo.name]
-        other = demo.photos[controls.select("Shares a batch with", others, "beside")]
+        photo = choose_photo(scope.photos)
+        others = [name for name in scope.photos.named if name != photo.name]
+        other = scope.photos.named[controls.select("Shares a batch with", others, "beside")]
         session.choose_grain(demo.folder)
     student, subject = demo.network("student"), StudyPhoto(demo, photo)
-    view = View(demo, student, student.measured[-1], student.spec.layers[0])
+    view = View(demo, student, student.measured[-1], student.spec.layers[0], scope.maps)
     st.markdown(
         "In train mode each image is normalised by whatever shares its batch, so a map would say "
         "as much about the batch as about the photo. kdviz always measures in **eval mode**."
@@ -172,7 +173,7 @@ def show_train_mode(demo: Study) -> None:
         return train_mode_maps(runner, view.task(), subject.picture, other.picture(), progress)
 
     def show(in_train_mode: TrainModeMaps) -> None:
-        proper = demo.map(view.map_key, photo)
+        proper = demo.results.map(view.map_key, photo)
         assert proper
         maps = {
             "Eval mode": proper,
@@ -191,13 +192,13 @@ def show_train_mode(demo: Study) -> None:
         )
 
     work.show_result("batch norm", (view.map_key, photo, other), compute, show)
-    notices.aside(kind_of_maps(demo.grain))
+    notices.aside(kind_of_maps(scope.maps.grain))
     notices.aside(f"Photo: {photo.credit}")
 
 
 def _choose_layer(demo: Study) -> tuple[str, int]:
     """One of the batch norm layers that the student learns, and its channels."""
-    shapes = demo.layers(demo.network("student")) or {}
+    shapes = demo.results.layers(demo.network("student"))
     names = [name for name in shapes if re.fullmatch(r"block\d\.bn\d", name)]
     layer = controls.select("Layer of the demo's student", names, "norm")
     return layer, shapes[layer][0]

@@ -10,7 +10,6 @@ from streamlit.delta_generator import DeltaGenerator
 from kdviz.concepts import count_concepts
 from kdviz.exports import markup
 from kdviz.findings.gallery import read_gallery
-from kdviz.findings.predictions import covered
 from kdviz.reports.blocks import (
     Block,
     Choice,
@@ -22,6 +21,7 @@ from kdviz.reports.blocks import (
     Slot,
     caption,
 )
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui import address, controls, gallery
 from kdviz.ui.shell import notices, session
@@ -32,6 +32,7 @@ class Page:
     """One run of a report page. Its choices go in `sidebar`, and `slots` fill its slots by name."""
 
     study: Study
+    scope: Scope
     sidebar: DeltaGenerator
     slots: Mapping[str, Callable[[], None]]
     chosen: dict[str, str] = field(default_factory=dict)
@@ -51,7 +52,7 @@ class Page:
                 case Figure():
                     _figure(block)
                 case Photos():
-                    _photos(self.study, block)
+                    _photos(self.study, self.scope, block)
                 case Slot():
                     self.slots[block.name]()
                 case Section(folded=True):
@@ -101,7 +102,7 @@ def _figure(figure: Figure) -> None:
     )
 
 
-def _photos(study: Study, block: Photos) -> None:
+def _photos(study: Study, scope: Scope, block: Photos) -> None:
     """One page of cards, under the widgets that choose the set and the class."""
     with st.container(horizontal=True, vertical_alignment="bottom", width=640):
         name = controls.choice(
@@ -118,12 +119,12 @@ def _photos(study: Study, block: Photos) -> None:
     kept = [photo for photo in block.sets[name] if label in (None, photo.label)]
     notices.aside(f"{block.words[name]}: {len(kept):,}")
     if kept:
-        grid, whole = st.container(), covered(study)
+        grid = st.container()
         photos = [kept[row] for row in gallery.paginated(np.arange(len(kept)))]
-        cards = read_gallery(whole, block.networks[-1][1], photos)
+        cards = read_gallery(study, scope.maps, block.networks[-1][1], photos)
         counted = count_concepts(cards.entropy, cards.foreground, session.threshold(study))
         columns = [cards.networks.index(network) for network, _ in block.networks]
         asides = [photo.label or "" for photo in photos]
         with grid:
             chosen = gallery.Selection(columns, np.arange(len(photos)), asides)
-            gallery.show_cards(whole, cards, counted, chosen)
+            gallery.show_cards(study, cards, counted, chosen)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from kdviz.data.images import data_url, resized
 from kdviz.entropy.result import Progress
+from kdviz.errors import KdvizError
 from kdviz.ui.selected_photo import Subject, View
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ def paint_it_out(
     measured, network = subject.stored(view), view.network
     assert measured
     entropy_map, whole = measured
+    if whole is None:
+        raise KdvizError(f"{network.name} has no prediction for this photo.")
     classes = view.study.class_names(network, whole.outputs)
     removals = paint_it_out(
         runner.load(network, view.checkpoint),

@@ -11,6 +11,7 @@ from kdviz.exports.site.sample import sample, sample_words
 from kdviz.findings.report import Report
 from kdviz.measure.planning import missing_controls
 from kdviz.reports.findings import REMEASURED
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui.shell import notices, session, status
 
@@ -22,47 +23,47 @@ DOWNLOADS = {
 }
 
 
-def offer_controls(study: Study) -> None:
-    missing = session.cached(study, "controls", None, lambda: missing_controls(study))
+def offer_controls(study: Study, scope: Scope) -> None:
+    missing = session.cached(study, scope, "controls", None, lambda: missing_controls(study, scope))
     if missing and status.may_measure(study):
         st.button(
             "Run the controls",
-            on_click=partial(status.start_measuring, study.folder, study.grain, controls=True),
+            on_click=status.starter(study, scope, controls=True),
             help=f"This takes about as long as {missing:,} more maps.",
         )
 
 
-def offer_noise(study: Study) -> None:
-    more = status.plan_of(study, noise=True).missing
+def offer_noise(study: Study, scope: Scope) -> None:
+    more = status.plan_of(study, scope, noise=True).missing
     if more and status.may_measure(study):
-        start = partial(status.start_measuring, study.folder, study.grain, noise=True)
+        start = status.starter(study, scope, noise=True)
         st.button(f"Re-measure ρ, with {more:,} more maps", on_click=start, help=REMEASURED)
 
 
 def offer_downloads(study: Study, report: Report) -> None:
     report = report.without_folders() if session.sharing() else report
     with st.popover("Export", icon=":material/download:", width="stretch"):
-        _offer_site(study)
+        _offer_site(study, report.evidence.scope)
         for suffix, label in DOWNLOADS.items():
             make = partial(formats.export, report, suffix)
             name = report.scope.file_name(study.folder.name, suffix)
             st.download_button(label, make, name, on_click="ignore", width="stretch")
 
 
-def _offer_site(study: Study) -> None:
+def _offer_site(study: Study, scope: Scope) -> None:
     """It cannot report an error once it is pressed, so the sample is checked first."""
     try:
-        count = session.cached(study, "site", None, lambda: len(sample(study)))
+        count = session.cached(study, scope, "site", None, lambda: len(sample(study, scope)))
     except KdvizError as error:
         notices.aside(str(error))
         return
     st.download_button(
         "The study to explore, one file",
-        partial(site, study),
+        partial(site, study, scope),
         f"{study.folder.name}-site.html",
         on_click="ignore",
         type="primary",
         width="stretch",
     )
-    sampled = sample_words(study, count) or ""
+    sampled = sample_words(study, scope, count) or ""
     notices.aside(f"It opens in a browser, offline. Making it can take a minute. {sampled}")

@@ -135,10 +135,12 @@ def paginated(rows: NDArray[np.intp]) -> NDArray[np.intp]:
 def show_cards(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: Selection) -> None:
     """Each links to Compare, with the networks and layers that it shows."""
     view = address_of(study, {gallery.networks[c].name: gallery.layers[c] for c in chosen.columns})
-    labelled = study.model_labelled([gallery.photos[row] for row in chosen.rows])
+    labelled = study.foregrounds.having(
+        "model-labelled", [gallery.photos[row] for row in chosen.rows]
+    )
     data = {
         "photos": [
-            _card(study, gallery, counted, chosen, row)
+            _card(gallery, counted, chosen, row)
             | {"labelled": gallery.photos[row].name in labelled}
             | {"link": address.link("compare", {"photo": gallery.photos[row].name} | view)}
             for row in chosen.rows.tolist()
@@ -150,13 +152,12 @@ def show_cards(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: S
     components.mount("gallery", data)
 
 
-def _card(
-    study: Study, gallery: Gallery, counted: ConceptCounts, chosen: Selection, row: int
-) -> dict[str, Any]:
+def _card(gallery: Gallery, counted: ConceptCounts, chosen: Selection, row: int) -> dict[str, Any]:
     photo = gallery.photos[row]
     aside = "" if photo.name.startswith(f"{chosen.asides[row]}/") else chosen.asides[row]
+    aside = aside if photo.is_there else "no picture here"
     try:
-        picture = thumbnail(study.image_keys([photo])[0], photo)
+        picture = thumbnail(photo)
     except KdvizError:
         picture, aside = "", "cannot be read"
     return {

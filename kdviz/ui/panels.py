@@ -20,6 +20,7 @@ from kdviz.figures.components import (
 )
 from kdviz.grid import Cells, Floats
 from kdviz.measure.jobs import Job
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui import components
 from kdviz.ui.evidence import EVIDENCE
@@ -40,6 +41,7 @@ class Look:
 
 def show_panels(
     study: Study,
+    scope: Scope,
     subject: Subject,
     views: list[View],
     show: str = "concepts",
@@ -93,7 +95,7 @@ def show_panels(
             "uncounted": uncounted and f"{uncounted} Mark the object to count concepts.",
             "show": show,
             "brief": brief,
-            "tagged": bool(study.tag),
+            "tagged": bool(scope.tag),
             "look": asdict(look or Look()),
             "styles": STYLES,
             "scale": entropy_ramp(manifest.method),
@@ -114,7 +116,7 @@ def show_panels(
             "Try again", on_click=work.drop, args=("maps", "evidence"), icon=":material/refresh:"
         )
     if any(m and m[0].solver != SOLVER_VERSIONS[m[0].method] for m in shown):
-        status.offer_renewal(study)
+        status.offer_renewal(study, scope)
 
 
 def _panel(
@@ -128,15 +130,11 @@ def _panel(
     panel |= {"detail": view.detail, "aspect": aspect(view.network)}
     if measured:
         entropy_map, guess = measured
-        classes = view.study.class_names(view.network, guess.outputs)
-        said = guess.marked(classes, subject.label)
-        more = {"error": entropy_map.error, "reached": entropy_map.reached}
-        return (
-            panel
-            | _map(entropy_map.entropy, cells)
-            | more
-            | {"prediction": f"{said} {guess.probability:.0%}"}
-        )
+        panel |= {"error": entropy_map.error, "reached": entropy_map.reached, "prediction": ""}
+        if guess and guess.outputs:
+            said = guess.marked(view.study.class_names(view.network, guess.outputs), subject.label)
+            panel["prediction"] = f"{said} {guess.probability:.0%}"
+        return panel | _map(entropy_map.entropy, cells)
     if job is None:
         return panel | {"status": "Loading", "progress": 0}
     if job.error:

@@ -1,7 +1,7 @@
 """The photo on screen: one of the study's, or an upload that only its visitor's session holds."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 from typing import TYPE_CHECKING
 from uuid import uuid4
@@ -9,18 +9,21 @@ from uuid import uuid4
 import streamlit as st
 from PIL import Image
 
+from kdviz.data import editing, inputs
 from kdviz.data.images import SUFFIXES, data_url, open_picture, resized
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Mask
-from kdviz.entropy.result import TOLERANCE, EntropyMap, grain_words
+from kdviz.entropy.result import EntropyMap, ignore_progress
 from kdviz.errors import KdvizError
 from kdviz.files.limits import INPUT_SIDE, PHOTO_UPLOAD_MB
 from kdviz.grid import Cells, Floats, foreground_cells
 from kdviz.measure.jobs import Reporter
-from kdviz.measure.tasks import MapTask, map_task, read_photo
+from kdviz.measure.tasks import MapTask, OutputTask, map_task, read_view
 from kdviz.networks.prediction import Prediction
 from kdviz.study.networks import Checkpoint, Network
-from kdviz.study.result_batch import ResultBatch
+from kdviz.study.photo_sets import PhotoSet
+from kdviz.study.results import ResultBatch
+from kdviz.study.scope import MapSpec, Scope
 from kdviz.study.study import Study
 from kdviz.ui import address, controls, widgets
 from kdviz.ui.shell import notices, uploaded
@@ -31,7 +34,7 @@ if TYPE_CHECKING:
 
 PREVIEW, THUMBNAIL = 800, 280  # pixels a side
 HELD = 2 * INPUT_SIDE  # pixels on an upload's longer side, which a visitor's session keeps
-Measured = tuple[EntropyMap, Prediction]
+Measured = tuple[EntropyMap, Prediction | None]
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,8 @@ class View:
     network: Network
     checkpoint: Checkpoint
     layer: str
+    maps: MapSpec
     across: str = "networks"  # what tells it from the panels beside it
-    tolerance: float = TOLERANCE
 
     @property
     def map_key(self) -> str:
@@ -67,81 +70,88 @@ class View:
             "networks": self.network.name,
             "epochs": when,
             "layers": self.layer,
-            "grain": grain_words(self.study.grain),
+            "grain": self.maps.words,
         }
 
-    def task(self, repeat: int = 0) -> MapTask:
-        place = (self.network, self.checkpoint, self.layer)
-        return map_task(self.study, *place, repeat=repeat, tolerance=self.tolerance)
+    def task(self) -> MapTask:
+        return map_task(self.maps, self.network, self.checkpoint, self.layer)
 
-    def measure(self, subject: "Subject", runner: "ModelRunner", progress: Reporter) -> Measured:
+    def measure(self, subject: "Subject", runner: "ModelRunner", progress: Reporter) -> EntropyMap:
         """The job gets previews of the map, and the study the network's layers and classes."""
-        task = self.task()
+        task, results = self.task(), self.study.results
         request = replace(task.request, preview=lambda maps: progress.show(maps[0].astype(float)))
-        entropy_map, guess, records = runner.measure(
-            replace(task, request=request), subject.picture, subject.noise_key, progress
-        )
-        if any(self.study.store.record(*key) is None for key, value in records.items() if value):
-            self.study.store.put(ResultBatch(records=records))
-        return entropy_map, guess
+        task = replace(task, request=request)
+        entropy_map = runner.map_of(task, subject.picture, subject.noise_key, progress)
+        if not results.layers(self.network):
+            runner.describe(self.network, self.checkpoint, batch := ResultBatch())
+            results.put(batch)
+        return entropy_map
 
 
 class StudyPhoto:
     def __init__(self, study: Study, photo: Photo) -> None:
-        self.study, self.photo = study, photo
+        self.study, self.photo = study, study.index.current(photo)
         self.name, self.label, self.credit = photo.name, photo.label, photo.credit
         self.address = photo.name
-        self.key = self.noise_key = study.image_key(photo)
+        self.key = self.noise_key = self.photo.key
 
     @property
     def picture(self) -> Image.Image:
-        return read_photo(self.key, self.photo)
+        return read_view(self.photo)
 
     @property
     def preview(self) -> str:
-        return thumbnail(self.key, self.photo, PREVIEW)
+        return thumbnail(self.photo, PREVIEW)
 
     @property
     def mask(self) -> Mask | None:
-        return self.study.mask(self.photo)
+        return self.study.foregrounds.mask(self.photo)
 
     @property
     def cells(self) -> Cells | None:
-        return self.study.foreground(self.photo)
+        return self.study.foregrounds.cells(self.photo)
 
     @property
     def edited(self) -> bool:
-        return self.study.is_edited(self.photo)
+        return self.study.foregrounds.origins([self.photo]) == ["edited"]
 
     @property
     def model_labelled(self) -> bool:
-        return bool(self.study.model_labelled([self.photo]))
+        return self.study.foregrounds.origins([self.photo]) == ["model-labelled"]
 
     def edit(self, mask: Mask | None) -> None:
         if Launch.current().share:
             raise KdvizError("Visitors can mark their own photo, but not the study's.")
-        self.study.edit_foreground(self.photo, mask)
+        self.study.foregrounds.edit(self.photo, mask)
 
     def stored(self, view: View) -> Measured | None:
-        entropy_map = self.study.map(view.map_key, self.photo)
-        guess = self.study.prediction(view.network, view.checkpoint, self.photo)
-        return (entropy_map, guess) if entropy_map and guess else None
+        results = self.study.results
+        if (entropy_map := results.map(view.map_key, self.photo)) is None:
+            return None
+        return entropy_map, results.prediction(view.network, view.checkpoint, self.photo)
 
     def measure(self, view: View, runner: "ModelRunner", progress: Reporter) -> Floats:
-        if not (measured := self.stored(view)):  # another visitor may have asked for it too
-            entropy_map, guess = measured = view.measure(self, runner, progress)
-            predicted = (view.network.input_key(view.checkpoint), self.key)
-            self.study.store.put(
-                ResultBatch({(view.map_key, self.key): entropy_map}, {predicted: guess})
-            )
-        return measured[0].entropy
+        if measured := self.stored(view):  # another visitor may have asked for it too
+            return measured[0].entropy
+        entropy_map, batch = view.measure(self, runner, progress), ResultBatch()
+        if not self.study.results.prediction(view.network, view.checkpoint, self.photo):
+            task = OutputTask(view.network, view.checkpoint, [self.photo])
+            batch = runner.run(task, ignore_progress)
+        batch.add_map(view.map_key, self.key, entropy_map, runner.device.type)
+        self.study.results.put(batch)
+        return entropy_map.entropy
 
 
 @dataclass(eq=False)
 class Upload:
-    """`uncropped` is the upload that this one was cut from."""
+    """`picture` is the part of `whole` that maps are made on, in a study with that `view`.
+
+    `uncropped` is the upload that this one was cut from.
+    """
 
     name: str
+    whole: Image.Image
+    view: inputs.View | None
     picture: Image.Image
     mask: Mask | None = None
     model_labelled: bool = False
@@ -150,6 +160,16 @@ class Upload:
     credit: str = ""
     key: str = field(default_factory=lambda: uuid4().hex)
     results: dict[str, Measured] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, name: str, whole: Image.Image, view: inputs.View | None) -> "Upload":
+        return cls(name, whole, view, inputs.viewed(whole, view))
+
+    def cropped(self, mask: Mask, factor: float) -> "Upload":
+        """The upload cut to `factor` times the object's box. Maps are made on all of that."""
+        picture, mask = editing.cropped(self.picture, mask, factor)
+        uncropped = self.uncropped or self
+        return Upload(self.name, picture, self.view, picture, mask, self.model_labelled, uncropped)
 
     @property
     def address(self) -> str:
@@ -186,43 +206,50 @@ class Upload:
         return self.results.get(view.map_key)
 
     def measure(self, view: View, runner: "ModelRunner", progress: Reporter) -> Floats:
-        self.results[view.map_key] = measured = view.measure(self, runner, progress)
-        return measured[0].entropy
+        entropy_map = view.measure(self, runner, progress)
+        guess = runner.predict(view.network, view.checkpoint, self.whole)
+        self.results[view.map_key] = entropy_map, guess
+        return entropy_map.entropy
 
 
 Subject = StudyPhoto | Upload
 
 
-def choose_photo(study: Study, usual: str | None = None) -> Photo:
+def choose_photo(photos: PhotoSet, usual: str | None = None) -> Photo:
     """By default it is the first photo that counts toward the study's means."""
-    return study.photos[
-        controls.select("Photo", study.photos, "photo", usual or study.counted[0].name)
+    return photos.named[
+        controls.select("Photo", photos.named, "photo", usual or first_photo(photos).name)
     ]
 
 
-def choose_subject(study: Study) -> Subject | None:
+def first_photo(photos: PhotoSet) -> Photo:
+    """The first that counts, if possible among those that have a picture."""
+    return next((photo for photo in photos.counted if photo.is_there), photos.counted[0])
+
+
+def choose_subject(study: Study, scope: Scope) -> Subject | None:
     """The address may name a photo beyond the sample, whose maps are then computed on demand."""
     upload: Upload | None = st.session_state.get("upload")
-    whole = study.with_all_photos()
+    if upload and upload.view != study.index.view:
+        upload = st.session_state["upload"] = Upload.of(upload.name, upload.whole, study.index.view)
+    sample = scope.photos.named
 
     def find(texts: list[str]) -> Subject:
-        if (name := texts[-1]) in study.photos:
-            return StudyPhoto(study, study.photos[name])
-        return (
-            upload if upload and name == upload.address else StudyPhoto(whole, whole.photos[name])
-        )
+        if (name := texts[-1]) in sample:
+            return StudyPhoto(study, sample[name])
+        if upload and name == upload.address:
+            return upload
+        return StudyPhoto(study, scope.all_photos.named[name])
 
-    usual = StudyPhoto(study, study.counted[0]) if study.photos else upload
+    usual = StudyPhoto(study, first_photo(scope.photos)) if sample else upload
     subject = address.read("photo", find, usual)
     if subject and usual:
         names = {
-            one.address: one.name
-            for one in (upload, subject)
-            if one and one.address not in study.photos
+            one.address: one.name for one in (upload, subject) if one and one.address not in sample
         }
         widgets.selectbox(
             "Photo",
-            [*names, *study.photos],
+            [*names, *sample],
             format_func=lambda name: names.get(name, name),
             **controls.bound("photo", subject.address, usual.address, names, resets=["mark"]),
         )
@@ -234,7 +261,7 @@ def choose_subject(study: Study) -> Subject | None:
             "It stays in this browser session, and is not saved.",
             type=sorted(SUFFIXES),
             key=f"uploader {uploads}",
-            on_change=_take_upload,
+            on_change=partial(_take_upload, study.index.view),
             max_upload_size=PHOTO_UPLOAD_MB,
         )
     if problem := st.session_state.pop("upload problem", None):
@@ -247,19 +274,23 @@ def show_upload(upload: Upload) -> None:
     address.change({"photo": upload.address, "mark": True})
 
 
-def _take_upload() -> None:
+def _take_upload(view: inputs.View | None) -> None:
     for file in uploaded.taken(f"uploader {st.session_state['uploads']}"):
         st.session_state["uploads"] += 1
         try:
             picture = open_picture(file)
             picture.thumbnail((HELD, HELD))
-            show_upload(Upload(file.name, picture))
+            show_upload(Upload.of(file.name, picture, view))
         except KdvizError as error:
             st.session_state["upload problem"] = str(error)
 
 
+def thumbnail(photo: Photo, side: int = THUMBNAIL) -> str:
+    return _thumbnail(photo.key, photo.is_there, photo, side)
+
+
 @st.cache_data(max_entries=256, show_spinner=False)
-def thumbnail(image_key: str, _photo: Photo, side: int = THUMBNAIL) -> str:
+def _thumbnail(key: str, is_there: bool, _photo: Photo, side: int) -> str:
     return _data_url(_photo.picture(), side)
 
 

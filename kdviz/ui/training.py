@@ -27,6 +27,7 @@ from kdviz.findings.stacks import Stack, stack
 from kdviz.reports.tables import lacking, metrics_table
 from kdviz.study.networks import Network
 from kdviz.study.pairing import layers_beside, training_method
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui.scrubber import show_histories
 from kdviz.ui.selected_photo import StudyPhoto
@@ -47,14 +48,16 @@ def learners_at(study: Study, layer: str) -> list[tuple[Network, str]]:
     return [(study.networks[name], own) for name, own in matched.items()]
 
 
-def show_photo(study: Study, layer: str, b: float, photo: Photo, names: list[str]) -> None:
+def show_photo(
+    study: Study, scope: Scope, layer: str, b: float, photo: Photo, names: list[str]
+) -> None:
     layers = [place for place in learners_at(study, layer) if place[0].name in names]
-    histories = histories_of(study, layers, photo, b)
+    histories = histories_of(study, scope.maps, layers, photo, b)
     labelled = model_labelled_note(study, [photo])
     with st.container(horizontal=True, vertical_alignment="center"):
-        notices.heading(photo.name, f"{QUESTION} Maps {grain_words(study.grain)}.")
+        notices.heading(photo.name, f"{QUESTION} Maps {grain_words(scope.maps.grain)}.")
         if histories:
-            gif = partial(_gif, photo, histories, b, study.grain, labelled)
+            gif = partial(_gif, photo, histories, b, scope.maps.grain, labelled)
             name = f"{photo.path.stem}.gif"
             st.download_button(
                 "GIF", gif, name, "image/gif", on_click="ignore", icon=":material/download:"
@@ -72,21 +75,21 @@ def show_photo(study: Study, layer: str, b: float, photo: Photo, names: list[str
         notices.aside(f"Photo: {photo.credit}")
 
 
-def show_curves(study: Study, layer: str, b: float, photo: Photo | None) -> None:
+def show_curves(study: Study, scope: Scope, layer: str, b: float, photo: Photo | None) -> None:
     """Of one photo, or of all that count. Each network's curves cover all of its own epochs."""
-    layers, photos = learners_at(study, layer), [photo] if photo else study.counted
+    layers, photos = learners_at(study, layer), [photo] if photo else scope.photos.counted
 
     def read() -> list[Stack]:
-        stacks = (stack(study, network, own, photos) for network, own in layers)
+        stacks = (stack(study, scope.maps, network, own, photos) for network, own in layers)
         return [one.only(one.complete) for one in stacks]
 
-    stacks = read() if photo else session.cached(study, "stacks", layer, read)
+    stacks = read() if photo else session.cached(study, scope, "stacks", layer, read)
     if drawn := [one for one in stacks if one.photos]:
         counts = " or ".join(f"{n:,}" for n in sorted({len(one.photos) for one in drawn}))
-        scope = "This photo" if photo else f"Mean of {counts} photos"
-        st.subheader(f"{scope}, {grain_words(study.grain)}", anchor=False)
+        whose = "This photo" if photo else f"Mean of {counts} photos"
+        st.subheader(f"{whose}, {grain_words(scope.maps.grain)}", anchor=False)
         _charts(study, drawn, b)
-        _table(study, drawn, b)
+        _table(study, scope, drawn, b)
         if labelled := model_labelled_note(study, photos):
             notices.aside(labelled)
     if incomplete := [one for one in stacks if len(one.photos) < len(photos)]:
@@ -104,7 +107,9 @@ def show_curves(study: Study, layer: str, b: float, photo: Photo | None) -> None
             "These networks were measured at different epochs, and ρ falls as more are measured. "
             "Findings compares each pair on the epochs that it shares."
         )
-    for text in dict.fromkeys([*study.problems, *(text for one in stacks for text in one.notes)]):
+    for text in dict.fromkeys(
+        [*map(str, study.problems), *(text for one in stacks for text in one.notes)]
+    ):
         notices.note(text)
 
 
@@ -112,6 +117,10 @@ def show_chart(figure: go.Figure, title: str, words: str) -> None:
     st.markdown(f"##### {title}")
     st.plotly_chart(figure, key=title, config=QUIET, alt=f"{title}. {words}")
     st.caption(words)
+
+
+def _noted(study: Study, network: Network) -> dict[int, float]:
+    return {c.epoch or 0: value for c, value in study.results.noted_accuracies(network).items()}
 
 
 def _gif(
@@ -127,7 +136,7 @@ def _charts(study: Study, stacks: Sequence[Stack], b: float) -> None:
     for one in stacks:
         name, where = one.network.name, "" if one_layer else f" at {one.layer}"
         line = mean_line(
-            name + where, one.network.spec.role, curves(one, b), study.accuracies(one.network)
+            name + where, one.network.spec.role, curves(one, b), _noted(study, one.network)
         )
         runs.setdefault((training_method(study.manifest, name) or name) + where, []).append(line)
     lines = [line for method, own in runs.items() for line in pooled(method, own)]
@@ -151,8 +160,8 @@ def _charts(study: Study, stacks: Sequence[Stack], b: float) -> None:
             )
 
 
-def _table(study: Study, stacks: Sequence[Stack], b: float) -> None:
-    rows = [network_row(study, one, b) for one in stacks]
-    notices.table(study, metrics_table("The six metrics", rows, study_scope(study, b)))
+def _table(study: Study, scope: Scope, stacks: Sequence[Stack], b: float) -> None:
+    rows = [network_row(study, scope, one, b) for one in stacks]
+    notices.table(study, metrics_table("The six metrics", rows, study_scope(study, scope, b)))
     for text in lacking(rows):
         notices.aside(text)

@@ -13,11 +13,13 @@ from kdviz.errors import KdvizError, without_folders
 from kdviz.figures.components import aspect, numbers
 from kdviz.findings.gallery import against_teacher
 from kdviz.findings.likeness import Likeness
-from kdviz.findings.stacks import read_maps, stack
+from kdviz.findings.predictions import read_predictions
+from kdviz.findings.stacks import stack
 from kdviz.palette import ROLES
 from kdviz.reports.wording import number
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.pairing import partner
+from kdviz.study.scope import MapSpec
 from kdviz.study.study import Study
 
 SIDE, SMALL_SIDE = 560, 280  # pixels of a photo, and of one that is there for a link alone
@@ -25,8 +27,9 @@ SIDE, SMALL_SIDE = 560, 280  # pixels of a photo, and of one that is there for a
 
 def photos_of(study: Study, photos: Sequence[Photo], sampled: int) -> list[dict[str, Any]]:
     """The first `sampled` are those of the Gallery. Only links lead to the others."""
-    labelled, entries = study.model_labelled(photos), []
-    for photo, read in zip(photos, study.foregrounds(photos), strict=True):
+    labelled = study.foregrounds.having("model-labelled", photos)
+    entries: list[dict[str, Any]] = []
+    for photo, read in zip(photos, study.foregrounds.read(photos), strict=True):
         cells, problem = (None, str(read)) if isinstance(read, KdvizError) else (read, None)
         try:
             picture = data_url(
@@ -51,7 +54,7 @@ def photos_of(study: Study, photos: Sequence[Photo], sampled: int) -> list[dict[
 
 
 def networks_of(
-    study: Study, photos: Sequence[Photo], mapped: int, likeness: Sequence[Likeness]
+    study: Study, maps: MapSpec, photos: Sequence[Photo], mapped: int, likeness: Sequence[Likeness]
 ) -> list[dict[str, Any]]:
     """`predictions` are epochs × photos, and `against` has a value for each photo.
 
@@ -73,7 +76,8 @@ def networks_of(
                 for kind, values in against_teacher(likeness, network, photos).items()
             },
             "layers": [
-                _layer(study, network, layer, photos[:mapped]) for layer in network.spec.layers
+                _layer(study, maps, network, layer, photos[:mapped])
+                for layer in network.spec.layers
             ],
         }
         for name, network in study.networks.items()
@@ -83,30 +87,26 @@ def networks_of(
 def _predictions(
     study: Study, network: Network, checkpoint: Checkpoint, photos: Sequence[Photo]
 ) -> list[tuple[str, str] | None]:
-    stored = study.store.predictions(network.input_key(checkpoint))
-    names = {n: study.class_names(network, n) for n in {g.outputs for g in stored.values()}}
-    return [
-        (guess.marked(names[guess.outputs], photo.label), f"{guess.probability:.0%}")
-        if guess
-        else None
-        for photo, guess in zip(photos, map(stored.get, study.image_keys(photos)), strict=True)
-    ]
+    one = read_predictions(study, network, photos, [checkpoint])
+    marks = (one.marked(row) for row in range(len(photos)))
+    said = zip(marks, one.probability[:, 0], strict=True)
+    return [(mark, f"{probability:.0%}") if mark else None for mark, probability in said]
 
 
-def _layer(study: Study, network: Network, layer: str, photos: Sequence[Photo]) -> dict[str, Any]:
+def _layer(
+    study: Study, maps: MapSpec, network: Network, layer: str, photos: Sequence[Photo]
+) -> dict[str, Any]:
     """`entropy`, `errors` and `unreached` go by photo and then by epoch.
 
     The maps keep every bit that is stored, so that the browser counts exactly as Python does.
     """
-    keys = [study.map_key(network, checkpoint, layer) for checkpoint in network.measured]
-    entropy, errors, flagged = read_maps(study, keys, photos)
-    maps = (study.map(key, photo) for photo in photos for key in keys) if flagged else ()
-    distance = stack(study, network, layer, []).distance
+    stored = study.results.maps([maps.key(network, c, layer) for c in network.measured], photos)
+    distance = stack(study, maps, network, layer, [], checkpoints=network.measured).distance
     return {
         "name": layer,
-        "entropy": base64.b64encode(entropy.astype("<f4").tobytes()).decode(),
-        "errors": numbers(np.round(errors, 4).ravel()),
-        "unreached": [place for place, one in enumerate(maps) if one and not one.reached],
+        "entropy": base64.b64encode(stored.entropy.astype("<f4").tobytes()).decode(),
+        "errors": numbers(np.round(stored.error, 4).ravel()),
+        "unreached": np.flatnonzero(stored.flagged).tolist(),
         "distance": numbers(distance),
         "distanceWords": list(map(number, distance)),
     }

@@ -35,6 +35,7 @@ from kdviz.reports.findings import FINDINGS_HEADING, findings_page
 from kdviz.reports.likeness import LIKENESS_HEADING, likeness_page
 from kdviz.reports.wording import kind_of_maps
 from kdviz.study.pairing import by_seed, layer_choices, layers_beside
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
 WEB = Path(__file__).with_name("web")
@@ -43,27 +44,29 @@ SCRIPTS = ("counting", "study", "address", "controls", "pictures", "blocks", "ma
 THRESHOLDS = tuple(round(0.05 * step, 2) for step in range(1, 11))  # values of b
 
 
-def site(study: Study, count: int | None = None, progress: Progress = ignore_progress) -> str:
-    """The file's text. `count` is the size of its sample. It opens on the study's grain and tag."""
-    names, every = [photo.name for photo in sample(study, count)], variants(study)
-    sampled, whole = len(names), covered(study).photos
-    likeness = [likeness_page(one, read_likeness(one, every_epoch=True)) for one in every]
-    names += sorted(linked(likeness, names), key=lambda name: name not in study.photos)
-    mapped = min(sum(name in study.photos for name in names), MOST_MAPS // maps_of_a_photo(study))
-    photos, entries = {}, []
+def site(
+    study: Study, scope: Scope, count: int | None = None, progress: Progress = ignore_progress
+) -> str:
+    """The file's text. `count` is the size of its sample. It opens on the scope's grain and tag."""
+    names, every = [photo.name for photo in sample(study, scope, count)], variants(study, scope)
+    sampled, whole, with_maps = len(names), covered(study, scope).named, scope.photos.named
+    likeness = [likeness_page(study, one, read_likeness(study, one, True)) for one in every]
+    names += sorted(linked(likeness, names), key=lambda name: name not in with_maps)
+    most = MOST_MAPS // maps_of_a_photo(study, scope)
+    mapped, photos, entries = min(sum(name in with_maps for name in names), most), {}, []
     for one, page in zip(every, likeness, strict=True):
-        own = list(map(covered(one).photos.__getitem__, names))
+        own = list(map(covered(study, one).named.__getitem__, names))
         if str(one.tag) not in photos:
-            photos[str(one.tag)] = photos_of(covered(one), own, sampled)
-        entries.append(_variant(one, own, mapped, page))
+            photos[str(one.tag)] = photos_of(study, own, sampled)
+        entries.append(_variant(study, one, own, mapped, page))
         progress(len(entries) / len(every))
-    has_foreground = any(not photo["uncounted"] for photo in photos[str(study.tag)])
+    has_foreground = any(not photo["uncounted"] for photo in photos[str(scope.tag)])
     lead = markup.emphasised(markup.gallery_lead(study, has_foreground))
-    data = _settings(study) | {"lead": str(lead), "photos": photos, "variants": entries}
+    data = _settings(study, scope) | {"lead": str(lead), "photos": photos, "variants": entries}
     has_charts = any(entry["charts"] for entry in entries)
     return markup.TEMPLATES.get_template("site/page.html").render(
         title=study.title,
-        sample=sample_words(study, sampled),
+        sample=sample_words(study, scope, sampled),
         credited=[whole[name] for name in names if whole[name].credit],
         styles=markup.stylesheet("tables.css") + (WEB / "site.css").read_text("utf-8"),
         components={name: _component(name) for name in COMPONENTS},
@@ -73,13 +76,13 @@ def site(study: Study, count: int | None = None, progress: Progress = ignore_pro
     )
 
 
-def _settings(study: Study) -> dict[str, Any]:
+def _settings(study: Study, scope: Scope) -> dict[str, Any]:
     manifest, names = study.manifest, list(study.networks)
     classes = (manifest.images and manifest.images.tag_classes) or ()
     return {
         "b": manifest.b,
         "mostB": max(manifest.b, components.MOST_B),
-        "tag": study.tag,
+        "tag": scope.tag,
         "tags": TAG_WORDS,
         "tagColours": [(label, f"rgb{tag_colour(label, classes)}") for label in classes],
         "changes": CHANGES,
@@ -89,7 +92,7 @@ def _settings(study: Study) -> dict[str, Any]:
             (layer, list(layers_beside(manifest, names, layer).items()))
             for layer in layer_choices(manifest, names)
         ],
-        "problems": list(map(without_folders, study.problems)),
+        "problems": [without_folders(problem.sentence) for problem in study.problems],
         "settings": f"{manifest.method} solver, noise seed {manifest.seed}",
         "version": __version__,
         "pace": components.EPOCH_PACE,
@@ -104,22 +107,25 @@ def _settings(study: Study) -> dict[str, Any]:
 
 
 def _variant(
-    study: Study, photos: Sequence[Photo], mapped: int, likeness: Sequence[Block]
+    study: Study, scope: Scope, photos: Sequence[Photo], mapped: int, likeness: Sequence[Block]
 ) -> dict[str, Any]:
     """The study for one kind of map and one tag.
 
     Intervals need every photo and the bootstrap, so Findings is worked out here for several b.
     """
-    evidence, html = gather(study), SiteHtml(markup.roles_of(study), [p.name for p in photos])
+    evidence, html = (
+        gather(study, scope),
+        SiteHtml(markup.roles_of(study), [p.name for p in photos]),
+    )
     reports = (
         report(evidence, b).without_folders() for b in sorted({*THRESHOLDS, study.manifest.b})
     )
     return {
-        "grain": grain_kind(study.grain),
-        "tag": study.tag,
-        "words": grain_words(study.grain),
-        "kind": kind_of_maps(study.grain),
-        "networks": networks_of(covered(study), photos, mapped, evidence.likeness),
+        "grain": grain_kind(scope.maps.grain),
+        "tag": scope.tag,
+        "words": grain_words(scope.maps.grain),
+        "kind": kind_of_maps(scope.maps.grain),
+        "networks": networks_of(study, scope.maps, photos, mapped, evidence.likeness),
         "findings": [{"b": one.b, "html": html.draw(findings_page(one))} for one in reports],
         "likeness": html.draw(likeness),
         "charts": html.charts,

@@ -8,6 +8,7 @@ from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError
 from kdviz.findings.predictions import covered
 from kdviz.reports.blocks import Block, Figure, Photos, walk
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
 USUAL_PHOTOS, USUAL_MAPS = 60, 10_000  # a photo takes about 80 kB, and a map 1 kB
@@ -15,21 +16,23 @@ MOST_PHOTOS, MOST_MAPS = 1_000, 100_000
 USUAL_LINKED = 300  # photos beyond the sample that charts lead to, at about 20 kB each
 
 
-def variants(study: Study) -> list[Study]:
-    """The study under each tag, for its own kind of map and, if that is measured, the other."""
-    other = study.with_grain(0 if study.grain else study.usual_grain)
-    kinds = [study, other] if other.store.having_maps(_map_keys(other)) else [study]
-    return [tagged for kind in kinds for tagged in kind.under_every_tag()]
+def variants(study: Study, scope: Scope) -> list[Scope]:
+    """Each tag with the scope's kind of map and, if that is measured, with the other kind."""
+    other = study.scope(0 if scope.maps.grain else study.usual_grain)
+    kinds = [scope, other] if study.results.having_maps(_map_keys(study, other)) else [scope]
+    return [tagged for kind in kinds for tagged in study.scopes(kind.maps.grain)]
 
 
-def sample(study: Study, count: int | None = None) -> list[Photo]:
+def sample(study: Study, scope: Scope, count: int | None = None) -> list[Photo]:
     """A fixed random sample of `count` photos, or of as many as keep the file small."""
-    photos = study.listing.photos
+    photos = [photo for photo in scope.photos if photo.is_there] or scope.photos.listed
     if not (photos and study.networks):
         raise KdvizError(
-            " ".join([f"{study.title} needs a network and photos for a site.", *study.problems])
+            " ".join(
+                [f"{study.title} needs a network and photos for a site.", *map(str, study.problems)]
+            )
         )
-    a_photo = maps_of_a_photo(study)
+    a_photo = maps_of_a_photo(study, scope)
     most = min(MOST_PHOTOS, MOST_MAPS // a_photo)
     if not most:
         raise KdvizError(
@@ -45,8 +48,8 @@ def sample(study: Study, count: int | None = None) -> list[Photo]:
     return [photos[row] for row in sorted(random.Random(0).sample(range(len(photos)), count))]
 
 
-def sample_words(study: Study, count: int) -> str | None:
-    if count == (every := len(covered(study).photos)):
+def sample_words(study: Study, scope: Scope, count: int) -> str | None:
+    if count == (every := len(covered(study, scope))):
         return None
     return (
         f"This file holds a random sample of {count:,} of the study's {every:,} photos, and photos "
@@ -78,13 +81,13 @@ def linked(pages: Iterable[Sequence[Block]], held: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(name for row in rounds for name in row))[:room]
 
 
-def maps_of_a_photo(study: Study) -> int:
-    return sum(len(_map_keys(one)) for one in variants(study))
+def maps_of_a_photo(study: Study, scope: Scope) -> int:
+    return sum(len(_map_keys(study, one)) for one in variants(study, scope))
 
 
-def _map_keys(study: Study) -> list[str]:
+def _map_keys(study: Study, scope: Scope) -> list[str]:
     return [
-        study.map_key(network, checkpoint, layer)
+        scope.maps.key(network, checkpoint, layer)
         for network in study.networks.values()
         for layer in network.spec.layers
         for checkpoint in network.measured

@@ -68,14 +68,7 @@ def show_editor(subject: Subject) -> None:
             st.button(
                 "Crop to the object",
                 help=f"To {CROP} times its box. That is another image, so it gets new maps.",
-                on_click=lambda: show_upload(
-                    Upload(
-                        subject.name,
-                        *editing.cropped(subject.picture, mask, CROP),
-                        subject.model_labelled,
-                        subject.uncropped or subject,
-                    )
-                ),
+                on_click=lambda: show_upload(subject.cropped(mask, CROP)),
                 width="stretch",
             )
     if subject.edited:

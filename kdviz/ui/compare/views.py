@@ -7,6 +7,7 @@ import streamlit as st
 from kdviz.entropy.result import TOLERANCE
 from kdviz.study import pairing
 from kdviz.study.networks import Network
+from kdviz.study.scope import MapSpec
 from kdviz.study.study import Study
 from kdviz.ui import controls
 from kdviz.ui.panels import OF_TWO, SHOWS, Look
@@ -18,26 +19,30 @@ AT_FIRST = 6  # networks
 TIGHT = 0.02  # nats
 
 
-def choose_views(study: Study) -> list[View]:
+def choose_views(study: Study, maps: MapSpec) -> list[View]:
     networks = study.networks
     runs = [name for name, network in networks.items() if len(network.series) > 1]
     kinds = ["networks", "layers", "epochs", "grain"] if runs else ["networks", "layers", "grain"]
     across = controls.select("Side by side", kinds, "across")
     if across == "networks":
-        views = _across_networks(study)
+        views = _across_networks(study, maps)
     else:
         names = runs if across == "epochs" else list(networks)
         first = next((name for name in names if networks[name].spec.role == "student"), None)
         network = networks[controls.select("Network", names, "of", first)]
         of_one = {"layers": _across_layers, "epochs": _across_epochs, "grain": _across_grain}
-        views = of_one[across](study, network)
+        views = of_one[across](study, maps, network)
     tighter = study.manifest.method == "fast" and controls.toggle(
         "Tighter error",
         "tight",
         help=f"Work until the sampling error is below {TIGHT} nats, not {TOLERANCE}. "
         "That takes about four times as long.",
     )
-    return [replace(view, tolerance=TIGHT) for view in views] if tighter else views
+    return (
+        [replace(view, maps=replace(view.maps, tolerance=TIGHT)) for view in views]
+        if tighter
+        else views
+    )
 
 
 def address_of(study: Study, layers: dict[str, str]) -> dict[str, object]:
@@ -86,7 +91,7 @@ def choose_look() -> Look:
     return Look(opacity, smooth, outline)
 
 
-def _across_networks(study: Study) -> list[View]:
+def _across_networks(study: Study, maps: MapSpec) -> list[View]:
     usual = controls.choose_seed(study)[:AT_FIRST]
     chosen = controls.multiselect("Networks", study.networks, "networks", usual)
     networks = [study.networks[name] for name in chosen]
@@ -94,33 +99,37 @@ def _across_networks(study: Study) -> list[View]:
         return []
     epoch = _choose_epoch([network for network in networks if network.follows_training])
     layers = _choose_layers(study, networks)
-    return [View(study, network, network.at(epoch), layers[network.name]) for network in networks]
+    return [
+        View(study, network, network.at(epoch), layers[network.name], maps) for network in networks
+    ]
 
 
-def _across_layers(study: Study, network: Network) -> list[View]:
+def _across_layers(study: Study, maps: MapSpec, network: Network) -> list[View]:
     known = _layers_of(study, network)
     usual = _some_layers(known, network)
     layers = controls.multiselect("Layers", known, "layers", usual, help=LAYER_HELP)
     checkpoint = network.at(_choose_epoch([network] if network.follows_training else []))
-    return [View(study, network, checkpoint, layer, "layers") for layer in layers]
+    return [View(study, network, checkpoint, layer, maps, "layers") for layer in layers]
 
 
-def _across_epochs(study: Study, network: Network) -> list[View]:
+def _across_epochs(study: Study, maps: MapSpec, network: Network) -> list[View]:
     by_epoch = {checkpoint.epoch: checkpoint for checkpoint in network.series}
     stored = [checkpoint.epoch for checkpoint in network.measured]
     usual = list(dict.fromkeys([stored[0], stored[len(stored) // 2], stored[-1]]))
     label = f"{network.unit.capitalize()}s"
     chosen = controls.multiselect(label, by_epoch, "epochs", usual)
     layer = _choose_layers(study, [network])[network.name]
-    return [View(study, network, c, layer, "epochs") for e, c in by_epoch.items() if e in chosen]
+    return [
+        View(study, network, c, layer, maps, "epochs") for e, c in by_epoch.items() if e in chosen
+    ]
 
 
-def _across_grain(study: Study, network: Network) -> list[View]:
+def _across_grain(study: Study, maps: MapSpec, network: Network) -> list[View]:
     checkpoint = network.at(_choose_epoch([network] if network.follows_training else []))
     layer = _choose_layers(study, [network])[network.name]
     return [
-        View(study.with_grain(grain), network, checkpoint, layer, "grain")
-        for grain in (study.usual_grain, 0)
+        View(study, network, checkpoint, layer, replace(maps, grain=grain), "grain")
+        for grain in (study.usual_grain, 0.0)
     ]
 
 
@@ -144,7 +153,7 @@ def _choose_epoch(learners: list[Network]) -> int | None:
 
 
 def _layers_of(study: Study, network: Network) -> list[str]:
-    return list(dict.fromkeys([*(study.layers(network) or ()), *network.spec.layers]))
+    return list(dict.fromkeys([*study.results.layers(network), *network.spec.layers]))
 
 
 def _choose_layers(study: Study, networks: list[Network]) -> dict[str, str]:

@@ -19,6 +19,7 @@ from kdviz.findings.pairs import remeasured_rho
 from kdviz.findings.shortcut import tag_rows
 from kdviz.grid import GRID, Floats
 from kdviz.reports.blocks import Table
+from kdviz.study.scope import Scope
 from kdviz.tutorials import sentences
 from kdviz.tutorials.evidence import Evidence, object_scores, read_evidence, with_grain
 from kdviz.tutorials.results import Disturbance
@@ -37,16 +38,25 @@ USUAL_REGION = (6, 6, 10, 10)  # left, top, right and bottom, in cells
 @dataclass(frozen=True)
 class Scene:
     subject: StudyPhoto
+    scope: Scope
     b: float
 
     def view(self, name: str = "student") -> View:
         network = self.subject.study.network(name)
-        return View(self.subject.study, network, network.measured[-1], network.spec.layers[0])
+        return View(
+            self.subject.study,
+            network,
+            network.measured[-1],
+            network.spec.layers[0],
+            self.scope.maps,
+        )
 
     @property
     def evidence(self) -> Evidence:
         study = self.subject.study
-        return session.cached(study, "lesson", None, lambda: read_evidence(study))
+        return session.cached(
+            study, self.scope, "lesson", None, lambda: read_evidence(study, self.scope)
+        )
 
     def can_count(self) -> bool:
         """If not, it says why."""
@@ -127,18 +137,18 @@ def growth(scene: Scene) -> None:
 
 def grain(scene: Scene) -> None:
     subject, study = scene.subject, scene.subject.study
-    studies = [study.with_grain(amount) for amount in (0, study.usual_grain)]
-    views = [replace(scene.view(), study=one, across="grain") for one in studies]
+    scopes = [study.scope(amount) for amount in (0, study.usual_grain)]
+    views = [replace(scene.view(), maps=one.maps, across="grain") for one in scopes]
     photo, maps = st.columns([1, 2.05], gap="small")
     with photo:
         notices.network_heading("The photo with grain", "other")
-        seen = with_grain(subject.picture, views[1].network.spec, studies[1].grain)
+        seen = with_grain(subject.picture, views[1].network.spec, study.usual_grain)
         st.image(seen, width="stretch", output_format="PNG", alt="The photo with grain")
     with maps:
-        show_panels(study, subject, views, "entropy", brief=True)
+        show_panels(study, scene.scope, subject, views, "entropy", brief=True)
+    read = partial(object_scores, study, network=views[0].network)
     scores = [
-        session.cached(one, "object scores", None, partial(object_scores, one, views[0].network))
-        for one in studies
+        session.cached(study, one, "object scores", None, partial(read, one)) for one in scopes
     ]
     st.markdown(sentences.of_grain(subject.name, *scores))
 
@@ -147,7 +157,7 @@ def threshold(scene: Scene) -> None:
     subject, view = scene.subject, scene.view()
     if not scene.can_count():
         return
-    show_panels(subject.study, subject, [view], BOTH, brief=True)
+    show_panels(subject.study, scene.scope, subject, [view], BOTH, brief=True)
     if (measured := subject.stored(view)) and subject.cells is not None:
         found = find_concepts(measured[0].entropy, subject.cells, scene.b)
         st.markdown(
@@ -158,7 +168,7 @@ def threshold(scene: Scene) -> None:
 
 def on_object(scene: Scene) -> None:
     views = [scene.view(name) for name in ("teacher", "student", "baseline")]
-    show_panels(scene.subject.study, scene.subject, views, brief=True)
+    show_panels(scene.subject.study, scene.scope, scene.subject, views, brief=True)
     _tell(scene, 1)
 
 
@@ -184,7 +194,9 @@ def detours(scene: Scene) -> None:
     player, words = st.columns([2.1, 1], gap="medium")
     with player:
         layers = [(view.network, view.layer) for view in views]
-        if histories := histories_of(subject.study, layers, subject.photo, scene.b):
+        if histories := histories_of(
+            subject.study, scene.scope.maps, layers, subject.photo, scene.b
+        ):
             show_histories(subject, histories, brief=True)
         elif scene.can_count():
             notices.note("This photo has no stored map at some epochs. Choose another.")
@@ -203,10 +215,14 @@ def cheat(scene: Scene) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         session.choose_tag(study)
         shortcut.show_key(study, "")
-    show_panels(study, subject, [scene.view(name) for name in study.networks], brief=True)
-    rows = session.cached(study, "tags", scene.b, lambda: tag_rows(study, scene.b))
-    assert study.tag
-    table = sentences.tags_table(rows, study.tag, len(study.counted))
+    show_panels(
+        study, scene.scope, subject, [scene.view(name) for name in study.networks], brief=True
+    )
+    rows = session.cached(
+        study, scene.scope, "tags", scene.b, lambda: tag_rows(study, scene.scope, scene.b)
+    )
+    assert scene.scope.tag
+    table = sentences.tags_table(rows, scene.scope.tag, len(scene.scope.photos.counted))
     notices.table(study, Table("The tag", *table, 1))
 
 

@@ -18,6 +18,7 @@ from kdviz.figures.components import MOST_B
 from kdviz.files.paths import DEMO, DEMOS
 from kdviz.study import recent_studies
 from kdviz.study.manifest import read_manifest
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui import address, widgets
 from kdviz.ui.controls import bound, choice
@@ -93,8 +94,8 @@ def choose_grain(place: Path | None = None, usual: str | None = None) -> None:
 
 
 def choose_tag(study: Study, **look: Any) -> None:
-    if images := study.tag and study.manifest.images:
-        choice(TAG_KINDS, "tag", usual=images.tag, format_func=TAG_WORDS.get, **look)
+    if own := study.scope().tag:
+        choice(TAG_KINDS, "tag", usual=own, format_func=TAG_WORDS.get, **look)
 
 
 def switch_to(folder: Path) -> None:
@@ -111,32 +112,32 @@ def folder() -> Path:
     return known[address.one("study", known, usual)]
 
 
-def study(place: Path | None = None, usual: str | None = None) -> Study:
-    """The study, for the kind of map and the tag that the address asks for.
-
-    It is opened anew on every run, so that a changed checkpoint never shows an old map.
-    """
+def study(place: Path | None = None) -> Study:
+    """The study, opened anew on every run, so that a changed checkpoint never shows an old map."""
     held = _open(place := (place or folder()).resolve())
     with held.opening:
         earlier, age = held.study, time.monotonic() - held.listed
-        if earlier is None or age > PHOTO_INDEX_LIFE * max(1, earlier.photo_index.size / 250):
+        if earlier is None or age > PHOTO_INDEX_LIFE * max(1, earlier.index.size / 250):
             earlier, held.listed = None, time.monotonic()
         opened = Study(place, earlier, read_only=sharing())
         if (revision := opened.revision()) != held.revision or held.study is None:
             held.study, held.revision, held.memory = opened, revision, {}
-        current = held.study
-    kind = address.one("grain", KINDS, usual or grain_kind(current.grain))
-    if current.tag:
-        current = current.with_tag(address.one("tag", TAG_KINDS, current.tag))
-    return current.with_grain(current.usual_grain if kind == WITH_GRAIN else 0)
+        return held.study
 
 
-def cached(study: Study, slot: str, key: Hashable, read: Callable[[], T]) -> T:
+def scope(study: Study, usual: str | None = None) -> Scope:
+    """The kind of map and the tag that the address asks for. `usual` is the kind without that."""
+    own = study.scope()
+    kind = address.one("grain", KINDS, usual or grain_kind(own.maps.grain))
+    tag = own.tag and address.one("tag", TAG_KINDS, own.tag)
+    return study.scope(study.usual_grain if kind == WITH_GRAIN else 0, tag)
+
+
+def cached(study: Study, scope: Scope, slot: str, key: Hashable, read: Callable[[], T]) -> T:
     """What `read` gives, until the study changes or the slot is wanted for another key."""
     held = _open(study.folder)
     with held.reading:
-        is_current = held.study is not None and held.study.store is study.store
-        memory, place = held.memory if is_current else {}, (slot, study.grain, study.tag)
+        memory, place = held.memory if held.study is study else {}, (slot, scope.maps, scope.tag)
         if place not in memory or memory[place][0] != key:
             memory.pop(place, None)  # first, for it may hold hundreds of megabytes
             memory[place] = key, read()

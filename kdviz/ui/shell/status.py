@@ -1,5 +1,6 @@
 """Measuring a whole study from the app: start, progress and cancel."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,8 +8,9 @@ from typing import TYPE_CHECKING
 import streamlit as st
 
 from kdviz.measure.jobs import Job, Reporter
-from kdviz.measure.measuring import Measuring, Outcome, Wanted
+from kdviz.measure.measuring import Measuring, Tally, Wanted
 from kdviz.measure.planning import Plan, can_measure_outputs, pending_foregrounds, plan
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui.shell import notices, session, work
 
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @st.cache_resource(show_spinner=False)
-def _bulk_jobs() -> dict[Path, Job[Outcome]]:
+def _bulk_jobs() -> dict[Path, Job[Tally]]:
     """Held by the server, so that measuring goes on when the browser is closed."""
     return {}
 
@@ -27,14 +29,12 @@ def is_measuring(folder: Path) -> bool:
     return job is not None and job.active
 
 
-def start_measuring(folder: Path, grain: float | None = None, **wanted: bool) -> None:
-    """`wanted` are the fields of `Wanted`."""
+def start_measuring(folder: Path, wanted: Wanted) -> None:
+    def measure(runner: "ModelRunner", progress: Reporter) -> Tally:
+        def report(done: float, total: int) -> None:
+            progress(done / max(total, 1))
 
-    def measure(runner: "ModelRunner", progress: Reporter) -> Outcome:
-        def report(done: float, wanted: int) -> None:
-            progress(done / max(wanted, 1))
-
-        return Measuring(Study(folder).with_grain(grain), report, Wanted(**wanted)).on(runner)
+        return Measuring(Study(folder), report, wanted).on(runner)
 
     if earlier := _bulk_jobs().get(folder):
         earlier.cancel()
@@ -63,46 +63,48 @@ def measuring_progress(folder: Path, place: str) -> None:
         watch()
 
 
-def plan_of(study: Study, noise: bool = False) -> Plan:
-    return session.cached(study, f"plan {noise}", None, lambda: plan(study, noise))
+def plan_of(study: Study, scope: Scope, noise: bool = False) -> Plan:
+    return session.cached(study, scope, f"plan {noise}", None, lambda: plan(study, scope, noise))
 
 
 def may_measure(study: Study) -> bool:
     return not (session.sharing() or is_measuring(study.folder))
 
 
-def offer_measuring(study: Study) -> None:
+def starter(study: Study, scope: Scope, **more: bool) -> Callable[[], None]:
+    """A button's callback, which measures this kind of map. `more` are fields of `Wanted`."""
+    return partial(start_measuring, study.folder, Wanted(grain=scope.maps.grain, **more))
+
+
+def offer_measuring(study: Study, scope: Scope) -> None:
     """Buttons for what is missing or outdated, and what went wrong the last time."""
     if not may_measure(study):
         return
-    todo = plan_of(study)
+    todo = plan_of(study, scope)
     if job := _bulk_jobs().get(study.folder):
-        outcome = job.result or Outcome()
-        for problem in [job.error] if job.error else [*outcome.problems, *outcome.warnings]:
+        for problem in [job.error] if job.error else (job.result or Tally()).problems:
             notices.problem(problem)
     if todo.missing or todo.lacks_distance:
         label = f"Measure {todo.missing:,} maps" if todo.missing else "Measure weight distance"
-        st.button(label, type="primary", on_click=start_measuring, args=(study.folder, study.grain))
-    elif rest := session.cached(study, "unmeasured", None, lambda: _unmeasured(study)):
-        start = partial(start_measuring, study.folder, study.grain)
-        st.button(f"Measure {rest}", type="primary", on_click=start)
+        st.button(label, type="primary", on_click=starter(study, scope))
+    elif rest := session.cached(
+        study, scope, "unmeasured", None, lambda: _unmeasured(study, scope)
+    ):
+        st.button(f"Measure {rest}", type="primary", on_click=starter(study, scope))
     if todo.outdated:
-        offer_renewal(study)
+        offer_renewal(study, scope)
 
 
-def offer_renewal(study: Study) -> None:
+def offer_renewal(study: Study, scope: Scope) -> None:
     notices.note("Some maps were made by another version of the solver, and may differ slightly.")
     if may_measure(study):
-        st.button(
-            "Measure them again",
-            on_click=partial(start_measuring, study.folder, study.grain, refresh=True),
-        )
+        st.button("Measure them again", on_click=starter(study, scope, refresh=True))
 
 
-def _unmeasured(study: Study) -> str | None:
-    if pending_foregrounds(study):
+def _unmeasured(study: Study, scope: Scope) -> str | None:
+    if pending_foregrounds(study, scope):
         return "the model-labelled foregrounds"
-    return "the outputs on all photos" if can_measure_outputs(study) else None
+    return "the outputs on all photos" if can_measure_outputs(study, scope) else None
 
 
 def _duration(seconds: float) -> str:

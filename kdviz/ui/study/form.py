@@ -9,6 +9,7 @@ from kdviz.entropy.result import GRAIN, MOST_GRAIN
 from kdviz.errors import KdvizError
 from kdviz.files.access import read_text
 from kdviz.files.paths import MANIFEST
+from kdviz.measure.measuring import Wanted
 from kdviz.study import saving
 from kdviz.study.authoring import Photos
 from kdviz.study.draft import Draft
@@ -120,7 +121,7 @@ def _save(
         return
     _drop(draft)
     if button == SAVE_AND_MEASURE:
-        status.start_measuring(folder)
+        status.start_measuring(folder, Wanted())
     else:
-        status.restart_measuring(folder)
+        status.restart_measuring(folder, Wanted())
     session.switch_to(folder)

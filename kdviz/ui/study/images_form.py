@@ -27,7 +27,10 @@ def images_card(draft: Draft, study: Study | None) -> Photos | KdvizError | None
     with st.container():
         try:
             images = _found(draft.images)
-            marked = study.marked(images.listing.photos) if study else ()
+            is_same = study and study.manifest.images and not draft.images.moved
+            marked = (
+                study.foregrounds.marked(study.scope().photos.listed) if study and is_same else ()
+            )
             described = authoring.describe_listing(images.listing, marked, images.spec.limit)
             notices.note(f"{described}, in the {images.spec.layout} layout")
             if images.listing.left_out:

@@ -5,15 +5,18 @@ from pathlib import Path
 import streamlit as st
 
 from kdviz.data.images import size_words
+from kdviz.data.layouts.listing import Listing
 from kdviz.entropy.result import grain_words
 from kdviz.errors import KdvizError, some
 from kdviz.files.access import within
 from kdviz.files.paths import MANIFEST
+from kdviz.findings.predictions import covered
 from kdviz.findings.prerequisites import missing_prerequisites
 from kdviz.reports.blocks import Table
 from kdviz.study import authoring
 from kdviz.study.manifest import read_manifest
 from kdviz.study.networks import Network
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui.shell import notices, session, status
 
@@ -21,37 +24,43 @@ HEADINGS = ("Network", "Architecture", "Checkpoints", "Measured at", "Layers", "
 
 
 def show_overview(study: Study) -> None:
+    scope = session.scope(study)
     notices.network_heading(study.title, "other")
     rows = [_row(study, network) for network in study.networks.values()]
     notices.table(study, Table("Networks", HEADINGS, rows, 1))
     for warning in (*study.problems, *missing_prerequisites(study)):
         notices.problem(warning)
     status.measuring_progress(study.folder, "overview")
-    todo = status.plan_of(study)
+    todo = status.plan_of(study, scope)
     maps = (
         ""
         if status.is_measuring(study.folder)
-        else f" {todo.stored:,} of {todo.wanted:,} maps {grain_words(study.grain)} are stored."
+        else f" {todo.stored:,} of {todo.wanted:,} maps {grain_words(scope.maps.grain)} are stored."
     )
-    marked = session.cached(study, "marked", None, lambda: study.marked(study.listing.photos))
-    notices.note(f"{authoring.describe_listing(study.listing, marked)}.{maps}")
-    if study.listing.left_out:
-        notices.aside(f"Left out: {some(study.listing.left_out, 3)}")
-    status.offer_measuring(study)
+    notices.note(f"{_photo_words(study, scope)}.{maps}")
+    if left_out := [problem for problem in scope.photos.problems if problem.kind == "left out"]:
+        notices.aside(f"Left out: {some(left_out, 3)}")
+    status.offer_measuring(study, scope)
     if study.read_only:
         notices.aside("This study is read-only. New maps and edits go to your own data folder.")
     else:
         notices.aside(f"Saved in {study.folder}")
 
 
+def _photo_words(study: Study, scope: Scope) -> str:
+    listing, sample = Listing(covered(study, scope).listed), scope.photos.listed
+    marked = session.cached(study, scope, "marked", None, lambda: study.foregrounds.marked(sample))
+    return authoring.describe_listing(listing, marked, len(sample))
+
+
 def _row(study: Study, network: Network) -> list[str]:
-    shapes = study.layers(network) or {}
+    shapes = study.results.layers(network)
     layers = (
         f"{layer} ({' × '.join(map(str, shapes[layer]))})" if layer in shapes else layer
         for layer in network.spec.layers
     )
     epochs = [checkpoint.epoch for checkpoint in network.measured if checkpoint.epoch is not None]
-    accuracy = study.store.record("accuracy", network.measured[-1].weights)
+    accuracy = study.results.noted_accuracies(network).get(network.measured[-1])
     return [
         network.name,
         network.spec.model,

@@ -1,0 +1,22 @@
+"""The digests that results are stored under. Changing one loses what users have measured."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from kdviz.errors import KdvizError
+
+DIGITS = 32
+
+
+def key(*parts: object) -> str:
+    """A stable name for a result, from the plain values that it was made from."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:DIGITS]
+
+
+def file_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:DIGITS]
+    except OSError as error:
+        raise KdvizError(f"Cannot read {path}: {error.strerror}.") from None

@@ -1,0 +1,186 @@
+"""Where the object is on a study's photos: by the user's edit, the annotation, or a model."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+
+from kdviz.data.editing import SIDE
+from kdviz.data.images import decode
+from kdviz.data.photos import Photo
+from kdviz.data.regions import Mask, mask_file
+from kdviz.errors import KdvizError
+from kdviz.files.access import confined, replacing
+from kdviz.files.digests import key
+from kdviz.files.paths import EDITS
+from kdviz.grid import Cells, foreground_cells, spread
+from kdviz.study.fingerprints import Fingerprints
+from kdviz.study.results import ResultBatch, Results
+
+Origin = Literal["edited", "annotated", "model-labelled", "none"]
+CELLS_VERSION = 2  # raise it with any change to how a mask becomes cells
+
+
+class Foregrounds:
+    """Masks and cells lie on a photo's view. Edits are saved for the whole photo, so that they
+    follow when the view changes.
+
+    Cells are stored with the results. That saves decoding masks, and serves photos that are gone.
+    `folders` hold the edits, and new ones go to the last. `automatic` allows model-labelled ones.
+    """
+
+    def __init__(
+        self, folders: Sequence[Path], automatic: bool, fingerprints: Fingerprints, results: Results
+    ) -> None:
+        self._folders, self._automatic = folders, automatic
+        self._fingerprints, self._results = fingerprints, results
+        self._stored: dict[str, tuple[str, Cells | None]] | None = None
+        self._annotations: dict[str, str] = {}  # their keys, by the photo's name
+
+    def revision(self) -> object:
+        return {name: path.stat().st_mtime_ns for name, path in self._edits().items()}
+
+    def origins(self, photos: Sequence[Photo]) -> list[Origin]:
+        return [origin for origin, _ in self._sources(photos)]
+
+    def having(self, origin: Origin, photos: Sequence[Photo]) -> set[str]:
+        """The names of the photos whose foreground has this origin."""
+        return {
+            p.name for p, own in zip(photos, self.origins(photos), strict=True) if own == origin
+        }
+
+    def marked(self, photos: Sequence[Photo]) -> set[str]:
+        """The names of the photos that have a foreground of any origin."""
+        return {photo.name for photo in photos} - self.having("none", photos)
+
+    def unlabelled(self, photos: Sequence[Photo]) -> list[Photo]:
+        """The photos that are still to get a model-labelled foreground."""
+        bare = [p for p in photos if self._automatic and p.is_there and p.region is None]
+        found = self._results.model_labelled() if bare else set()
+        return [photo for photo in bare if photo.whole_key not in found]
+
+    def mask(self, photo: Photo) -> Mask | None:
+        if not photo.is_there:
+            cells = self.cells(photo)
+            return None if cells is None else spread(cells, SIDE, SIDE)
+        return self._mask(photo, self.origins([photo])[0])
+
+    def cells(self, photo: Photo) -> Cells | None:
+        (cells,) = self.read([photo])
+        if isinstance(cells, KdvizError):
+            raise cells
+        return cells
+
+    def read(self, photos: Sequence[Photo]) -> list[Cells | KdvizError | None]:
+        """Each photo's cells, None where none are marked, or why its mask cannot be read."""
+        stored, batch = self._cells(), ResultBatch()
+
+        def cells_of(photo: Photo, origin: Origin, identity: str) -> Cells | KdvizError | None:
+            source, before = f"{origin} {identity}", stored.get(photo.key, ("none ", None))
+            if before[0] == source:
+                return before[1]
+            try:
+                mask = self._mask(photo, origin)
+            except KdvizError as error:
+                return error.with_traceback(None)
+            cells = None if mask is None else foreground_cells(mask)
+            stored[photo.key] = source, cells
+            batch.add_cells(photo, source, cells)
+            return cells
+
+        read = [
+            cells_of(p, *source) for p, source in zip(photos, self._sources(photos), strict=True)
+        ]
+        with suppress(KdvizError):  # a study must open on a full disk too
+            self._results.put(batch)
+        return read
+
+    def edit(self, photo: Photo, mask: Mask | None) -> None:
+        """Save a mask of the photo's view, or with None go back to the annotation."""
+        if not photo.is_there:
+            raise KdvizError(f"{photo.name} is not here, so its object cannot be marked.")
+        path = self._folders[-1] / EDITS / f"{_edit_name(photo)}.png"
+        confined(path.parent, self._folders[-1])
+        if mask is None:
+            path.unlink(missing_ok=True)
+            return
+        whole = self._on_whole(photo, mask)
+        with replacing(path) as draft:
+            whole.save(draft)
+
+    def _sources(self, photos: Sequence[Photo]) -> list[tuple[Origin, str]]:
+        """For each photo, its foreground's origin, and a key that changes with the foreground."""
+        edits, stored = self._edits(), self._cells()
+        found = self._results.model_labelled() if self._automatic else set()
+        edited = [edits.get(_edit_name(photo)) if edits else None for photo in photos]
+        drawn = [mask_file(p.region) for p in photos if p.name not in self._annotations]
+        files = [*filter(None, edited), *(file.path for file in drawn if file)]
+        digests = dict(zip(files, self._fingerprints.digests(files, lenient=True), strict=True))
+
+        def source(photo: Photo, edit: Path | None) -> tuple[Origin, str]:
+            if not photo.is_there:
+                origin, _, identity = stored.get(photo.key, ("none ", None))[0].partition(" ")
+                return origin, identity  # type: ignore[return-value]
+            if edit:
+                return "edited", digests[edit]
+            if photo.region is None:
+                return "model-labelled" if photo.whole_key in found else "none", ""
+            if photo.name not in self._annotations:
+                file = mask_file(photo.region)
+                shape = (digests[file.path], replace(file, path=Path())) if file else photo.region
+                self._annotations[photo.name] = key(CELLS_VERSION, repr(shape))
+            return "annotated", self._annotations[photo.name]
+
+        return list(map(source, photos, edited))
+
+    def _mask(self, photo: Photo, origin: Origin) -> Mask | None:
+        if origin == "edited":
+            whole = np.asarray(decode(self._edits()[_edit_name(photo)]).convert("L")) >= 128
+            return _on_view(photo, whole)
+        if origin == "model-labelled" and (found := self._results.model_label(photo)) is not None:
+            return _on_view(photo, found)
+        return photo.mask()
+
+    def _on_whole(self, photo: Photo, mask: Mask) -> Image.Image:
+        """A mask of the whole photo that is `mask` within the view, and as before outside it."""
+        if photo.view is None:
+            return Image.fromarray(mask)
+        size, before = photo.whole_size(), None
+        edges = photo.view.edges(size)
+        zoom = math.ceil(SIDE / min(edges[2] - edges[0], edges[3] - edges[1]))
+        left, top, right, bottom = (zoom * edge for edge in edges)
+        with suppress(KdvizError):
+            before = self.mask(replace(photo, view=None))
+        whole = Image.new("1", (1, 1)) if before is None else Image.fromarray(before)
+        whole = whole.resize((zoom * size[0], zoom * size[1]))
+        whole.paste(Image.fromarray(mask).resize((right - left, bottom - top)), (left, top))
+        return whole
+
+    def _cells(self) -> dict[str, tuple[str, Cells | None]]:
+        if self._stored is None:
+            self._stored = self._results.cells()
+        return self._stored
+
+    def _edits(self) -> dict[str, Path]:
+        return {p.stem: p for folder in self._folders for p in (folder / EDITS).glob("[!.]*.png")}
+
+
+def _edit_name(photo: Photo) -> str:
+    """An edit holds under every tag and every view."""
+    return (replace(photo, tag=None) if photo.tag else photo).whole_key
+
+
+def _on_view(photo: Photo, whole: Mask) -> Mask:
+    """The part of a whole photo's mask, of any size, that lies in the photo's view."""
+    if photo.view is None:
+        return whole
+    (width, height), (rows, columns) = photo.whole_size(), whole.shape
+    left, top, right, bottom = photo.view.edges((width, height))
+    x, y = columns / width, rows / height
+    box = left * x, top * y, right * x, bottom * y
+    return np.asarray(Image.fromarray(whole).resize((SIDE, SIDE), box=box))
