@@ -19,9 +19,9 @@ from kdviz.training.sources import read_dataset
 
 
 def main(folder: Path) -> None:
-    data, runner = read_recipe(SHORTCUT / "recipe.toml").data, ModelRunner("cpu")
-    dataset = read_dataset(data, folder)
-    examples = Examples(dataset.held_out, dataset.classes, data.size)
+    recipe, runner = read_recipe(SHORTCUT / "recipe.toml"), ModelRunner("cpu")
+    dataset = read_dataset(recipe, folder)
+    examples = Examples(dataset.held_out, dataset.classes, recipe.data.size)
     tagged = {tag: Losses(Views(examples, None, 0, tag), torch.device("cpu")) for tag in TAG_KINDS}
     print(f"Accuracy on {len(dataset.held_out)} crops, by tag")
     for name, network in Study(SHORTCUT).networks.items():

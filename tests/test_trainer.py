@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 from torchvision import datasets, models
 
 import kdviz
+from kdviz.data.dataset import list_photos
 from kdviz.files.paths import DEMO
 from kdviz.findings.distances import distances
 from kdviz.networks.architectures import build
@@ -27,6 +28,7 @@ from kdviz.training.recipe import SHIPPED, Augmentation, read_recipe
 from kdviz.training.sources import read_dataset
 
 RECIPE = """
+format = 2
 [data]
 folder = "data"
 size = 32
@@ -79,7 +81,6 @@ def succeed(*words):
 
 
 def test_a_recipe_becomes_a_study_that_measures(recipe):
-    save(f"{RECIPE}[measure]\ngrain = 0.5\n", recipe)
     succeed("train", recipe)
     weights = recipe.parent / "weights"
     first = [(weights / f"{n}/epoch-000.safetensors").read_bytes() for n in ("student", "baseline")]
@@ -113,13 +114,12 @@ def test_learners_on_a_stem_learn_and_store_only_what_is_above_it(recipe):
     teacher, _ = inspect_network(None, study.network("teacher").measured[-1].path, size=32)
     for key, tensor in network.backbone.state_dict().items():
         assert torch.equal(tensor, teacher.backbone.state_dict()[key].half().to(tensor.dtype))
-    dataset = read_dataset(read_recipe(recipe).data, recipe.parent / "data")
-    guesses = [
-        found.predict(network, photo.picture()).name(dataset.classes) for photo in dataset.held_out
-    ]
-    right = np.mean(
-        [guess == photo.label for guess, photo in zip(guesses, dataset.held_out, strict=True)]
-    )
+    dataset = read_dataset(read_recipe(recipe), recipe.parent / "data")
+    inputs = np.stack([found.input.for_outputs(photo.whole()) for photo in dataset.held_out])
+    held_out = Views(Examples(dataset.held_out, dataset.classes, (48, 32), surround=False), None, 0)
+    assert found.input == study.network("baseline").spec.input
+    assert np.allclose(held_out.batch(0, torch.arange(len(inputs))), inputs, atol=1e-5)
+    right = (network(torch.from_numpy(inputs)).argmax(1) == held_out.labels).float().mean()
     assert right == study.accuracies(study.network("baseline"))[4] == 1
 
 
@@ -140,7 +140,7 @@ def test_the_distance_leaves_a_stem_out_with_or_without_the_trainers_records(rec
 
 
 def test_a_tag_gives_the_class_away_unless_it_is_shuffled(recipe):
-    dataset = read_dataset(read_recipe(recipe).data, recipe.parent / "data")
+    dataset = read_dataset(read_recipe(recipe), recipe.parent / "data")
     examples, every = (
         Examples(dataset.training, dataset.classes, 32),
         torch.arange(len(dataset.training)),
@@ -159,21 +159,51 @@ def test_a_tag_gives_the_class_away_unless_it_is_shuffled(recipe):
     assert 0.2 < (colours("shuffled") == colours("right")).float().mean() < 0.8
 
 
-def test_a_setting_that_has_no_effect_is_named(recipe):
+def test_a_setting_that_has_no_effect_is_an_error_unless_it_is_inherited_or_of_format_1(recipe):
     save(f"{RECIPE}[students]\nstudent = {{ temperature = 2 }}\n", recipe)
-    assert read_recipe(recipe).unused_settings() == [
-        "students.student.temperature has no effect, because its method is features."
-    ]
+    with pytest.raises(kdviz.KdvizError, match="temperature has no effect"):
+        read_recipe(recipe)
+    for old in ("format = 1", ""):
+        save(f"{RECIPE.replace('format = 2', old)}[students.student]\ntemperature = 2", recipe)
+        assert read_recipe(recipe).measure.grain == 0
+    save('format = 2\nextends = "cub-vgg16"\nimages.folder = "photos"', recipe)
+    assert read_recipe(recipe).measure.grain == 0
     assert not any(
         read_recipe(path).unused_settings()
         for path in (*SHIPPED.glob("*.toml"), DEMO / "recipe.toml")
     )
 
 
+def test_only_photos_that_were_not_trained_on_are_scored(recipe):
+    edit(recipe, '[images]\nfolder = "photos"', "")
+    data = recipe.parent / "data"
+
+    def parted():
+        dataset = read_dataset(read_recipe(recipe), data)
+        measured = list_photos(dataset.measured, data).photos
+        return [{p.path for p in own} for own in (dataset.training, dataset.held_out, measured)]
+
+    training, held_out, measured = parted()
+    assert measured == held_out and len(training | held_out) == len(training) + len(held_out) == 28
+    edit(recipe, "format = 2", "format = 1")
+    assert parted() == [training, held_out, training | held_out]
+
+    edit(recipe, "held_out = 0.3", "")
+    for n, path in enumerate(sorted(data.rglob("*.png"))):
+        os.renames(path, data / ("train" if n % 4 else "val") / path.relative_to(data))
+    train, val = ({*(data / split).rglob("*.png")} for split in ("train", "val"))
+    assert parted() == [train, val, val]
+    edit(recipe, "format = 1", "format = 2")
+    assert parted() == [train, val, val]
+    edit(recipe, "size = 32", 'split = "all"\ntest_split = "val"')
+    with pytest.raises(kdviz.KdvizError, match="photos that are trained on"):
+        parted()
+
+
 def test_no_label_reaches_the_distilled_part_but_the_teacher_does(recipe):
     edit(recipe, "epochs = 8", "epochs = 2")
     plan, cpu = read_recipe(recipe), torch.device("cpu")
-    dataset = read_dataset(plan.data, recipe.parent / "data")
+    dataset = read_dataset(plan, recipe.parent / "data")
 
     def student(flip, teacher_seed):
         folder = recipe.parent / f"{flip}{teacher_seed}"
@@ -343,6 +373,7 @@ def test_the_shipped_recipes_cover_the_papers_experiment():
         for name in PAPER_NETWORKS:
             plan = read_recipe(SHIPPED / f"{dataset}-{name}.toml")
             assert (plan.learners.model, plan.data.crop) == (f"kdviz:{name}", crop)
+            assert (plan.measure.grain, plan.data.measured) == (0, "training")
             assert (plan.data.size, plan.measure.b) == (
                 (227, 0.25) if name == "alexnet" else (224, 0.2)
             )
@@ -369,7 +400,7 @@ def test_voc_is_downloaded_and_the_others_say_where_their_files_go(tmp_path, mon
 
 
 def test_a_view_is_the_same_whoever_asks_and_differs_from_the_next(recipe):
-    dataset = read_dataset(read_recipe(recipe).data, recipe.parent / "data")
+    dataset = read_dataset(read_recipe(recipe), recipe.parent / "data")
     views, five = (
         Views(Examples(dataset.training, dataset.classes, 32), Augmentation(), 0),
         torch.tensor([5]),

@@ -23,13 +23,15 @@ def train(
     device: Device = None,
 ) -> None:
     """Train a teacher, a student and a baseline into a study. A stopped run resumes."""
-    from kdviz.training.recipe import find_recipe, read_recipe
+    from kdviz.training.recipe import find_recipe, own_unused, read_recipe
 
     file, shipped = find_recipe(recipe)
     plan, base = read_recipe(file), Path() if shipped else file.parent
     data, study = data or within(base, plan.data.folder), study or (recipe if shipped else base)
-    for warning in plan.unused_settings():
+    for warning in own_unused(plan, file):
         err.print(f"Warning: {warning}")
+    if plan.format == 1:
+        err.print(f"{file} is read as format 1, with its defaults. New recipes say: format = 2")
 
     from kdviz.networks.devices import choose_device
     from kdviz.training import trainer

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
-from kdviz.data.dataset import ImagesSpec
+from kdviz.data.dataset import ImagesSpec, images_of_format_1
 from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, Channels, on_unit_scale, plain_size
 from kdviz.data.inputs import SQUEEZE, Fit, InputSpec, Interpolation, Resizer, plain_fit
 from kdviz.entropy.result import GRAIN, MOST_GRAIN, Request
@@ -18,6 +18,7 @@ from kdviz.grid import GRID
 
 FORMAT = 2
 USUAL_B = 0.2
+USUAL_LIMIT = 50  # photos with maps, as the paper's authors measure
 ENTROPY_WEIGHT = Request().entropy_weight
 
 Role = Literal["teacher", "student", "baseline", "other"]
@@ -169,7 +170,7 @@ def read_manifest(folder: Path) -> Manifest:
         raise KdvizError(f"{folder} is not a study: it has no {MANIFEST}. `kdviz init` makes one.")
     values = read_toml(folder / MANIFEST, FORMAT)
     is_old = values.get("format", 1) == 1
-    return Manifest.checked(_from_format_1(values) if is_old else values, folder / MANIFEST)
+    return Manifest.checked(_from_format_1(values, folder) if is_old else values, folder / MANIFEST)
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -177,8 +178,10 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     manifest.upgraded().write(folder / MANIFEST, heading)
 
 
-def _from_format_1(values: dict[str, Any]) -> dict[str, Any]:
+def _from_format_1(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Spell out what format 1 meant by the keys that a file leaves out."""
+    if isinstance(values.get("images"), dict):
+        values["images"] = images_of_format_1(values["images"], folder)
     networks = values.get("networks")
     for name, entry in networks.items() if isinstance(networks, dict) else ():
         if not isinstance(entry, dict):

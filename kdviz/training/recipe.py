@@ -13,24 +13,25 @@ from pydantic import AfterValidator, Field, model_validator
 from kdviz.data.dataset import ImagesSpec, Layout
 from kdviz.data.images import plain_size
 from kdviz.data.layouts.listing import Foreground
+from kdviz.entropy.result import GRAIN
 from kdviz.errors import KdvizError, some, suggest
 from kdviz.files.access import is_plain_name, within
 from kdviz.files.limits import INPUT_SIDE
 from kdviz.files.paths import ROOT
 from kdviz.files.toml_config import Table, read_toml
 from kdviz.networks.names import FROZEN, STEM, TRAINABLE
-from kdviz.study.manifest import Grain
+from kdviz.study.manifest import ENTROPY_WEIGHT, USUAL_B, USUAL_LIMIT, Grain
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = ROOT / "assets" / "recipes"
 
 Side = Annotated[int, Field(ge=32, le=INPUT_SIDE)]
 
 
 class Data(Table):
-    """Accuracy is taken on `test_split` or, with none, on a `held_out` share of the photos.
+    """Accuracy is taken on `test_split`, the dataset's own held-out split, or a `held_out` share.
 
-    `sample` and `foreground` say which training photos to measure, if the recipe has no `images`.
+    `measured`, `sample` and `foreground` choose the study's photos, if the recipe has no `images`.
     `tags` plants a shortcut on every picture but those that the teacher learns from.
     """
 
@@ -42,7 +43,8 @@ class Data(Table):
     classes: Annotated[tuple[str, ...], Field(min_length=2)] | None = None
     crop: float = Field(1.2, ge=1)
     size: Annotated[Side | tuple[Side, Side], AfterValidator(plain_size)] = 128
-    sample: int = Field(50, ge=1)
+    sample: int = Field(USUAL_LIMIT, ge=1)
+    measured: Literal["held-out", "training"] | None = None
     foreground: Foreground | None = None
     tags: bool = Field(False, exclude_if=not_)
     download: Literal["voc2012"] | None = None
@@ -122,14 +124,14 @@ class Student(Table):
 class Measure(Table):
     """Settings that go into the study."""
 
-    b: float = Field(0.2, ge=0)
-    grain: Grain = 0.0
-    entropy_weight: float = Field(6, gt=0)
+    b: float = Field(USUAL_B, ge=0)
+    grain: Grain = GRAIN
+    entropy_weight: float = Field(ENTROPY_WEIGHT, gt=0)
     relu: bool = False
 
 
 class Recipe(Table):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
     title: str = ""
     seeds: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...] = Field((0,), min_length=1)
     plain_first_names: bool = Field(False, exclude_if=not_)  # `student`, not `student-seed0`
@@ -170,11 +172,12 @@ class Recipe(Table):
         is_plain = len(self.seeds) == 1 or (self.plain_first_names and seed == self.seeds[0])
         return network if is_plain else f"{network}-seed{seed}"
 
-    def unused_settings(self) -> list[str]:
-        """A sentence for each key that is set, and that the rest of the recipe leaves no effect."""
+    def unused_settings(self) -> dict[str, str]:
+        """By key, a sentence for each that is set, and that the rest leaves no effect."""
+        of_photos = ("measured", "sample", "foreground")
         cases: list[tuple[str, Table, tuple[str, ...], object]] = [
             ("data", self.data, ("held_out",), self.data.test_split and "there is a test_split"),
-            ("data", self.data, ("sample", "foreground"), self.images and "there is an [images]"),
+            ("data", self.data, of_photos, self.images and "there is an [images]"),
             (
                 "teacher",
                 self.teacher,
@@ -185,12 +188,12 @@ class Recipe(Table):
         for name, one in self.students.items():
             reason = "its method is features" if one.method == "features" else None
             cases.append((f"students.{name}", one, ("temperature", "soft_share"), reason))
-        return [
-            f"{place}.{key} has no effect, because {reason}."
+        return {
+            f"{place}.{key}": f"{place}.{key} has no effect, because {reason}."
             for place, table, keys, reason in cases
             for key in keys
             if reason and getattr(table, key) != type(table).model_fields[key].default
-        ]
+        }
 
     @property
     def teacher_model(self) -> str:
@@ -214,7 +217,28 @@ def find_recipe(name: Path) -> tuple[Path, bool]:
 
 
 def read_recipe(path: Path) -> Recipe:
-    return Recipe.checked(_extended(path, ()), path)
+    """A recipe that neither states nor inherits a format has format 1, and so no grain.
+
+    A setting with no effect is an error in a file that states format 2.
+    """
+    values = _extended(path, ())
+    if values.get("format", 1) == 1:
+        values = _merge({"measure": {"grain": 0.0}}, values)
+    recipe = Recipe.checked(values, path)
+    if (unused := own_unused(recipe, path)) and read_toml(path, FORMAT).get("format") == FORMAT:
+        raise KdvizError(f"In {path}: {' '.join(unused)} Remove what has none.")
+    return recipe
+
+
+def own_unused(recipe: Recipe, path: Path) -> list[str]:
+    """The settings with no effect that the file itself has. What it inherits, it may overrule."""
+    own, unused = read_toml(path, FORMAT), []
+    for key, sentence in recipe.unused_settings().items():
+        table, _, rest = key.partition(".")
+        student, _, name = rest.rpartition(".")
+        if name in (own.get(table, {}).get(student, {}) if student else own.get(table, {})):
+            unused.append(sentence)
+    return unused
 
 
 def _extended(path: Path, above: tuple[Path, ...]) -> dict[str, Any]:

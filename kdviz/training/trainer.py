@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from kdviz.data.dataset import list_photos
+from kdviz.data.dataset import ImagesSpec, images_of_format_1
 from kdviz.data.tags import Tagging
 from kdviz.files.access import relative, within
 from kdviz.files.digests import file_digest, key
@@ -16,7 +16,7 @@ from kdviz.networks.architectures import build
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.networks.devices import own_random_state, repeatable, seed_generators
 from kdviz.networks.names import ModelName
-from kdviz.study.authoring import make_study
+from kdviz.study.authoring import Photos, make_study
 from kdviz.study.manifest import Manifest, NetworkSpec, write_manifest
 from kdviz.study.results import Results
 from kdviz.study.store import RESULTS, Store
@@ -27,11 +27,16 @@ from kdviz.training.loop import Loss, TrainLoop
 from kdviz.training.losses import Losses, Report, cut
 from kdviz.training.recipe import Phase, Recipe, Student
 from kdviz.training.resume import ResumeState
-from kdviz.training.sources import measured_photos, read_dataset
+from kdviz.training.sources import read_dataset
 
 UPPER_VIEWS = 4  # the upper layers learn little more from further views
 # A run resumes whatever these are.
-NOT_TRAINING = {"measure": {"grain"}, "images": {"added", "output_limit", "tag", "tag_classes"}}
+NOT_TRAINING = {
+    "data": {"measured"},
+    "measure": {"grain"},
+    "images": ImagesSpec.model_fields.keys()
+    - {"folder", "layout", "split", "labels", "foreground", "crop", "limit"},
+}
 TEACHER_FILE = "weights/teacher.safetensors"
 
 
@@ -39,15 +44,17 @@ def train(
     recipe: Recipe, base: Path, data: Path, study: Path, device: torch.device, report: Report
 ) -> dict[str, float]:
     """Write a study and return its networks' held-out accuracies. `base` is the recipe's folder."""
-    dataset = read_dataset(recipe.data, data)
-    images = measured_photos(recipe.data, relative(data, study))
+    dataset = read_dataset(recipe, data)
+    images = dataset.measured.changed(folder=relative(data, study))
     if recipe.images:
-        images = recipe.images.changed(folder=relative(within(base, recipe.images.folder), study))
+        given = recipe.images.model_dump(exclude_unset=True)
+        given = images_of_format_1(given, base) if recipe.format == 1 else given
+        images = ImagesSpec(**given | {"folder": relative(within(base, given["folder"]), study)})
     if recipe.data.tags:
         images = images.changed(tag_classes=dataset.classes)
-    list_photos(images, study)  # a mistake here should not wait until after the training
-    settings = recipe.model_dump(mode="json", exclude=NOT_TRAINING)
-    identity = key(settings, [photo.name for photo in dataset.training])
+    photos = Photos.of(images, study)  # a mistake here should not wait until after the training
+    trained = recipe.model_dump(mode="json", exclude=NOT_TRAINING) | {"format": 1}
+    identity = key(trained, [photo.name for photo in dataset.training])
     resume_state = ResumeState(study, identity, device)
 
     size, first = recipe.data.size, recipe.seeds[0]
@@ -80,8 +87,8 @@ def train(
             if recipe.name("baseline", seed) not in resume_state.finished:
                 trainer.baseline(deepcopy(initial[seed]).to(device), seed)
     settings = recipe.measure.model_dump(include={"b", "grain"}) | {"title": recipe.title}
-    manifest = Manifest(classes=dataset.classes, images=images)
-    write_manifest(study, make_study(manifest, None, _networks(recipe), **settings))
+    manifest = Manifest(classes=dataset.classes)
+    write_manifest(study, make_study(manifest, photos, _networks(recipe), **settings))
     resume_state.close()
     return resume_state.finished
 
