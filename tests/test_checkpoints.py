@@ -21,6 +21,7 @@ from safetensors.torch import save_file
 from torch import nn
 from torch.nn.utils import prune
 
+import kdviz
 from kdviz.errors import ChoiceError, KdvizError
 from kdviz.networks.architectures import build
 from kdviz.networks.checkpoints import read_checkpoint
@@ -29,6 +30,7 @@ from kdviz.networks.inspection import inspect_network
 from kdviz.networks.loading import load_network
 from kdviz.networks.names import ModelName
 from kdviz.networks.recognition import identify
+from kdviz.study.manifest import read_manifest
 from kdviz.study.parsing import parse_options
 
 STUDENT, TEACHER = tiny(1).state_dict(), tiny(2).state_dict()
@@ -331,7 +333,7 @@ def test_a_32_px_network_is_caught_at_224_px(tmp_path, rows):
     model = ModelName.parse(f"{save(CIFAR.replace('ROWS', rows), tmp_path / 'cifar.py')}:Net")
     with pytest.raises(KdvizError, match="set its size to 32"):
         inspect_network(model, None, size=224)
-    assert inspect_network(model, None)[1].size == 32
+    assert inspect_network(model, None)[1].input.size == 32
 
 
 def test_a_factory_may_import_its_neighbours_and_its_faults_are_named(tmp_path):
@@ -420,6 +422,18 @@ def test_what_shapes_cannot_tell_of_a_stem_or_a_head_is_asked(
     assert same_outputs(stored, changed, channels) == as_in_format_1
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_recorder_answers_from_its_model_and_refuses_one_that_differs(tmp_path, resnet):
+    changed, settings = deepcopy(resnet), {"preset": "imagenet", "size": 32}
+    changed._modules.update(stem(3, 3, 2, False))
+    kdviz.Recorder(tmp_path, "student", changed, **settings)
+    entry = read_manifest(tmp_path).networks["student"]
+    assert entry.options == {"first_stride": 2, "first_pool": False}
+    (changed := deepcopy(resnet)).relu = nn.SiLU()
+    with pytest.raises(KdvizError, match="other outputs than the model"):
+        kdviz.Recorder(tmp_path, "baseline", changed, **settings)
+
+
 def test_a_pruned_library_network_with_projectors_is_recognised(tmp_path):
     network = torchvision.models.squeezenet1_1(num_classes=5)
     prune.l1_unstructured(network.features[0], "weight", 0.5)
@@ -463,7 +477,7 @@ def test_shapes_that_fit_several_are_offered_unless_the_file_says(tmp_path):
     args = Namespace(img_size=96, mean=[0.1, 0.2, 0.3], std=[1, 1, 1])
     said = {"arch": "tf_mobilenetv3_small_075", "state_dict": state, "args": args}
     _, found = inspect_network(None, save(said, tmp_path / "last.pth.tar"))
-    assert (str(found.model), found.size, found.mean) == (
+    assert (str(found.model), found.input.size, found.input.mean) == (
         f"timm:{said['arch']}",
         96,
         (0.1, 0.2, 0.3),
@@ -494,9 +508,9 @@ def test_a_hugging_face_trainers_folder(tmp_path):
         save(OPTIMISER, tmp_path / f"checkpoint-{step}" / "optimizer.pt")
     network, found = inspect_network(None, tmp_path)
     assert (list(found.series.files), found.series.unit) == ([500, 1000], "step")
-    assert (found.size, found.classes, found.default_layer) == (
+    assert (found.input.size, found.classes, found.default_layer) == (
         32,
-        ["no", "yes"],
+        ("no", "yes"),
         "classifier:input",
     )
     assert holds(network, model.state_dict())

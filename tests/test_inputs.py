@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 import timm
 import torch
-from making import FACTORY, edit, kdviz_command, make_photos, measured, picture, save, tiny
+from making import edit, kdviz_command, make_photos, measured, picture, save, tiny
 from PIL import Image
 from torch import nn
-from torch.nn.utils import prune
 from torchvision import models
 
 import kdviz
@@ -159,55 +158,9 @@ def test_timm_rebuilds_its_network_with_its_input_and_its_order_of_classes(tmp_p
         inspect_network(None, tmp_path / "hub", options={"checkpoint_path": "other.pt"})
 
 
-def test_googlenet_is_recognised_without_its_auxiliary_heads_and_names_transform_input(tmp_path):
-    network = models.googlenet(
-        num_classes=4, aux_logits=False, transform_input=True, init_weights=False
-    )
-    _, found = loaded(tmp_path, network, size=32)
-    assert (
-        str(found.model) == "torchvision:googlenet" and "transform_input is off" in found.notes[-1]
-    )
-    assert inspect_network(None, tmp_path / "w.pt", size=32, options={"transform_input": True})[
-        0
-    ].transform_input
-
-
-def cifar(network):
-    network.conv1, network.maxpool = nn.Conv2d(3, 64, 3, 1, 1, bias=False), nn.Identity()
-
-
-def grey(network):
-    network.conv1 = nn.Conv2d(1, 64, 7, 2, 3, bias=False)
-
-
-def deep_head(network):
-    network.fc = nn.Sequential(
-        nn.Dropout(), nn.Linear(512, 9), nn.ReLU(), nn.Dropout(), nn.Linear(9, 4)
-    )
-
-
-def pruned(network):
-    prune.l1_unstructured(network.conv1, "weight", 0.5)
-
-
 @pytest.fixture(scope="module")
 def resnet():
     return models.resnet18(num_classes=5)
-
-
-@pytest.mark.parametrize(
-    ("change", "said"),
-    [
-        (cifar, "CIFAR stem"),
-        (grey, "takes 1 channel"),
-        (deep_head, "assumes a ReLU"),
-        (pruned, "Recognised"),
-    ],
-)
-def test_the_usual_surgery_loads_with_no_factory(tmp_path, resnet, change, said):
-    change(network := deepcopy(resnet))
-    again, found = loaded(tmp_path, network, size=32)
-    assert same_outputs(again, network, found.input(PHOTO)[None]) and said in " ".join(found.notes)
 
 
 def test_cut_channels_point_to_a_factory(tmp_path, resnet):
@@ -266,22 +219,6 @@ def test_a_quantisation_aware_network_is_measured_without_rounding_and_left_unch
     converted = torch.ao.quantization.convert(network.eval())
     with pytest.raises(KdvizError, match="converted to int8"):
         loaded(tmp_path, converted)
-
-
-@pytest.mark.parametrize("trained", ["current_model_state", "ema_state_dict"])
-def test_the_trained_weights_are_taken_and_their_average_on_request(tmp_path, trained):
-    model, prefix = (
-        ModelName.parse(f"{save(FACTORY, tmp_path / 'net.py')}:make"),
-        "model." * ("current" in trained),
-    )
-    average, own = ({prefix + k: t for k, t in tiny(seed).state_dict().items()} for seed in (1, 2))
-    if trained == "ema_state_dict":
-        own = {"steps": torch.tensor(9)} | {f"module.{key}": tensor for key, tensor in own.items()}
-    file = save({"state_dict": average, trained: own}, tmp_path / "last.ckpt")
-    network, found = inspect_network(model, file, size=32)
-    assert same_outputs(network, tiny(2)) and "'state_dict'" in found.notes[0]
-    for part in ("state_dict", "model")[: 1 + bool(prefix)]:
-        assert same_outputs(inspect_network(model, file, part=part, size=32)[0], tiny(1))
 
 
 @pytest.mark.filterwarnings("ignore")

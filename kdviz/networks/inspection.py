@@ -1,6 +1,5 @@
 """From whatever a user can say about a network to all that measuring it needs."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,21 +16,17 @@ from kdviz.errors import KdvizError
 from kdviz.files.limits import INPUT_SIDE
 from kdviz.grid import GRID
 from kdviz.networks import preprocessing
-from kdviz.networks.checkpoints import CheckpointFile, read_checkpoint
-from kdviz.networks.epochs import Series, find_series, joined
+from kdviz.networks.epochs import Series
 from kdviz.networks.layers import Layer, survey
 from kdviz.networks.loading import USUAL_SIZES, count_outputs, load_network, logits
-from kdviz.networks.matching import AVERAGED, OBSERVERS
-from kdviz.networks.names import WITH_AUXILIARY_HEADS, ModelName
+from kdviz.networks.names import ModelName
 from kdviz.networks.onnx_files import input_shape
 from kdviz.networks.output_names import own_names
 from kdviz.networks.preprocessing import IMAGENET, Statement
 from kdviz.networks.readout import Readout, readout
-from kdviz.networks.recognition import recognise
+from kdviz.networks.recognition import identify
 from kdviz.networks.running import ROUNDING_OFF, quantisers, trial_batch
 
-# What trainers call the networks in a file that holds both.
-ALIASES = {"teacher": "teacher", "student": "student|architecture"}
 PRESET = "from the preset"
 USUAL_SIZE = 224
 
@@ -105,28 +100,12 @@ def inspect_network(
     size = given.get("size")
     if size is not None and not GRID <= min(sides(size)) <= max(sides(size)) <= INPUT_SIDE:
         raise KdvizError(f"The input size must lie between {GRID} and {INPUT_SIDE} px, not {size}.")
-    series = (
-        joined([find_series(place) for place in (checkpoints, *added)]) if checkpoints else None
-    )
-    file = read_checkpoint([*series.files.values()][-1]) if series else None
-    notes: list[str] = []
-    if file and part is None:
-        part = _part_for(role, file)
-        notes += _averages(file)
-    if model is None:
-        if file is None:
-            raise KdvizError("Name the network's checkpoints, or a pretrained model.")
-        model, others = recognise(file, part)
-        if others:
-            notes.append(f"Recognised by its shapes, which also fit {', '.join(others)}.")
-    if part and (file is None or model.kind == "hf"):
-        raise KdvizError(
-            f"The part {part!r} has no effect: it is for a file that holds several networks."
-        )
+    found = identify(model, checkpoints, added, role, part, options)
+    model, file, part = found.model, found.file, found.part
     noted = preprocessing.noted(file)
     options = preprocessing.noted_options(model, file) | dict(options or {})
     size = size or noted.values["size"]
-    network, assumed = load_network(model, file, part, size, options, pretrained)
+    network, unused = load_network(model, file, part, size, options, pretrained, ask=True)
 
     stated = [Statement("from the file", {"size": input_shape(network)[1]}), noted]
     try:
@@ -141,10 +120,9 @@ def inspect_network(
     outputs = count_outputs(network, len(spec.mean), spec.size)
     outputs += outputs == 1  # a lone output tells yes from no
     trial = trial_batch(len(spec.mean), spec.size)
-    notes += _peculiarities(model, network, trial, bool(file) and "transform_input" not in options)
     return network, Inspection(
         model,
-        series,
+        found.series,
         part,
         options,
         spec,
@@ -155,7 +133,7 @@ def inspect_network(
         outputs,
         own_names(model, network, file, outputs),
         bool(file and file.is_from_timm),
-        list(dict.fromkeys([*notes, *assumed])),
+        [*found.notes, *unused, *_peculiarities(network, trial)],
     )
 
 
@@ -213,18 +191,7 @@ def _sizes_taken(network: nn.Module, channels: int) -> Iterator[int]:
             yield size
 
 
-def _peculiarities(
-    model: ModelName, network: nn.Module, trial: torch.Tensor, unsure: bool
-) -> Iterator[str]:
-    if model.kind == "torchvision" and model.name in WITH_AUXILIARY_HEADS:
-        advice = (
-            " The file does not say. If it was fine-tuned from torchvision's weights, give the "
-            "option transform_input=true."
-        )
-        yield (
-            "Its transform_input is "
-            f"{'on' if network.transform_input else 'off'}.{advice if unsure else ''}"
-        )
+def _peculiarities(network: nn.Module, trial: torch.Tensor) -> Iterator[str]:
     if quantisers(network):
         yield ROUNDING_OFF
     if (outputs := readout(network, trial)).applied:
@@ -236,37 +203,3 @@ def _peculiarities(
             "It is multi-label: the prediction is its likeliest label, with that label's own "
             "probability."
         )
-
-
-def _averages(file: CheckpointFile) -> Iterator[str]:
-    if file.trained_part:
-        yield (
-            "These are the trained weights. The file also holds their average, as the part "
-            "'state_dict'."
-        )
-    elif averaged := next((name for name in file.parts() if AVERAGED.search(name)), None):
-        yield f"The file also holds averaged weights, as the part {averaged!r}."
-    if any(OBSERVERS.search(key) for key in file.tensors):
-        yield ROUNDING_OFF
-
-
-def _part_for(role: str, file: CheckpointFile) -> str | None:
-    """The part named after the role, or for a student the only one beside a teacher."""
-    within = file.trained_part
-    parts = [name.removeprefix(f"{within}.") for name in file.parts(within) if name != within]
-    return ".".join(filter(None, [within, _named_after(role, parts)])) or None
-
-
-def _named_after(role: str, parts: list[str]) -> str | None:
-    for depth in range(3):
-        names = [name for name in parts if name.count(".") == depth]
-        named = {
-            who: [n for n in names if re.search(pattern, n) and not AVERAGED.search(n)]
-            for who, pattern in ALIASES.items()
-        }
-        if len(named.get(role, ())) == 1:
-            return named[role][0]
-        if named["teacher"] and role in ("student", "baseline"):
-            others = named["student"] or [n for n in names if n.split(".")[-1] in ("model", "net")]
-            return others[0] if len(others) == 1 else None
-    return None

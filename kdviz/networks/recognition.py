@@ -195,12 +195,6 @@ def signature(state: State) -> str:
     return hashlib.sha256(repr(sorted(shapes)).encode()).hexdigest()[:12]
 
 
-def recognise(file: CheckpointFile, part: str | None) -> tuple[ModelName, list[str]]:
-    if _has_transformers_config(file.path.parent):
-        return ModelName("hf", "", file.path.parent), []
-    return _recognise(file, part), []
-
-
 def _recognise(file: CheckpointFile, part: str | None) -> ModelName:
     """Take the architecture that the file names, or else the one that has its shapes."""
     said = [value for key in NAMING_KEYS if isinstance(value := file.settings.get(key), str)]

@@ -4,6 +4,7 @@ import warnings
 from ast import literal_eval
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,13 +17,16 @@ from torch import nn
 from kdviz.data.inputs import PRESETS
 from kdviz.data.name_lists import parse_names
 from kdviz.entropy.result import require_grain
-from kdviz.errors import KdvizError, QuestionError
+from kdviz.errors import ChoiceError, KdvizError, QuestionError
 from kdviz.files.access import expanded, is_plain_name, within
 from kdviz.files.paths import MANIFEST
 from kdviz.findings.prerequisites import missing_prerequisites
 from kdviz.networks.epochs import find_series
+from kdviz.networks.inspection import Inspection
 from kdviz.networks.movement import snapshot
-from kdviz.networks.names import ModelName
+from kdviz.networks.moving import copied, moved, unwrapped
+from kdviz.networks.readout import float_tensors
+from kdviz.networks.running import evaluating, run, trial_batch
 from kdviz.study import authoring
 from kdviz.study.authoring import Candidate, Photos
 from kdviz.study.manifest import (
@@ -35,7 +39,7 @@ from kdviz.study.manifest import (
 )
 from kdviz.study.parsing import Settings, parse_options, spelt
 from kdviz.study.study import Study
-from kdviz.training.checkpointing import CheckpointWriter, save_weights
+from kdviz.training.checkpointing import CheckpointWriter
 
 EARLY_EPOCHS = (1, 2, 3, 5, 10, 15, 20, 30)
 LATER_EVERY = 20
@@ -225,25 +229,45 @@ def _photos(
 
 def _examine(model: nn.Module, settings: Settings, photos: Photos | None) -> Candidate:
     """Load the weights back as kdviz later will, so that a mistake shows before training does."""
-    is_factory = settings.model and ModelName.parse(settings.model).kind == "factory"
-    if not is_factory and any(getattr(m, "transform_input", False) for m in model.modules()):
-        settings = replace(
-            settings, options=f"transform_input=true,{settings.options or ''}".strip(",")
-        )
     with TemporaryDirectory() as scratch:
-        save_weights(model.state_dict(), path := Path(scratch, "model.safetensors"), half=False)
+        # This format keeps the names of modules with no weights, which tell look-alikes apart.
+        torch.save(model.state_dict(), path := Path(scratch, "model.pt"))
         try:
-            loaded, found = authoring.load(settings, [path])
-            if snapshot(loaded).keys() != snapshot(model).keys():
+            twin = moved(copied(unwrapped(model)), torch.device("cpu")).eval()
+            if not (loaded := _loaded_as(twin, settings, path)):
                 raise KdvizError(
-                    "Give the Recorder the network itself, not a module that holds it."
+                    "The network that kdviz builds from these weights gives other outputs than the "
+                    "model. Write a function that builds the model, and name FILE.py:FUNCTION."
                 )
-            return authoring.settle(loaded, found, settings, [path], photos, is_trained=False)
+            return authoring.settle(*loaded, settings, [path], photos, is_trained=False)
         except QuestionError as error:
             raise KdvizError(error.worded(_as_argument).replace(str(path), "the model")) from None
         except KdvizError as error:
             hint = "" if settings.model else " The Recorder takes the model as `architecture`."
             raise KdvizError(str(error).replace(str(path), "the model") + hint) from None
+
+
+def _loaded_as(
+    model: nn.Module, settings: Settings, path: Path
+) -> tuple[nn.Module, Inspection] | None:
+    """Load the model's file, if that gives the model's outputs. These also answer questions."""
+    try:
+        loaded, found = authoring.load(settings, [path])
+    except ChoiceError as question:
+        if question.setting in ("model", "options"):
+            answered = (replace(settings, **answer) for answer in question.answers)
+            if len(same := [*filter(None, (_loaded_as(model, s, path) for s in answered))]) == 1:
+                return same[0]
+        raise
+    if snapshot(loaded).keys() != snapshot(model).keys():
+        raise KdvizError("Give the Recorder the network itself, not a module that holds it.")
+    image = trial_batch(len(found.input.mean), found.input.size)
+    with evaluating(loaded), evaluating(model), torch.no_grad():
+        ours, theirs = ([t for _, t in float_tensors(run(one, image))] for one in (loaded, model))
+    is_same = any(
+        a.shape == b.shape and (a - b).norm() <= 1e-4 * b.norm() for a, b in product(ours, theirs)
+    )
+    return (loaded, found) if is_same else None
 
 
 def _as_argument(setting: str, value: str) -> str:
