@@ -109,4 +109,4 @@ def test_captions_are_no_classes(tmp_path):
     put(tmp_path, "a", "b")
     save("image,caption\na.png,A dog runs\nb.png,A cat sleeps\n", tmp_path / "texts.csv")
     assert labels(tmp_path) == {"a": None, "b": None}
-    assert "gives them no class" in str(listed(tmp_path).notes[0])
+    assert "gives these photos no class" in str(listed(tmp_path).notes[0])

@@ -52,6 +52,7 @@ def launch(
     ] = None,
 ) -> None:
     """Open the app in a browser. Without --share it is for this machine only."""
+    from kdviz.data.dataset import run_factory
     from kdviz.study.manifest import read_manifest
 
     if address and not share:
@@ -64,7 +65,10 @@ def launch(
             )
     if folder:
         folder = study_folder(folder)
-        networks = read_manifest(folder).networks.values()
+        manifest = read_manifest(folder)
+        if allow_code:
+            run_factory(manifest.images, folder, allowed=True)
+        networks = manifest.networks.values()
         models += [ModelName.parse(spec.model, folder) for spec in networks if allow_code]
     factories = [str(model.resolved()) for model in models if model.kind == "factory"]
     token = secrets.token_hex(16) if share else None

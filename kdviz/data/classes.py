@@ -47,7 +47,7 @@ def places(names: Iterable[str | None], among: Sequence[str]) -> NDArray[np.intp
     def place(name: str, synset: str | None) -> int:
         if synset and by_id and (synset in by_id or is_certain or name not in exact):
             return by_id.get(synset, [-1])[0]
-        found = exact.get(name) or loose.get(folded(name), ())
+        found = exact.get(name) or loose.get(folded(name), [])
         return found[0] if len(found) == 1 or (found and not by_id) else -1
 
     if whole:
@@ -66,12 +66,21 @@ def numbered(labels: Iterable[str | None]) -> tuple[str, ...]:
 
     Each class is there once, in its first spelling. Single letters differ by their case.
     """
-    names = sorted({label for label in labels if label})
+    names = sorted(set(filter(None, labels)), key=lambda n: (unicodedata.normalize("NFC", n), n))
     first: dict[str, str] = {}
     for name in names:
         has_case = len(name) == 1 or (name.lower() == "cardigan" and len(names) >= 100)
         first.setdefault(name if has_case else folded(name), name)
     return tuple(sorted(first.values(), key=int) if are_numbers(names) else first.values())
+
+
+def with_gaps(classes: tuple[str, ...]) -> tuple[str, ...]:
+    """Numbered classes, with the few numbers that no photo has. Each is still an output's own."""
+    if not are_numbers(classes):
+        return classes
+    first, end = min(int(classes[0]), 1), min(int(classes[-1]) + 1, 2 * len(classes))
+    run = tuple(map(str, range(first, end)))
+    return run if set(classes) <= set(run) else classes
 
 
 def told_apart(names: Sequence[str]) -> tuple[str, ...]:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,8 +12,11 @@ from pydantic import Field, model_validator
 
 from kdviz.data.classes import numbered, places
 from kdviz.data.images import upright_size
-from kdviz.data.layouts import coco, cub, labelme, pets, plain, voc, yolo
+from kdviz.data.layouts import cifar, coco, cub, labelme, parquet, pets, plain, snapshot, voc, yolo
+from kdviz.data.layouts.factory import Factory
 from kdviz.data.layouts.listing import Foreground, Listing, Request
+from kdviz.data.layouts.listing import lot as lot
+from kdviz.data.layouts.packings import FACTORY_ADVICE, packing_refusal
 from kdviz.data.layouts.splits import ALL
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Stated, box_around, upright
@@ -23,7 +25,19 @@ from kdviz.errors import KdvizError, some, suggest
 from kdviz.files.access import within
 from kdviz.files.toml_config import Table
 
-Layout = Literal["folder", "voc", "ilsvrc", "cub", "pets", "coco", "labelme", "yolo"]
+Layout = Literal[
+    "folder",
+    "voc",
+    "ilsvrc",
+    "cub",
+    "pets",
+    "coco",
+    "labelme",
+    "yolo",
+    "cifar",
+    "parquet",
+    "factory",
+]
 
 # Python reads the bytes of another encoding as surrogates, which cannot be stored or shown.
 NOT_UTF8 = "[\ud800-\udfff]"
@@ -37,6 +51,8 @@ LAYOUTS: dict[Layout, tuple[Callable[[Path], bool], Callable[[Request], Listing]
     "coco": (coco.is_coco, coco.read),
     "labelme": (labelme.is_labelme, labelme.read),
     "yolo": (yolo.is_yolo, yolo.read),
+    "cifar": (cifar.is_cifar, cifar.read),
+    "parquet": (parquet.is_parquet, parquet.read),
     "folder": (Path.is_dir, plain.read),
 }
 
@@ -44,7 +60,7 @@ LAYOUTS: dict[Layout, tuple[Callable[[Path], bool], Callable[[Request], Listing]
 class ImagesSpec(Table):
     """The `[images]` of a study."""
 
-    folder: str = Field(description="The photos, or a dataset's top folder")
+    folder: str = Field(description="The photos, a dataset's top folder, or FILE.py:NAME")
     added: tuple[str, ...] | None = Field(None, description="Plain folders with more photos")
     layout: Layout | None = Field(None, description="How the folder is laid out")
     split: str | None = Field(None, description='One of the dataset\'s splits, or "all"')
@@ -100,6 +116,14 @@ def images_of_format_1(values: Mapping[str, Any], base: Path) -> dict[str, Any]:
 
 
 def detect_layout(folder: Path) -> Layout:
+    if Factory.at(folder):
+        return "factory"
+    if folder.is_file():
+        if parquet.is_parquet(folder):
+            return "parquet"
+        raise packing_refusal(folder) or KdvizError(
+            f"{folder} is a file. Name the folder of the photos. {FACTORY_ADVICE}"
+        )
     if not folder.is_dir():
         raise KdvizError(
             f"There is no folder of images at {folder}. If it has moved, give its new place."
@@ -107,8 +131,24 @@ def detect_layout(folder: Path) -> Layout:
     return next(name for name, (recognises, _) in LAYOUTS.items() if recognises(folder))
 
 
+def run_factory(spec: ImagesSpec | None, study: Path, allowed: bool) -> None:
+    """Read a factory's dataset into its study, as it is now. Other photos need no such step."""
+    if factory := spec and Factory.at(within(study, spec.folder)):
+        if not allowed:
+            raise KdvizError(
+                f"The photos come from {factory}, which is Python code. kdviz runs it only when "
+                "the command line says so. If you trust it, add --allow-code."
+            )
+        snapshot.take(factory, study)
+
+
+def is_there(place: str, base: Path) -> bool:
+    """Whether the photos at a place can be listed. A factory's can, from their study."""
+    return (path := within(base, place)).exists() or Factory.at(path) is not None
+
+
 def list_photos(spec: ImagesSpec, base: Path) -> Listing:
-    """`base` is the folder that `spec.folder` is relative to."""
+    """`base` is the folder that `spec.folder` is relative to. No factory is run."""
     folder = within(base, spec.folder)
     detected = detect_layout(folder)
     layout = spec.layout or detected
@@ -116,7 +156,7 @@ def list_photos(spec: ImagesSpec, base: Path) -> Listing:
     added = tuple(within(base, more) for more in spec.added or ())
     each_object, last_folder = spec.each_object or bool(spec.crop), spec.class_folder == "last"
     request = Request(folder, spec.split, foreground, spec.labels, added, each_object, last_folder)
-    listing = LAYOUTS[layout][1](request)
+    listing = _read(layout, request, base)
     if added and layout != "folder":
         more = plain.read(Request(added[0], ALL, added=added[1:], last_folder=last_folder))
         taken = {photo.name for photo in listing.photos}
@@ -131,6 +171,8 @@ def list_photos(spec: ImagesSpec, base: Path) -> Listing:
         else:
             listing.leave_out(photo.name, f"{photo.name} has a name that is not UTF-8. Rename it.")
     if not photos:
+        if refusal := packing_refusal(folder):
+            raise refusal
         reason = some(listing.left_out, 2) or "Check the folder and its layout."
         raise KdvizError(f"Found no photo in {folder}, read in the {layout} layout. {reason}")
     classes = [name for name in listing.classes if not re.search(NOT_UTF8, name)]
@@ -156,6 +198,17 @@ def list_photos(spec: ImagesSpec, base: Path) -> Listing:
             for p in photos
         ]
     return replace(listing, photos=photos)
+
+
+def _read(layout: Layout, request: Request, base: Path) -> Listing:
+    folder, factory = request.folder, Factory.at(request.folder)
+    if bool(factory) != (layout == "factory") or (folder.is_file() and layout != "parquet"):
+        raise KdvizError(f"{folder} is not in the {layout} layout. Leave the layout out.")
+    if request.foreground and layout in ("cifar", "parquet", "factory"):
+        raise KdvizError(f'{folder} has no masks and no boxes. Use foreground = "auto", or none.')
+    if factory and request.split not in (None, ALL):
+        raise KdvizError(f"{factory} has no splits. Have it return the photos that you mean.")
+    return snapshot.read(factory, base) if factory else LAYOUTS[layout][1](request)
 
 
 def is_held_out(photo: Photo, share: float) -> bool:
@@ -206,8 +259,3 @@ def _cropped(photo: Photo, factor: float) -> Photo:
 
 def _random_for(name: str) -> np.random.Generator:
     return np.random.default_rng(list(name.encode(errors="replace")))
-
-
-def lot(name: str) -> float:
-    """A number in [0, 1) drawn by name, so that a sample survives other photos coming and going."""
-    return int.from_bytes(sha256(name.encode(errors="replace")).digest()[:6]) / 2**48

@@ -55,7 +55,7 @@ def upright_size(path: Path) -> tuple[int, int]:
 def exif_orientation(path: Path) -> int:
     """The EXIF number, from 1 to 8, of the turn that `decode` makes."""
     with _opened(path) as image:
-        stated = image.getexif().get(ExifTags.Base.Orientation)
+        stated = image.getexif().get(ExifTags.Base.Orientation, 1)
         return int(stated) if stated in range(1, 9) else 1
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 from kdviz.data.classes import numbered, places
-from kdviz.data.dataset import ImagesSpec, detect_layout, list_photos
+from kdviz.data.dataset import ImagesSpec, detect_layout, list_photos, run_factory
 from kdviz.data.images import InputSize, plain_size, sides, size_words
 from kdviz.data.layouts.listing import Listing
 from kdviz.data.name_lists import parse_names
@@ -52,16 +52,19 @@ class Photos:
         return cls(spec, listing)
 
     @classmethod
-    def at(cls, place: Path, folder: Path, **settings: Any) -> "Photos":
+    def at(cls, place: Path, folder: Path, may_run: bool = True, **settings: Any) -> "Photos":
         """The photos for a study in `folder`. `settings` are keys of its `[images]`.
 
-        A limit of 0 gives maps of all.
+        A limit of 0 gives maps of all. A dataset factory is run, unless `may_run` is false.
         """
         values = {"folder": relative(place, folder), **settings}
         values["limit"] = USUAL_LIMIT if values.get("limit") is None else values["limit"]
         values["layout"] = values.get("layout") or detect_layout(place)
         given = {key: value for key, value in values.items() if value}
-        return cls.of(ImagesSpec.checked(given, "the photos' settings"), folder)
+        spec = ImagesSpec.checked(given, "the photos' settings")
+        if may_run:
+            run_factory(spec, folder, allowed=True)
+        return cls.of(spec, folder)
 
     @cached_property
     def sizes(self) -> set[InputSize]:
@@ -321,6 +324,7 @@ def describe_listing(
     labels = {photo.label for photo in photos if photo.label}
     parts = [
         "1 photo" if len(photos) == 1 else f"{len(photos):,} photos",
+        f"from the split {listing.split}" if listing.split else "",
         f"with maps of {limit:,}" if limit and limit < len(photos) else "",
         f"{sum(p.region is not None or p.name in marked for p in photos):,} with a foreground",
         f"{len(labels):,} classes" if len(labels) > 1 else "",

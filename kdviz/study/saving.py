@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from kdviz.data.layouts.factory import Factory
 from kdviz.errors import KdvizError
 from kdviz.files.access import relative, require_folder, within
 from kdviz.files.paths import MANIFEST
@@ -19,15 +20,23 @@ Placing = Callable[[Path], Path]  # where a file of the draft will be, once it i
 Outcomes = Mapping[str, Candidate | KdvizError]  # by the networks' names
 
 
-def look_at_images(folders: tuple[Path, ...], settings: ImageSettings) -> Photos:
+def look_at_images(
+    folders: tuple[Path, ...], settings: ImageSettings, study: Path | None = None
+) -> Photos:
+    """A dataset factory is never run from here. Its photos are those that its `study` has kept."""
     first, *added = folders
+    if Factory.at(first) and not study:
+        raise KdvizError(
+            f"{first} is Python code, which only the command line runs. "
+            "Give it to `kdviz init` as --images."
+        )
     given = asdict(settings) | {
         "split": settings.split.strip(),
         "labels": split_names(settings.labels),
         "limit": settings.limit or 0,
         "added": list(map(str, added)),
     }
-    return Photos.at(first, Path(), **given)
+    return Photos.at(first, study or Path(), may_run=False, **given)
 
 
 def save(draft: Draft, photos: Photos | KdvizError | None, outcomes: Outcomes) -> Path:

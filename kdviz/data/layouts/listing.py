@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
@@ -65,9 +66,14 @@ class Listing:
         self.notes.append(_printable(sentence))
 
 
+def lot(name: str) -> float:
+    """A number in [0, 1) drawn by name, so that a sample survives other photos coming and going."""
+    return int.from_bytes(sha256(name.encode(errors="replace")).digest()[:6]) / 2**48
+
+
 def _printable(text: str) -> str:
     """The text, with the bytes of a file name that is not UTF-8 written as escapes."""
-    return os.fsencode(text).decode(errors="backslashreplace")
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def walk(folder: Path, skipped: Collection[Path] = ()) -> Iterator[Path]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from kdviz.data.classes import are_numbers, folded, numbered, places
+from kdviz.data.classes import are_numbers, folded, numbered, places, with_gaps
 from kdviz.data.images import is_image
 from kdviz.data.layouts import label_files
 from kdviz.data.layouts.label_files import DECIDING, OWN_TABLE, Row, is_named_for_labels
@@ -83,7 +83,7 @@ def _find(request: Request, folders: Mapping[str, Path], split: str | None) -> F
     """The other splits' folders are not looked into: ImageNet's `train` would take a minute."""
     folder, listing = request.folder, Listing()
     others = [place for name, place in folders.items() if split and name != split]
-    files = {}
+    files: dict[Path, str] = {}
     for top in (folder, *request.added):
         if not top.is_dir():
             raise KdvizError(
@@ -92,7 +92,7 @@ def _find(request: Request, folders: Mapping[str, Path], split: str | None) -> F
             )
         depth = len(top.parts)
         files |= {path: "/".join(path.parts[depth:]) for path in sorted(walk(top, others))}
-    images = {}
+    images: dict[Path, str] = {}
     for path, file in files.items():
         if not path.is_file():
             listing.leave_out(file, f"{file} is a link that leads nowhere, or no plain file.")
@@ -120,12 +120,14 @@ def _find(request: Request, folders: Mapping[str, Path], split: str | None) -> F
     rows, missing = _rows(sources, photos, prefixes, request, split, has_folders, listing)
     labels = _labels(in_folders, rows)
     if not any(labels.values()):
-        for source in sorted({row.source for own in rows.values() for row in own}):
-            if source.name.lower() != OWN_TABLE:
+        listing_photos = {row.source for own in rows.values() for row in own}
+        for source in sources:
+            is_meant = source in listing_photos or (source in files and is_named_for_labels(source))
+            if is_meant and source.name.lower() != OWN_TABLE:
                 listing.remark(
                     "labels",
-                    f"{source} lists the photos, but gives them no class. "
-                    "If one of its columns has their classes, call that one label.",
+                    f"{source} gives these photos no class. If it should, it needs a column "
+                    "file with their names, and a column label.",
                 )
     stems = Counter(images[path] for path in within)
     for path in within:
@@ -228,7 +230,7 @@ def _rows(
     listing: Listing,
 ) -> tuple[dict[Path, list[Row]], list[Row]]:
     """The rows for each photo, and those whose photo should be here and is not."""
-    folder, rows, missing = request.folder, defaultdict(list), []
+    folder, rows, missing = request.folder, defaultdict[Path, list[Row]](list), []
     stems = {label_files.key(path.stem) for path in photos}
     homes = {
         path: next((place for prefix, place in prefixes.items() if file.startswith(prefix)), folder)
@@ -305,9 +307,7 @@ def _classes(photos: Sequence[Photo], found: Found, split: str | None) -> tuple[
     gone = [(row.label, row) for row in found.missing if are_labels and split in (None, row.split)]
     names = numbered([*(photo.label for photo in photos), *(label for label, _ in gone)])
     if are_numbers(names):
-        # A number in a label file is an output's own, so one that no photo has keeps its place.
-        run = tuple(map(str, range(min(int(names[0]), 1), min(int(names[-1]) + 1, 2 * len(names)))))
-        return run if are_labels and set(names) <= set(run) else names
+        return with_gaps(names) if are_labels else names
     numbers = {
         folded(label): row.number if row.number is not None else int(row.label or 0)
         for label, row in (*pairs, *gone)
