@@ -24,11 +24,11 @@ def in_order(value: object) -> tuple[str, ...] | None:
     return None
 
 
-def parse_names(text: str) -> tuple[str, ...]:
+def parse_names(text: str, base: Path = Path()) -> tuple[str, ...]:
     """Read `imagenet`, names with commas or line breaks between, or a text or JSON file of them."""
     if text.strip().lower() == "imagenet":
         return imagenet_names()
-    source, path = "The list of classes", within(Path(), text.strip())
+    source, path = "The list of classes", within(base, text.strip())
     if not re.search("[,\n]", text.strip()) or (len(text) < LONGEST_NAME and path.is_file()):
         source, text = str(path), read_text(path)
         if path.suffix.lower() == ".json":

@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kdviz.data.classes import places
-from kdviz.errors import QuestionError
+from kdviz.errors import Problem, QuestionError
 from kdviz.files.access import replacing
 from kdviz.files.digests import key
 from kdviz.files.paths import user_folder
@@ -24,21 +25,46 @@ def natural(name: str) -> list[object]:
     return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name.lower())]
 
 
-def require_order(names: Sequence[str], labels: Sequence[str | None], said: ArrayLike) -> None:
-    """Ask for the classes if another order is clearly more accurate.
+@dataclass(frozen=True)
+class Dispute:
+    """Another order of a network's classes is clearly more accurate than the one worked out.
 
-    `labels` are the classes of some photos, and `said` is the network's likeliest output for each.
+    `right` and `instead` count the photos that it gets right in each order, of so many `photos`.
     """
+
+    names: Sequence[str]
+    better: Sequence[str]
+    right: int
+    instead: int
+    photos: int
+
+    @property
+    def evidence(self) -> str:
+        return (
+            "Nothing names its outputs, and the photos speak against the order of classes that "
+            f"kdviz worked out. In that order it is right on {self.right:,} of {self.photos:,} "
+            f"photos, and in another on {self.instead:,}."
+        )
+
+    def problem(self, network: str) -> Problem:
+        sentence = f"{network} has no accuracy. {self.evidence} `kdviz measure` prints that order."
+        return Problem("ambiguous", "network", network, sentence)
+
+    def question(self) -> QuestionError:
+        return QuestionError(
+            f"{self.evidence} Give the order that it was trained with. The first here is the more "
+            "accurate, and the second is kdviz's.",
+            [{"classes": _typed(order)} for order in (self.better, self.names)],
+        )
+
+
+def dispute(names: Sequence[str], labels: Sequence[str | None], said: ArrayLike) -> Dispute | None:
+    """`labels` are the classes of some photos, and `said` is the likeliest output for each, or −1."""
     if not (better := better_order(names, labels, said)):
-        return
-    right, instead = (int((places(labels, order) == said).sum()) for order in (names, better))
-    raise QuestionError(
-        f"Nothing names its outputs, and the photos speak against the order that kdviz worked out. "
-        f"In that order it is right on {right:,} of {len(labels):,} photos, and in another on "
-        f"{instead:,}. Give the order that it was trained with: the first here is the more "
-        "accurate, and the second is kdviz's.",
-        [{"classes": _typed(order)} for order in (better, names)],
-    )
+        return None
+    counts = (places(labels, names) >= 0) & (np.asarray(said) >= 0)
+    right, instead = (int((places(labels, o) == said)[counts].sum()) for o in (names, better))
+    return Dispute(names, better, right, instead, int(counts.sum()))
 
 
 def better_order(

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_va
 from kdviz.data.dataset import ImagesSpec, images_of_format_1
 from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, Channels, on_unit_scale, plain_size
 from kdviz.data.inputs import SQUEEZE, Fit, InputSpec, Interpolation, Resizer, plain_fit
+from kdviz.data.name_lists import parse_names
 from kdviz.entropy.result import GRAIN, MOST_GRAIN, Request
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.limits import INPUT_SIDE
@@ -59,6 +60,7 @@ class NetworkSpec(Relations):
     std: tuple[Positive, ...]
     classes: tuple[str, ...] | None = Field(None, description="Names of its outputs, in order")
     classes_assumed: bool | None = Field(None, description="Delete this if you know that order")
+    imagenet_if_1000: bool | None = Field(None, description="As format 1 read 1,000 outputs")
     relu: bool = Field(False, description="Measure after a ReLU on the layer's output")
     entropy_weight: Positive = Field(ENTROPY_WEIGHT, description="κ")
     distilled_layer: str | None = None
@@ -169,6 +171,9 @@ def read_manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST).is_file():
         raise KdvizError(f"{folder} is not a study: it has no {MANIFEST}. `kdviz init` makes one.")
     values = read_toml(folder / MANIFEST, FORMAT)
+    for entry in _entries(values).values():
+        if isinstance(names := entry.get("classes"), str):
+            entry["classes"] = parse_names(names, folder)
     is_old = values.get("format", 1) == 1
     return Manifest.checked(_from_format_1(values, folder) if is_old else values, folder / MANIFEST)
 
@@ -178,15 +183,19 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     manifest.upgraded().write(folder / MANIFEST, heading)
 
 
+def _entries(values: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """The networks of a file that is not checked yet."""
+    networks = values["networks"] if isinstance(values.get("networks"), dict) else {}
+    return {name: entry for name, entry in networks.items() if isinstance(entry, dict)}
+
+
 def _from_format_1(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Spell out what format 1 meant by the keys that a file leaves out."""
     if isinstance(values.get("images"), dict):
         values["images"] = images_of_format_1(values["images"], folder)
-    networks = values.get("networks")
-    for name, entry in networks.items() if isinstance(networks, dict) else ():
-        if not isinstance(entry, dict):
-            continue
+    for name, entry in _entries(values).items():
         meant = {"size": 224, "fit": SQUEEZE, "mean": IMAGENET_MEAN, "std": IMAGENET_STD}
+        meant |= {} if "classes" in entry else {"imagenet_if_1000": True}
         # Its first trainer wrote no training_method, so those runs are known by their whole entry.
         method, _, seed = name.rpartition("-seed")
         partners = (None, None) if method == "baseline" else ("teacher", f"baseline-seed{seed}")

@@ -13,6 +13,7 @@ from kdviz.files.access import study_folder
 from kdviz.files.digests import key
 from kdviz.files.paths import DEMOS, user_folder
 from kdviz.networks.prediction import fitting_names
+from kdviz.study.class_order import Dispute, dispute
 from kdviz.study.fingerprints import Fingerprints
 from kdviz.study.foregrounds import Foregrounds
 from kdviz.study.manifest import read_manifest
@@ -52,6 +53,7 @@ class Study:
         self.index: PhotoIndex = PhotoIndex(images, view, folder, self._fingerprints, results)
         if earlier and (earlier.index.spec, earlier.index.view) == (images, view):
             self.index, self.foregrounds = earlier.index, earlier.foregrounds
+        self._disputes: dict[str, tuple[object, Dispute | None]] = {}
         self.networks, self.problems = resolve(
             manifest.networks, folder, self._fingerprints, results
         )
@@ -92,10 +94,29 @@ class Study:
         return list(dict.fromkeys(self.scope(grain, tag) for tag in TAG_KINDS))
 
     def class_names(self, network: Network, outputs: int) -> Sequence[str] | None:
-        """The first list with a name for each output: the entry's, the files', or the study's."""
+        """The first list with a name for each output: the entry's, the files', or the study's.
+
+        There is none while their order is in dispute, so that nothing is scored by it.
+        """
+        if self.dispute(network):
+            return None
         lists: list[Sequence[str] | None] = [network.spec.classes]
         lists += [self.results.own_classes(network), self.manifest.classes]
-        if self.manifest.format == 1:
+        if network.spec.imagenet_if_1000:
             lists += [self.results.assumed_classes(network, outputs)]
             lists += [imagenet_names()] if outputs == IMAGENET_SIZE else []
         return fitting_names(outputs, *lists)
+
+    def dispute(self, network: Network) -> Dispute | None:
+        """What the last checkpoint's stored outputs say against classes that kdviz worked out."""
+        if not (network.spec.classes_assumed and (names := network.spec.classes)):
+            return None
+        revision, last = self.results.revision(), network.measured[-1]
+        if (known := self._disputes.get(network.name)) is None or known[0] != revision:
+            scope = self.scope()
+            photos = (scope.all_photos if self.results.cover_all_photos() else scope.photos).counted
+            said = self.results.predictions(network, last, photos)
+            labels = [photo.label for photo in photos]
+            found = dispute(names, labels, said.output) if said.outputs == len(names) else None
+            known = self._disputes[network.name] = revision, found
+        return known[1]

@@ -15,7 +15,7 @@ from kdviz.data.dataset import lot
 from kdviz.data.inputs import InputSpec
 from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError, some
-from kdviz.study.class_order import better_order, require_order
+from kdviz.study.class_order import dispute
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -99,8 +99,10 @@ def borne_out(answers: Answers, names: Names) -> bool:
 
 def check_order(answers: Answers, names: Names) -> None:
     """Ask where the photos speak against these names. Then all classes are tried, to order them."""
-    if better_order(names, *answers.sample(names)):
-        require_order(names, *answers.sample(names, every_class=True))
+    if dispute(names, *answers.sample(names)) and (
+        found := dispute(names, *answers.sample(names, every_class=True))
+    ):
+        raise found.question()
 
 
 def try_network(answers: Answers, names: Names | None, outputs: int, is_trained: bool) -> Trial:
