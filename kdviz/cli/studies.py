@@ -1,5 +1,6 @@
 """`kdviz measure`, `kdviz report`, `kdviz site` and `kdviz fetch`."""
 
+import json
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -113,8 +114,18 @@ def measure(
         out.print(trust(read_controls(study, study.scope(grain))))
     if any(p.outdated for p in plans):
         out.print(planning.OUTDATED)
-    if tally.failures:
-        raise KdvizError("\n".join(map(str, tally.failures)))
+    failures = list(map(str, tally.failures))
+    for name, network in study.networks.items():
+        if dispute := study.dispute(network):
+            asked = dispute.question().worded(
+                lambda key, value: f"{key} = {json.dumps(value, ensure_ascii=False)}"
+            )
+            failures.append(
+                f"{name}: {asked}\nPut that line in place of `classes` and `classes_assumed`, "
+                f"under [networks.{name}] in study.toml. Nothing needs measuring again."
+            )
+    if failures:
+        raise KdvizError("\n".join(failures))
 
 
 def report(

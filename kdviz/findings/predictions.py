@@ -31,6 +31,7 @@ class Predictions:
         network nor of its teacher. A class that only the teacher has is wrong.
     not_finite: where the outputs held NaN. Those count as not measured.
     truth: for each photo, the output that is its class, or −1.
+    disputed: why it has no `classes`, where the photos speak against their order.
     """
 
     photos: tuple[str, ...]
@@ -43,6 +44,7 @@ class Predictions:
     right: Floats
     not_finite: Cells
     truth: NDArray[np.intp]
+    disputed: Problem | None = None
 
     def name(self, output: int) -> str:
         return self.classes[output] if self.classes else f"class {output}"
@@ -90,6 +92,7 @@ def read_predictions(
         np.where((output >= 0) & known[:, None], right, np.nan),
         not_finite,
         truth,
+        found.problem(network.name) if (found := study.dispute(network)) else None,
     )
 
 
@@ -109,6 +112,9 @@ def prediction_problems(name: str, one: Predictions) -> Iterator[Problem]:
             f"The outputs of {name} are not finite on {count:,} photos, which are not scored."
         )
         yield Problem("not finite", "checkpoint", name, sentence)
+    if one.disputed:
+        yield one.disputed
+        return
     lacking = (one.truth < 0) & (one.output[:, -1] >= 0) & (one.outputs > 0)
     is_wrong = np.isfinite(one.right[:, -1])
     for rows, fate in ((is_wrong, "count as wrong"), (~is_wrong, "are left out of its accuracy")):

@@ -59,7 +59,7 @@ class Dispute:
 
 
 def dispute(names: Sequence[str], labels: Sequence[str | None], said: ArrayLike) -> Dispute | None:
-    """`labels` are the classes of some photos, and `said` is the likeliest output for each, or −1."""
+    """`labels` are the classes of some photos, and `said` the likeliest output for each, or −1."""
     if not (better := better_order(names, labels, said)):
         return None
     counts = (places(labels, names) >= 0) & (np.asarray(said) >= 0)
