@@ -18,7 +18,7 @@ with st.sidebar:
     editable = isinstance(subject, Upload) or not session.sharing()
     editing = editable and controls.toggle("Mark the object", "mark")
     two = st.container(horizontal=True)
-    views = choose_views(study, scope.maps) if study.networks else []
+    views = choose_views(study, scope.maps) if study.mapped else []
 
 with st.container(horizontal=True, vertical_alignment="center"):
     notices.heading(subject.name if subject else "Compare", "What does each keep of it?")
@@ -28,7 +28,9 @@ if show in OF_TWO:
         views = choose_two(study, views, show)
 for problem in study.problems:
     notices.problem(problem)
-if not (subject and study.networks):
+for problem in study.without_maps:
+    notices.aside(problem.sentence)
+if not (subject and study.mapped):
     notices.note("This needs a network and a photo. Add them on the Study page, or upload a photo.")
     address.end_page()
 if not views:

@@ -24,8 +24,10 @@ if scope.tag:
     shortcut.show_key(study)
 for problem in study.problems:
     notices.problem(problem)
-if not (study.networks and scope.photos):
-    notices.note("The gallery needs a network and photos. Add them on the Study page.")
+for problem in study.without_maps:
+    notices.aside(problem.sentence)
+if not (study.mapped and scope.photos):
+    notices.note("The gallery needs a network with maps, and photos. Add them on the Study page.")
     address.end_page()
 
 with st.sidebar:

@@ -16,6 +16,9 @@ if not (learners and scope.photos):
         "Curves need photos, and a network with checkpoints of two epochs or more. "
         "Give it a folder of epochs on the Study page."
     )
+for problem in study.without_maps:
+    notices.aside(problem.sentence)
+if not (learners and scope.photos):
     address.end_page()
 
 with st.sidebar:

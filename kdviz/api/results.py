@@ -19,7 +19,7 @@ from kdviz.findings.stacks import stack
 from kdviz.grid import Cells, Floats
 from kdviz.measure.tasks import read_view
 from kdviz.study.networks import Network
-from kdviz.study.study import Study
+from kdviz.study.study import Study, no_maps
 
 
 class OpenStudy:
@@ -101,7 +101,8 @@ class OpenStudy:
 
     def _find(self, name: str, layer: str | None) -> tuple[Network, str]:
         network = self._study.network(name)
-        known = [*network.spec.layers, *self._study.results.layers(network)]
+        if not (known := [*network.spec.layers, *self._study.results.layers(network)]):
+            raise KdvizError(no_maps(name).sentence)
         if layer is not None and layer not in known:
             raise KdvizError(f"{name} has no layer {layer!r}. {suggest(layer, known)}")
         return network, layer or known[0]

@@ -122,6 +122,9 @@ def init(
     flags["epochs"].keep_to(
         [name for name, run in runs.items() if authoring.numbers(run)], "no checkpoint has a number"
     )
+    flags["layer"].keep_to(
+        [name for name, one in found.items() if one.inspection.layers], "it has outputs alone"
+    )
     entries = {}
     for name, one in found.items():
         try:
@@ -202,12 +205,15 @@ def _examined(
 
     found, questions = {}, dict[str, tuple[QuestionError, list[str]]]()
     shared = [key for key in giving_way if None in flags[key].given and len(parts) > 1]
-    for name, (model, places) in parts.items():
+    teachers = [name for name in parts if relations[name].role == "teacher"]
+    for name in dict.fromkeys([*teachers, *parts]):
+        model, places = parts[name]
         typed = {field.name: flags[field.name].values.get(name) for field in fields(Settings)}
         settings = Settings(**typed | {"model": model or typed["model"]})
         own = [key for key in shared if name not in flags[key].given]
         try:
-            found[name] = examine(settings, places, relations[name].role, photos, shared=own)
+            taught = [found[teacher] for teacher in teachers if teacher in found]
+            found[name] = examine(settings, places, relations[name].role, photos, own, taught)
         except QuestionError as error:
             questions.setdefault(str(error), (error, []))[1].append(name)
         except KdvizError as error:
@@ -219,6 +225,7 @@ def _examined(
         )
         raise KdvizError("\n".join(asked))
     taken = [key for key in shared if any(key not in one.declined for one in found.values())]
+    found = {name: found[name] for name in parts}
     return found if taken == shared else _examined(parts, flags, relations, photos, taken)
 
 

@@ -41,14 +41,17 @@ class Gallery:
     pairs: list[tuple[int, int]]
 
     def unmeasured(self, columns: list[int]) -> int:
-        return int(np.isnan(self.entropy[:, columns, 0, 0]).sum())
+        mapped = [column for column in columns if self.layers[column]]
+        return int(np.isnan(self.entropy[:, mapped, 0, 0]).sum())
 
 
 def read_gallery(study: Study, maps: MapSpec, layer: str, photos: list[Photo]) -> Gallery:
-    """A network that has no layer to match the chosen one is shown at its own first."""
+    """A network that has no layer to match the chosen one is shown at its own first, if any."""
     networks = list(study.networks.values())
     matched = layers_beside(study.manifest, list(study.networks), layer)
-    layers = [matched.get(network.name, network.spec.layers[0]) for network in networks]
+    layers = [
+        matched.get(network.name, next(iter(network.spec.layers), "")) for network in networks
+    ]
     shown = list(zip(networks, layers, strict=True))
     map_keys = [maps.key(network, network.measured[-1], own) for network, own in shown]
     guesses = [read_predictions(study, n, photos, n.measured[-1:]) for n in networks]

@@ -30,7 +30,7 @@ class TagRow:
 
 
 def tag_rows(study: Study, scope: Scope, b: float) -> list[TagRow]:
-    layer = layer_choices(study.manifest, list(study.networks))[0]
+    layer = next(iter(layer_choices(study.manifest, list(study.networks))), "")
     galleries = {
         one.tag: read_gallery(study, one.maps, layer, one.photos.counted)
         for one in study.scopes(scope.maps.grain)

@@ -17,6 +17,7 @@ from kdviz.files.digests import key
 from kdviz.measure.models import Models
 from kdviz.measure.tasks import FactoryTask, OutputTask, UndecodableError, read_whole
 from kdviz.networks.devices import full_precision, within_memory
+from kdviz.networks.names import OUTPUT_LAYER
 from kdviz.networks.outputs import BatchOutputs, outputs_of
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.outputs import pictured_layers
@@ -88,6 +89,8 @@ def measure_outputs(
         batch.add_independent(network)
     if task.vectors:
         batch.add_vectors(output_source(network, checkpoint), images, logs)
+    if task.vectors and not logs.shape[1] and OUTPUT_LAYER not in layers:
+        layers.append(OUTPUT_LAYER)
     for layer in layers:  # one that gives no feature is stored with no width, as measured
         own = [part.features[layer] for part in parts if layer in part.features]
         features = np.concatenate(own) if len(own) == len(parts) else logs[:, :0]

@@ -171,7 +171,7 @@ def pending_controls(study: Study, scope: Scope) -> Iterator[ControlTask]:
 
 
 def _loadable(study: Study) -> list[Network]:
-    return [network for network in study.networks.values() if network.measured[-1].is_there]
+    return [network for network in study.mapped.values() if network.measured[-1].is_there]
 
 
 def _with_outputs(study: Study) -> list[tuple[Network, Checkpoint, bool]]:
@@ -194,8 +194,8 @@ def _visits(study: Study) -> Iterator[WeightDistanceTask]:
     Runs are interleaved in twos. With more, the runner would have unloaded the later checkpoint
     by the time that the weight distance needs it.
     """
-    runs = [network for network in study.networks.values() if len(network.measured) > 1]
-    for network in study.networks.values():
+    runs = [network for network in study.mapped.values() if len(network.measured) > 1]
+    for network in study.mapped.values():
         if len(network.measured) == 1:
             yield WeightDistanceTask(network, network.measured[0], None)
     for first in range(0, len(runs), 2):

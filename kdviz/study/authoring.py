@@ -18,7 +18,7 @@ from kdviz.data.dataset import ImagesSpec, detect_layout, list_photos, run_facto
 from kdviz.data.images import InputSize, plain_size, sides, size_words
 from kdviz.data.layouts.listing import Listing
 from kdviz.data.name_lists import parse_names
-from kdviz.errors import KdvizError, QuestionError, listed, some, suggest
+from kdviz.errors import ChoiceError, KdvizError, QuestionError, listed, some, suggest
 from kdviz.files.access import expanded, relative
 from kdviz.files.limits import require_photos
 from kdviz.networks.epochs import Series
@@ -110,6 +110,8 @@ class Candidate:
         """Its entry for a study in `folder`."""
         found, have = self.inspection, numbers(self.inspection.series)
         known = [layer.name for layer in found.layers]
+        if layers and not known:
+            raise KdvizError("It has outputs alone, so it has no layer to measure. Name none.")
         for layer in layers:
             if layer not in known and layer.removesuffix(":input") not in known:
                 raise KdvizError(f"The network has no layer {layer!r}. {suggest(layer, known)}")
@@ -158,14 +160,25 @@ def examine(
     role: Role,
     photos: Photos | None,
     shared: Collection[str] = (),
+    teachers: Collection[Candidate] = (),
 ) -> Candidate:
     """Load a network and settle it. What is not known raises a QuestionError.
 
     `shared` names those of `preset` and `classes` that were given for all networks, and so give
-    way to a network's own.
+    way to a network's own. Beside `teachers` with no classes, a learner may end in a projector.
     """
-    network, found = load(settings, at, role, preset_gives_way="preset" in shared)
-    return settle(network, found, settings, at, photos, shared)
+    copies_features = role in ("student", "baseline") and any(
+        not teacher.inspection.outputs for teacher in teachers
+    )
+    try:
+        network, found = load(settings, at, role, preset_gives_way="preset" in shared)
+        return settle(network, found, settings, at, photos, shared, True, copies_features)
+    except ChoiceError as error:
+        if error.setting != "options" or not settings.options:
+            raise
+        given = parse_options(settings.options, "Options")
+        whole = (spelt(given | parse_options(one, "Options")) or "" for one in error.options)
+        raise ChoiceError(error.question, "options", whole) from None
 
 
 def settle(
@@ -176,6 +189,7 @@ def settle(
     photos: Photos | None,
     shared: Collection[str] = (),
     is_trained: bool = True,
+    copies_features: bool = False,
 ) -> Candidate:
     """Settle a loaded network's input and classes, and try it on the photos."""
     require_input(found, photos.sizes if photos else ())
@@ -187,7 +201,8 @@ def settle(
     width = found.readout.width
     of_photos = photos and photos.numbering(width)
     found.readout.require_certain(
-        bool(len(given) == width or found.classes or of_photos or trial.imagenet_orders(width))
+        bool(len(given) == width or found.classes or of_photos or trial.imagenet_orders(width)),
+        copies_features,
     )
     known = require_names(given, found) or found.classes
     names = known or (_worked_out(found, photos, answers, is_trained) if photos else None)

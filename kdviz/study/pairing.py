@@ -122,7 +122,9 @@ def pairing_problems(manifest: Manifest) -> Iterator[str]:
                     f'Choose one on the Study page, or write {role} = "{names[0]}" under '
                     f"[networks.{student.network}] in study.toml."
                 )
-            elif len(names) == 1 and not matching_layer(manifest, student, names[0]):
+            elif len(names) != 1 or not manifest.networks[names[0]].layers:
+                continue
+            elif not matching_layer(manifest, student, names[0]):
                 yield (
                     f"{student} is not compared with its {role}: {names[0]} is measured at "
                     f"{some(manifest.networks[names[0]].layers)}. Add {student.layer} to its "

@@ -8,7 +8,7 @@ from kdviz.data.classes import IMAGENET_SIZE, imagenet_names
 from kdviz.data.inputs import View
 from kdviz.data.tags import TAG_KINDS, TagKind
 from kdviz.entropy.result import GRAIN, require_grain
-from kdviz.errors import KdvizError, suggest
+from kdviz.errors import KdvizError, Problem, suggest
 from kdviz.files.access import study_folder
 from kdviz.files.digests import key
 from kdviz.files.paths import DEMOS, user_folder
@@ -67,6 +67,16 @@ class Study:
         """What "With grain" means for this study."""
         return self.manifest.grain or GRAIN
 
+    @property
+    def mapped(self) -> dict[str, Network]:
+        """The networks that can have maps. An exported one has no layers, and outputs alone."""
+        return {name: network for name, network in self.networks.items() if network.spec.layers}
+
+    @property
+    def without_maps(self) -> list[Problem]:
+        """For pages that need maps, why each of the other networks has none."""
+        return [no_maps(name) for name, network in self.networks.items() if not network.spec.layers]
+
     def reopened(self) -> "Study":
         return Study(self.folder, self, self.read_only)
 
@@ -120,3 +130,11 @@ class Study:
             found = dispute(names, labels, said.output) if said.outputs == len(names) else None
             known = self._disputes[network.name] = revision, found
         return known[1]
+
+
+def no_maps(network: str) -> Problem:
+    sentence = (
+        f"{network} has no maps: they need a network's layers and gradients, and an exported "
+        "network gives only its outputs."
+    )
+    return Problem("remark", "network", network, sentence)

@@ -145,7 +145,7 @@ def show_cards(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: S
             | {"link": address.link("compare", {"photo": gallery.photos[row].name} | view)}
             for row in chosen.rows.tolist()
         ],
-        "oneLayer": len({gallery.layers[column] for column in chosen.columns}) == 1,
+        "oneLayer": len({gallery.layers[column] for column in chosen.columns} - {""}) <= 1,
         "styles": STYLES,
         "scale": entropy_ramp(study.manifest.method),
     }
@@ -179,7 +179,7 @@ def _view(gallery: Gallery, counted: ConceptCounts, row: int, column: int) -> di
         "prediction": gallery.predictions[row][column],
     }
     if np.isnan(gallery.entropy[at][0, 0]):
-        return view | {"note": "no map yet"}
+        return view | {"note": "no map yet" if network.spec.layers else "has no maps"}
     if np.isnan(counted.n_fg[at]):
         return view | {"note": "no object marked", "entropy": gallery.entropy[at].ravel().tolist()}
     on, off = (cells[at].ravel().astype(int).tolist() for cells in (counted.on, counted.off))

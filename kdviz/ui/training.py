@@ -39,7 +39,7 @@ QUIET = {"displayModeBar": False}
 
 def learners(study: Study) -> list[Network]:
     """The networks that were measured at more than one epoch."""
-    return [network for network in study.networks.values() if len(network.measured) > 1]
+    return [network for network in study.mapped.values() if len(network.measured) > 1]
 
 
 def learners_at(study: Study, layer: str) -> list[tuple[Network, str]]:

@@ -32,7 +32,7 @@ def sample(study: Study, scope: Scope, count: int | None = None) -> list[Photo]:
                 [f"{study.title} needs a network and photos for a site.", *map(str, study.problems)]
             )
         )
-    a_photo = maps_of_a_photo(study, scope)
+    a_photo = max(1, maps_of_a_photo(study, scope))
     most = min(MOST_PHOTOS, MOST_MAPS // a_photo)
     if not most:
         raise KdvizError(

@@ -20,7 +20,7 @@ TIGHT = 0.02  # nats
 
 
 def choose_views(study: Study, maps: MapSpec) -> list[View]:
-    networks = study.networks
+    networks = study.mapped
     runs = [name for name, network in networks.items() if len(network.series) > 1]
     kinds = ["networks", "layers", "epochs", "grain"] if runs else ["networks", "layers", "grain"]
     across = controls.select("Side by side", kinds, "across")
@@ -47,10 +47,12 @@ def choose_views(study: Study, maps: MapSpec) -> list[View]:
 
 def address_of(study: Study, layers: dict[str, str]) -> dict[str, object]:
     """The parameters that put these networks side by side, each at its layer."""
+    if not (layers := {name: layer for name, layer in layers.items() if layer}):
+        return {}
     names = list(layers)
     usual = _usual_layers(study, names)
     values: dict[str, object] = {}
-    if names != controls.seed_networks(study)[:AT_FIRST]:
+    if names != _at_first(study, controls.seed_networks(study)):
         values["networks"] = names
     if layers == usual:
         return values
@@ -91,9 +93,13 @@ def choose_look() -> Look:
     return Look(opacity, smooth, outline)
 
 
+def _at_first(study: Study, names: list[str]) -> list[str]:
+    return [name for name in names if name in study.mapped][:AT_FIRST]
+
+
 def _across_networks(study: Study, maps: MapSpec) -> list[View]:
-    usual = controls.choose_seed(study)[:AT_FIRST]
-    chosen = controls.multiselect("Networks", study.networks, "networks", usual)
+    usual = _at_first(study, controls.choose_seed(study))
+    chosen = controls.multiselect("Networks", study.mapped, "networks", usual)
     networks = [study.networks[name] for name in chosen]
     if not networks:
         return []

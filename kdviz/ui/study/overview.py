@@ -66,7 +66,7 @@ def _row(study: Study, network: Network) -> list[str]:
         network.spec.model,
         str(len(network.series)) if network.series[0].path else "pretrained",
         f"{network.unit} {some(epochs, 12)}" if epochs else "its weights",
-        ", ".join(layers),
+        ", ".join(layers) or "none, so no maps",
         f"{size_words(network.spec.size)}, {network.spec.channels}",
         "–" if accuracy is None else f"{accuracy:.1%}",
     ]

@@ -14,6 +14,8 @@ const ORDERS = {
 
 const notice = (words) => el("p", { class: "kdviz-note" }, words);
 const aside = (words) => words && el("p", { class: "kdviz-aside" }, words);
+const hasMaps = (network) => network.layers.length > 0;
+const withoutMaps = (variant) => variant.networks.map((network) => aside(network.noMaps));
 const namesOf = (items) => items.map((item) => item.name);
 const firstStudent = (networks) => networks.find((network) => network.role === "student") ?? networks[0];
 const aboutPhoto = (photo) => [photo.problem, photo.label && `Class: ${photo.label}`, photo.labelled && "The foreground is model-labelled.", photo.credit && `Photo: ${photo.credit}`].map(aside);
@@ -32,10 +34,10 @@ function component(name, data, receive = () => {}) {
 
 function tileOf(network, chosenLayer, photo, b) {
   const layer = matchingLayer(network, chosenLayer) ?? network.layers[0];
-  const { entropy } = mapOf(network, layer, photo, lastOf(network)) ?? {};
+  const { entropy } = (layer && mapOf(network, layer, photo, lastOf(network))) ?? {};
   const { name, colour, aspect } = network;
-  const tile = { name, colour, aspect, layer: layer.name, prediction: network.predictions.at(-1)[photo.row]?.[0] ?? "" };
-  if (!entropy) return { ...tile, note: "no map" };
+  const tile = { name, colour, aspect, layer: layer?.name ?? "", prediction: network.predictions.at(-1)[photo.row]?.[0] ?? "" };
+  if (!entropy) return { ...tile, note: layer ? "no map" : "has no maps" };
   if (photo.uncounted) return { ...tile, note: "no object marked", entropy };
   return { ...tile, ...countConcepts(entropy, photo.foreground, b) };
 }
@@ -53,14 +55,14 @@ function cards(photos, networks, layer, b, asideOf, view) {
     ...photo,
     aside: asideOf(photo),
     views: networks.map((network) => tileOf(network, layer, photo, b)),
-    link: address.link("compare", { photo: photo.name, layer: layer === study.layers[0][0] ? null : layer, ...view }),
+    link: address.link("compare", { photo: photo.name, layer: !layer || layer === study.layers[0][0] ? null : layer, ...view }),
   }));
   const turn = (to) => {
     const button = el("button", { id: `page ${to}`, "aria-label": `Page ${to}`, "aria-current": to === page }, to);
     button.onclick = () => choose("page", to, 1);
     return button;
   };
-  const oneLayer = new Set(shown[0].views.map((tile) => tile.layer)).size === 1;
+  const oneLayer = new Set(shown[0].views.map((tile) => tile.layer).filter(Boolean)).size <= 1;
   return [component("gallery", { photos: shown, oneLayer }), ...(pages.length > 1 ? [el("div", { class: "pages" }, ...pages.map(turn))] : [])];
 }
 
@@ -108,8 +110,9 @@ function galleryPage(variant) {
     "",
     Object.assign(el("p"), { innerHTML: study.lead }),
     tagKey(),
+    ...withoutMaps(variant),
     order !== "name" && aside(`Sorted by ${spelled}, for ${order === "gap" ? namesOf(pair).join(" and ") : lead.name}.`),
-    ...(kept.length ? cards(kept, networks, layer, b, asideOf, { networks: only === null ? null : [only] }) : [notice("No photo of this file is left. Widen the filters.")]),
+    ...(kept.length ? cards(kept, networks, layer, b, asideOf, { networks: only === null ? null : namesOf(networks.filter(hasMaps)) }) : [notice("No photo of this file is left. Widen the filters.")]),
     aside("“on” and “off” count the concepts on the object (N_fg) and off it (N_bg). They show where a network keeps information, not how much. ✓ and ✗ mark its prediction."),
     aside(variant.kind),
   ];
@@ -138,11 +141,11 @@ function chooseTwo(networks, show) {
 
 function comparePage(variant) {
   const photo = choosePhoto(variant);
-  const ofSeed = chooseSeed(variant);
+  const ofSeed = chooseSeed(variant).filter(hasMaps);
   const asked = address.values.getAll("networks");
-  const offered = variant.networks.filter((network) => ofSeed.includes(network) || asked.includes(network.name));
+  const offered = variant.networks.filter((network) => ofSeed.includes(network) || (hasMaps(network) && asked.includes(network.name)));
   let networks = checks("Networks", "networks", namesOf(offered), namesOf(ofSeed.slice(0, AT_FIRST))).map((name) => named(offered, name));
-  if (!networks.length) return [photo.name, "", notice("No network is chosen to compare.")];
+  if (!networks.length) return [photo.name, "", notice("No network is chosen to compare."), ...withoutMaps(variant)];
   const learners = networks.filter((network) => network.epochs.length > 1);
   const epochs = [...new Set(learners.flatMap((network) => network.epochs))].sort((one, other) => one - other);
   const epoch = select(learners[0]?.unit === "step" ? "Step" : "Epoch", "epoch", epochs, { usual: epochs.at(-1) ?? 0 });
@@ -167,6 +170,7 @@ function comparePage(variant) {
   return [
     photo.name,
     "What does each keep of it?",
+    ...withoutMaps(variant),
     component("panels", data, setThreshold),
     aside("A cell that bears little noise before the layer's output moves has low entropy: its information is kept. A map shows where a layer keeps information, not how much."),
     aside(variant.kind),
@@ -192,7 +196,7 @@ function trackOf({ network, layer, maps }, photo, frames, b) {
 
 function trainingPage(variant) {
   const question = "How did the concepts come and go?";
-  if (!variant.networks.some(lastOf)) return ["Training", question, notice("No network of this study was measured at two epochs or more.")];
+  if (!variant.networks.filter(hasMaps).some(lastOf)) return ["Training", question, notice("No network of this study has maps of two epochs or more."), ...withoutMaps(variant)];
   const photo = choosePhoto(variant);
   const [networks, chosenLayer, b] = [chooseSeed(variant), chooseLayer("curves"), thresholdSlider()];
   const runs = networks

@@ -31,6 +31,6 @@ function mapOf(network, layer, photo, at) {
 
 // The network's layer to show when `chosen` is, or undefined where none matches.
 function matchingLayer(network, chosen) {
-  const [, matches] = study.layers.find(([name]) => name === chosen);
+  const [, matches] = study.layers.find(([name]) => name === chosen) ?? [];
   return named(network.layers, new Map(matches).get(network.name));
 }
