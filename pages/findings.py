@@ -35,7 +35,7 @@ with st.sidebar:
 
 
 def offer_more() -> None:
-    if tables.likeness and not tables.verdicts:
+    if evidence.likeness and not any(one.leads for one in evidence.comparisons):
         label = "Likeness compares a student with its teacher, and needs no masks or baseline"
         st.page_link(ROOT / "pages" / "likeness.py", label=label, icon=":material/arrow_forward:")
     status.offer_measuring(study, scope)

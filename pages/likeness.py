@@ -1,5 +1,7 @@
 """Likeness: how like its teacher is the student, and what did it lose?"""
 
+from functools import partial
+
 import streamlit as st
 
 from kdviz.findings.likeness import read_likeness
@@ -20,6 +22,5 @@ blocks = session.cached(
     None,
     lambda: likeness_page(study, scope, read_likeness(study, scope, every_epoch=True)),
 )
-Page(study, scope, choices, {"measuring": lambda: status.offer_measuring(study, scope)}).draw(
-    blocks
-)
+slots = {"measuring": partial(status.offer_measuring, study, scope)}
+Page(study, scope, choices, slots).draw(blocks)

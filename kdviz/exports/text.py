@@ -8,7 +8,7 @@ from rich.console import Console
 
 from kdviz.findings.metrics import HYPOTHESES, METRICS
 from kdviz.findings.report import Report
-from kdviz.reports.blocks import Block, Cards, Cell, Facts, Section, Sentence, Table, caption, walk
+from kdviz.reports.blocks import Block, Cards, Cell, Facts, Sentence, Table, caption, walk
 from kdviz.reports.whole import whole_report
 from kdviz.reports.wording import settings_line
 
@@ -24,14 +24,9 @@ def as_text(report: Report) -> str:
 
 
 def _parts(blocks: Sequence[Block]) -> Iterator[str | rich.table.Table]:
-    """The words and tables. Of a folded section there are only the tables.
-
-    Each symbol is explained under the first table that has it.
-    """
+    """The words and tables. Each symbol is explained under the first table that has it."""
     unexplained = {metric.symbol: metric.words for metric in METRICS.values()}
-    folded = (one.blocks for one in walk(blocks) if isinstance(one, Section) and one.folded)
-    left_out = {id(one) for own in folded for one in walk(own) if not isinstance(one, Table)}
-    for block in (one for one in walk(blocks) if id(one) not in left_out):
+    for block in walk(blocks):
         match block:
             case Sentence():
                 yield f"Warning: {block.text}" if block.tone == "warning" else block.text

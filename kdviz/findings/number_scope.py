@@ -7,7 +7,7 @@ from typing import Self
 
 from kdviz.data.tags import TAG_PHRASES, TagKind
 from kdviz.entropy.result import grain_words
-from kdviz.study.networks import Checkpoint
+from kdviz.study.networks import Checkpoint, Network
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,12 @@ class NumberScope:
     grain: float | None = None
     b: float | None = None
     convention: str = "paper"
+
+    def of_two(self, network: Network, other: Network) -> Self:
+        """The same scope, of one run against another. The run's training seed is named."""
+        seed = network.spec.training_seed if network.spec.training_method else None
+        runs = f"{network.name} against {other.name}"
+        return replace(self, runs=runs if seed is None else f"{runs}, seed {seed}")
 
     def at(self, checkpoints: Iterable[Checkpoint]) -> Self:
         """The same scope, at these checkpoints' epochs."""
@@ -59,9 +65,9 @@ class NumberScope:
 
     @property
     def sentence(self) -> str:
-        """The words as the opening of a caption. A run's name keeps its case."""
-        words = str(self)
-        return words and f"{words if self.runs else words[0].upper() + words[1:]}."
+        """The words as the opening of a caption."""
+        words = f"of {self}" if self.runs else str(self)
+        return words and f"{words[0].upper()}{words[1:]}."
 
     def file_name(self, stem: str, suffix: str) -> str:
         """A name such as `birds-with-a-wrong-tag-maps-as-published.csv`."""

@@ -4,9 +4,9 @@ One function composes each page, and thin renderers draw it: `ui/blocks.py` in t
 `exports/markup.py`, `text.py` and `latex.py` in files. All text is plain, even users' names.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 import plotly.graph_objects as go
 
@@ -16,6 +16,7 @@ from kdviz.findings.number_scope import NumberScope
 from kdviz.study.networks import Network
 
 Cell = str | tuple[str, ...]  # a value, and what stands under it in small print
+Row = Mapping[str, Cell]  # by heading
 BLANK = "–"
 
 
@@ -56,16 +57,16 @@ class Table:
     scope: NumberScope | None = None
     words: str = ""
 
-    def without_blanks(self) -> Self:
-        """The table without the rows and columns that have no value."""
-        rows = [row for row in self.rows if any(cell != BLANK for cell in row[self.labels :])]
-        kept = [at for at in range(len(self.headings)) if any(row[at] != BLANK for row in rows)]
-        return replace(
-            self,
-            headings=[self.headings[at] for at in kept],
-            rows=[[row[at] for at in kept] for row in rows],
-            labels=sum(at < self.labels for at in kept),
-        )
+
+def table(
+    title: str, rows: Iterable[Row], labels: int, scope: NumberScope | None = None, words: str = ""
+) -> Table:
+    """A table of these rows, without the rows and columns that have no value."""
+    kept = [row for row in rows if any(cell != BLANK for cell in [*row.values()][labels:])]
+    every = list(kept[0]) if kept else []
+    headings = [heading for heading in every if any(row[heading] != BLANK for row in kept)]
+    cells = [[row[heading] for heading in headings] for row in kept]
+    return Table(title, headings, cells, len({*every[:labels]} & {*headings}), scope, words)
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,10 @@ class Slot:
 
 @dataclass(frozen=True)
 class Section:
-    """Blocks under a heading, in the colour of a `role`. A `folded` one opens on a click."""
+    """Blocks under a heading, in the colour of a `role`. A `folded` one opens on a click.
+
+    The app reads a folded section's title as Markdown, so that takes no name of a user's.
+    """
 
     title: str
     blocks: Sequence["Block"]
@@ -160,22 +164,22 @@ Block = Sentence | Facts | Cards | Table | Figure | Photos | Slot | Section | Co
 
 
 def present(*blocks: Block | None) -> list[Block]:
-    """The blocks that have something to say. A table loses its blank rows and columns."""
+    """The blocks that have something to say."""
     kept: list[Block] = []
     for block in blocks:
-        match block.without_blanks() if isinstance(block, Table) else block:
+        match block:
             case None | Sentence(text="") | Table(rows=[]) | Section(blocks=[]):
                 pass
             case Choice(options=options) if not any(options.values()):
                 pass
-            case something:
-                kept.append(something)
+            case _:
+                kept.append(block)
     return kept
 
 
-def titled(table: Table, folded: bool = False) -> Section:
+def titled(block: Table, folded: bool = False) -> Section:
     """A table under its own title."""
-    return Section(table.title, present(table), folded)
+    return Section(block.title, present(block), folded)
 
 
 def walk(blocks: Sequence[Block], every_option: bool = False) -> Iterator[Block]:

@@ -1,7 +1,7 @@
 """The Findings page: do the three hypotheses hold here, and how sure is that?"""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -22,8 +22,8 @@ from kdviz.reports.blocks import (
     BLANK,
     Block,
     Cards,
-    Cell,
     Choice,
+    Columns,
     Facts,
     Figure,
     Section,
@@ -31,6 +31,7 @@ from kdviz.reports.blocks import (
     Slot,
     Table,
     present,
+    table,
     titled,
 )
 from kdviz.reports.wording import (
@@ -93,12 +94,12 @@ def findings_page(report: Report) -> list[Block]:
         Slot("controls"),
         _tags(report),
         *(Sentence(text, "warning") for text in problems),
-        _for_each(concluded, {one.name: _verdicts(one) for one in concluded}),
+        _for_each(concluded, _verdicts),
         *(Sentence(text) for text in dict.fromkeys(remarks) if text not in elsewhere),
         Slot("measuring"),
         Section(
             "How the verdicts move with b",
-            present(_for_each(concluded, {one.name: [_sweep(one, report.b)] for one in concluded})),
+            present(_for_each(concluded, partial(_sweep, report.b))),
         ),
         titled(tables.methods_table("One method against another", compared, report.scope)),
         _controls(manifest, report),
@@ -106,7 +107,7 @@ def findings_page(report: Report) -> list[Block]:
         Slot("noise") if any(one.comparison.has_epochs for one in concluded) else None,
         titled(tables.metrics_table("Networks that are in no pair", alone, report.scope)),
         _beside_the_paper(report) if concluded else None,
-        *(titled(table, folded=True) for table in _every_verdict(concluded, report)),
+        *(titled(one, folded=True) for one in _every_verdict(concluded, report)),
         titled(_accuracy_table(report), folded=True),
     )
 
@@ -122,7 +123,7 @@ def _accuracies(manifest: Manifest, report: Report) -> dict[str, str]:
                 groups.setdefault(method_of.get(name, name), []).append(accuracy)
         parts = [
             f"{name} {np.mean(own):.0%}"
-            + (f" ({min(own):.0%} to {max(own):.0%} over {len(own)} seeds)" if own[1:] else "")
+            + (f" ({len(own)} seeds: {min(own):.0%} to {max(own):.0%})" if own[1:] else "")
             for name, own in groups.items()
         ]
         more = [f"and {len(parts) - MOST_ACCURACIES} more below"] if parts[MOST_ACCURACIES:] else []
@@ -133,49 +134,35 @@ def _accuracies(manifest: Manifest, report: Report) -> dict[str, str]:
     if measured := by_method({row.network: row.accuracy for row in rows}):
         photos = " or ".join(map(count, sorted({row.photos for row in rows if row.photos})))
         tagged = f" with {TAG_PHRASES[tag]}" if tag else ""
-        lines["Accuracy"] = f"On the study's {photos} photos{tagged}: {measured}."
+        lines["Accuracy"] = f"On these {photos} photos{tagged}: {measured}."
     if noted := by_method({row.network: row.noted_accuracy for row in rows}):
-        lines["In training"] = f"As noted on held-out photos: {noted}."
+        lines["In training"] = f"On held-out photos: {noted}."
     return lines
 
 
 def _accuracy_table(report: Report) -> Table:
-    rows = [
-        [
-            r.network,
-            count(r.epoch),
-            count(r.photos or None),
-            *map(percent, (r.accuracy, r.noted_accuracy)),
-        ]
-        for r in report.accuracies
-    ]
-    headings = [
-        "Network",
-        report.scope.unit.capitalize(),
-        "Photos",
-        "Accuracy",
-        "Noted in training",
-    ]
-    return Table("Each network's accuracy", headings, rows, 3, report.scope.of_outputs)
+    rows = (
+        {"Network": row.network, **tables.epoch_cell(report.scope, row.epoch)}
+        | {"Photos": count(row.photos or None), "Accuracy": percent(row.accuracy)}
+        | {"Noted in training": percent(row.noted_accuracy)}
+        for row in report.accuracies
+    )
+    return table("Each network's accuracy", rows, 3, report.scope.of_outputs)
 
 
 def _tags(report: Report) -> Table:
     """How far each network goes by the tag. The cells are counted under the chosen one."""
-    rows = [
-        [row.network, *map(percent, (*row.accuracy.values(), row.on_tag)), number(row.n_fg)]
-        for row in report.tags
-    ]
     chosen = TAG_PHRASES[report.scope.tag or "none"]
-    headings = ["Network", *(f"Accuracy with {words}" for words in TAG_PHRASES.values())]
-    headings += [f"Cells of {chosen} that are concepts", f"N_fg with {chosen}"]
-    photos = max((row.photos for row in report.tags), default=0)
-    return Table(
-        "The tag",
-        headings,
-        rows,
-        1,
-        replace(report.scope, photos=photos, tag=None, convention="paper"),
+    rows = (
+        {"Network": row.network}
+        | {f"Accuracy with {TAG_PHRASES[tag]}": percent(own) for tag, own in row.accuracy.items()}
+        | {f"Cells of {chosen} that are concepts": percent(row.on_tag)}
+        | {f"N_fg with {chosen}": number(row.n_fg)}
+        for row in report.tags
     )
+    photos = max((row.photos for row in report.tags), default=0)
+    scope = replace(report.scope, photos=photos, tag=None, convention="paper")
+    return table("The tag", rows, 1, scope)
 
 
 def _why_no_verdicts(evidence: Evidence) -> str:
@@ -187,10 +174,11 @@ def _why_no_verdicts(evidence: Evidence) -> str:
     return "There are none yet: they need maps, which `kdviz measure` computes."
 
 
-def _for_each(concluded: Sequence[Conclusion], options: Mapping[str, Sequence[Block]]) -> Choice:
-    """The choice of a conclusion. A file folds away the pairs that a verdict over seeds covers."""
-    in_files = [Section(one.name, options[one.name], not one.comparison.leads) for one in concluded]
-    return Choice("pair", "Student", options, in_files)
+def _for_each(concluded: Sequence[Conclusion], part: Callable[[Conclusion], list[Block]]) -> Choice:
+    """The choice of a conclusion. A file leaves out the pairs that a verdict over seeds covers."""
+    options = {one.name: part(one) for one in concluded}
+    leading = [Section(one.name, options[one.name]) for one in concluded if one.comparison.leads]
+    return Choice("pair", "Student", options, leading if leading[1:] else None)
 
 
 def _verdicts(one: Conclusion) -> list[Block]:
@@ -210,37 +198,32 @@ def _verdicts(one: Conclusion) -> list[Block]:
     )
 
 
-def _sweep(one: Conclusion, b: float) -> Figure:
-    return Figure(
-        f"sweep {one.name}",
-        lambda: sweep_figure(one.comparison.sweep(b), b),
-        replace(one.scope, b=None),
-        SWEEP_LEGEND,
-    )
+def _sweep(b: float, one: Conclusion) -> list[Block]:
+    scope, sweep = replace(one.scope, b=None), one.comparison.sweep
+    return [Figure(f"sweep {one.name}", lambda: sweep_figure(sweep(b), b), scope, SWEEP_LEGEND)]
 
 
 def _every_verdict(concluded: Sequence[Conclusion], report: Report) -> list[Table]:
     """Two tables with a row for each conclusion: of the hypotheses, and of their metrics."""
-    labels = ["Students", "Layer", report.scope.unit.capitalize(), "Photos"]
-    verdicts: list[list[Cell]] = []
-    differences: list[list[Cell]] = []
+    verdicts, differences, reasons = [], [], {}
     for one in concluded:
-        epochs = ", ".join(map(str, one.scope.epochs)) or BLANK
-        names = one.scope.runs, str(one.scope.layer), epochs, count(one.scope.photos)
-        verdicts.append([*names, *(verdict for verdict, _ in one.hypotheses.values())])
-        spans = [
-            (Interval(d.difference, d.low, d.high), d.verdict) for d in one.differences.values()
-        ]
-        differences.append([*names, *(with_interval(span, verdict=v) for span, v in spans)])
-    reasons = [
-        f"{one.name}: {d.reason}" for one in concluded for d in one.differences.values() if d.reason
-    ]
-    symbols = [metric.symbol for metric in METRICS.values()]
-    words = " ".join(["Intervals are 95%.", *dict.fromkeys(reasons), ONE_SAMPLE])
-    claims = [claim.removeprefix("The student ").capitalize() for claim in HYPOTHESES.values()]
+        labels = {"Students": one.scope.runs, "Layer": str(one.scope.layer)}
+        labels |= tables.epoch_cell(one.scope, one.scope.epoch) | {
+            "Photos": count(one.scope.photos)
+        }
+        verdicts.append(labels | {HYPOTHESES[n]: said for n, (said, _) in one.hypotheses.items()})
+        spans = {
+            METRICS[name].symbol: with_interval(
+                Interval(d.difference, d.low, d.high), False, d.verdict
+            )
+            for name, d in one.differences.items()
+        }
+        differences.append({**labels, **spans})
+        reasons |= {f"{one.name}: {d.reason}": None for d in one.differences.values() if d.reason}
+    words = " ".join(["Intervals are 95%.", *reasons, ONE_SAMPLE])
     return [
-        Table("Every verdict", [*labels, *claims], verdicts, 4, report.scope),
-        Table("Student minus baseline", [*labels, *symbols], differences, 4, report.scope, words),
+        table("Every verdict", verdicts, 4, report.scope),
+        table("Student minus baseline", differences, 4, report.scope, words),
     ]
 
 
@@ -253,70 +236,52 @@ def _controls(manifest: Manifest, report: Report) -> Section:
         if not (rows := [row for row in report.controls if row.network in names]):
             return [Sentence(f"No network of training seed {seed} is scored.", "note")]
         photos = max(row.photos for row in rows)
-        own = replace(scope, runs=seed and f"Training seed {seed}", photos=photos)
+        own = replace(scope, runs=seed and f"training seed {seed}", photos=photos)
         draw = partial(controls_figure, rows, roles)
         return [Figure(f"controls {seed}", draw, own, f"{CONTROLS_LEGEND} {CONTROLS}")]
 
-    body = [
-        [
-            *(row.network, row.layer, row.map, count(row.photos)),
-            with_interval(Interval(row.removal, row.removal_low, row.removal_high)),
-            with_interval(Interval(row.object, row.object_low, row.object_high)),
-            row.entropy_is or BLANK,
-        ]
+    body = (
+        {"Network": row.network, "Layer": row.layer, "Map": row.map, "Photos": count(row.photos)}
+        | {"Removal": with_interval(Interval(row.removal, row.removal_low, row.removal_high))}
+        | {"Object": with_interval(Interval(row.object, row.object_low, row.object_high))}
+        | {"The entropy map is": row.entropy_is or BLANK}
         for row in report.controls
-    ]
-    headings = ["Network", "Layer", "Map", "Photos", "Removal", "Object", "The entropy map is"]
+    )
     seeds = by_seed(manifest) or {"": list(roles)}
     blocks: list[Block] = [
         Choice("run", "Training seed", {seed: figure(seed, own) for seed, own in seeds.items()}),
-        titled(Table("The controls' scores", headings, body, 4, scope, CONTROLS), folded=True),
+        titled(table("The controls' scores", body, 4, scope, CONTROLS), folded=True),
     ]
     return Section("Can these maps be trusted?", blocks if report.controls else [])
 
 
 def _noise(report: Report) -> Table:
-    rows = [
-        (row.network, row.layer, count(row.photos), number(row.rho), number(row.remeasured_rho))
+    rows = (
+        {"Network": row.network, "Layer": row.layer, "Photos": count(row.photos)}
+        | {"ρ": number(row.rho), "Re-measured ρ": number(row.remeasured_rho)}
         for row in report.pairs
         if not math.isnan(row.remeasured_rho)
-    ]
-    headings = ["Network", "Layer", "Photos", "ρ", "Re-measured ρ"]
-    return Table("How much of a detour is noise", headings, rows, 3, report.scope, REMEASURED)
+    )
+    return table("How much of a detour is noise", rows, 3, report.scope, REMEASURED)
 
 
 def _beside_the_paper(report: Report) -> Section:
     """The study's Tables 2 and 3, and the paper's own for a dataset and a network to choose."""
+    learners = [row for row in report.pairs if row.role != "teacher"]
+    third = titled(tables.metrics_table("Table 3: student and baseline", learners, report.scope))
+    title = "Table 2: teacher, student and baseline"
+    second = titled(tables.metrics_table(title, report.pairs, report.scope, tables.TABLE_2))
     datasets, networks = (
         [*dict.fromkeys(row[key] for row in tables.paper_rows(3))] for key in ("dataset", "network")
     )
 
-    def of_dataset(dataset: str) -> list[Block]:
-        options = {
-            network: present(titled(tables.paper_table(3, dataset=dataset, network=network)))
-            or [Sentence("The paper's Table 3 has no rows for this.")]
-            for network in networks
-        }
-        return present(
-            Choice("network", "The paper's network", options, usual=networks[2], inline=True),
-            titled(tables.paper_table(2, dataset=dataset)),
-        )
+    def of_dataset(name: str) -> list[Block]:
+        options = {n: [titled(tables.paper_table(3, dataset=name, network=n))] for n in networks}
+        choice = Choice("network", "The paper's network", options, usual=networks[2], inline=True)
+        return [choice, Columns(present(second, titled(tables.paper_table(2, dataset=name))))]
 
-    learners = [row for row in report.pairs if row.role != "teacher"]
-    ours = (
-        tables.metrics_table("Table 3: student and baseline", learners, report.scope),
-        tables.metrics_table(
-            "Table 2: teacher, student and baseline", report.pairs, report.scope, tables.TABLE_2
-        ),
-    )
-    whole = [titled(tables.paper_table(table), folded=True) for table in (3, 2)]
-    options = {dataset: of_dataset(dataset) for dataset in datasets}
-    return Section(
-        "This study, beside the paper",
-        [
-            titled(ours[0]),
-            Choice("dataset", "The paper's dataset", options, whole, inline=True),
-            titled(ours[1]),
-            Sentence(f"{CONTRAST} The paper's figures are from {PAPER}."),
-        ],
-    )
+    whole = [second, *(titled(tables.paper_table(which), folded=True) for which in (3, 2))]
+    options = {name: of_dataset(name) for name in datasets}
+    choice = Choice("dataset", "The paper's dataset", options, whole, inline=True)
+    source = Sentence(f"{CONTRAST} The paper's figures are from {PAPER}.")
+    return Section("This study, beside the paper", [third, choice, source])

@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 
+from kdviz.dynamics import defined_mean
 from kdviz.errors import listed
 from kdviz.figures.likeness import classes_figure, layers_figure, measures_figure
 from kdviz.findings.gallery import arranged
-from kdviz.findings.intervals import Interval
 from kdviz.findings.likeness import (
     CHANGES,
     MEASURES,
@@ -27,19 +27,20 @@ from kdviz.findings.summaries import Group, groups
 from kdviz.reports.blocks import (
     BLANK,
     Block,
-    Cell,
     Choice,
     Columns,
     Figure,
     Photos,
+    Row,
     Section,
     Sentence,
     Slot,
     Table,
     present,
+    table,
     titled,
 )
-from kdviz.reports.tables import methods_table, with_photos
+from kdviz.reports.tables import epoch_cell, methods_table, with_photos
 from kdviz.reports.wording import ONE_SAMPLE, OVER_SEEDS, count, number, percent, with_interval
 from kdviz.study.pairing import by_seed, pairing_problems
 from kdviz.study.scope import Scope
@@ -128,53 +129,49 @@ def _leaders(every: Sequence[Group]) -> str:
 def _summary(named: Sequence[Group], measures: Mapping[str, Measure], scope: NumberScope) -> Table:
     """A row for each method, and for each network that is no repeat."""
     every = [one for group in named for one in group.runs]
-    rows = [
-        [
-            *(group.name, count(len(group.runs))),
-            *(with_interval(group.last[name], m.is_share) for name, m in measures.items()),
-            number(group.last["other_maps"].mean),
-        ]
+    rows = (
+        {"": group.name, "Runs": count(len(group.runs))}
+        | {m.title: with_interval(group.last[name], m.is_share) for name, m in measures.items()}
+        | {"Other photos' maps": number(group.last["other_maps"].mean)}
         for group in named
-    ]
+    )
     scope, fewer = with_photos(scope, _photo_counts(every, measures))
-    teachers = {one.teacher.name: likeness_row(one).teacher_accuracy for one in every}
+    taught = {
+        one.teacher.name: percent(float(defined_mean(one.theirs.right[:, -1]))) for one in every
+    }
+    has_baseline = any(group.role == "baseline" for group in named)
     words = [
         f"{fewer}Ranges are 95% intervals.",
-        *(f"{name} gets {percent(a)} right." for name, a in teachers.items() if not math.isnan(a)),
+        *(f"The accuracy of {name} is {own}." for name, own in taught.items() if own != BLANK),
         *(group.note for group in named),
-        any(group.role == "baseline" for group in named)
-        and FOR_FREE + (f" {OTHER_MAPS}" if "map_likeness" in measures else ""),
+        has_baseline and FOR_FREE + (f" {OTHER_MAPS}" if "map_likeness" in measures else ""),
         OVER_SEEDS if len(named) < len(every) else ONE_SAMPLE,
     ]
-    headings = ["", "Runs", *(m.title for m in measures.values()), "Other photos' maps"]
-    explained = " ".join(text for text in words if text)
-    return Table("Likeness at the last epoch", headings, rows, 2, scope, explained)
+    return table("Likeness at the last epoch", rows, 2, scope, " ".join(w for w in words if w))
 
 
 def _each_network(
     every: Sequence[Likeness], measures: Mapping[str, Measure], scope: NumberScope
 ) -> Table:
-    def cells(one: Likeness) -> list[Cell]:
+    def cells(one: Likeness) -> Row:
         row = likeness_row(one)
-        values = vars(row)
-        return [
-            *(row.network, row.teacher, ", ".join(one.layers or [BLANK])),
-            count(one.ours.epochs[-1]),
-            *(
-                with_interval(
-                    Interval(values[n], values[f"{n}_low"], values[f"{n}_high"]), m.is_share
-                )
+        return {
+            "Network": one.network.name,
+            "Teacher": one.teacher.name,
+            "Layers": ", ".join(one.layers or [BLANK]),
+            **epoch_cell(scope, one.ours.epochs[-1]),
+            **{
+                m.title: with_interval(m.of(one.values[n][:, -1]), m.is_share)
                 for n, m in measures.items()
-            ),
-            *(count(row.lost), count(row.gained), percent(row.shared_mistakes)),
-        ]
+            },
+            "Lost": count(row.lost),
+            "Gained": count(row.gained),
+            "Shared mistakes": percent(row.shared_mistakes),
+        }
 
-    headings = ["Network", "Teacher", "Layers", scope.unit.capitalize()]
-    headings += [*(m.title for m in measures.values()), "Lost", "Gained", "Shared mistakes"]
-    own = measures or {"accuracy": MEASURES["accuracy"]}
-    scope, words = with_photos(scope if measures else scope.of_outputs, _photo_counts(every, own))
-    title = "Each network against its teacher"
-    return Table(title, headings, list(map(cells, every)), 4, scope, words.strip())
+    counts = _photo_counts(every, measures or {"accuracy": MEASURES["accuracy"]})
+    own, words = with_photos(scope if measures else scope.of_outputs, counts)
+    return table("Each network against its teacher", map(cells, every), 4, own, words.strip())
 
 
 def _by_seed(study: Study, group: Group, scope: NumberScope) -> list[Block]:
@@ -193,14 +190,14 @@ def _by_seed(study: Study, group: Group, scope: NumberScope) -> list[Block]:
 def _closer(one: Likeness, scope: NumberScope) -> list[Block]:
     """What one run lost and gained, by class and as photos, and its layers beside the teacher's."""
     name, role, changes = one.network.name, one.network.spec.role, by_class([one])
-    scope = replace(scope.at(one.network.measured[-1:]), runs=f"{name} against {one.teacher.name}")
+    scope = scope.at(one.network.measured[-1:]).of_two(one.network, one.teacher)
     sections: list[Block] = []
     photos = _photos(one) if changes else None
     if photos:
         lost, gained, inherited = (len(photos.sets[change]) for change in CHANGES)
         mistakes, shown = np.isfinite(one.changes["inherited"]).sum(), changes[:MOST_CLASSES]
         said = (
-            f"{name} loses {lost:,} photos that the teacher gets right, gains {gained:,}, "
+            f"Against {one.teacher.name}, {name} loses {lost:,} photos, gains {gained:,}, "
             f"and repeats {inherited:,} of the teacher's {mistakes:,} mistakes."
         )
         some = f"These are the {MOST_CLASSES} of {len(changes):,} classes that lost most."
@@ -222,7 +219,7 @@ def _closer(one: Likeness, scope: NumberScope) -> list[Block]:
 
 def _photos(one: Likeness) -> Photos:
     """The photos of each change. Those furthest from the teacher's probabilities come first."""
-    ours, theirs = one.layers or (one.network.spec.layers[0], one.teacher.spec.layers[0])
+    ours, theirs = one.layers or (next(iter(n.spec.layers), "") for n in (one.network, one.teacher))
     rows = {c: arranged(one.values["kl"][:, -1], one.changes[c] == 1) for c in CHANGES}
     return Photos(
         "likeness",

@@ -6,13 +6,26 @@ from dataclasses import replace
 import plotly.graph_objects as go
 
 from kdviz.data.images import size_words
+from kdviz.data.inputs import InputSpec
 from kdviz.errors import some
-from kdviz.figures.curves import CHARTS, mean_line, pooled, training_figure
+from kdviz.figures.curves import CHARTS, Line, mean_line, pooled, training_figure
 from kdviz.findings.conclusions import Conclusion
 from kdviz.findings.curves import curves
 from kdviz.findings.likeness import Likeness
+from kdviz.findings.predictions import covered
 from kdviz.findings.report import Report
-from kdviz.reports.blocks import BLANK, Block, Figure, Photos, Section, Sentence, Table, present
+from kdviz.findings.stacks import Stack
+from kdviz.reports.blocks import (
+    BLANK,
+    Block,
+    Figure,
+    Photos,
+    Section,
+    Sentence,
+    Slot,
+    present,
+    table,
+)
 from kdviz.reports.findings import findings_page
 from kdviz.reports.likeness import LIKENESS_HEADING, likeness_page
 from kdviz.study.pairing import runs_beside
@@ -25,18 +38,14 @@ SHOWN = 6  # photos in a file that cannot turn pages
 def whole_report(report: Report, likeness: Sequence[Likeness]) -> list[Block]:
     """The report's blocks. Likeness has curves if `likeness` was read at every epoch."""
     study, scope = report.evidence.study, report.evidence.scope
-    followed = [
-        one
-        for one in report.conclusions
-        if one.comparison.leads and one.scope.photos and one.comparison.has_epochs
-    ]
+    page, leading = findings_page(report), [c for c in report.conclusions if c.comparison.leads]
+    opening = page.index(Slot("measuring"))
+    followed = [_curves(one, report.b) for one in leading if one.comparison.has_epochs]
     return present(
-        *findings_page(report),
-        Section(
-            "What each network keeps",
-            [some_photos(study, scope)] if report.evidence.has_maps else [],
-        ),
-        Section("How the concepts came and went", [_curves(one, report.b) for one in followed]),
+        *page[:opening],
+        Section("What each network keeps", [some_photos(study, scope)] * report.evidence.has_maps),
+        Section("How the concepts came and went", followed),
+        *page[opening:],
         Section(LIKENESS_HEADING[1], likeness_page(study, scope, likeness) if likeness else []),
     )
 
@@ -52,40 +61,40 @@ def some_photos(study: Study, scope: Scope) -> Photos:
 
 
 def settings(study: Study, scope: Scope) -> Section:
-    rows = [
-        [
-            *(name, network.spec.role),
-            network.model.path.name if network.model.path else network.spec.model,
-            ", ".join(network.spec.layers) + (" with ReLU" if network.spec.relu else ""),
-            f"{size_words(network.spec.size)}, {network.spec.channels}, mean {network.spec.input.mean}, std {network.spec.input.std}",
-            f"{network.spec.entropy_weight:g}",
-            some((c.epoch for c in network.measured if c.epoch is not None), 12) or BLANK,
-        ]
+    rows = (
+        {
+            "Network": name,
+            "Role": network.spec.role,
+            "Model": network.model.path.name if network.model.path else network.spec.model,
+            "Layers": ", ".join(network.spec.layers) + " with ReLU" * network.spec.relu or BLANK,
+            "Input": _input_words(network.spec.input),
+            "κ": f"{network.spec.entropy_weight:g}",
+            "Epochs": some((c.epoch for c in network.measured if c.epoch is not None), 12) or BLANK,
+        }
         for name, network in study.networks.items()
-    ]
-    headings = ["Network", "Role", "Model", "Layers", "Input", "κ", "Epochs"]
+    )
     images = study.manifest.images
-    given = images.model_dump(exclude={"folder", "added"}, exclude_none=True) if images else {}
-    words = ", ".join([f"{len(scope.photos):,} photos", *(f"{k}: {v}" for k, v in given.items())])
-    return Section("Settings", present(Table("Settings", headings, rows, 1), Sentence(words)))
+    given = images.model_dump(exclude={"folder", "added"}, exclude_defaults=True) if images else {}
+    words = f"{len(covered(study, scope)):,} photos, with maps of {len(scope.photos):,}"
+    words = ", ".join([words, *(f"{key}: {value}" for key, value in given.items())])
+    return Section("Settings", present(table("Settings", rows, 1), Sentence(words)))
+
+
+def _input_words(spec: InputSpec) -> str:
+    resized = f", fit {spec.fit}, {spec.interpolation}" if spec.fit else ""
+    return f"{size_words(spec.size)}{resized}, {spec.channels}, mean {spec.mean}, std {spec.std}"
 
 
 def _curves(one: Conclusion, b: float) -> Figure:
-    compared = one.comparison
-    sides = {compared.students: compared.ours, compared.baselines: compared.theirs}
+    def lines(name: str, stacks: Sequence[Stack]) -> list[Line]:
+        role = stacks[0].network.spec.role
+        return pooled(name, [mean_line(own.network.name, role, curves(own, b)) for own in stacks])
 
     def draw() -> go.Figure:
-        lines = [
-            line
-            for name, stacks in sides.items()
-            for line in pooled(
-                name, [mean_line(s.network.name, s.network.spec.role, curves(s, b)) for s in stacks]
-            )
-        ]
-        return training_figure(lines, one.scope.unit)
+        of = one.comparison
+        both = [*lines(of.students, of.ours), *lines(of.baselines, of.theirs)]
+        return training_figure(both, one.scope.unit)
 
-    words = " ".join(f"{title}: {how[0].lower()}{how[1:]}" for _, title, how in CHARTS)
-    seeds = (
-        " A line is the mean of the seeds, and its band is their range." if one.seeds > 1 else ""
-    )
-    return Figure(f"curves {one.name}", draw, replace(one.scope, epochs=()), words + seeds)
+    words = [f"{title}: {how[0].lower()}{how[1:]}" for _, title, how in CHARTS]
+    words += ["A line is the mean of the seeds, and its band is their range."] * (one.seeds > 1)
+    return Figure(f"curves {one.name}", draw, replace(one.scope, epochs=()), " ".join(words))

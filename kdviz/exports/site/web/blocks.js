@@ -26,6 +26,7 @@ function makeChoices(page) {
 async function drawChart(place, variant, b) {
   const { data, layout, links } = structuredClone(variant.charts[place.dataset.chart]);
   place.style.height = `${layout.height}px`;
+  if (links.length) place.parentElement.nextElementSibling.append(" Click a bar to see its photos below.");
   layout.shapes?.filter(({ name }) => name === "b").forEach((line) => (line.x0 = line.x1 = b));
   const Plotly = await (plotly ??= loadPlotly());
   if (!place.isConnected) return;
