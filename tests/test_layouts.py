@@ -7,6 +7,7 @@ import os
 import numpy as np
 import pytest
 from making import left_half, make_photos, picture, save
+from PIL import Image, ImageOps
 from pycocotools import mask as coco
 
 from kdviz import KdvizError
@@ -144,7 +145,7 @@ def test_a_voc_mask_gives_the_objects_own_class_alone(voc, cat, dog):
 def test_a_list_with_missing_photos_uses_the_rest(voc):
     listing = listed(voc, split="VAL")
     assert [photo.name for photo in listing.photos] == ["a"]
-    assert listing.left_out == ["gone is listed, but its photo is missing."]
+    assert [(one.kind, one.subject) for one in listing.left_out] == [("left out", "gone")]
     with pytest.raises(KdvizError, match="no split 'vall'"):
         listed(voc, split="vall")
 
@@ -163,7 +164,7 @@ def test_voc_masks_go_before_boxes(voc):
 def test_a_bad_annotation_is_left_out_by_name(voc, xml):
     save(xml, voc / "Annotations/b.xml")
     listing = listed(voc, split="all")
-    assert len(listing.photos) == 1 and "b.xml" in listing.left_out[0]
+    assert len(listing.photos) == 1 and "b.xml" in str(listing.left_out[0])
 
 
 def test_ilsvrc_det(tmp_path):
@@ -305,7 +306,9 @@ def test_a_plain_folder_is_cropped_to_its_masks_and_says_where_it_cannot_be(tmp_
         save(content, tmp_path / name)
     listing = listed(tmp_path, crop=2)
     assert foreground_cells(listing.photos[0].mask()).sum() == 64
-    assert listing.notes == ["Not cropped, for lack of a box or mask: 1 of 2 photos."]
+    assert list(map(str, listing.notes)) == [
+        "Not cropped, for lack of a box or mask: 1 of 2 photos."
+    ]
 
 
 def test_every_file_is_used_or_counted(tmp_path):
@@ -317,7 +320,7 @@ def test_every_file_is_used_or_counted(tmp_path):
     assert [photo.picture().size for photo in listing.photos[:2]] == [(64, 48)] * 2
     with pytest.raises(KdvizError, match=r"Cannot read .*c\.heic"):
         listing.photos[2].picture()
-    assert listing.left_out == [
+    assert list(map(str, listing.left_out)) == [
         "d.cr2 is no kind of picture that kdviz reads.",
         "caf\\xe9 has a name that is not UTF-8. Rename it.",
     ]
@@ -343,7 +346,7 @@ def test_yolo_boxes_and_polygons_are_the_foreground_and_a_split_is_no_class(tmp_
         ("val/c", None),
     ]
     assert bounds(a.mask()) == (16, 12, 48, 36) and b.mask().mean() == pytest.approx(0.5, abs=0.03)
-    assert "d.txt has a line that is no YOLO box" in listing.left_out[0]
+    assert "d.txt has a line that is no YOLO box" in str(listing.left_out[0])
     with pytest.raises(KdvizError, match="no split 'test'"):
         listed(tmp_path, split="test")
 
@@ -437,3 +440,21 @@ def test_roboflows_export_is_read_as_coco(tmp_path):
         assert photo.label == "cat" and np.array_equal(photo.mask(), left_half())
         assert listed(opened).classes == ("dog", "cat")
     assert list(by_name(tmp_path, split="all")) == ["train/a", "valid/a"]
+
+
+@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
+def test_what_was_drawn_before_the_exif_turn_is_turned_with_the_photo(tmp_path, orientation):
+    stored, exif = np.zeros((32, 64), np.uint8), Image.Exif()
+    stored[4:12, 8:24], exif[0x0112] = 255, orientation
+    for layout in ("coco", "plain"):
+        (tmp_path / layout).mkdir()
+        Image.fromarray(stored).save(tmp_path / layout / "a.png", exif=exif)
+    save(stored, tmp_path / "plain/a_mask.png")
+    file = coco_file([{"id": 1, "name": "box"}], 1, [16, 8, 32, 16], width=128, height=64)
+    save(file, tmp_path / "coco/annotations/instances.json")
+    with Image.open(tmp_path / "coco/a.png") as photo:
+        white = np.asarray(ImageOps.exif_transpose(photo)) > 0
+    for layout in ("coco", "plain"):
+        assert np.array_equal(by_name(tmp_path / layout)["a"].mask(), white)
+        cropped = np.asarray(by_name(tmp_path / layout, crop=1)["a"].picture())
+        assert cropped.shape == (16, 8, 3) and cropped.all()

@@ -9,7 +9,8 @@ import struct
 import numpy as np
 import pyarrow.parquet
 import pytest
-from making import save
+from making import FACTORY as NETWORK
+from making import kdviz_command, save, tiny
 from PIL import Image
 from test_layouts import listed
 
@@ -189,3 +190,26 @@ def test_another_packing_is_refused_with_a_factory_that_reads_it(tmp_path, place
     listing = taken(tmp_path, source=str(refusal.value).partition("\n\n")[2] + "\nHeld = held_out")
     assert [photo.label for photo in listing.photos] == list(map(str, LABELS))
     assert np.array_equal([photo.whole().convert("L") for photo in listing.photos], grey)
+
+
+def test_a_study_of_a_factorys_photos_needs_its_code_for_measuring_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save(FACTORY.replace("ITEM", "x, y") + NETWORK, tmp_path / "code.py")
+    np.save("pixels.npy", PIXELS)
+    for name in "ts":
+        save(tiny().state_dict(), tmp_path / f"{name}.pt")
+    flags = "--teacher t.pt --student s.pt --model code.py:make --size 32 --mean 0,0,0 --std 1,1,1"
+    made = kdviz_command("init", "study", "--images", "code.py:Held", "--limit", 1, *flags.split())
+    assert made.code == 0, made.err
+    assert "--allow-code" in kdviz_command("measure", "study").err
+
+    def photos_judged():
+        assert kdviz_command("measure", "study", "--no-maps", "--allow-code").code == 0
+        snapshot._running.clear()
+        return json.loads(kdviz_command("report", "study", "--json").out)["likeness"][0]["photos"]
+
+    assert photos_judged() == 6
+    np.save("pixels.npy", 255 - PIXELS[:4])
+    refused = kdviz_command("gate", "study", "--candidate", "student", "--reference", "teacher")
+    assert refused.code == 1 and "pixels.npy" in refused.err
+    assert photos_judged() == 4

@@ -43,7 +43,9 @@ Each = list[str] | None
 
 def init(
     folder: Annotated[Path, typer.Argument(help="The new study's folder.")],
-    images: Annotated[Path, _of_images("A folder of photos, or a dataset's top folder.")],
+    images: Annotated[
+        Path, _of_images("A folder of photos, a dataset's top folder, or a factory FILE.py:NAME.")
+    ],
     teacher: Annotated[str | None, _source()] = None,
     student: Annotated[str | None, _source()] = None,
     baseline: Annotated[str | None, _source()] = None,
@@ -73,9 +75,12 @@ def init(
         Each, _setting("TEXT", "Students that share it are pooled as repeats.")
     ] = None,
     layout: Annotated[
-        str | None, _of_images("folder, voc, ilsvrc, cub, pets, coco, labelme, yolo.")
+        str | None,
+        _of_images("folder, voc, ilsvrc, cub, pets, coco, labelme, yolo, cifar, parquet."),
     ] = None,
-    split: Annotated[str | None, _of_images("One of the dataset's lists, such as val.")] = None,
+    split: Annotated[
+        str | None, _of_images("One of the dataset's splits, or all. By default, the held-out one.")
+    ] = None,
     labels: Annotated[str | None, _of_images("Only these classes, with commas between.")] = None,
     foreground: Annotated[
         str | None,
@@ -148,7 +153,10 @@ def init(
         _find_foregrounds(folder)
     for warning in missing_prerequisites(Study(folder)):
         err.print(f"Warning: {warning}")
-    runs_code = any(one.inspection.model.kind == "factory" for one in found.values())
+    runs_code = "factory" in (
+        photos.spec.layout,
+        *(o.inspection.model.kind for o in found.values()),
+    )
     out.print(f"Wrote {folder / MANIFEST}. Next:")
     for command in ("measure", "app"):
         out.print(f"  kdviz {command} {shlex.quote(str(folder))}{' --allow-code' * runs_code}")

@@ -56,6 +56,7 @@ def measure(
     ] = False,
 ) -> None:
     """Compute the outputs and maps that a study lacks. It can be stopped and run again."""
+    from kdviz.data.dataset import run_factory
     from kdviz.findings.controls import read_controls, trust
     from kdviz.findings.prerequisites import missing_prerequisites
     from kdviz.measure import planning, workers
@@ -70,6 +71,7 @@ def measure(
     if repair:
         err.print(repair_results(study_folder(folder)))
     study = Study(folder)
+    run_factory(study.manifest.images, study.folder, allow_code)
     if not (photos := study.scope(grain).all_photos):
         raise KdvizError(f"The study in {folder} has no [images]. Add one with `folder = ...`.")
     for problem in photos.problems:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from kdviz.data.classes import numbered, places
@@ -20,7 +19,7 @@ from kdviz.data.layouts.packings import FACTORY_ADVICE, packing_refusal
 from kdviz.data.layouts.splits import ALL
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Stated, box_around, upright
-from kdviz.data.tags import TagKind, draw_tag
+from kdviz.data.tags import TagKind
 from kdviz.errors import KdvizError, some, suggest
 from kdviz.files.access import within
 from kdviz.files.toml_config import Table
@@ -150,8 +149,7 @@ def is_there(place: str, base: Path) -> bool:
 def list_photos(spec: ImagesSpec, base: Path) -> Listing:
     """`base` is the folder that `spec.folder` is relative to. No factory is run."""
     folder = within(base, spec.folder)
-    detected = detect_layout(folder)
-    layout = spec.layout or detected
+    layout = (folder.is_dir() and spec.layout) or detect_layout(folder)
     foreground = None if spec.foreground == "auto" else spec.foreground
     added = tuple(within(base, more) for more in spec.added or ())
     each_object, last_folder = spec.each_object or bool(spec.crop), spec.class_folder == "last"
@@ -192,18 +190,13 @@ def list_photos(spec: ImagesSpec, base: Path) -> Listing:
                 "crop",
                 f"Not cropped, for lack of a box or mask: {whole:,} of {len(photos):,} photos.",
             )
-    if spec.tag_classes:
-        photos = [
-            replace(p, tag=draw_tag(spec.tag, p.label, spec.tag_classes, _random_for(p.name)))
-            for p in photos
-        ]
     return replace(listing, photos=photos)
 
 
 def _read(layout: Layout, request: Request, base: Path) -> Listing:
     folder, factory = request.folder, Factory.at(request.folder)
-    if bool(factory) != (layout == "factory") or (folder.is_file() and layout != "parquet"):
-        raise KdvizError(f"{folder} is not in the {layout} layout. Leave the layout out.")
+    if layout == "factory" and not factory:
+        raise KdvizError(f"{folder} is no dataset factory. Write FILE.py:NAME, or another layout.")
     if request.foreground and layout in ("cifar", "parquet", "factory"):
         raise KdvizError(f'{folder} has no masks and no boxes. Use foreground = "auto", or none.')
     if factory and request.split not in (None, ALL):
@@ -255,7 +248,3 @@ def _cropped(photo: Photo, factor: float) -> Photo:
             box = box_around(mask)
         return replace(photo, crop=box.grown(factor)) if box else photo
     return photo
-
-
-def _random_for(name: str) -> np.random.Generator:
-    return np.random.default_rng(list(name.encode(errors="replace")))

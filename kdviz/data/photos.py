@@ -11,7 +11,7 @@ from PIL import Image
 from kdviz.data.boxes import Box
 from kdviz.data.images import open_picture, upright_size
 from kdviz.data.inputs import View, viewed
-from kdviz.data.regions import Mask, Region
+from kdviz.data.regions import Mask, Region, upright
 from kdviz.data.tags import Tag
 from kdviz.files.digests import key
 
@@ -24,6 +24,11 @@ class Packed(Protocol):
     @property
     def digest(self) -> str:
         """The digest of the photo's own content, when it was listed."""
+        ...
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether `open` gives the photo itself, and not a preview that is only for showing."""
         ...
 
     def open(self) -> Image.Image:
@@ -93,5 +98,5 @@ class Photo:
             return None
         size = self.packed.open().size if self.packed else upright_size(self.path)
         left, top, right, bottom = self.crop.pixels(size) if self.crop else (0, 0, *size)
-        whole = self.region.mask(size)[top:bottom, left:right]
+        whole = upright(self.region, self.box, self.path).mask(size)[top:bottom, left:right]
         return np.asarray(viewed(Image.fromarray(whole), self.view)) if self.view else whole

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from PIL import Image
 
 from kdviz.data.inputs import viewed
+from kdviz.data.layouts.packings import UndecodableError as UndecodableError
 from kdviz.data.photos import Photo
 from kdviz.entropy.result import EntropyMap, Request
 from kdviz.errors import KdvizError
@@ -98,14 +99,15 @@ class ForegroundTask:
 Task = MapTask | WeightDistanceTask | ControlTask | OutputTask | FactoryTask | ForegroundTask
 
 
-class UndecodableError(KdvizError):
-    """A photo's file is the one that was planned for, and is no picture that kdviz reads."""
-
-
 def read_whole(photo: Photo) -> Image.Image:
     """The whole picture, if its file still has the photo's digest."""
     if not photo.is_there:
         raise KdvizError(f"{photo.name} is not here, so only what was stored of it shows.")
+    if photo.packed and not photo.packed.is_exact:
+        raise KdvizError(
+            f"The study keeps only a preview of {photo.name}. To measure it, kdviz has to run "
+            "the dataset's factory: add --allow-code."
+        )
     try:
         picture = photo.whole()
     except KdvizError as error:

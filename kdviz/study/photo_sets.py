@@ -12,7 +12,7 @@ from pathlib import Path
 
 from kdviz.data.boxes import Box
 from kdviz.data.classes import places
-from kdviz.data.dataset import ImagesSpec, list_photos, lot
+from kdviz.data.dataset import ImagesSpec, is_there, list_photos, lot
 from kdviz.data.inputs import View
 from kdviz.data.layouts.listing import Listing
 from kdviz.data.photos import Photo
@@ -102,7 +102,7 @@ class PhotoIndex:
         absent = {
             top: photos
             for top in tops
-            if not within(self._folder, top).exists() and (photos := self._remembered(spec, top))
+            if not is_there(top, self._folder) and (photos := self._remembered(spec, top))
         }
         listing, present = Listing(), [top for top in tops if top not in absent]
         if present:
@@ -110,7 +110,7 @@ class PhotoIndex:
             own = own.changed(layout="folder", split=None) if spec.folder in absent else own
             listing = list_photos(own.changed(limit=limit, output_limit=None), self._folder)
         limits.require_photos(len(listing.photos))
-        photos = self._with_digests([replace(p, tag=None) if p.tag else p for p in listing.photos])
+        photos = self._with_digests(listing.photos)
         if not sampled:
             self._remember(spec, present, photos)
         photos = [*photos, *(photo for own_photos in absent.values() for photo in own_photos)]
@@ -119,8 +119,7 @@ class PhotoIndex:
             photos = [photo for photo in photos if photo.name in chosen]
         in_sample = self.photos(True, None).named if spec.limit and not sampled else {}
         photos, copies = _distinct(photos, set(in_sample))
-        problems = [*(Problem("left out", "photo", "", str(text)) for text in listing.left_out)]
-        problems += [Problem("remark", "setting", "images", str(text)) for text in listing.notes]
+        problems = [*listing.left_out, *listing.notes]
         return PhotoSet(photos, [*problems, *copies, *map(_absence, absent.items())])
 
     def _with_digests(self, photos: Sequence[Photo]) -> list[Photo]:

@@ -11,7 +11,7 @@ from typing import Literal
 from kdviz.data.images import is_image
 from kdviz.data.layouts.splits import Splits
 from kdviz.data.photos import Photo
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, Problem
 
 Foreground = Literal["mask", "box"]
 
@@ -44,8 +44,8 @@ class Listing:
     """
 
     photos: list[Photo] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    left_out: list[Problem] = field(default_factory=list)
+    notes: list[Problem] = field(default_factory=list)
     classes: tuple[str, ...] = ()
     split: str | None = None
     splits: Splits = field(default_factory=Splits)
@@ -60,10 +60,10 @@ class Listing:
         self.leave_out(name, f"{name} is listed, but its photo is missing.")
 
     def leave_out(self, name: str, sentence: str) -> None:
-        self.left_out.append(_printable(sentence))
+        self.left_out.append(Problem("left out", "photo", _printable(name), _printable(sentence)))
 
     def remark(self, setting: str, sentence: str) -> None:
-        self.notes.append(_printable(sentence))
+        self.notes.append(Problem("remark", "setting", setting, _printable(sentence)))
 
 
 def lot(name: str) -> float:

@@ -8,6 +8,7 @@ from textwrap import indent
 
 from kdviz.data.layouts.listing import walk
 from kdviz.errors import KdvizError
+from kdviz.files.digests import DIGITS
 
 FACTORY_ADVICE = "A dataset factory reads any packing: --images FILE.py:NAME."
 LOOKED_AT = 1000  # files of a folder
@@ -52,6 +53,10 @@ PACKINGS = (
 ARCHIVE = r"\.(zip|tar|tgz|gz|7z|rar)$"
 
 
+class UndecodableError(KdvizError):
+    """A photo's bytes are those that were planned for, and are no picture that kdviz reads."""
+
+
 def packing_refusal(place: Path) -> KdvizError | None:
     """The refusal for a file or a folder that holds its photos in a packing of another kind."""
     files = [place] if place.is_file() else list(islice(walk(place), LOOKED_AT))
@@ -76,7 +81,7 @@ def packing_refusal(place: Path) -> KdvizError | None:
 
 def content_digest(content: bytes) -> str:
     """The digest that a file of these bytes would have."""
-    return hashlib.sha256(content).hexdigest()[:32]
+    return hashlib.sha256(content).hexdigest()[:DIGITS]
 
 
 def stamp(path: Path) -> tuple[int, int]:

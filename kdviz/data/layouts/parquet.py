@@ -17,7 +17,13 @@ from kdviz.data.classes import numbered, told_apart, with_gaps
 from kdviz.data.images import is_image, open_picture
 from kdviz.data.layouts.label_files import LABEL_COLUMN
 from kdviz.data.layouts.listing import Listing, Request, visible, walk
-from kdviz.data.layouts.packings import FACTORY_ADVICE, changed, content_digest, stamp
+from kdviz.data.layouts.packings import (
+    FACTORY_ADVICE,
+    UndecodableError,
+    changed,
+    content_digest,
+    stamp,
+)
 from kdviz.data.layouts.splits import Splits, side
 from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError, some
@@ -43,7 +49,10 @@ class Cell:
         if content_digest(data) != self.digest:
             raise changed(self.path)
         (content := io.BytesIO(data)).name = f"row {self.row} of group {self.group} in {self.path}"
-        return open_picture(content)
+        try:
+            return open_picture(content)
+        except KdvizError as error:
+            raise UndecodableError(str(error)) from None
 
 
 @dataclass(frozen=True)

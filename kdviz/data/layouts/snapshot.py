@@ -4,7 +4,6 @@ It keeps every photo's class and digest. Pictures are kept exactly while there i
 that get maps first. Of the others it keeps small previews, which are shown and never measured.
 """
 
-import hashlib
 import heapq
 import io
 import json
@@ -28,6 +27,7 @@ from kdviz.errors import KdvizError
 from kdviz.files import limits
 from kdviz.files.access import WRITE_REMEDY, confined, relative, require_folder, within
 from kdviz.files.code import files_read
+from kdviz.files.digests import file_digest
 
 SNAPSHOT = "dataset.sqlite"
 EXACT_BYTES = 1000 * limits.MB
@@ -199,11 +199,6 @@ def _fingerprints(files: Iterable[Path], study: Path, before: dict[str, Any]) ->
         old, now = before.get(name := relative(file, study), ()), stamp(file)
         prints[name] = old if tuple(old[:2]) == now else [*now, file_digest(file)]
     return prints
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def _source(db: sqlite3.Connection) -> dict[str, Any]:
