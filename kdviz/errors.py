@@ -1,10 +1,12 @@
 """The one family of errors that a user can cause, and problems as values."""
 
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from pathlib import PurePath
 from typing import Literal
 
 ANSWERS = 12  # that are shown of a question
@@ -69,9 +71,16 @@ def listed(words: Sequence[str], conjunction: str = "and") -> str:
     return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
-def without_folders(message: str) -> str:
-    """For what leaves this machine: the message with each path cut down to its last name."""
-    return re.sub(r"""(?<![^\s('"])(?:[A-Za-z]:)?[\\/](?:[^\\/:\n]+[\\/])+""", "", message)
+def without_folders(message: str, known: Iterable[PurePath] = ()) -> str:
+    """Take the `known` folders off the front of each path in a message, whatever they are called.
+
+    A path elsewhere, which a library's message may hold, is cut down to its last name by its look.
+    """
+    folders = {f"{folder}{os.sep}" for folder in known if folder.name}
+    if spelled := sorted(folders | {repr(one)[1:-1] for one in folders}, key=len, reverse=True):
+        message = re.sub(rf"(?<!\w)(?:{'|'.join(map(re.escape, spelled))})", "", message)
+    start, folder = r"""(?<![^\s(\['"`=:,])(?:[A-Za-z]:)?[\\/](?! )""", r"[^\\/:\n]+(?<! )[\\/]+"
+    return re.sub(f"{start}(?:{folder})+", "", message)
 
 
 class NoMapError(KdvizError):

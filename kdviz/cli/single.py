@@ -149,7 +149,7 @@ def map_image(
             "error": result.error,
             "reached": result.reached,
             "passes": result.passes,
-            "model": str(inspection.model),
+            "model": inspection.model.spelt(inspection.model.path and inspection.model.path.parent),
             "layer": layer,
             "size": spec.size,
             "view": view.edges(whole.size) if view else (0, 0, *whole.size),

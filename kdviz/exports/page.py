@@ -31,7 +31,7 @@ class _ReportHtml(markup.Html):
 def as_html(report: Report) -> str:
     from plotly.offline import get_plotlyjs  # slow to import, and only this format needs it
 
-    study, html = report.evidence.study, _ReportHtml(report := report.without_folders())
+    study, html = report.evidence.study, _ReportHtml(report)
     blocks = whole_report(report, read_likeness(study, report.evidence.scope, every_epoch=True))
     content = html.draw([*blocks, settings(study, report.evidence.scope)])
     return markup.TEMPLATES.get_template("report.html").render(

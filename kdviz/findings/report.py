@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from kdviz.concepts import countable
 from kdviz.dynamics import defined_mean
-from kdviz.errors import listed, some, without_folders
+from kdviz.errors import listed, some
 from kdviz.findings.conclusions import Comparison, Conclusion, comparisons, conclude
 from kdviz.findings.controls import Controls, control_rows, read_controls, trust
 from kdviz.findings.conventions import PAPER, Convention
@@ -45,6 +45,7 @@ from kdviz.findings.stacks import Stack, own_stack, read_foregrounds
 from kdviz.measure.planning import OUTDATED, lost_words, plan
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.pairing import pairing_problems, training_method
+from kdviz.study.privacy import for_others
 from kdviz.study.scope import MapSpec, Scope
 from kdviz.study.study import Study
 from kdviz.study.unused import setting_warnings
@@ -59,7 +60,8 @@ TABLES = (
 class Evidence:
     """All that a report reads, whatever b is. `own` has each network's maps by itself.
 
-    `methods` has, for each two methods and each layer, the maps of all their runs.
+    `methods` has, for each two methods and each layer, the maps of all their runs. The `notes` name
+    no folder of this machine, so no report can.
     """
 
     study: Study
@@ -99,10 +101,6 @@ class Report:
     tags: list[TagRow]
     trust: str
     notes: list[str]
-
-    def without_folders(self) -> Self:
-        """The report for a file that leaves this machine. Only the notes can name a path."""
-        return replace(self, notes=list(map(without_folders, self.notes)))
 
     def tables(self) -> dict[str, list[dict[str, Any]]]:
         """Each table's rows as plain dicts, with None for what is undefined."""
@@ -170,7 +168,7 @@ def gather(study: Study, scope: Scope, convention: Convention = PAPER) -> Eviden
         controls,
         likeness,
         accuracies,
-        [*notes],
+        [for_others(note, study.folder, study.manifest) for note in notes],
     )
 
 

@@ -41,7 +41,6 @@ def offer_noise(study: Study, scope: Scope) -> None:
 
 
 def offer_downloads(study: Study, report: Report) -> None:
-    report = report.without_folders() if session.sharing() else report
     with st.popover("Export", icon=":material/download:", width="stretch"):
         _offer_site(study, report.evidence.scope)
         for suffix, label in DOWNLOADS.items():

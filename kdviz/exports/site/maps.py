@@ -9,7 +9,7 @@ import numpy as np
 from kdviz.concepts import why_undefined
 from kdviz.data.images import data_url, resized
 from kdviz.data.photos import Photo
-from kdviz.errors import KdvizError, without_folders
+from kdviz.errors import KdvizError
 from kdviz.figures.components import aspect, numbers
 from kdviz.findings.gallery import against_teacher
 from kdviz.findings.likeness import Likeness
@@ -19,6 +19,7 @@ from kdviz.palette import ROLES
 from kdviz.reports.wording import number
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.pairing import partner
+from kdviz.study.privacy import for_others
 from kdviz.study.scope import MapSpec
 from kdviz.study.study import Study
 
@@ -47,7 +48,7 @@ def photos_of(study: Study, photos: Sequence[Photo], sampled: int) -> list[dict[
                 "foreground": None if cells is None else cells.ravel().tolist(),
                 "uncounted": why_undefined(cells),
                 "labelled": photo.name in labelled,
-                "problem": problem and without_folders(problem),
+                "problem": problem and for_others(problem, study.folder, study.manifest),
             }
         )
     return entries

@@ -14,7 +14,6 @@ from kdviz import __version__, palette
 from kdviz.data.photos import Photo
 from kdviz.data.tags import TAG_WORDS, tag_colour
 from kdviz.entropy.result import Progress, grain_kind, grain_words, ignore_progress
-from kdviz.errors import without_folders
 from kdviz.exports import markup
 from kdviz.exports.site.blocks import SiteHtml
 from kdviz.exports.site.maps import networks_of, photos_of
@@ -35,6 +34,7 @@ from kdviz.reports.findings import FINDINGS_HEADING, findings_page
 from kdviz.reports.likeness import LIKENESS_HEADING, likeness_page
 from kdviz.reports.wording import kind_of_maps
 from kdviz.study.pairing import by_seed, layer_choices, layers_beside
+from kdviz.study.privacy import for_others
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
@@ -92,7 +92,7 @@ def _settings(study: Study, scope: Scope) -> dict[str, Any]:
             (layer, list(layers_beside(manifest, names, layer).items()))
             for layer in layer_choices(manifest, names)
         ],
-        "problems": [without_folders(problem.sentence) for problem in study.problems],
+        "problems": [for_others(one, study.folder, manifest) for one in study.problems],
         "settings": f"{manifest.method} solver, noise seed {manifest.seed}",
         "version": __version__,
         "pace": components.EPOCH_PACE,
@@ -117,9 +117,7 @@ def _variant(
         gather(study, scope),
         SiteHtml(markup.roles_of(study), [p.name for p in photos]),
     )
-    reports = (
-        report(evidence, b).without_folders() for b in sorted({*THRESHOLDS, study.manifest.b})
-    )
+    reports = (report(evidence, b) for b in sorted({*THRESHOLDS, study.manifest.b}))
     return {
         "grain": grain_kind(scope.maps.grain),
         "tag": scope.tag,

@@ -2,22 +2,37 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from html import escape
+from pathlib import Path
 
 import streamlit as st
 
-from kdviz.errors import KdvizError, without_folders
+from kdviz.errors import KdvizError
 from kdviz.exports import markup
+from kdviz.files.paths import DEMO, MANIFEST
 from kdviz.palette import ROLES
 from kdviz.reports.blocks import Table
+from kdviz.study.manifest import Manifest, read_manifest
+from kdviz.study.privacy import for_others
 from kdviz.study.study import Study
 from kdviz.ui.shell.launch import Launch
 
 
 def shareable(message: object) -> str:
-    """For visitors, the message with each of the host's paths cut down to its last name."""
-    return without_folders(str(message)) if Launch.current().share else str(message)
+    """Return the message, for visitors without the host's folders."""
+    if not (launch := Launch.current()).share:
+        return str(message)
+    folder, manifest = Path(launch.study or DEMO), None
+    with suppress(KdvizError):  # the message may be about study.toml itself
+        manifest = _manifest(folder, (folder / MANIFEST).exists() and (folder / MANIFEST).stat())
+    return for_others(message, folder, manifest)
+
+
+@lru_cache(maxsize=1)
+def _manifest(folder: Path, _state: object) -> Manifest:
+    return read_manifest(folder)
 
 
 def heading(title: str, question: str) -> None:
