@@ -15,8 +15,12 @@ def key(*parts: object) -> str:
 
 
 def file_digest(path: Path) -> str:
+    return sha256(path)[:DIGITS]
+
+
+def sha256(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:DIGITS]
+            return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise KdvizError(f"Cannot read {path}: {error.strerror}.") from None

@@ -1,31 +1,49 @@
-"""Is a candidate network worse than a reference? It is judged on the photos that have a class."""
+"""May a candidate network ship in place of a reference? Their newest checkpoints are judged."""
 
-import math
-from dataclasses import dataclass
-from typing import Literal
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import bdtrc
 
-from kdviz.errors import KdvizError, Problem
-from kdviz.findings.predictions import read_predictions
+from kdviz.data.photos import Photo
+from kdviz.errors import KdvizError, Problem, some
+from kdviz.files.access import within
+from kdviz.files.digests import DIGITS, sha256
+from kdviz.findings import margins
+from kdviz.findings.margins import ClassVerdict, GateVerdict, Tally
+from kdviz.findings.predictions import Predictions, read_predictions
 from kdviz.grid import Cells
+from kdviz.networks.epochs import shards
+from kdviz.study.networks import Checkpoint, Network, weights_key
+from kdviz.study.privacy import for_others
 from kdviz.study.study import Study
 
-GateVerdict = Literal["pass", "worse", "too few photos"]
 
-LEVEL = 0.025  # the chance of a false alarm overall, and again for all the classes together
-ONE_SIDED_Z = 1.644854
+@dataclass(frozen=True)
+class Judged:
+    """This says which of a network's checkpoints was judged.
+
+    file: its name within the run's folder. A network that comes with its weights has none.
+    digest: the file's SHA-256. For several shards it is that of their digests, a line for each.
+    """
+
+    network: str
+    file: str | None
+    epoch: int | None
+    unit: str
+    digest: str | None
 
 
 @dataclass(frozen=True)
 class Check:
-    """Candidate against reference on all photos, or on those of the class `label`.
+    """This sets the candidate against the reference on all photos, or on the class `label`.
 
     lost, gained: the photos that only the reference gets right, and only the candidate.
-    drop: the reference's accuracy minus the candidate's. `drop_high` is its upper 95% bound.
-    p: the chance of so many lost among the lost and gained, if the two were equally good.
+    drop: the reference's accuracy minus the candidate's, with the bounds that decide the verdict.
+    p: the chance of so large a drop, if the true one were just the margin.
     """
 
     label: str | None
@@ -35,90 +53,185 @@ class Check:
     lost: int
     gained: int
     drop: float
+    drop_low: float
     drop_high: float
     p: float
-    verdict: GateVerdict
+    verdict: ClassVerdict
 
 
 @dataclass(frozen=True)
 class Gate:
-    """`verdict` is "worse" if any check is, and else that of `overall`."""
+    """This is the gate's result, with the classes from the largest drop down.
+
+    gaps: evidence that is missing, and without which there can be no pass.
+    problems: whatever else was left out, or counted as wrong.
+    """
 
     verdict: GateVerdict
+    candidate: Judged
+    reference: Judged
     margin: float
     class_margin: float
     overall: Check
     classes: list[Check]
-
-
-def check(
-    label: str | None, reference: Cells, candidate: Cells, margin: float, level: float
-) -> Check:
-    """The arrays say which photos each gets right.
-
-    "worse" needs a drop above the margin, and McNemar's exact test. "pass" needs the upper bound
-    of the drop, Agresti and Min's, to lie within the margin.
-    """
-    n = len(reference)
-    lost, gained = int((reference & ~candidate).sum()), int((candidate & ~reference).sum())
-    drop, p = (lost - gained) / n, float(bdtrc(lost - 1, lost + gained, 0.5)) if lost else 1.0
-    spread = math.sqrt(lost + gained + 1 - (lost - gained) ** 2 / (n + 2))
-    high = min(1.0, max(drop, (lost - gained + ONE_SIDED_Z * spread) / (n + 2)))
-    verdict: GateVerdict = "pass" if high <= margin else "too few photos"
-    if drop > margin and p < level:
-        verdict = "worse"
-    accuracies = float(reference.mean()), float(candidate.mean())
-    return Check(label, n, *accuracies, lost, gained, drop, high, p, verdict)
-
-
-def judge(
-    reference: Cells, candidate: Cells, labels: NDArray[np.str_], margin: float, class_margin: float
-) -> Gate:
-    """The classes share their chance of a false alarm, by Bonferroni's rule."""
-    overall = check(None, reference, candidate, margin, LEVEL)
-    names, index = np.unique(labels, return_inverse=True)
-    classes = [
-        check(
-            name, reference[index == at], candidate[index == at], class_margin, LEVEL / len(names)
-        )
-        for at, name in enumerate(names.tolist())
-    ]
-    failed = any(one.verdict == "worse" for one in classes)
-    classes.sort(key=lambda one: -one.drop)
-    return Gate("worse" if failed else overall.verdict, margin, class_margin, overall, classes)
+    gaps: list[Problem]
+    problems: list[Problem]
 
 
 def gate(study: Study, candidate: str, reference: str, margin: float, class_margin: float) -> Gate:
-    """On the photos whose class the reference knows. A class that the candidate lacks is lost."""
+    """Judge on the photos whose class the reference knows, or raise where that cannot be done."""
     if not (0 <= margin < 1 and 0 <= class_margin < 1):
         raise KdvizError("A margin is a share of the photos, from 0 to below 1, such as 0.02.")
     if candidate == reference:
         raise KdvizError(f"{candidate} is both the candidate and the reference. Name two networks.")
-    networks = [study.network(name) for name in (reference, candidate)]
-    if not (photos := [photo for photo in study.scope().all_photos if photo.label]):
+    newest = [(n, _newest(n)) for n in map(study.network, (candidate, reference))]
+    judged = [_identified(study, *one) for one in newest]
+    everything = study.scope().all_photos
+    if not (photos := [photo for photo in everything if photo.label]):
         raise KdvizError("The gate needs photos with classes, such as a subfolder for each class.")
-    measured, rights = np.ones(len(photos), dtype=bool), []
-    for network in networks:
-        if isinstance(judged := network.judged(), Problem):
-            raise KdvizError(judged.sentence)
-        predictions = read_predictions(study, network, photos, [judged])
-        if predictions.not_finite.any():
-            raise KdvizError(f"The outputs of {network.name} are not finite.")
-        unreadable = study.results.unreadable()
-        if any(
-            photos[row].whole_key not in unreadable
-            for row in np.flatnonzero(predictions.output < 0)
-        ):
-            raise KdvizError(
-                f"{network.name} has no outputs on some photos. Run `kdviz measure --no-maps`."
+    ours, theirs = (_predictions(study, *one, photos) for one in newest)
+
+    known, read = theirs.truth >= 0, (ours.output[:, 0] >= 0) & (theirs.output[:, 0] >= 0)
+    right = np.concatenate([theirs.right, ours.right], axis=1) == 1
+    overall = _check(None, right[known & read], margin, 1)
+    by_class = _by_class(photos, known & read)
+    classes = [_check(c, right[rows], class_margin, len(by_class)) for c, rows in by_class.items()]
+    tallies = [_tally(right[rows]) for rows in by_class.values()]
+    verdict = margins.verdict(tallies, margin, class_margin)
+
+    gaps, problems = [], [*_lacking(candidate, ours, known)]
+    for one in everything.problems:
+        problems.append(replace(one, sentence=for_others(one, study.folder, study.manifest)))
+    if unclassed := [photo.name for photo in everything if not photo.label]:
+        sentence = f"Photos of no class are left out: {some(unclassed, 3)}."
+        problems.append(Problem("left out", "photo", unclassed[0], sentence))
+    if unread := [photo.name for photo in compress(photos, known & ~read)]:
+        right[~read] = True, False
+        at_worst = [_tally(right[rows]) for rows in _by_class(photos, known).values()]
+        sentence = f"Photos that cannot be read are left out: {some(unread, 3)}."
+        if matter := margins.verdict(at_worst, margin, class_margin) != verdict == "pass":
+            sentence += " If they were lost, this would not pass. Mend them, or take them out."
+        (gaps if matter else problems).append(Problem("unreadable", "photo", unread[0], sentence))
+    for problem, could_hide_a_loss in _unmatched(reference, theirs):
+        (gaps if could_hide_a_loss else problems).append(problem)
+
+    classes.sort(key=lambda one: -one.drop)
+    verdict = "undecided" if gaps and verdict == "pass" else verdict
+    return Gate(
+        verdict, judged[0], judged[1], margin, class_margin, overall, classes, gaps, problems
+    )
+
+
+def _newest(network: Network) -> Checkpoint:
+    if isinstance(checkpoint := network.judged(), Problem):
+        raise KdvizError(f"{checkpoint} The gate judges a run's newest checkpoint, and no other.")
+    return checkpoint
+
+
+def _identified(study: Study, network: Network, checkpoint: Checkpoint) -> Judged:
+    """Read the file again, since a study goes by a file's size and time until those change."""
+    if (path := checkpoint.path) is None:
+        return Judged(network.name, None, None, network.unit, None)
+    digests = [sha256(shard) for shard in shards(path)]
+    if weights_key([one[:DIGITS] for one in digests], network.spec.part) != checkpoint.weights:
+        raise KdvizError(
+            f"{network.name}: {path} has changed since it was measured, though its size and time "
+            "have not. Give it a new time, as `touch` does, and run `kdviz measure --no-maps`."
+        )
+    lines = "".join(f"{one}\n" for one in digests).encode()
+    digest = hashlib.sha256(lines).hexdigest() if digests[1:] else digests[0]
+    run = within(study.folder, network.spec.checkpoints or path.name)
+    file = path.relative_to(run).as_posix() if run in path.parents else path.name
+    return Judged(network.name, file, checkpoint.epoch, network.unit, digest)
+
+
+def _predictions(
+    study: Study, network: Network, checkpoint: Checkpoint, photos: Sequence[Photo]
+) -> Predictions:
+    """Read a checkpoint's predictions, which only an unreadable photo may lack."""
+    name = f"{network.name} ({checkpoint.path.name})" if checkpoint.path else network.name
+    one, unreadable = (
+        read_predictions(study, network, photos, [checkpoint]),
+        study.results.unreadable(),
+    )
+    if broken := list(compress(one.photos, one.not_finite[:, 0])):
+        raise KdvizError(
+            f"The outputs of {name} are not finite on {len(broken):,} of {len(photos):,} photos: "
+            f"{some(broken, 3)}. Check its weights, its running statistics and its input."
+        )
+    lacking = compress(photos, one.output[:, 0] < 0)
+    if missing := sum(photo.whole_key not in unreadable for photo in lacking):
+        raise KdvizError(
+            f"{name} has no outputs on {missing:,} of {len(photos):,} photos. "
+            "Run `kdviz measure --no-maps`."
+        )
+    if (one.output < 0).all():
+        raise KdvizError(f"No photo with a class can be read. {unreadable[photos[0].whole_key]}")
+    if (one.truth[one.output[:, 0] >= 0] < 0).all():
+        raise KdvizError(
+            f"No photo's class is among the names of the outputs of {network.name}. "
+            "List those names as `classes` in study.toml."
+        )
+    return one
+
+
+def _by_class(photos: Sequence[Photo], chosen: Cells) -> dict[str | None, list[int]]:
+    rows = defaultdict(list)
+    for row in np.flatnonzero(chosen).tolist():
+        rows[photos[row].label].append(row)
+    return rows
+
+
+def _tally(right: Cells) -> Tally:
+    """`right` is photos × 2: whether the reference gets each right, and the candidate."""
+    reference, candidate = right.T
+    return Tally(len(right), int((reference > candidate).sum()), int((candidate > reference).sum()))
+
+
+def _check(label: str | None, right: Cells, margin: float, classes: int) -> Check:
+    tally = _tally(right)
+    return Check(
+        label,
+        tally.photos,
+        float(right[:, 0].mean()),
+        float(right[:, 1].mean()),
+        tally.lost,
+        tally.gained,
+        tally.drop,
+        margins.lower_bound(tally, margins.class_level(classes)),
+        margins.upper_bound(tally),
+        margins.chance_of_as_much(tally, margin),
+        margins.class_verdict(tally, margin, classes)
+        if label
+        else margins.overall_verdict(tally, margin),
+    )
+
+
+def _lacking(candidate: str, ours: Predictions, known: Cells) -> Iterator[Problem]:
+    if labels := dict.fromkeys(compress(ours.labels, known & (ours.truth < 0))):
+        sentence = f"{candidate} has no output for {some(labels)}, so those photos count as wrong."
+        yield Problem("unmatched", "network", candidate, sentence)
+
+
+def _unmatched(reference: str, theirs: Predictions) -> Iterator[tuple[Problem, bool]]:
+    """Name the classes that only the photos or only the reference have, and whether that matters.
+
+    Where there are both, one may be the other under another name, and the candidate may lack it.
+    """
+    names = theirs.classes or ()
+    seen = {names[output] for output in set(theirs.truth.tolist()) - {-1}}
+    unseen = [name for name in dict.fromkeys(names) if name not in seen]
+    if unseen:
+        sentence = f"No photo tests these classes of {reference}: {some(unseen)}."
+        yield Problem("unmatched", "network", reference, sentence), False
+    if labels := list(compress(theirs.labels, theirs.truth < 0)):
+        sentence = (
+            f"{reference} has no output for {some(dict.fromkeys(labels))}, so {len(labels):,} "
+            "photos are not judged."
+        )
+        if unseen:
+            sentence += (
+                " If it has that under another name, correct `classes` in study.toml. "
+                "If not, list the classes to judge as `images.labels`."
             )
-        measured &= predictions.output[:, 0] >= 0
-        rights.append(predictions.right[:, 0])
-        if np.isnan(rights[-1]).all():
-            raise KdvizError(
-                f"No photo's class is among the names of the outputs of {network.name}. "
-                "List those names as `classes` in study.toml."
-            )
-    rows = measured & np.isfinite(rights[0])
-    labels = np.array([photo.label for photo in photos])[rows]
-    return judge(rights[0][rows] == 1, rights[1][rows] == 1, labels, margin, class_margin)
+        yield Problem("unmatched", "network", reference, sentence), bool(unseen)

@@ -1,0 +1,60 @@
+"""The gate's result in sentences."""
+
+from collections.abc import Iterator
+
+from kdviz.errors import some
+from kdviz.findings.gate import Check, Gate, Judged
+
+
+def reasons(result: Gate) -> Iterator[str]:
+    """Give the verdict, the files that it is about, its evidence, and what that lacks."""
+    yield _headline(result)
+    yield _checkpoint("Candidate", result.candidate)
+    yield _checkpoint("Reference", result.reference)
+    yield f"Overall: {_compared(result.overall, result.margin)}"
+    for one in result.classes:
+        if one.verdict in ("worse", "undecided"):
+            yield f"{one.label}: {_compared(one, result.class_margin)}"
+    if unsure := [one.label for one in result.classes if one.verdict == "too few photos"]:
+        yield (
+            f"Too few photos to rule out a drop of {_points(result.class_margin)} in "
+            f"{len(unsure)} of {len(result.classes)} classes: {some(unsure)}."
+        )
+    yield from map(str, (*result.gaps, *result.problems))
+
+
+def _headline(result: Gate) -> str:
+    candidate, reference = result.candidate.network, result.reference.network
+    margin = _points(result.margin)
+    if result.verdict == "worse":
+        return f"Worse: {candidate} falls short of {reference}."
+    if result.verdict == "pass":
+        return f"Pass: {candidate} is at most {margin} below {reference}."
+    if result.overall.verdict == "undecided":
+        return (
+            f"Undecided: {result.overall.photos:,} photos are too few to tell whether {candidate} "
+            f"is within {margin} of {reference}."
+        )
+    doubtful = [one.label for one in result.classes if one.verdict == "undecided"]
+    doubt = f"may have lost too much of {some(doubtful)}" if doubtful else "some were not judged"
+    return f"Undecided: {candidate} is within {margin} of {reference} on these photos, but {doubt}."
+
+
+def _checkpoint(role: str, one: Judged) -> str:
+    if one.file is None:
+        return f"{role}: {one.network}, with the weights that its model comes with."
+    epoch = "" if one.epoch is None else f", {one.unit} {one.epoch}"
+    return f"{role}: {one.network}, {one.file}{epoch}, SHA-256 {one.digest}."
+
+
+def _compared(one: Check, margin: float) -> str:
+    return (
+        f"{one.candidate_accuracy:.1%} against {one.reference_accuracy:.1%} on {one.photos:,} "
+        f"photos, with {one.lost:,} lost and {one.gained:,} gained. The drop lies between "
+        f"{100 * one.drop_low:.1f} and {100 * one.drop_high:.1f} points, and the margin is "
+        f"{100 * margin:g}."
+    )
+
+
+def _points(share: float) -> str:
+    return f"{100 * share:g} points"
