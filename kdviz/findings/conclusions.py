@@ -6,11 +6,11 @@ from functools import lru_cache, partial
 
 from kdviz.errors import some
 from kdviz.findings.controls import Controls, verdict_warning
-from kdviz.findings.methods import MethodPair, concept_rows
+from kdviz.findings.methods import MethodPair, pooled_differences
 from kdviz.findings.metrics import HYPOTHESES, METRICS
 from kdviz.findings.number_scope import NumberScope
 from kdviz.findings.pairs import Pair
-from kdviz.findings.rows import MethodRow, VerdictRow
+from kdviz.findings.rows import VerdictRow
 from kdviz.findings.stacks import Stack
 from kdviz.findings.verdicts import Difference, Verdict, hypothesis
 from kdviz.study.manifest import Manifest
@@ -133,24 +133,6 @@ def _remembered(
     differences: Callable[[float], Mapping[str, Difference]],
 ) -> Callable[[float], Mapping[str, Difference]]:
     return lru_cache(maxsize=4 * len(SWEEP))(differences)
-
-
-def pooled_differences(
-    both: MethodPair, stacks: Sequence[Stack], b: float
-) -> dict[str, Difference]:
-    """The six metrics of a method of students minus those of its baselines."""
-    return {row.metric: _as_difference(row) for row in concept_rows(both, stacks, b)}
-
-
-def _as_difference(row: MethodRow) -> Difference:
-    verdict: Verdict = "not settled"
-    if row.verdict in ("no data", "withheld"):
-        verdict = "no data" if row.verdict == "no data" else "withheld"
-    if row.verdict in ("higher", "lower"):
-        verdict = (
-            "supported" if row.difference * METRICS[row.metric].expected > 0 else "contradicted"
-        )
-    return Difference(row.difference, row.low, row.high, verdict, p=row.p, reason=row.reason)
 
 
 def conclude(one: Comparison, scope: NumberScope, controls: list[Controls]) -> Conclusion:

@@ -135,7 +135,8 @@ def likeness_of(
         keys = [scope.maps.key(teacher, taught, layers[1])]
         keys += [scope.maps.key(network, checkpoint, layers[0]) for checkpoint in checkpoints]
         stored = results.maps(keys, [photos[row] for row in sampled])
-        maps = np.where(stored.flagged[..., None, None], np.nan, stored.entropy).swapaxes(0, 1)
+        unlike = stored.flagged | (stored.version != stored.version[:, :1])
+        maps = np.where(unlike[..., None, None], np.nan, stored.entropy).swapaxes(0, 1)
         for column, own in enumerate(maps[1:]):
             same, others = similarity.map_correlations(own, maps[0])
             values["map_likeness"][sampled, column] = same

@@ -2,26 +2,28 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
-from kdviz.dynamics import d_mean
+from kdviz.findings.comparable import obstacles
 from kdviz.findings.conventions import Convention
 from kdviz.findings.curves import curves
-from kdviz.findings.intervals import Interval, crossed_interval, without_gaps
+from kdviz.findings.intervals import Interval
 from kdviz.findings.likeness import MEASURES, Likeness
 from kdviz.findings.metrics import METRICS, by_photo
 from kdviz.findings.number_scope import NumberScope
 from kdviz.findings.rows import MethodRow
 from kdviz.findings.stacks import Stack, side_by_side
-from kdviz.findings.verdicts import FEWEST_PHOTOS
+from kdviz.findings.verdicts import ROUNDING, Difference, method_difference, of_methods
 from kdviz.grid import Floats
 from kdviz.study.networks import Network
 from kdviz.study.pairing import layers_beside, methods
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
+
+UNKNOWN = Interval(math.nan, math.nan, math.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,12 @@ class MethodPair:
     against: str
     ours: list[Network]
     theirs: list[Network]
+
+    @property
+    def has_same_seeds(self) -> bool:
+        """Such methods are compared seed by seed."""
+        seeds, others = ([n.spec.training_seed for n in runs] for runs in (self.ours, self.theirs))
+        return seeds == others and None not in seeds and len(set(seeds)) == len(seeds)
 
 
 def method_runs(study: Study) -> dict[str, list[Network]]:
@@ -68,51 +76,57 @@ def method_stacks(
     return [side_by_side(study, scope, own, convention) for own in places] or [[]]
 
 
-def method_difference(ours: Floats, theirs: Floats, paired: bool) -> Interval:
-    """Each is seeds × photos. Runs are `paired` where the two methods used the same seeds."""
-    some = np.isfinite(np.concatenate([ours, theirs])).any(axis=0)
-    ours, theirs = without_gaps(ours[:, some]), without_gaps(theirs[:, some])
-    span = crossed_interval([ours - theirs] if paired else [ours, -theirs])
-    return span if some.sum() >= FEWEST_PHOTOS else Interval(span.mean, math.nan, math.nan)
+def pooled_differences(
+    pair: MethodPair, stacks: Sequence[Stack], b: float
+) -> dict[str, Difference]:
+    """Return the six metrics of one method minus the other. `stacks` has their runs in order."""
+    runs, ours = [by_photo(curves(one, b)) for one in stacks], len(pair.ours)
+    return of_methods(runs[:ours], runs[ours:], pair.has_same_seeds, obstacles(stacks))
 
 
 def concept_rows(pair: MethodPair, stacks: Sequence[Stack], b: float) -> list[MethodRow]:
-    """The paper's six metrics."""
-    values = {one.network.name: by_photo(curves(one, b)) for one in stacks}
-    for own in values.values():  # a variance is the mean of these
-        own["d_std"] = np.square(own["d_std"] - d_mean(own["d_std"]))
-    layer = stacks[0].layer if stacks else None
-    epoch = NumberScope().at(one.checkpoints[-1] for one in stacks).epoch
-    return [
-        _row(pair, m, {name: own[m] for name, own in values.items()}, layer, epoch) for m in METRICS
-    ]
+    """Return a row for each of the paper's six metrics."""
+    if not stacks:
+        return [_row(pair, metric, None, None, [], UNKNOWN) for metric in METRICS]
+    epoch, rows = NumberScope().at(one.checkpoints[-1] for one in stacks).epoch, []
+    runs = [by_photo(curves(one, b)) for one in stacks]
+    for metric, one in pooled_differences(pair, stacks, b).items():
+        values, span = [run[metric] for run in runs], Interval(one.difference, one.low, one.high)
+        row = _row(pair, metric, stacks[0].layer, epoch, values, span)
+        verdict = row.verdict if one.verdict in ("supported", "contradicted") else one.verdict
+        rows.append(replace(row, verdict=verdict, p=one.p, reason=one.reason))
+    return rows
 
 
 def likeness_rows(pair: MethodPair, likeness: Sequence[Likeness]) -> list[MethodRow]:
-    """The measures of likeness, at each run's last epoch."""
-    epoch = NumberScope().at(n.measured[-1] for n in (*pair.ours, *pair.theirs)).epoch
-    return [
-        _row(pair, m, {one.network.name: one.values[m][:, -1] for one in likeness}, None, epoch)
-        for m in MEASURES
-    ]
+    """Return a row for each measure of likeness, at each run's last epoch."""
+    networks, known = [*pair.ours, *pair.theirs], {one.network.name: one for one in likeness}
+    epoch, rows = NumberScope().at(n.measured[-1] for n in networks).epoch, []
+    for metric, measure in MEASURES.items():
+        values, span = (
+            [known[n.name].values[metric][:, -1] for n in networks if n.name in known],
+            UNKNOWN,
+        )
+        if len(values) == len(networks):
+            ours, theirs = np.split(np.stack(values), [len(pair.ours)])
+            found = method_difference(ours, theirs, pair.has_same_seeds)
+            span = measure.bounded_difference(found.interval)
+        rows.append(_row(pair, metric, None, epoch, values if span is not UNKNOWN else [], span))
+    return rows
 
 
 def _row(
-    pair: MethodPair, metric: str, values: dict[str, Floats], layer: str | None, epoch: int | None
+    pair: MethodPair,
+    metric: str,
+    layer: str | None,
+    epoch: int | None,
+    values: Sequence[Floats],
+    span: Interval,
 ) -> MethodRow:
-    """`values` has each run's value for each photo."""
-    span, photos = Interval(math.nan, math.nan, math.nan), 0
-    if all(network.name in values for network in (*pair.ours, *pair.theirs)):
-        ours, theirs = (
-            np.stack([values[n.name] for n in runs]) for runs in (pair.ours, pair.theirs)
-        )
-        seeds, others = ([n.spec.training_seed for n in runs] for runs in (pair.ours, pair.theirs))
-        paired = seeds == others and None not in seeds and len(set(seeds)) == len(seeds)
-        span = method_difference(ours, theirs, paired)
-        if metric in MEASURES:
-            span = MEASURES[metric].bounded_difference(span)
-        photos = int(np.isfinite(np.concatenate([ours, theirs])).any(axis=0).sum())
-    verdict = "higher" if span.low > 1e-12 else "lower" if span.high < -1e-12 else "not settled"
+    """Make a row whose verdict is that of its interval. `values` are each run's, by photo."""
+    verdict = (
+        "higher" if span.low > ROUNDING else "lower" if span.high < -ROUNDING else "not settled"
+    )
     return MethodRow(
         method=pair.method,
         against=pair.against,
@@ -121,7 +135,7 @@ def _row(
         epoch=epoch,
         seeds=len(pair.ours),
         against_seeds=len(pair.theirs),
-        photos=photos,
+        photos=int(np.isfinite(values).any(axis=0).sum()),
         difference=span.mean,
         low=span.low,
         high=span.high,

@@ -7,12 +7,13 @@ import numpy as np
 
 from kdviz.concepts import count_concepts
 from kdviz.dynamics import defined_mean
+from kdviz.findings.comparable import obstacles
 from kdviz.findings.conventions import Convention
 from kdviz.findings.curves import curves, rho_of
 from kdviz.findings.metrics import METRICS, by_photo
 from kdviz.findings.prerequisites import NO_FOREGROUNDS, has_foregrounds
 from kdviz.findings.stacks import Stack, side_by_side, stack
-from kdviz.findings.verdicts import Difference, difference
+from kdviz.findings.verdicts import Difference, of_networks
 from kdviz.study.networks import Network
 from kdviz.study.pairing import NetworkLayer, pairings
 from kdviz.study.scope import Scope
@@ -58,9 +59,7 @@ class Pair:
 
     def differences(self, b: float) -> dict[str, Difference]:
         ours, theirs = (by_photo(curves(one, b)) for one in (self.student, self.baseline))
-        return {
-            name: difference(metric, ours[name], theirs[name]) for name, metric in METRICS.items()
-        }
+        return of_networks(ours, theirs, obstacles([self.student, self.baseline]))
 
 
 def pairs(study: Study, scope: Scope, convention: Convention) -> list[Pair]:

@@ -8,10 +8,9 @@ from PIL import Image
 from kdviz.controls.scores import object_score
 from kdviz.dynamics import defined_mean
 from kdviz.entropy.result import LEAST_CONTRAST
-from kdviz.findings.conclusions import pooled_differences
 from kdviz.findings.conventions import PAPER
 from kdviz.findings.curves import curves
-from kdviz.findings.methods import MethodPair
+from kdviz.findings.methods import MethodPair, pooled_differences
 from kdviz.findings.metrics import METRICS, metrics
 from kdviz.findings.pairs import Pair, pairs
 from kdviz.findings.stacks import Stack, stack

@@ -21,6 +21,7 @@ MEANINGS = {
     "contradicted": "✗ contradicted",
     "not settled": "? not settled: it could be chance",
     "no data": "undefined at this b",
+    "withheld": "withheld: these maps do not compare",
 }
 PLAIN = {
     "n_fg": "Concepts on the animal",
