@@ -51,7 +51,7 @@ Model = Annotated[
 ]
 Weights = Annotated[Path | None, typer.Option(help="A checkpoint. By default, pretrained weights.")]
 Part = Annotated[str | None, typer.Option(help="Which network, of several in the checkpoint.")]
-Size = Annotated[str | None, _setting("size")]
+SizeFlag = Annotated[str | None, _setting("size")]
 Options = Annotated[str | None, typer.Option(metavar="KEY=VALUE,…", help=OPTIONS_HELP)]
 
 
@@ -194,7 +194,7 @@ def layers(
     model: Model = None,
     weights: Weights = None,
     part: Part = None,
-    size: Size = None,
+    size: SizeFlag = None,
     options: Options = None,
 ) -> None:
     """List a network's layers with their shapes."""

@@ -14,7 +14,7 @@ from kdviz.errors import KdvizError
 from kdviz.files.limits import require_pixels
 
 Mask = NDArray[np.bool_]
-Size = tuple[int, int]
+PictureSize = tuple[int, int]
 VOC_VOID, VOID_COLOUR = 255, (224, 224, 192)
 FAINT = 32  # of 255: no more than compression noise
 MOST_LABELS = 50  # the faintest level of CUB's soft masks is 51
@@ -27,7 +27,7 @@ QUARTER_TURNS = {  # by their EXIF numbers
 
 
 class Region(Protocol):
-    def mask(self, size: Size) -> Mask:
+    def mask(self, size: PictureSize) -> Mask:
         """Height × width, true on the object, for a photo of `size` (width, height)."""
         ...
 
@@ -36,7 +36,7 @@ class Region(Protocol):
 class Boxes:
     boxes: tuple[Box, ...]
 
-    def mask(self, size: Size) -> Mask:
+    def mask(self, size: PictureSize) -> Mask:
         mask = np.zeros(size[::-1], dtype=bool)
         for box in self.boxes:
             left, top, right, bottom = box.pixels(size)
@@ -50,7 +50,7 @@ class Polygons:
 
     polygons: tuple[tuple[float, ...], ...]
 
-    def mask(self, size: Size) -> Mask:
+    def mask(self, size: PictureSize) -> Mask:
         canvas = Image.new("1", size)
         for polygon in self.polygons:
             ImageDraw.Draw(canvas).polygon(polygon, fill=1)
@@ -65,16 +65,16 @@ class Stated:
     """
 
     region: Region
-    stated: Size
+    stated: PictureSize
     orientation: int = 1
 
-    def mask(self, size: Size) -> Mask:
+    def mask(self, size: PictureSize) -> Mask:
         if isinstance(self.region, MaskFile) or (self.orientation == 1 and self._fits(size)):
             return self.region.mask(size)
         require_pixels("that an annotation states", *self.stated)
         return _stretched(_turned(self.region.mask(self.stated), self.orientation), size)
 
-    def box_on(self, box: Box, size: Size) -> Box:
+    def box_on(self, box: Box, size: PictureSize) -> Box:
         if self.orientation == 1 and self._fits(size):
             return box
         unit = box.scaled(1 / self.stated[0], 1 / self.stated[1])
@@ -85,7 +85,7 @@ class Stated:
         top, bottom = sorted(1 - y if self.orientation in (7, 8) else y for y in down)
         return Box(left, top, right, bottom).scaled(*size)
 
-    def _fits(self, size: Size) -> bool:
+    def _fits(self, size: PictureSize) -> bool:
         """Whether it is the photo's size. Some tools swap the width and the height."""
         return size in (self.stated, self.stated[::-1])
 
@@ -102,7 +102,7 @@ def upright(region: Region, box: Box | None, path: Path) -> Region:
         return region
     size = upright_size(path)
 
-    def lies_across(other: Size) -> bool:
+    def lies_across(other: PictureSize) -> bool:
         return (other[0] - other[1]) * (size[0] - size[1]) < 0
 
     if isinstance(region, MaskFile):
@@ -115,7 +115,7 @@ def upright(region: Region, box: Box | None, path: Path) -> Region:
     return Stated(upright(region.region, box, path), region.stated, orientation if is_stored else 1)
 
 
-def stated_size(width: object, height: object) -> Size | None:
+def stated_size(width: object, height: object) -> PictureSize | None:
     """The size that an annotation states, if it is usable."""
     try:
         stated = int(float(str(width))), int(float(str(height)))
@@ -145,7 +145,7 @@ class CocoShapes:
 
     segmentations: tuple[Any, ...]
 
-    def mask(self, size: Size) -> Mask:
+    def mask(self, size: PictureSize) -> Mask:
         from pycocotools import mask as coco
 
         union = np.zeros(size[::-1], dtype=bool)
@@ -166,7 +166,7 @@ class OwnClass:
 
     number: int | None
     boxes: tuple[Box, ...]
-    stated: Size | None
+    stated: PictureSize | None
 
     def among(self, labels: NDArray[Any]) -> Mask:
         height, width = labels.shape
@@ -190,7 +190,7 @@ class MaskFile:
     kind: Literal["trimap"] | OwnClass | None = None
     orientation: int = 1  # the EXIF turn that still has to be made
 
-    def mask(self, size: Size) -> Mask:
+    def mask(self, size: PictureSize) -> Mask:
         return fit(_turned(self._read(), self.orientation), size, f"The mask {self.path}")
 
     def _read(self) -> Mask:
@@ -232,7 +232,7 @@ class MaskFile:
         return np.asarray((labels != 0) & (labels != VOC_VOID))
 
 
-def fit(mask: Mask, size: Size, name: str) -> Mask:
+def fit(mask: Mask, size: PictureSize, name: str) -> Mask:
     """The mask at its photo's size. Only a plain rescale, to within a pixel, is accepted."""
     height, width = mask.shape
     if (width, height) == size:
@@ -252,5 +252,5 @@ def _turned(mask: Mask, orientation: int) -> Mask:
     )
 
 
-def _stretched(mask: Mask, size: Size) -> Mask:
+def _stretched(mask: Mask, size: PictureSize) -> Mask:
     return np.asarray(Image.fromarray(mask).convert("L").resize(size, Image.Resampling.BOX)) >= 128

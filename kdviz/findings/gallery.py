@@ -19,7 +19,7 @@ from kdviz.study.scope import MapSpec
 from kdviz.study.study import Study
 
 Order = Literal["name", "λ", "N_fg", "gap", "KL", "map likeness"]
-Outcome = Literal["any", "right", "wrong"]
+PredictionFilter = Literal["any", "right", "wrong"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,7 @@ def kept_rows(
     columns: list[int],
     lead: Lead,
     labels: list[str],
-    outcome: Outcome,
+    outcome: PredictionFilter,
     change: Change | None,
 ) -> Cells:
     """No `labels` means any class. Of several networks, `right` needs all and `wrong` any."""

@@ -6,13 +6,13 @@ import torch
 from torch import nn
 
 from kdviz.training.examples import StemViews, Views
-from kdviz.training.losses import Losses, Report, Targets, cut
+from kdviz.training.losses import Losses, StageProgress, Targets, cut
 
 
 class Inputs:
     """One set of views, with the outputs of the teacher and of the learners' stem on them."""
 
-    def __init__(self, views: Views, device: torch.device, report: Report) -> None:
+    def __init__(self, views: Views, device: torch.device, report: StageProgress) -> None:
         self.pictures, self._report = Losses(views, device), report
         self._count = views.count or 1
         self._outputs: dict[str, torch.Tensor] = {}  # the teacher's, by layer

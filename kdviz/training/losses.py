@@ -12,7 +12,7 @@ from kdviz.training.examples import Views
 from kdviz.training.loop import Loss, TrainLoop
 from kdviz.training.recipe import Phase, Student
 
-Report = Callable[[str, int, int], None]  # the stage, its work done and its work in all
+StageProgress = Callable[[str, int, int], None]  # the stage, its work done and its work in all
 Targets = Callable[[int, torch.Tensor, torch.Tensor], torch.Tensor]  # of view, indices and images
 LABEL_SMOOTHING = 0.1
 

@@ -24,7 +24,7 @@ from kdviz.training.checkpointing import CheckpointWriter, save_weights
 from kdviz.training.examples import Examples, Views, trained_input
 from kdviz.training.inputs import Inputs
 from kdviz.training.loop import Loss, TrainLoop
-from kdviz.training.losses import Losses, Report, cut
+from kdviz.training.losses import Losses, StageProgress, cut
 from kdviz.training.recipe import Phase, Recipe, Student
 from kdviz.training.resume import ResumeState
 from kdviz.training.sources import read_dataset
@@ -41,7 +41,7 @@ TEACHER_FILE = "weights/teacher.safetensors"
 
 
 def train(
-    recipe: Recipe, base: Path, data: Path, study: Path, device: torch.device, report: Report
+    recipe: Recipe, base: Path, data: Path, study: Path, device: torch.device, report: StageProgress
 ) -> dict[str, float]:
     """Write a study and return its networks' held-out accuracies. `base` is the recipe's folder."""
     dataset = read_dataset(recipe, data)
@@ -102,7 +102,7 @@ class Trainer:
     validation: Inputs
     study: Path
     resume_state: ResumeState
-    report: Report
+    report: StageProgress
 
     def network(self, model: str, pretrained: bool = False) -> nn.Sequential:
         views, device = self.validation.pictures.views, self.validation.pictures.device

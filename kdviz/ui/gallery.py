@@ -18,7 +18,7 @@ from kdviz.figures.components import (
 from kdviz.findings.gallery import (
     Gallery,
     Order,
-    Outcome,
+    PredictionFilter,
     arranged,
     kept_rows,
     lead_of,
@@ -78,8 +78,8 @@ def choose(
     classes, labels = sorted({photo.label for photo in gallery.photos if photo.label}), []
     if classes:
         labels = controls.multiselect("Class", classes, "class", resets=PAGED, placeholder="any")
-    outcome: Outcome = controls.choice(
-        get_args(Outcome),
+    outcome: PredictionFilter = controls.choice(
+        get_args(PredictionFilter),
         "prediction",
         "Prediction",
         resets=PAGED,

@@ -16,7 +16,7 @@ from kdviz.data.images import decode
 from kdviz.data.layouts.listing import Listing, Request, stem, visible
 from kdviz.data.layouts.splits import Splits
 from kdviz.data.photos import Photo
-from kdviz.data.regions import Boxes, Mask, Polygons, Size, at_stated_size
+from kdviz.data.regions import Boxes, Mask, PictureSize, Polygons, at_stated_size
 from kdviz.errors import KdvizError
 from kdviz.files.access import read_text
 from kdviz.files.limits import MB, TEXT_MB
@@ -32,7 +32,7 @@ class Shapes:
     polygons: Polygons
     patches: tuple[tuple[int, int, bytes], ...]
 
-    def mask(self, size: Size) -> Mask:
+    def mask(self, size: PictureSize) -> Mask:
         mask = self.polygons.mask(size)
         for left, top, png in self.patches:
             rows, columns = np.nonzero(np.asarray(decode(io.BytesIO(png)).convert("L")))

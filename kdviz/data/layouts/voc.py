@@ -16,7 +16,7 @@ from kdviz.data.classes import folded, numbered
 from kdviz.data.layouts.listing import Listing, Request, images_by_stem, stem, visible
 from kdviz.data.layouts.lists import SplitLists
 from kdviz.data.photos import Photo
-from kdviz.data.regions import Boxes, MaskFile, OwnClass, Size, at_stated_size, stated_size
+from kdviz.data.regions import Boxes, MaskFile, OwnClass, PictureSize, at_stated_size, stated_size
 from kdviz.errors import KdvizError
 from kdviz.files.limits import XML_MB, require_size
 
@@ -105,14 +105,16 @@ def _main(objects: Objects, request: Request) -> list[Objects]:
     return sorted(by_class.values(), key=lambda group: -sum(box.area for _, box in group))[:1]
 
 
-def _photo(name: str, path: Path, group: Objects, mask: Path | None, stated: Size | None) -> Photo:
+def _photo(
+    name: str, path: Path, group: Objects, mask: Path | None, stated: PictureSize | None
+) -> Photo:
     label, boxes = group[0][0], tuple(box for _, box in group)
     own = OwnClass(CLASSES.index(label) + 1 if label in CLASSES else None, boxes, stated)
     region = at_stated_size(MaskFile(mask, own) if mask else Boxes(boxes), *stated or (None, None))
     return Photo(name, path, label, region, Box.around(boxes))
 
 
-def read_annotation(path: Path, first_pixel: int) -> tuple[Objects, Size | None]:
+def read_annotation(path: Path, first_pixel: int) -> tuple[Objects, PictureSize | None]:
     """The class and box of each object, and the width and height that the file states.
 
     An object's parts are not objects, and difficult ones are left out.

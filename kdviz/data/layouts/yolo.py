@@ -17,7 +17,7 @@ from kdviz.data.layouts.listing import Listing, Request, stem, visible
 from kdviz.data.layouts.lists import rows
 from kdviz.data.layouts.splits import SIDES, Splits, side
 from kdviz.data.photos import Photo
-from kdviz.data.regions import Boxes, Mask, Polygons, Size
+from kdviz.data.regions import Boxes, Mask, PictureSize, Polygons
 from kdviz.errors import KdvizError
 from kdviz.files.access import read_text
 
@@ -32,7 +32,7 @@ class Fractions:
     boxes: tuple[Box, ...]
     polygons: tuple[tuple[float, ...], ...]
 
-    def mask(self, size: Size) -> Mask:
+    def mask(self, size: PictureSize) -> Mask:
         polygons = tuple(tuple(v * size[i % 2] for i, v in enumerate(p)) for p in self.polygons)
         boxes = tuple(box.scaled(*size) for box in self.boxes)
         return Boxes(boxes).mask(size) | Polygons(polygons).mask(size)
