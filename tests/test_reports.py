@@ -5,12 +5,13 @@ import io
 import json
 import re
 import shutil
+import subprocess
 from html import unescape
 
 import numpy as np
 import pytest
 from colours import make_colours, outputs
-from making import edit, kdviz_command, measured
+from making import edit, kdviz_command, measured, save, unavailable
 
 import kdviz
 from kdviz.exports.formats import export
@@ -206,3 +207,16 @@ def test_a_report_with_maps_and_no_masks_says_once_why_it_has_no_verdicts(study)
     assert "Map likeness" in text and not re.search(" – |N_fg|no data|Table", text)
     blocks = list(walk(findings_page(report_of(study))))
     assert not any(isinstance(block, Cards | Figure | Table) for block in blocks)
+
+
+@pytest.mark.parametrize("columns", ["onecolumn", "twocolumn"])
+def test_a_long_latex_table_breaks_across_pages(demo, tmp_path, columns):
+    if not shutil.which("pdflatex"):
+        unavailable("pdflatex is not installed")
+    tables = export(demo, ".tex").decode()
+    assert "scores, continued" in tables and tables.count("& grad-cam &") == 11
+    head = rf"\documentclass[{columns}]{{article}}\usepackage{{booktabs,graphicx}}"
+    save(head + rf"\begin{{document}}{tables}\end{{document}}", tmp_path / "paper.tex")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="latin-1")
+    assert ran.returncode == 0 and not re.search("too large|Overfull .vbox", ran.stdout)

@@ -100,11 +100,16 @@ def _floats(table: Table, words: str) -> Iterator[str]:
     head, *body = (" & ".join(map(_cell, row)) + r" \\" for row in (table.headings, *table.rows))
     alignment, step = ("l" * table.labels).ljust(len(table.headings), "r"), MOST_LINES // height
     for first in range(0, len(body), step):
-        title = table.title.split(": ")[-1].capitalize() + (", continued" if first else "")
+        title = table.title.split(": ")[-1].capitalize()
+        said = (
+            f"{title}, continued. {table.scope and table.scope.sentence}"
+            if first
+            else f"{title}. {words}"
+        )
         lines = [
             r"\begin{table*}",
             r"\centering",
-            rf"\caption{{{escaped(f'{title}. {words}')}}}",
+            rf"\caption{{{escaped(said)}}}",
             r"\sbox0{%",
             rf"\begin{{tabular}}{{{alignment}}}",
             *(r"\toprule", head, r"\midrule", *body[first : first + step], r"\bottomrule"),

@@ -10,6 +10,7 @@ from kdviz.findings.report import Report, study_scope
 from kdviz.reports.blocks import Section, Sentence
 from kdviz.reports.whole import settings, some_photos, whole_report
 from kdviz.reports.wording import settings_line
+from kdviz.study.privacy import for_others
 from kdviz.study.study import Study
 
 # The last two classes keep MathJax from reading a name with dollar signs as a formula.
@@ -21,7 +22,8 @@ CELL = Markup(
 
 def study_html(study: Study) -> str:
     html, b, scope = markup.Html(markup.roles_of(study)), study.manifest.b, study.scope()
-    problems = html.draw([Sentence(problem.sentence, "warning") for problem in study.problems])
+    said = (for_others(problem, study.folder, study.manifest) for problem in study.problems)
+    problems = html.draw([Sentence(text, "warning") for text in said])
     content = problems + photo_table(study, scope, b, some_photos(study, scope))
     return _cell(
         study, str(study_scope(study, scope, b)), content + html.draw(settings(study, scope).blocks)

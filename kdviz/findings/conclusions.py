@@ -17,6 +17,7 @@ from kdviz.study.manifest import Manifest
 from kdviz.study.pairing import partner
 
 SWEEP = tuple(round(0.025 * step, 3) for step in range(2, 21))  # values of b
+REMEMBERED = 4 * len(SWEEP)  # values of b for which a comparison keeps its differences
 UNTRUSTED = (
     "In {} of the {} pairs, a network's maps do not clearly beat an untrained network's, so the "
     "verdicts may say little about what was learned."
@@ -103,7 +104,7 @@ def comparisons(
         Comparison(
             *(pair.name, pair.student.network.name, pair.baseline.network.name),
             *([pair.student], [pair.baseline], [pair]),
-            _remembered(pair.differences),
+            lru_cache(REMEMBERED)(pair.differences),
             leads=bool(pair.student.photos) and pair not in covered,
         )
         for pair in sorted(
@@ -125,14 +126,8 @@ def _of_methods(
         places = [(one.network.name, one.layer) for one in ours]
         if own := [p for p in pairs if (p.student.network.name, p.student.layer) in places]:
             name = f"{both.method} at {ours[0].layer}, all {len(ours)} seeds"
-            differences = _remembered(partial(pooled_differences, both, stacks))
+            differences = lru_cache(REMEMBERED)(partial(pooled_differences, both, stacks))
             yield Comparison(name, both.method, both.against, ours, theirs, own, differences, True)
-
-
-def _remembered(
-    differences: Callable[[float], Mapping[str, Difference]],
-) -> Callable[[float], Mapping[str, Difference]]:
-    return lru_cache(maxsize=4 * len(SWEEP))(differences)
 
 
 def conclude(one: Comparison, scope: NumberScope, controls: list[Controls]) -> Conclusion:
@@ -149,12 +144,14 @@ def conclude(one: Comparison, scope: NumberScope, controls: list[Controls]) -> C
     if warnings and one.ours[1:]:
         warnings = [UNTRUSTED.format(len(warnings), len(names))]
     scope = replace(
-        scope.at(stack.checkpoints[-1] for stack in stacks),
-        runs=f"{one.students} against {one.baselines}"
-        + (f", all {len(one.ours)} seeds" if one.ours[1:] else ""),
+        scope.at(s.checkpoints[-1] for s in stacks).of_two(stacks[0].network, stacks[-1].network),
         layer=" and ".join(dict.fromkeys(stack.layer for stack in stacks)),
         photos=len(one.ours[0].photos),
     )
+    if one.ours[1:]:
+        scope = replace(
+            scope, runs=f"{one.students} against {one.baselines}, all {len(one.ours)} seeds"
+        )
     warning = next(iter(warnings), None)
     return Conclusion(one, scope, differences, hypotheses, warning, _earlier_epoch(stacks))
 
