@@ -30,9 +30,9 @@ from kdviz.measure.tasks import (
 )
 from kdviz.networks.foreground import ForegroundModel
 from kdviz.networks.layers import parameters_behind
-from kdviz.networks.movement import norms, snapshot, strides
 from kdviz.networks.names import STEM, ModelName
 from kdviz.networks.prediction import Prediction
+from kdviz.networks.weight_distance import norms, snapshot, strides
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.results import ResultBatch
 

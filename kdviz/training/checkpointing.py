@@ -12,7 +12,7 @@ from torch import nn
 from kdviz.dynamics import Movement
 from kdviz.files.access import replacing
 from kdviz.files.digests import file_digest
-from kdviz.networks.movement import norms, snapshot, strides
+from kdviz.networks.weight_distance import norms, snapshot, strides
 from kdviz.study.fingerprints import Fingerprints
 from kdviz.study.results import ResultBatch, Results
 from kdviz.study.store import RESULTS, Store

@@ -23,10 +23,10 @@ from kdviz.files.paths import MANIFEST
 from kdviz.findings.prerequisites import missing_prerequisites
 from kdviz.networks.epochs import find_series
 from kdviz.networks.inspection import Inspection
-from kdviz.networks.movement import snapshot
 from kdviz.networks.moving import copied, moved, unwrapped
 from kdviz.networks.readout import float_tensors
 from kdviz.networks.running import evaluating, run, trial_batch
+from kdviz.networks.weight_distance import snapshot
 from kdviz.study import authoring
 from kdviz.study.authoring import Candidate, Photos
 from kdviz.study.manifest import (

@@ -1,4 +1,4 @@
-"""Measuring how far parameter tensors move."""
+"""The weight distance is made of how far each of a network's parameter tensors moves."""
 
 import torch
 from torch import nn
@@ -7,7 +7,7 @@ from kdviz.networks.names import plain_key
 
 
 def snapshot(model: nn.Module) -> dict[str, torch.Tensor]:
-    """A float32 copy of the parameters. Running statistics are not learned, so not among them."""
+    """Copy the parameters in float32. Running statistics are not learned, so they are left out."""
     return {
         plain_key(name): parameter.detach().to(torch.float32, copy=True)
         for name, parameter in model.named_parameters()
@@ -20,7 +20,7 @@ def norms(weights: dict[str, torch.Tensor]) -> torch.Tensor:
 
 
 def strides(before: dict[str, torch.Tensor], after: dict[str, torch.Tensor]) -> torch.Tensor:
-    """‖after − before‖ for each tensor, left on the device so that training need not wait."""
+    """Give ‖after − before‖ for each tensor, on its device, so that training need not wait."""
     return torch.stack(
         [(after[name] - t.to(after[name].device)).norm() for name, t in before.items()]
     )
