@@ -12,13 +12,14 @@ from torch import nn
 
 from kdviz import KdvizError
 from kdviz.networks.checkpoints import read_checkpoint
-from kdviz.networks.epochs import find_series, shards
+from kdviz.networks.epochs import find_series
 from kdviz.networks.layers import survey
 from kdviz.networks.loading import load_network
 from kdviz.networks.names import ModelName
 from kdviz.networks.onnx_files import input_shape
 from kdviz.networks.outputs import outputs_of
 from kdviz.networks.recognition import identify
+from kdviz.networks.shards import shards
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -12,13 +12,13 @@ from kdviz.errors import KdvizError
 from kdviz.files.digests import file_digest
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.networks.devices import choose_device, within_memory
-from kdviz.networks.epochs import shards
 from kdviz.networks.layers import survey
 from kdviz.networks.loading import count_outputs, load_network
 from kdviz.networks.moving import moved
 from kdviz.networks.names import ModelName
 from kdviz.networks.output_names import own_names
 from kdviz.networks.running import trial_batch
+from kdviz.networks.shards import shards
 from kdviz.study.networks import Checkpoint, Network, diverged, weights_key
 from kdviz.study.results import ResultBatch
 

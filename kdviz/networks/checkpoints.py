@@ -20,10 +20,9 @@ from kdviz.errors import KdvizError, some, suggest
 from kdviz.files.access import read_json
 from kdviz.files.limits import require_checkpoint_size
 from kdviz.networks import unsupported
-from kdviz.networks.epochs import shards
 from kdviz.networks.names import plain_key
 from kdviz.networks.onnx_files import is_onnx
-from kdviz.networks.wholeness import cut_short
+from kdviz.networks.shards import cut_short, shards
 
 State = dict[str, torch.Tensor]
 

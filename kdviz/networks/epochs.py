@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from kdviz.errors import ChoiceError, KdvizError, some
-from kdviz.networks.onnx_files import is_onnx, weight_files
+from kdviz.networks.onnx_files import is_onnx
+from kdviz.networks.shards import SHARD, shards
 from kdviz.networks.unsupported import refuse_programs
 
 Unit = Literal["epoch", "step"]
@@ -28,7 +29,6 @@ NOT_WEIGHTS = re.compile(
 SUMMARY = re.compile(r"(?:(?<![a-z])|model|net)(best|last|latest|final)|^checkpoint\.", re.I)
 PLAIN_STEMS = ("model", "pytorch_model", "net", "weights", "student")
 BEST, LAST = re.compile("best"), re.compile(r"last|latest|final|^checkpoint\.")
-SHARD = re.compile(r"-(\d{5})-of-(\d{5})(?=\.\w+$)")
 TRAINERS_FOLDER = re.compile(r"checkpoint-\d+")  # Hugging Face's
 FURTHER_MODEL = re.compile(r"(pytorch_)?model_\d+\.(safetensors|bin)")  # accelerate's
 REPEATS = re.compile(r"(.*[-_ ])?(seed|fold|run|trial|version|rank)[-_ ]", re.IGNORECASE)
@@ -122,16 +122,6 @@ def readings(place: Path) -> dict[Path, Series]:
 def root_of(place: Path) -> Path:
     """Give the folder in which a pattern looks. Any other place is its own root."""
     return next(path for path in (place, *place.parents) if "*" not in str(path))
-
-
-def shards(path: Path) -> list[Path]:
-    """List the files of the checkpoint that this one is part of. Most checkpoints are one file."""
-    if is_onnx(path):
-        return [path, *(weight_files(path) or ())]
-    if not ((shard := SHARD.search(path.name)) and int(shard[2])):
-        return [path]
-    names = (SHARD.sub(f"-{n:05}-of-{shard[2]}", path.name) for n in range(1, int(shard[2]) + 1))
-    return [path.with_name(name) for name in names]
 
 
 def joined(parts: Sequence[Series]) -> Series:

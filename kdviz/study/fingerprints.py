@@ -9,7 +9,7 @@ from kdviz.errors import KdvizError
 from kdviz.files.access import relative, within
 from kdviz.files.digests import file_digest
 from kdviz.files.limits import require_checkpoint_size
-from kdviz.networks.wholeness import is_whole
+from kdviz.networks.shards import is_whole
 from kdviz.study.results import FileRecord, Results
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from kdviz.errors import Problem
 from kdviz.files.digests import key
-from kdviz.networks.epochs import Unit, shards
+from kdviz.networks.epochs import Unit
 from kdviz.networks.names import ModelName
-from kdviz.networks.wholeness import cut_short, is_whole
+from kdviz.networks.shards import cut_short, is_whole, shards
 from kdviz.study.manifest import NetworkSpec
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from kdviz.errors import KdvizError, Problem, some
 from kdviz.files.access import within
 from kdviz.files.digests import key
-from kdviz.networks.epochs import Series, find_series, joined, root_of, shards
+from kdviz.networks.epochs import Series, find_series, joined, root_of
 from kdviz.networks.factories import imported_neighbours
 from kdviz.networks.names import ModelName
-from kdviz.networks.wholeness import is_whole
+from kdviz.networks.shards import is_whole, shards
 from kdviz.study.fingerprints import Fingerprints
 from kdviz.study.manifest import NetworkSpec
 from kdviz.study.networks import Checkpoint, Network, diverged, gone, unreadable, weights_key
