@@ -16,9 +16,8 @@ from torchvision import models
 
 from kdviz.errors import KdvizError
 from kdviz.networks.architectures import build
-from kdviz.networks.index import INDEX, TWINS
 from kdviz.networks.matching import essential
-from kdviz.networks.names import SMALL_RESNET, WITH_AUXILIARY_HEADS, ModelName
+from kdviz.networks.names import INDEX, SMALL_RESNET, TWINS, WITH_AUXILIARY_HEADS, ModelName
 from kdviz.networks.recognition import signature
 
 MOST_COMPARED = 130e6  # parameters. Larger look-alikes count as different, so kdviz asks.

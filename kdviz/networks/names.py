@@ -1,7 +1,9 @@
-"""The names of architectures and of their tensors. Parsing a name runs nothing."""
+"""This module names architectures and their tensors. Parsing a name runs nothing."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Self
 
@@ -13,17 +15,32 @@ PAPER_NETWORKS = ("alexnet", "vgg11", "vgg16", "vgg19", "resnet50", "resnet101",
 TRAINABLE = (SMALL_RESNET, *(f"kdviz:{name}" for name in PAPER_NETWORKS))
 FROZEN = "frozen/"  # then a timm backbone, under a head
 STEM = "stem/"  # then a timm ResNet, a slash and its last layer that is used
-WITH_AUXILIARY_HEADS = (
-    "googlenet",
-    "inception_v3",
-)  # torchvision's, which also have transform_input
+WITH_AUXILIARY_HEADS = ("googlenet", "inception_v3")  # torchvision's, with transform_input too
 OUTPUT_LAYER = ":output"  # in place of a layer's name: what the whole network puts out
 ONNX = "onnx"  # the model of an ONNX file, which holds its own architecture
 WRAPPERS = ("module", "_orig_mod")  # DataParallel's and torch.compile's
+# tools/signatures.py writes both.
+INDEX, TWINS = Path(__file__).with_name("signatures.json"), Path(__file__).with_name("twins.json")
+
+
+@cache
+def by_signature() -> dict[str, list[str]]:
+    """List the architectures that kdviz can recognise, by the signature of their shapes."""
+    return dict(json.loads(INDEX.read_text(encoding="utf-8")))
+
+
+@cache
+def twins() -> dict[str, str]:
+    """Each key was run beside its value with the same weights, and gave the same outputs."""
+    return dict(json.loads(TWINS.read_text(encoding="utf-8")))
+
+
+def known_architectures() -> list[str]:
+    return sorted({name for names in by_signature().values() for name in names})
 
 
 def plain_key(key: str) -> str:
-    """A tensor's name without the wrappers that training put around its modules."""
+    """Give a tensor's name without the wrappers that training put around its modules."""
     return ".".join(part for part in key.split(".") if part not in WRAPPERS)
 
 
@@ -56,7 +73,7 @@ class ModelName:
         return self.spelt(None)
 
     def spelt(self, base: Path | None) -> str:
-        """The name as a study in `base` writes it."""
+        """Write the name as a study in `base` stores it."""
         if self.path is None:
             return f"{self.kind}:{self.name}" if self.name else self.kind
         path = relative(self.path, base) if base else self.path
@@ -79,5 +96,5 @@ class ModelName:
 
     @property
     def source(self) -> Path | None:
-        """The file that defines the architecture, where the name alone does not."""
+        """This is the file that defines the architecture, where the name alone does not."""
         return self.path / "config.json" if self.path and self.kind == "hf" else self.path

@@ -18,7 +18,6 @@ from kdviz.networks import epochs
 from kdviz.networks.architectures import build
 from kdviz.networks.checkpoints import CheckpointFile, State, read_checkpoint
 from kdviz.networks.epochs import Series
-from kdviz.networks.index import by_signature, twins
 from kdviz.networks.matching import (
     AVERAGED,
     FACTORY,
@@ -29,7 +28,7 @@ from kdviz.networks.matching import (
     readings,
     without,
 )
-from kdviz.networks.names import ONNX, WITH_AUXILIARY_HEADS, ModelName
+from kdviz.networks.names import ONNX, WITH_AUXILIARY_HEADS, ModelName, by_signature, twins
 from kdviz.networks.onnx_files import is_onnx
 from kdviz.networks.surgery import unaltered, with_classifier
 from kdviz.networks.unsupported import refuse_adapters

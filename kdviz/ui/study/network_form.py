@@ -13,8 +13,7 @@ from kdviz.data.inputs import PRESETS, Interpolation
 from kdviz.entropy.result import Progress
 from kdviz.errors import KdvizError, QuestionError
 from kdviz.networks.epochs import find_series
-from kdviz.networks.index import known_architectures
-from kdviz.networks.names import ModelName
+from kdviz.networks.names import ModelName, known_architectures
 from kdviz.study import authoring
 from kdviz.study.authoring import Candidate, Photos
 from kdviz.study.draft import Draft, NetworkDraft
