@@ -23,7 +23,7 @@ CPU = torch.device("cpu")
 
 
 def entropy(network, layer, image=IMAGE, **options):
-    return kdviz.entropy_map(network, image, layer, device="cpu", **options).entropy
+    return kdviz.entropy_map(network, image, layer, device="cpu", **{"grain": 0} | options).entropy
 
 
 def conv():

@@ -23,7 +23,10 @@ def run(line):
     return kdviz_command(*line.split())
 
 
-MAP = "map photos/one.png --model net.py:make --weights teacher.pt"
+MAP = "map photos/one.png --model net.py:make --weights teacher.pt --preset imagenet --fit squeeze"
+INIT = (
+    "init new --images photos --student student --model net.py:make --preset imagenet --fit squeeze"
+)
 
 
 def test_map_prints_one_object_and_saves_a_picture(here):
@@ -62,7 +65,11 @@ def test_layers_lists_shapes_and_the_default(here):
         (f"{MAP} --size 224", "set its size to 32"),
         (f"{MAP} --method quick", "no method 'quick'"),
         (f"{MAP} --device tpu", "no device 'tpu'"),
-        (f"{MAP} --mean a,b", "--mean takes numbers"),
+        (f"{MAP} --mean a,b", "The mean takes numbers"),
+        (f"{MAP} --fit 224", "the share that a centre crop keeps"),
+        (f"{MAP} --classes a,b", "3 outputs, and 2 classes"),
+        (f"{MAP} --b 0.3", "no effect without --mask"),
+        (f"{MAP} --method converged --tolerance 0.1", "takes no tolerance"),
         (f"{MAP} --out map.txt", "such as .png"),
         (f"{MAP} --out photos/one.png", "overwrite"),
         ("map photos/one.png --model net.py:make --weights gone.pt", "nothing at gone.pt"),
@@ -81,7 +88,12 @@ def test_layers_lists_shapes_and_the_default(here):
         ("init new --images photos", "at least one"),
         ("init new --images photos --student student", "FILE.py:FUNCTION"),
         ("init new --images photos --student student --size teacher=9", "names no network"),
-        ("init new --images photos --student student --model net.py:make --epochs 7", "epoch 7"),
+        (f"{INIT} --epochs 7", "epoch 7"),
+        (f"{INIT} --size 16 --size 32", "given twice"),
+        (f"{INIT} --teacher timm:resnet18 --model teacher=timm:vgg11", "source names the model"),
+        (f"{INIT} --teacher timm:resnet18 --part teacher=ema", "there is no checkpoint"),
+        (f"{INIT} --teacher teacher.pt --epochs teacher=1", "no checkpoint has a number"),
+        (f"{INIT} --role baseline --teacher-of x", "only a student has partners"),
     ],
 )
 def test_a_mistake_gets_one_clear_message(here, line, words):
@@ -102,7 +114,7 @@ def test_init_reaches_curves_with_each_networks_own_input(here):
     ran = run(
         "init ../new --images classes --teacher big.py:big --student student --baseline baseline "
         "--model net.py:make --size teacher=50 --mean student=0.5,0.5,0.5 "
-        "--layer baseline=act,feature"
+        "--layer baseline=act,feature --preset imagenet --fit squeeze"
     )
     assert ran.code == 0, ran.err
     assert "3 checkpoints, epochs 0 to 2" in ran.out and "Takes ant/ant for: " in ran.out
@@ -111,7 +123,7 @@ def test_init_reaches_curves_with_each_networks_own_input(here):
     teacher, student, baseline = manifest.networks.values()
     assert (teacher.size, teacher.layers, student.size, student.mean[0]) == (50, ("2",), 32, 0.5)
     assert (student.checkpoints, baseline.layers) == ("../study/student", ("act", "feature"))
-    assert manifest.classes == ("ant", "bee", "cow")
+    assert student.classes == ("ant", "bee", "cow")
     assert "# " in (new / "study.toml").read_text("utf-8")
     measured(new)
     assert kdviz.open_study(new).findings()["differences"][5]["difference"] is not None
@@ -126,7 +138,7 @@ def test_init_finds_both_networks_in_one_lightning_run(here):
         }
         save({"state_dict": both}, here / f"logs/checkpoints/epoch={epoch}-step={epoch + 5}.ckpt")
     assert (
-        run("init new --images photos --teacher logs --student logs --model net.py:make").code == 0
+        run(f"{INIT.replace('student student', 'student logs')} --teacher logs --grain 0").code == 0
     )
     measured("new")
     measured(".")
@@ -140,7 +152,7 @@ def test_long_runs_are_measured_at_ten_shared_epochs():
     runs = {"a": Series(dict.fromkeys(range(1, 91))), "b": Series(dict.fromkeys(range(0, 91, 2)))}
     chosen = epochs_to_measure(runs)
     assert chosen["a"] == chosen["b"] and len(chosen["a"]) == 10
-    assert chosen["a"][:2] == [2, 4] and chosen["a"][-1] == 90
+    assert chosen["a"][:2] == [2, 4] and chosen["a"][-1] == "last"
     assert epochs_to_measure({"short": Series(dict.fromkeys(range(5)))}) == {}
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 
 import numpy as np
 import pytest
@@ -198,19 +197,12 @@ def test_one_study_holds_both_kinds_and_every_export_says_which(study):
         )
 
 
-def test_init_map_and_the_recorder_take_grain(tmp_path):
+def test_init_and_the_recorder_give_a_new_study_grain_unless_told_otherwise(tmp_path):
     photos, model = make_photos(tmp_path / "photos"), f"{save(FACTORY, tmp_path / 'net.py')}:make"
-    weights = save(tiny().state_dict(), tmp_path / "w.pt")
-    flags = ["--student", weights, "--model", model, "--size", 32, "--images", photos]
-    assert "--grain 0.5" in kdviz_command("init", tmp_path / "a", *flags).out
-    assert "--grain" not in kdviz_command("init", tmp_path / "b", *flags, "--grain", 0.5).out
-    assert [read_manifest(tmp_path / name).grain for name in "ab"] == [0, 0.5]
-
-    flags = ["--weights", weights, "--model", model, "--size", 32, "--json", "--grain", 0.5]
-    single = json.loads(kdviz_command("map", photos / "one.png", *flags).out)
-    assert single["grain"] == 0.5 and single["passes"] < 55
-
-    kdviz.Recorder(
-        tmp_path / "a", "baseline", tiny(), architecture=model, size=32, grain=0.25
-    ).close()
-    assert read_manifest(tmp_path / "a").grain == 0.25
+    flags = ["--student", model, "--preset", "imagenet", "--images", photos]
+    kdviz_command("init", tmp_path / "a", *flags)
+    kdviz_command("init", tmp_path / "b", *flags, "--grain", 0)
+    for name, grain in (("c", None), ("d", 0)):
+        given = {"architecture": model, "images": photos, "preset": "imagenet", "grain": grain}
+        kdviz.Recorder(tmp_path / name, "baseline", tiny(), **given).close()
+    assert [read_manifest(tmp_path / name).grain for name in "abcd"] == [0.5, 0, 0.5, 0]

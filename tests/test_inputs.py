@@ -17,12 +17,14 @@ import kdviz
 from kdviz import KdvizError
 from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, normalise
 from kdviz.networks.inspection import inspect_network
+from kdviz.networks.loading import predict
 from kdviz.networks.names import ModelName
 from kdviz.study.manifest import read_manifest
 from kdviz.study.study import Study
 
 PHOTO = picture(32, 32)
 INPUT = torch.from_numpy(normalise(PHOTO, 32, IMAGENET_MEAN, IMAGENET_STD))[None]
+PRESET = ("--preset", "imagenet", "--fit", "squeeze")
 POOLED = """
 from torch.nn import *
 
@@ -91,10 +93,12 @@ def test_a_hugging_face_network_in_shards_gets_what_its_processor_gives(
     assert len(list(tmp_path.glob("*.safetensors"))) > 1
     network, found = inspect_network(None, tmp_path)
     expected = own(PHOTO, return_tensors="pt").pixel_values
-    assert torch.allclose(found.input(PHOTO), expected[0].float(), atol=1e-3, rtol=1e-4)
+    assert torch.allclose(
+        torch.from_numpy(found.input.for_outputs(PHOTO)), expected[0].float(), atol=1e-3, rtol=1e-4
+    )
     assert all("from its processor" in line for line in found.input_words)
     likeliest = model.eval()(expected.float()).logits.sigmoid().max().item()
-    assert found.predict(network, PHOTO).probability == pytest.approx(likeliest, abs=1e-3)
+    assert predict(network, expected[0].float()).probability == pytest.approx(likeliest, abs=1e-3)
 
 
 def test_a_corrected_input_is_another_map_and_the_old_ones_are_kept(study):
@@ -113,7 +117,6 @@ def test_a_corrected_input_is_another_map_and_the_old_ones_are_kept(study):
     edit(study / "study.toml", "size = 32", same)
     results = kdviz.open_study(study)
     assert np.isfinite(results.maps("teacher")).all()
-    assert any("divided by 255" in note for note in results.findings()["notes"])
 
 
 def test_timm_rebuilds_its_network_with_its_input_and_its_order_of_classes(tmp_path):
@@ -152,7 +155,7 @@ def test_timm_rebuilds_its_network_with_its_input_and_its_order_of_classes(tmp_p
     }
     save(json.dumps(config), tmp_path / "hub" / "config.json")
     again, found = inspect_network(None, tmp_path / "hub")
-    assert (found.size, found.std, found.classes) == (64, (0.3,) * 3, [*"xyz"])
+    assert (found.input.size, found.input.std, found.classes) == (64, (0.3,) * 3, (*"xyz",))
     assert same_outputs(again, network)
     with pytest.raises(KdvizError, match="takes no option checkpoint_path"):
         inspect_network(None, tmp_path / "hub", options={"checkpoint_path": "other.pt"})
@@ -185,12 +188,13 @@ def test_outputs_that_are_probabilities_are_taken_as_they_are(tmp_path, name):
         factory(tmp_path, name),
         "--size",
         32,
+        *PRESET,
         images=tmp_path / "photos",
     )
     kdviz_command("measure", tmp_path / "study", "--allow-code", "--no-maps")
     stored = kdviz.open_study(tmp_path / "study").predictions("student")
-    again, found = inspect_network(factory(tmp_path, name), weights, size=32)
-    guess = found.predict(again, PHOTO)
+    again, _ = inspect_network(factory(tmp_path, name), weights, size=32)
+    guess = predict(again, INPUT[0])
     assert guess.output == stored.output.item() == own.argmax()
     assert [guess.probability, stored.probability.item()] == pytest.approx(
         [own.max().item()] * 2, abs=1e-5
@@ -246,7 +250,7 @@ def test_an_input_that_is_not_square_is_measured_and_scored_at_that_size(tmp_pat
     )
     source += "def strict(): return Sequential(Strict(), *make())\n"
     model = f"{save(source, tmp_path / 'strict.py')}:strict"
-    assert init(tmp_path, "--student", model, "--size", "64x32", "--grain", 0.5).code == 0
+    assert init(tmp_path, "--student", model, "--size", "64x32", *PRESET).code == 0
     assert kdviz_command("measure", tmp_path / "study", "--allow-code", "--controls").code == 0
     findings = kdviz.open_study(tmp_path / "study").findings()
     assert {row["map"] for row in findings["controls"] if row["photos"]} >= {"entropy", "grad-cam"}
@@ -273,31 +277,23 @@ def test_accuracy_near_chance_brings_a_warning_before_any_map(tmp_path):
         factory(tmp_path, "make"),
         "--size",
         32,
+        *PRESET,
+        *("--classes", "blue,red"),
     ]
     right = init(tmp_path / "right", *flags, images=tmp_path / "tree")
     assert "Right on 12 of 12" in right.out and "near chance" not in right.err
     wrong = init(tmp_path / "wrong", *flags, "--channels", "bgr", images=tmp_path / "tree")
     assert (
         "Right on 0 of 12 photos. That is near chance" in wrong.err
-        and "BGR (as given)" in wrong.out
+        and "BGR, with mean" in wrong.out
     )
 
 
-def test_no_flag_or_setting_is_ignored_in_silence(tmp_path, study):
-    model = factory(tmp_path, "make")
-    flags = ["--model", "timm:resnet18", "--epochs", "1,2", "--part", "ema", "--teacher-of", "x"]
-    ran = init(tmp_path / "new", "--teacher", model, "--size", 16, "--size", 32, *flags)
-    for words in ("--model timm", "--epochs 1,2", "--teacher-of x", "'32' replaces '16'"):
-        assert words in ran.err
-    assert "'ema' has no effect" in ran.out
-    flags = ["--size", 16, "--b", 0.3, "--method", "converged", "--tolerance", 0.1]
-    ran = kdviz_command("map", study / "photos" / "one.png", "--model", model, *flags)
-    assert "--b has no effect" in ran.err and "takes no tolerance" in ran.err
+def test_a_setting_with_no_effect_is_named_in_format_1_and_is_otherwise_an_error(tmp_path, study):
     edit(study / "study.toml", '"teacher.pt"', '"teacher.pt"\nbaseline = "student"')
-    assert "networks.teacher.baseline has no effect" in " ".join(
-        kdviz.open_study(study).findings()["notes"]
-    )
-    with pytest.warns(UserWarning, match="`images` has no effect"):
-        kdviz.Recorder(
-            study, "other", tiny(), architecture=f"{study / 'net.py'}:make", images=tmp_path / "new"
-        )
+    notes = kdviz.open_study(study).findings()["notes"]
+    assert "networks.teacher.baseline has no effect" in " ".join(notes)
+    with pytest.raises(KdvizError, match="`images` has no effect"):
+        kdviz.Recorder(study, "other", tiny(), images=tmp_path)
+    with pytest.raises(KdvizError, match="takes no entropy weight"):
+        kdviz.entropy_map(tiny(), INPUT[0], "feature", "converged", entropy_weight=3)

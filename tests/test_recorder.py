@@ -29,7 +29,14 @@ def here(tmp_path, monkeypatch):
 
 def recorder(model, optimizer=None, name="student", **options):
     return kdviz.Recorder(
-        "s", name, model, optimizer, architecture="net.py:make", images="photos", **options
+        "s",
+        name,
+        model,
+        optimizer,
+        architecture="net.py:make",
+        images="photos",
+        preset="imagenet",
+        **options,
     )
 
 
@@ -109,6 +116,6 @@ def test_the_examples_in_the_docs_reach_curves(here, example, name):
     study = Study(here / "my-study")
     network = study.network(name)
     assert [checkpoint.epoch for checkpoint in network.series] == [0, 1, 2, 3]
-    assert study.manifest.classes == ("cats", "dogs")
+    assert network.spec.classes == ("cats", "dogs")
     movement = study.store.movement(network.series[0].weights, network.series[1].weights)
     assert sum(movement.by_step[0]) >= sum(movement.strides[0]) > 0

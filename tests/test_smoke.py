@@ -14,7 +14,7 @@ def test_init_measure_and_report(study, tmp_path):
         flags += [f"--{role}", study / place]
     for words in (
         ["--help"],
-        ["init", tmp_path / "new", *flags, "--grain", 0.5],
+        ["init", tmp_path / "new", *flags, "--preset", "imagenet"],
         ["measure", tmp_path / "new", "--allow-code", "--controls"],
         ["report", tmp_path / "new", "--out", tmp_path / "report.html"],
         ["layers", "--model", "timm:test_resnet"],

@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import kdviz
 from kdviz.entropy.result import rms
 
 REFERENCES = Path(__file__).parents[1] / "benchmarks" / "references"
+published = partial(kdviz.entropy_map, grain=0)
 
 
 def schedule_by_hand(derivative, kappa=6):
@@ -54,7 +56,7 @@ def linear_network(width):
 )
 def test_a_linear_network_gets_its_exact_map(method, width, kappa, bound):
     network, derivative = linear_network(width)
-    found = kdviz.entropy_map(network, torch.zeros(3, 32, 32), "1", method, entropy_weight=kappa)
+    found = published(network, torch.zeros(3, 32, 32), "1", method, entropy_weight=kappa)
     exact = schedule_by_hand(derivative, kappa)
     assert exact.std() > 0.15
     assert rms(found.entropy - exact) < bound
@@ -64,9 +66,7 @@ def test_a_linear_network_gets_its_exact_map(method, width, kappa, bound):
 
 def test_the_stated_error_of_the_reference_is_its_true_error():
     network, derivative = linear_network(64)
-    maps = [
-        kdviz.entropy_map(network, torch.zeros(3, 32, 32), "1", "reference", s) for s in (0, 1, 2)
-    ]
+    maps = [published(network, torch.zeros(3, 32, 32), "1", "reference", s) for s in (0, 1, 2)]
     true = rms(np.array([found.entropy for found in maps]) - schedule_by_hand(derivative))
     assert 1 / 1.5 < rms(np.array([found.error for found in maps])) / true < 1.5
 
@@ -92,9 +92,7 @@ def test_a_feature_that_noise_only_shifts_gets_its_exact_map(method, bound):
         by_sigma = 2 * channels * (shift(sigma) * mean_abs * g + (1 - mean_abs**2) * g**2 * sigma)
         return by_sigma / d(np.full((16, 16), 0.01))
 
-    found = kdviz.entropy_map(
-        nn.Sequential(Rectifier()), torch.zeros(channels, 16, 16), "0", method
-    )
+    found = published(nn.Sequential(Rectifier()), torch.zeros(channels, 16, 16), "0", method)
     assert rms(found.entropy - schedule_by_hand(derivative)) < bound
 
 
@@ -104,14 +102,14 @@ def test_converged_meets_the_closed_form(width):
     network, derivative = linear_network(width)
     a_over_delta2 = derivative(np.ones((16, 16))) / 2
     exact = 0.5 * np.log(1.5 / 256 / a_over_delta2 * 2 * math.pi * math.e)
-    found = kdviz.entropy_map(network, torch.zeros(3, 32, 32), "1", "converged")
+    found = published(network, torch.zeros(3, 32, 32), "1", "converged")
     assert found.reached and exact.std() > 0.4
     assert rms(found.entropy - exact) < min(0.06, 2 * found.error)
 
 
 def test_converged_gives_all_noise_to_cells_that_the_feature_ignores():
     half = nn.Sequential(nn.ZeroPad2d((0, -8, 0, 0)))
-    found = kdviz.entropy_map(half, torch.zeros(3, 16, 16), "0", "converged").entropy
+    found = published(half, torch.zeros(3, 16, 16), "0", "converged").entropy
     sigma = np.exp(found) / math.sqrt(2 * math.pi * math.e)
     assert sigma[:, 8:] == pytest.approx(1, abs=0.02)
     assert sigma[:, :8] == pytest.approx(0.01 * math.sqrt(1.5), rel=0.04)
@@ -119,15 +117,14 @@ def test_converged_gives_all_noise_to_cells_that_the_feature_ignores():
 
 def test_a_hard_case_gets_more_work():
     easy, hard = (
-        kdviz.entropy_map(linear_network(width)[0], torch.zeros(3, 32, 32), "1")
-        for width in (512, 1)
+        published(linear_network(width)[0], torch.zeros(3, 32, 32), "1") for width in (512, 1)
     )
     assert hard.passes > 1.3 * easy.passes
 
 
 def test_a_map_that_never_reaches_the_mean_is_flagged():
     network, _ = linear_network(64)
-    found = kdviz.entropy_map(network, torch.zeros(3, 32, 32), "1", entropy_weight=1)
+    found = published(network, torch.zeros(3, 32, 32), "1", entropy_weight=1)
     assert not found.reached
     assert found.entropy.mean() < -2.9
 
@@ -140,6 +137,7 @@ def test_fast_meets_an_independent_run_on_a_real_photo(name):
     ran = kdviz_command(
         *("map", REFERENCES / case["image"], "--model", case["model"]),
         *("--layer", case["layer"], "--size", case["size"], "--json"),
+        *("--preset", "imagenet", "--fit", "squeeze", "--grain", 0),
     )
     if "Cannot download" in ran.err:
         unavailable("the pretrained ResNet-18 cannot be downloaded")
@@ -155,6 +153,6 @@ def test_the_gpu_is_chosen_and_gives_the_exact_map(method):
         pytest.skip("no GPU")
     assert choose_device().type != "cpu"
     network, derivative = linear_network(512)
-    found = kdviz.entropy_map(network, torch.zeros(3, 32, 32), "1", method)
+    found = published(network, torch.zeros(3, 32, 32), "1", method)
     assert rms(found.entropy - schedule_by_hand(derivative)) < 0.03
     assert network[1].weight.device.type == "cpu"

@@ -10,7 +10,7 @@ from kdviz.files.access import read_text, within
 from kdviz.files.paths import MANIFEST, user_folder
 from kdviz.networks.names import ModelName
 from kdviz.study import authoring
-from kdviz.study.manifest import Manifest, NetworkSpec, Role, read_manifest
+from kdviz.study.manifest import USUAL_LIMIT, Manifest, NetworkSpec, Role, read_manifest
 from kdviz.study.parsing import Settings, spelt
 from kdviz.study.staging import Staging
 
@@ -52,7 +52,7 @@ class ImageSettings:
     labels: str = ""
     foreground: str | None = None
     crop: float | None = None
-    limit: int | None = authoring.USUAL_LIMIT
+    limit: int | None = USUAL_LIMIT
 
 
 @dataclass(kw_only=True, eq=False)

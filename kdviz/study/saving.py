@@ -111,8 +111,8 @@ def _entry(
     relations, saved = Relations.checked(values, "its settings"), network.saved
     if saved and network.files == network.as_saved:
         saved = saved.changed(**relations.model_dump())
-        # Other photos may have classes that the earlier ones did not tell.
-        if isinstance(found, Candidate) and found.assumed and not saved.classes:
+        is_open = saved.classes_assumed or not saved.classes
+        if is_open and isinstance(found, Candidate) and found.assumed:  # the photos may be others
             return saved.changed(classes=found.classes, classes_assumed=True)
         return saved
     if isinstance(found, KdvizError):

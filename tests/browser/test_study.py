@@ -45,6 +45,8 @@ def give_architecture(page, name, factory):
     expect(card(page, name).get_by_role("alert")).to_contain_text("FILE.py:FUNCTION")
     card(page, name).get_by_text("Architecture and input").click()
     pick(page, card(page, name).get_by_role("combobox", name="Architecture"), factory)
+    expect(card(page, name)).to_contain_text("No file states the fit")
+    pick(page, card(page, name).get_by_role("combobox", name="Which one?"), "preset imagenet")
     expect(card(page, name)).to_contain_text("Size: 32 px")
 
 
