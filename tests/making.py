@@ -13,6 +13,7 @@ import torch
 from PIL import Image
 
 from kdviz.cli import main
+from kdviz.measure.planning import plan
 
 FACTORY = """
 from collections import OrderedDict
@@ -147,3 +148,7 @@ def measured(folder):
     ran = kdviz_command("measure", folder, "--allow-code")
     assert ran.code == 0, ran.err
     return ran
+
+
+def plan_of(study):
+    return plan(study, study.scope())

@@ -74,13 +74,19 @@ def test_a_pruned_parallel_network_with_plain_tensors_moves_whole_and_is_left_as
 
 def test_where_a_group_of_photos_does_not_fit_a_smaller_one_is_measured(study):
     make_photos(study / "photos", [f"photo {n}" for n in range(6)])
-    opened = Study(study).with_grain(0.5)
+    opened = Study(study)
     teacher = opened.network("teacher")
-    task = map_task(opened, teacher, teacher.measured[0], "feature", opened.listing.photos)
+    task = map_task(
+        opened.scope(0.5).maps,
+        teacher,
+        teacher.measured[0],
+        "feature",
+        opened.scope().photos.listed,
+    )
     runner = ModelRunner("sim", [teacher.model])
     memory.limit = memory.used + 700_000
     results = runner.run(task, ignore_progress)
-    assert len(results.maps) == len(task.photos) > runner.group_size and not results.problems
+    assert results.maps == len(task.photos) > runner.group_size and not results.problems
 
 
 def test_a_study_that_was_measured_on_two_kinds_of_device_says_so(study):

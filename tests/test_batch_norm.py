@@ -80,7 +80,10 @@ def test_the_advice_holds_that_at_a_rate_of_one_only_batch_norm_learns(seed):
 
 def test_the_steps_and_the_drift_are_those_of_the_demos_student():
     demo, runner, layer = Study(DEMO), ModelRunner("cpu"), "block1.bn1"
-    student, pictures = demo.network("student"), [p.picture() for p in demo.counted[:2]]
+    student, pictures = (
+        demo.network("student"),
+        [p.picture() for p in demo.scope().photos.counted[:2]],
+    )
     found = normalising.step_through(runner, student, layer, 5, pictures, -2, 0.5, 1e-5)
     images = torch.stack([runner.input(student, picture) for picture in pictures])
     network = runner.load(student, student.measured[-1])

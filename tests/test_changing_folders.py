@@ -20,6 +20,7 @@ from kdviz.measure import runner as runner_module
 from kdviz.measure.measuring import Measuring, Wanted
 from kdviz.measure.runner import ModelRunner
 from kdviz.study import store
+from kdviz.study.results import ResultBatch
 from kdviz.study.study import Study
 from kdviz.training import checkpointing
 
@@ -85,11 +86,11 @@ def test_an_epoch_that_diverged_is_named_and_left_out(study):
 
 def test_a_photo_that_is_replaced_during_a_run_is_not_stored_under_the_old_key(study):
     opened = Study(study)
-    assert opened.photo_index.keys
+    assert opened.scope().photos
     save(picture(seed=50), study / "photos" / "one.png")
     runner = ModelRunner("cpu", [network.model for network in opened.networks.values()])
     outcome = Measuring(opened, lambda *_: None, Wanted()).on(runner)
-    assert "one.png changed while it was in use" in outcome.problems[0]
+    assert "one.png changed while it was in use" in outcome.problems[0].sentence
     save(picture(seed=0), study / "photos" / "one.png")
     assert np.isnan(kdviz.open_study(study).maps("student")[0]).all()
     assert measure(study).code == 0 and np.isfinite(kdviz.open_study(study).maps("student")).all()
@@ -116,14 +117,19 @@ def test_a_recorded_epoch_shows_whole_or_not_at_all_and_others_can_read_it(study
 
     network, folder = tiny(), study / "weights" / "student-2"
     recorder = kdviz.Recorder(
-        study, "student-2", network, architecture=f"{study / 'net.py'}:make", size=32
+        study,
+        "student-2",
+        network,
+        architecture=f"{study / 'net.py'}:make",
+        size=32,
+        preset="imagenet",
     )
     assert (folder / "epoch-000.safetensors").stat().st_mode == (
         study / "study.toml"
     ).stat().st_mode
     network.head.bias.data += 1
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(store.Store, "put_movement", killed)
+        patch.setattr(ResultBatch, "add_movement", killed)
         recorder.end_epoch()
     assert [path.name for path in folder.iterdir()] == ["epoch-000.safetensors"]
     with pytest.raises(KdvizError, match=r"study\.toml is a file"):
@@ -138,7 +144,7 @@ def test_a_second_measure_waits_and_does_no_work_twice(study):
     def run(report, on_wait=lambda: None):
         opened = Study(study)
         runner = ModelRunner("cpu", [network.model for network in opened.networks.values()])
-        outcomes.append(Measuring(opened, report, Wanted(), on_wait).on(runner).measured)
+        outcomes.append(Measuring(opened, report, Wanted(), on_wait).on(runner).maps)
 
     second = threading.Thread(target=run, args=(lambda *_: None, waiting.set))
 

@@ -11,21 +11,22 @@ from kdviz.findings.shortcut import tag_rows
 from kdviz.measure.planning import can_measure_outputs, missing_controls, plan
 from kdviz.measure.runner import ModelRunner
 from kdviz.measure.tasks import map_task
-from kdviz.study.store import FileRecord
+from kdviz.study.results import FileRecord
 from kdviz.study.study import Study
 from kdviz.training.recipe import read_recipe
 
 
 def test_every_map_is_stored_and_every_photo_credited():
     demo = Study(DEMO)
-    for study in (demo, *Study(SHORTCUT).under_every_tag()):
-        todo = plan(study)
-        assert study.grain == 0.5 and not can_measure_outputs(study)
-        assert not (todo.missing or todo.lost or todo.outdated or todo.lacks_distance)
-        assert all(study.controls(network) for network in study.networks.values())
-        assert all("https://" in photo.credit for photo in study.photos.values())
-    assert not (plan(demo.with_grain(0)).missing or missing_controls(demo.with_grain(0)))
-    assert len(demo.counted) == 20 < len(demo.photos)
+    for study in (demo, Study(SHORTCUT)):
+        for scope in study.scopes():
+            todo = plan(study, scope)
+            assert scope.maps.grain == 0.5 and not can_measure_outputs(study, scope)
+            assert not (todo.missing or todo.lost or todo.outdated or todo.lacks_distance)
+            assert not missing_controls(study, scope)
+            assert all("https://" in photo.credit for photo in scope.photos)
+    assert not plan(demo, demo.scope(0)).missing
+    assert len(demo.scope().photos.counted) == 20 < len(demo.scope().photos)
     assert sum(path.stat().st_size for path in (ROOT / "assets").rglob("*")) < 35e6
 
 
@@ -34,29 +35,30 @@ def test_five_seeds_follow_the_recipe_from_the_same_weights_and_reach_78_percent
     results = kdviz.open_study(DEMO)
     assert results.networks[:3] == ["teacher", "student", "baseline"] and len(study.networks) == 11
     for name in results.networks[1:]:
-        curves = results.curves(name)
+        curves, network = results.curves(name), study.network(name)
         assert curves.epochs == learners.keep and curves.exact
-        assert study.accuracies(study.network(name))[learners.training.epochs] >= 0.78
+        assert study.results.noted_accuracies(network)[network.measured[-1]] >= 0.78
     assert np.array_equal(results.maps("student")[:, 0], results.maps("baseline")[:, 0])
-    assert {"fc1", "fc2", "fc3"} <= study.layers(study.network("student")).keys()
+    assert {"fc1", "fc2", "fc3"} <= study.results.layers(study.network("student")).keys()
 
 
 @pytest.mark.parametrize(("folder", "tag"), [(DEMO, "none"), (SHORTCUT, "wrong")])
 def test_a_stored_map_can_be_computed_again(folder, tag):
     """To within its error: another processor rounds otherwise, and may so draw other noise."""
-    study = Study(folder).with_tag(tag)
-    network, photo = study.network("student"), study.photos["sheep"]
-    place = (network, network.measured[-1], "fc1")
-    again, prediction, _ = ModelRunner("cpu").measure(
-        map_task(study, *place), photo.picture(), study.image_key(photo), ignore_progress
-    )
-    stored = study.map(study.map_key(*place), photo)
+    study, runner = Study(folder), ModelRunner("cpu")
+    scope, network = study.scope(tag=tag), study.network("student")
+    photo, last = scope.photos.named["sheep"], network.measured[-1]
+    task = map_task(scope.maps, network, last, "fc1")
+    again = runner.map_of(task, photo.picture(), photo.key, ignore_progress)
+    stored = study.results.map(task.map_key, photo)
     assert rms(again.entropy - stored.entropy) < 2 * stored.error < stored.entropy.std()
-    assert prediction.output == study.prediction(*place[:2], photo).output
+    said = study.results.prediction(network, last, photo)
+    assert runner.predict(network, last, photo.whole()).output == said.output
 
 
 def test_the_cheats_follow_the_tag_and_the_others_do_not():
-    rows = {row.network: row for row in tag_rows(Study(SHORTCUT), 0.2)}
+    study = Study(SHORTCUT)
+    rows = {row.network: row for row in tag_rows(study, study.scope(), 0.2)}
     for name in ("student", "baseline"):
         assert (
             rows[name].accuracy["right"] - rows[name].accuracy["wrong"]
@@ -75,10 +77,10 @@ def test_the_cheats_follow_the_tag_and_the_others_do_not():
 
 def test_a_mark_holds_under_every_tag():
     study = Study(SHORTCUT)
-    study.edit_foreground(study.photos["dog"], left_half())
-    for tagged in study.under_every_tag():
-        assert tagged.foreground(tagged.photos["dog"]).sum() == 128
-    assert len({tagged.image_key(tagged.photos["dog"]) for tagged in study.under_every_tag()}) == 3
+    study.foregrounds.edit(study.scope().photos.named["dog"], left_half())
+    dogs = [scope.photos.named["dog"] for scope in study.scopes()]
+    assert [study.foregrounds.cells(dog).sum() for dog in dogs] == [128, 128, 128]
+    assert len({dog.key for dog in dogs}) == 3
 
 
 def test_what_a_user_stored_with_the_released_demo_is_kept_and_does_not_confuse_this_one():
@@ -87,8 +89,8 @@ def test_what_a_user_stored_with_the_released_demo_is_kept_and_does_not_confuse_
         left_half(), before.writable / "foregrounds" / "ac00bd9d1462897364e33512179c6a50.png"
     )  # the release's key of the dog
     released = (f"weights/student/epoch-{epoch:03}.safetensors" for epoch in (0, 2, 10, 96))
-    before.store.put_files({path: FileRecord(1309212, 1, path) for path in released})
+    before.results.put_files({path: FileRecord(1309212, 1, path) for path in released})
     for _ in range(2):
         study = Study(DEMO)
         assert study.network("student").series == before.network("student").series
-        assert study.foreground(study.photos["dog"]).sum() == 128
+        assert study.foregrounds.cells(study.scope().photos.named["dog"]).sum() == 128

@@ -13,14 +13,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from making import edit, kdviz_command, left_half, make_photos, measured, save, tiny
+from making import edit, kdviz_command, left_half, make_photos, measured, plan_of, save, tiny
 
 import kdviz
 from kdviz import KdvizError
 from kdviz.entropy.result import ignore_progress
-from kdviz.measure import runner as runner_module
+from kdviz.measure import models, planning
 from kdviz.measure.measuring import Measuring, Wanted
-from kdviz.measure.planning import plan
 from kdviz.measure.runner import ModelRunner
 from kdviz.measure.tasks import map_task
 from kdviz.study.manifest import read_manifest, write_manifest
@@ -51,11 +50,12 @@ def measuring(pipe, home, folder, hardship=None):
     os.environ["KDVIZ_HOME"], put = home, Store.put
     torch.set_num_threads(1)
 
-    def show_user_errors(store, results):
-        put(store, results)
-        pipe.send(list(results.maps))
+    def put_and_tell(store, tables):
+        put(store, tables)
+        if maps := tables.get("maps"):
+            pipe.send([row[:2] for row in maps])
 
-    Store.put = show_user_errors
+    Store.put = put_and_tell
     if isinstance(hardship, int):
         resource.setrlimit(resource.RLIMIT_FSIZE, (hardship, hardship))
     elif hardship == "no rights" and os.getuid() == 0:
@@ -85,7 +85,7 @@ def test_measuring_killed_at_random_moments(study, tmp_path):
     undisturbed = shutil.copytree(study, tmp_path / "undisturbed")
     chance, finished, interrupted = random.Random(0), set(), 0
     for kill in range(KILLS):
-        if kill and not plan(Study(study)).missing:  # on a quick machine, start over
+        if kill and not plan_of(Study(study)).missing:  # on a quick machine, start over
             (study / "results.sqlite").unlink()
             finished.clear()
         process, pipe = started(measuring, study)
@@ -111,7 +111,7 @@ def saving(pipe, _, folder):
     pipe.send("ready")
     for turn in range(10**6):
         write_manifest(folder, manifest.changed(title="ab"[turn % 2] * 5000))
-        study.edit_foreground(study.photos["one"], left_half() ^ bool(turn % 2))
+        study.foregrounds.edit(study.scope().photos.named["one"], left_half() ^ bool(turn % 2))
 
 
 @posix
@@ -134,10 +134,10 @@ def test_saving_killed_at_random_moments(study):
 @posix
 def test_a_full_disk_while_measuring(study):
     """A cap on the size of files stands in for it."""
-    *told, ran = heard(started(measuring, study, 50_000)[1])
+    *told, ran = heard(started(measuring, study, 150_000)[1])
     finished = {key for keys in told for key in keys}
     assert ran.code == 1 and "Free some disk space" in ran.err.splitlines()[-1]
-    assert finished and finished == stored(study) and plan(Study(study)).missing
+    assert finished and finished == stored(study) and plan_of(Study(study)).missing
     assert "14 of 14" in measured(study).out
 
 
@@ -149,7 +149,7 @@ def saving_with_no_room(pipe, _, folder):
     pipe.send(len(kdviz.open_study(folder).findings()["networks"]))
     for attempt in (
         lambda: write_manifest(folder, study.manifest.changed(title="new")),
-        lambda: study.edit_foreground(study.photos["one"], left_half()),
+        lambda: study.foregrounds.edit(study.scope().photos.named["one"], left_half()),
     ):
         with pytest.raises(KdvizError) as caught:
             attempt()
@@ -176,7 +176,7 @@ def test_a_read_only_folder_is_measured_into_the_users_own(study):
         study.chmod(0o755)
     assert ran.code == 0 and "read-only" in ran.err and "14 of 14" in ran.out
     assert sorted(study.rglob("*")) == before
-    assert not plan(Study(study, read_only=True)).missing
+    assert not plan_of(Study(study, read_only=True)).missing
 
 
 @posix
@@ -195,7 +195,7 @@ def test_the_app_and_the_command_measure_one_study_at_once(study):
     *_, ran = heard(pipe)
     process.join()
     assert ran.code == 0 and not job.error and not job.result.problems
-    assert not plan(Study(study)).missing
+    assert not plan_of(Study(study)).missing
 
 
 def allowed_runner(folder):
@@ -219,7 +219,10 @@ def test_a_checkpoint_replaced_during_a_run_is_not_stored_under_the_old_ones_nam
     opened = Study(study)
     save(tiny(77).state_dict(), study / "teacher.pt")
     outcome = Measuring(opened, lambda *_: None, Wanted()).on(allowed_runner(study))
-    assert plan(opened).missing == 2 and "changed while it was in use" in outcome.problems[0]
+    assert (
+        plan_of(opened).missing == 2
+        and "changed while it was in use" in outcome.problems[0].sentence
+    )
     assert "Measured 2 maps" in measured(study).out
 
 
@@ -233,14 +236,15 @@ def test_a_learners_checkpoint_is_read_once_for_its_outputs_and_once_for_its_map
     edit(
         study / "study.toml", 'checkpoints = "student"', 'checkpoints = "student"\nepochs = [1, 5]'
     )
-    read, original = [], runner_module.read_checkpoint
-    monkeypatch.setattr(runner_module, "read_checkpoint", lambda p: read.append(p) or original(p))
+    read, original = [], models.read_checkpoint
+    monkeypatch.setattr(models, "read_checkpoint", lambda p: read.append(p) or original(p))
+    monkeypatch.setattr(planning, "factory_checks", lambda _: [])
     kdviz_command("measure", study, "--allow-code", "--no-maps")
-    assert len(set(read)) == 1 + 2 + 6 and len(read) == len(set(read)) + 1  # the teacher twice
+    assert len(read) == len(set(read)) == 1 + 2 + 6
     read.clear()
     measured(study)
     assert len(read) == len(set(read)) == 12  # epoch 0 is shared
-    assert not plan(Study(study)).lacks_distance
+    assert not plan_of(Study(study)).lacks_distance
 
 
 def test_in_a_shared_batch_a_photo_with_no_map_does_not_take_the_others_with_it(study):
@@ -248,9 +252,11 @@ def test_in_a_shared_batch_a_photo_with_no_map_does_not_take_the_others_with_it(
     save(np.zeros((48, 64, 3), np.uint8), study / "photos" / "black.png")
     opened, runner = Study(study), allowed_runner(study)
     runner.group_size, teacher = 8, opened.network("teacher")
-    task = map_task(opened, teacher, teacher.measured[0], "feature", opened.listing.photos)
+    task = map_task(
+        opened.scope().maps, teacher, teacher.measured[0], "feature", opened.scope().photos.listed
+    )
     results = runner.run(task, ignore_progress)
-    assert len(results.maps) == 2 and "black: Layer 'feature' does not move" in results.problems[0]
+    assert results.maps == 2 and "black: Layer 'feature' does not move" in str(results.problems[0])
 
 
 def test_with_no_network_the_backbone_is_reported_and_the_rest_go_on(study, monkeypatch):
@@ -266,7 +272,7 @@ def test_with_no_network_the_backbone_is_reported_and_the_rest_go_on(study, monk
     for command in ("measure", "fetch"):
         ran = kdviz_command(command, study, "--allow-code")
         assert ran.code == 1 and ran.err.count("connect to the internet") == 1
-    assert plan(Study(study)).stored == 12
+    assert plan_of(Study(study)).stored == 12
 
 
 def test_damaged_results_are_named_and_left_alone(study):

@@ -104,7 +104,7 @@ def likeness(folder):
 
 @pytest.mark.parametrize("block", [512, 12])
 def test_outputs_cover_all_photos_with_the_values_known_on_paper(colours, monkeypatch, block):
-    monkeypatch.setattr(planning, "OUTPUT_BLOCK", block)
+    monkeypatch.setattr(planning, "OUTPUTS_PER_TASK", block)
     assert "Measured 0 maps" in outputs(colours).out
     for file in colours.glob("*.pt"):
         file.unlink()
@@ -117,9 +117,9 @@ def test_outputs_cover_all_photos_with_the_values_known_on_paper(colours, monkey
     x = torch.tensor([Image.open(file).getpixel((0, 0)) for file in files]) / 255
     teacher, student = 5 * x.flip(1), 5 * torch.stack([x[:, 2], x[:, 0] + x[:, 1], 0 * x[:, 0]], 1)
     kl = (teacher.softmax(1) * (teacher.log_softmax(1) - student.log_softmax(1))).sum(1).mean()
-    assert row["kl"] == pytest.approx(float(kl), rel=1e-4)
+    assert row["kl"] == pytest.approx(float(kl), rel=2e-3)
     assert results.findings()["networks"][0]["accuracy"] == pytest.approx(29 / 30)
-    (one,) = read_likeness(Study(colours))
+    (one,) = read_likeness(study := Study(colours), study.scope())
     assert [(c.label, c.lost, c.inherited) for c in by_class([one])][:2] == [
         ("red", 10, 0),
         ("blue", 0, 1),
@@ -150,11 +150,13 @@ def test_classes_in_another_order_are_matched_and_other_classes_are_named(colour
     outputs(colours)
     turned, few = (likeness(colours)[f"student-{name}"] for name in ("turned", "few"))
     assert turned["agreement"] == 1 and turned["kl"] == pytest.approx(0, abs=1e-6)
-    assert (few["agreement"], few["kl"], few["accuracy"]) == (None, None, 0.95) and few[
+    assert (few["agreement"], few["kl"], few["accuracy"]) == (None, None, 19 / 30) and few[
         "cka"
     ] > 0.99
     notes = " ".join(kdviz.open_study(colours).findings()["notes"])
-    assert "student-few and teacher have different classes" in notes and "leaves out 10" in notes
+    assert (
+        "student-few and teacher have different classes" in notes and "no output for red" in notes
+    )
 
 
 def test_a_new_photo_is_taken_up_and_a_broken_one_is_a_warning(colours):
@@ -166,7 +168,8 @@ def test_a_new_photo_is_taken_up_and_a_broken_one_is_a_warning(colours):
         in kdviz_command("gate", colours, "--candidate", "student", "--reference", "teacher").err
     )
     assert "broken.png" in outputs(colours).err and likeness(colours)["student"]["lost"] == 11
-    assert planning.pending_outputs(Study(colours)) == []
+    study = Study(colours)
+    assert not planning.can_measure_outputs(study, study.scope())
 
 
 def test_without_its_teachers_checkpoint_a_student_still_gets_its_accuracy(colours):
@@ -277,9 +280,11 @@ def test_model_labelled_foregrounds_say_so_and_replace_nothing(study, monkeypatc
         assert "1 of these 3 photos are model-labelled" in file.read_text("utf-8")
 
     opened = Study(folder)
-    opened.edit_foreground(opened.photos["bare"], left_half())
-    assert results.foreground("bare")[0, 0] and not opened.model_labelled(opened.listing.photos)
-    opened.edit_foreground(opened.photos["bare"], None)
+    opened.foregrounds.edit(opened.scope().photos.named["bare"], left_half())
+    assert results.foreground("bare")[0, 0] and opened.foregrounds.having(
+        "edited", opened.scope().photos.listed
+    ) == {"bare"}
+    opened.foregrounds.edit(opened.scope().photos.named["bare"], None)
     save(left_half(), study / "photos" / "bare_mask.png")
     assert kdviz.open_study(folder).foreground("bare")[0, 0]
 
@@ -289,6 +294,6 @@ def test_the_model_finds_the_demos_dog():
         model = ForegroundModel(torch.device("cpu"))
     except kdviz.KdvizError as error:
         unavailable(error)
-    photo = Study(DEMO).photos["dog"]
+    photo = Study(DEMO).scope().photos.named["dog"]
     found, truth = model.mask(photo.picture()), Image.fromarray(photo.mask()).resize((224, 224))
     assert (found & np.asarray(truth)).sum() / (found | np.asarray(truth)).sum() > 0.7

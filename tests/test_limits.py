@@ -151,7 +151,7 @@ def test_other_links_out_of_the_study_are_not_written_through(study, tmp_path):
     opened, before = Study(study), (outside / "own.toml").read_bytes()
     for mask in (left_half(), None):
         with pytest.raises(KdvizError, match="leads out of its study"):
-            opened.edit_foreground(opened.photos["one"], mask)
+            opened.foregrounds.edit(opened.scope().photos.named["one"], mask)
     write_manifest(study, opened.manifest.changed(title="new"))
     assert [path.read_bytes() for path in outside.iterdir()] == [before]
 

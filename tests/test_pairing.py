@@ -49,7 +49,9 @@ def test_layers_are_matched_by_name_or_declaration_and_never_by_place(student, b
 
 
 def gallery_at(folder, layer):
-    return read_gallery(study := Study(folder), layer, study.listing.photos)
+    return read_gallery(
+        study := Study(folder), study.scope().maps, layer, study.scope().photos.listed
+    )
 
 
 def test_gallery_and_findings_show_the_layer_that_they_name(study):
@@ -76,7 +78,7 @@ def test_a_photo_that_never_has_a_concept_has_no_peak():
     never = (curves.n_fg == 0).all(axis=1)
     assert 0 < never.sum() < len(never)
     assert np.array_equal(np.isnan(curves.peak_distance), never)
-    counted = [photo.label is not None for photo in Study(DEMO).photos.values()]
+    counted = [photo.label is not None for photo in Study(DEMO).scope().photos.named.values()]
     student = results.findings(b=0.5)["networks"][1]
     peaks = curves.distance[curves.n_fg.argmax(axis=1)][~never & counted]
     assert student["d_mean"] == pytest.approx(peaks.mean())
@@ -181,7 +183,9 @@ def test_a_short_run_cuts_only_its_own_comparison(study):
     assert [row["epochs"] for row in after["pairs"][4:]] == [[0, 1], [0, 1]]
     assert "short and baseline are compared on the epochs that they share: 0, 1." in after["notes"]
     layers = [(opened.network(name), "feature") for name in ("student", "short")]
-    whole, short = histories_of(opened, layers, opened.photos["one"], 0.2)
+    whole, short = histories_of(
+        opened, opened.scope().maps, layers, opened.scope().photos.named["one"], 0.2
+    )
     assert (whole.epochs, short.epochs) == ([0, 1, 2], [0, 1, 1])
     assert whole.n_fg.tolist() == kdviz.open_study(study).curves("student").n_fg[0].tolist()
 

@@ -10,12 +10,12 @@ from contextlib import closing
 import numpy as np
 import pytest
 import torch
-from making import edit, kdviz_command, left_half, measured, picture, save, tiny
+from making import edit, kdviz_command, left_half, measured, picture, plan_of, save, tiny
 
 import kdviz
 from kdviz import KdvizError
 from kdviz.entropy.result import SOLVER_VERSIONS
-from kdviz.measure.planning import pending_tasks, plan
+from kdviz.measure.planning import pending_maps
 from kdviz.measure.tasks import MapTask
 from kdviz.study import fingerprints
 from kdviz.study.manifest import read_manifest, write_manifest
@@ -37,8 +37,9 @@ def full(original, tmp_path):
 
 
 def missing(folder):
-    wanted = [task for task in pending_tasks(Study(folder)) if isinstance(task, MapTask)]
-    return {(e.network.name, e.checkpoint.epoch, p.name) for e in wanted for p in e.photos.values()}
+    study = Study(folder)
+    wanted = [task for task in pending_maps(study, study.scope()) if isinstance(task, MapTask)]
+    return {(e.network.name, e.checkpoint.epoch, p.name) for e in wanted for p in e.photos}
 
 
 def test_a_moved_study_has_every_map_and_measures_none_again(full):
@@ -51,7 +52,7 @@ def test_a_stored_map_is_the_one_that_entropy_map_gives(full):
     image = torch.from_numpy(normalise(picture(seed=1), 32, IMAGENET_MEAN, IMAGENET_STD))
     results = kdviz.open_study(full)
     assert (results.photos, results.epochs("student")) == (["one", "two"], [0, 1, 2])
-    direct = kdviz.entropy_map(tiny(1), image, "feature").entropy
+    direct = kdviz.entropy_map(tiny(1), image, "feature", grain=0).entropy
     assert results.maps("student")[1, 1] == pytest.approx(direct, abs=1e-5)
 
 
@@ -151,18 +152,18 @@ def test_names_b_and_masks_do_not(full):
 def test_an_edited_foreground_is_saved_and_computes_nothing(full):
     study = Study(full)
     before = kdviz.open_study(full).foreground("one")
-    study.edit_foreground(study.photos["one"], ~left_half())
+    study.foregrounds.edit(study.scope().photos.named["one"], ~left_half())
     assert np.array_equal(kdviz.open_study(full).foreground("one"), ~before)
     assert not missing(full)
-    study.edit_foreground(study.photos["one"], None)
+    study.foregrounds.edit(study.scope().photos.named["one"], None)
     assert np.array_equal(kdviz.open_study(full).foreground("one"), before)
 
 
 def test_edits_are_no_photos_where_the_study_lies_among_them(study):
     edit(study / "study.toml", '"photos"', '"."')
     opened = Study(study)
-    opened.edit_foreground(opened.listing.photos[0], left_half())
-    assert Study(study).photos.keys() == opened.photos.keys()
+    opened.foregrounds.edit(opened.scope().photos.listed[0], left_half())
+    assert Study(study).scope().photos.named.keys() == opened.scope().photos.named.keys()
 
 
 def test_opening_again_reads_no_checkpoint(full, monkeypatch):
@@ -186,7 +187,7 @@ def test_old_maps_still_show_after_a_solver_upgrade_and_can_be_renewed(full, mon
     assert findings["networks"][1]["photos"] == 2 and "--refresh" in findings["notes"][0]
     assert "Measured 0 maps" in measured(full).out
     assert kdviz_command("measure", full, "--allow-code", "--refresh").code == 0
-    assert not plan(Study(full)).outdated
+    assert not plan_of(Study(full)).outdated
 
 
 def test_a_factory_does_not_run_unasked(study):
@@ -212,9 +213,9 @@ def test_a_read_only_study_is_never_written(study, monkeypatch):
     before = sorted(study.rglob("*"))
     measured(study)
     opened = Study(study)
-    opened.edit_foreground(opened.photos["one"], ~left_half())
+    opened.foregrounds.edit(opened.scope().photos.named["one"], ~left_half())
     assert sorted(study.rglob("*")) == before
-    assert not missing(study) and opened.is_edited(opened.photos["one"])
+    assert not missing(study) and opened.foregrounds.having("edited", opened.scope().photos.listed)
 
 
 @pytest.mark.parametrize(

@@ -51,10 +51,10 @@ def test_a_long_name_stays_in_its_room_and_each_letter_has_its_own_shape():
 
 def test_the_live_experiments_on_the_demos_student():
     demo, runner = Study(DEMO), ModelRunner("cpu")
-    student, photo = demo.network("student"), demo.photos["dog"]
-    task = map_task(demo, student, student.measured[-1], "fc1")
-    stored = demo.map(task.map_key, photo).entropy
-    sigma = noise.grow(runner, task, photo.picture(), demo.image_key(photo), ignore_progress)
+    student, photo = demo.network("student"), demo.scope().photos.named["dog"]
+    task = map_task(demo.scope().maps, student, student.measured[-1], "fc1")
+    stored = demo.results.map(task.map_key, photo).entropy
+    sigma = noise.grow(runner, task, photo.picture(), photo.key, ignore_progress)
     assert (sigma[0] == 0.01).all() and np.log(sigma[-1]).mean() + GAUSSIAN >= -2.8
     assert np.corrcoef(np.log(sigma[-1]).ravel(), stored.ravel())[0, 1] > 0.9
 
@@ -74,7 +74,13 @@ def test_first_learned():
 
 def test_the_detour_picture_gives_rho_and_the_gif_every_epoch():
     demo = Study(DEMO)
-    (one,) = histories_of(demo, [(demo.network("student"), "fc1")], demo.photos["dog"], 0.2)
+    (one,) = histories_of(
+        demo,
+        demo.scope().maps,
+        [(demo.network("student"), "fc1")],
+        demo.scope().photos.named["dog"],
+        0.2,
+    )
     results = kdviz.open_study(DEMO)
     rho = results.curves("student").rho[results.photos.index("dog"), -1]
     assert one.kept.sum() / (one.kept.sum() + one.dropped.sum()) == pytest.approx(rho)

@@ -57,12 +57,12 @@ def test_a_cluster_gives_them_too_though_a_worker_is_killed(studies, tmp_path, m
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
         killed, put = [], Store.put
 
-        def put_and_kill(store, results):
+        def put_and_kill(store, tables):
             busy = [w.name for w in list(cluster.scheduler.workers.values()) if w.processing]
-            if results.maps and busy and not killed:
+            if tables.get("maps") and busy and not killed:
                 killed.append(cluster.workers[busy[0]].pid)
                 os.kill(killed[0], getattr(signal, "SIGKILL", signal.SIGTERM))
-            put(store, results)
+            put(store, tables)
 
         monkeypatch.setattr(Store, "put", put_and_kill)
         folder = shutil.copytree(studies[0], tmp_path / "study")

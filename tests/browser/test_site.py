@@ -83,7 +83,9 @@ def visitor(request):
 def test_the_demo_is_small_and_has_its_credits_and_no_path(site):
     text = unpacked(site)
     assert site.stat().st_size < 12e6 and str(ROOT) not in text
-    assert all(photo.credit.split(",")[0] in text for photo in Study(DEMO).photos.values())
+    assert all(
+        photo.credit.split(",")[0] in text for photo in Study(DEMO).scope().photos.named.values()
+    )
 
 
 def test_the_browser_counts_as_python_does_on_every_map(visitor, site):
@@ -111,7 +113,9 @@ def test_the_browser_counts_as_python_does_on_every_map(visitor, site):
 def test_the_player_gets_the_frames_that_the_app_gives_it(page, site):
     study = Study(DEMO)
     layers = [(study.network("student"), "fc1")]
-    ours = track_of(histories_of(study, layers, study.photos["cat"], 0.3)[0])
+    ours = track_of(
+        histories_of(study, study.scope().maps, layers, study.scope().photos.named["cat"], 0.3)[0]
+    )
     (visitor := InChromium(page)).open(site)
     theirs = visitor.read("""(({ networks, photos }) => {
       const [network, photo] = [named(networks, "student"), named(photos, "cat")];
