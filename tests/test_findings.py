@@ -18,8 +18,7 @@ from kdviz.findings.metrics import METRICS
 from kdviz.findings.report import gather
 from kdviz.findings.verdicts import Difference, difference, hypothesis
 from kdviz.reports.tables import paper_rows
-from kdviz.study.keys import key
-from kdviz.study.result_batch import ResultBatch
+from kdviz.study.results import ResultBatch
 from kdviz.study.study import Study
 
 
@@ -70,7 +69,8 @@ def test_the_papers_table_has_its_49_pairs():
 
 
 def plant(study, map_key, photo, found):
-    study.store.put(ResultBatch({(map_key, study.image_key(study.photos[photo])): found}))
+    (batch := ResultBatch()).add_map(map_key, study.scope().photos.named[photo].key, found, "cpu")
+    study.results.put(batch)
 
 
 def planted(cells, background=-2.5, foreground=None):
@@ -99,13 +99,14 @@ def worked(study):
     for network in map(opened.network, ("student", "baseline")):
         for epoch, checkpoint in enumerate(network.series):
             for photo, own in maps.items():
-                map_key = opened.map_key(network, checkpoint, "feature")
+                map_key = opened.scope().maps.key(network, checkpoint, "feature")
                 plant(opened, map_key, photo, own[epoch])
         names, weights = ["conv.weight", "feature.weight"], [c.weights for c in network.series]
         by_step = [[9, 8]] if network.name == "student" else None
+        (batch := ResultBatch()).add_parameters(network, "feature", names)
         for before, after in pairwise(weights):
-            opened.store.put_movement(before, after, Movement(names, [3, 4], [[6, 8]], by_step))
-        opened.store.put_record("w", key(network.architecture, "feature"), names)
+            batch.add_movement(before, after, Movement(names, [3, 4], [[6, 8]], by_step))
+        opened.results.put(batch)
     return study
 
 
@@ -141,7 +142,7 @@ def test_the_remeasured_rho_by_hand(worked):
         "two": planted([]),
         "zero": planted([0]),
     }.items():
-        map_key = opened.map_key(student, student.series[-1], "feature", repeat=1)
+        map_key = opened.scope().maps.repeat(1).key(student, student.series[-1], "feature")
         plant(opened, map_key, photo, again)
     assert kdviz.open_study(worked).findings()["pairs"][0]["remeasured_rho"] == (1 / 4 + 1) / 2
 
@@ -153,7 +154,7 @@ def test_noise_maps_are_measured_on_request_and_the_sweep_agrees_with_the_report
     assert kdviz_command("measure", study, "--allow-code", "--noise").code == 0
     findings = kdviz.open_study(study).findings(b=0.3)
     assert 0.3 < findings["pairs"][1]["remeasured_rho"] < 1
-    swept = gather(Study(study)).comparisons[0].sweep(0.2)[0.3]
+    swept = gather(opened := Study(study), opened.scope()).comparisons[0].sweep(0.2)[0.3]
     for row in findings["differences"]:
         assert (row["low"], row["verdict"]) == (
             swept[row["metric"]].low,

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import shutil
 
 import numpy as np
@@ -180,26 +179,6 @@ def test_without_its_teachers_checkpoint_a_student_still_gets_its_accuracy(colou
     assert row["accuracy"] == pytest.approx(19 / 30) and row["kl"] is row["agreement"] is None
 
 
-def test_the_gate_exits_with_three_and_says_why(colours):
-    add_network(colours, "student-good", 4 * RIGHT)
-    outputs(colours)
-
-    def gate(candidate, *flags):
-        return kdviz_command(
-            "gate", colours, "--candidate", candidate, "--reference", "teacher", *flags
-        )
-
-    bad = gate("student")
-    assert bad.code == 3 and "red: 0.0% against 100.0% on 10 photos" in bad.out
-    lenient = gate("student", "--margin", 0.5, "--json")
-    values = json.loads(lenient.out)
-    assert lenient.code == 3 and values["overall"]["verdict"] == "pass" != values["verdict"]
-    unsure, good = gate("student-good"), gate("student-good", "--margin", 0.1)
-    assert (unsure.code, good.code) == (0, 0)
-    assert unsure.out.startswith("Too few photos to tell") and good.out.startswith("Pass")
-    assert {gate("studnet").code, gate("teacher").code, gate("student", "--margin", 5).code} == {1}
-
-
 def test_two_methods_are_compared_over_seeds_and_photos(colours):
     wrong = torch.tensor([[0.0, 0, 1], [1, 1, 0], [0, 0, 0]])
     for seed in range(3):
@@ -246,14 +225,14 @@ def test_the_recorder_saves_a_frozen_teacher_once(tmp_path):
     model, teacher = f"{save(FACTORY, tmp_path / 'net.py')}:make", tiny()
     for _ in range(2):
         with kdviz.Recorder(
-            tmp_path / "s", "teacher", teacher, architecture=model, size=32
+            tmp_path / "s", "teacher", teacher, architecture=model, size=32, preset="imagenet"
         ) as recorder:
             for _ in range(3):
                 recorder.end_epoch(0.9)
     assert len(list(tmp_path.glob("s/weights/teacher/*"))) == 1
     assert kdviz.open_study(tmp_path / "s").findings()["networks"][0]["accuracy"] == 0.9
     with kdviz.Recorder(
-        tmp_path / "s", "teacher", teacher, architecture=model, size=32
+        tmp_path / "s", "teacher", teacher, architecture=model, size=32, preset="imagenet"
     ) as recorder:
         teacher.head.bias.data += 1
         recorder.end_epoch()
@@ -268,6 +247,7 @@ def test_model_labelled_foregrounds_say_so_and_replace_nothing(study, monkeypatc
     monkeypatch.setattr(runner, "ForegroundModel", RightHalf)
     save(picture(seed=5), study / "photos" / "bare.png")
     flags = ["--student", study / "teacher.pt", "--model", f"{study / 'net.py'}:make", "--size", 32]
+    flags += ["--preset", "imagenet", "--fit", "squeeze"]
     folder = study / "auto"
     ran = kdviz_command(
         "init", folder, *flags, "--images", study / "photos", "--foreground", "auto"

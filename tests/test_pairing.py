@@ -19,7 +19,7 @@ from kdviz.study.study import Study
 
 
 def manifest(**networks):
-    usual = {"model": "timm:resnet18", "layers": ["a"]}
+    usual = {"model": "timm:resnet18", "layers": ["a"], "size": 224, "mean": [0], "std": [1]}
     entries = {n: {"role": n.split("_")[0], **usual, **own} for n, own in networks.items()}
     return Manifest.checked({"networks": entries}, "the test")
 
@@ -89,10 +89,13 @@ def test_a_photo_that_never_has_a_concept_has_no_peak():
     )
 
 
+SQUEEZED = ("--preset", "imagenet", "--fit", "squeeze", "--size", 32)
+
+
 def init(study, *more):
     sources = [word for n in ("student", "baseline") for word in (f"--{n}", study / n)]
     model = ["--model", f"{study / 'net.py'}:make", "--images", study / "photos"]
-    return kdviz_command("init", study / "new", *sources, *model, *more)
+    return kdviz_command("init", study / "new", *sources, *model, *SQUEEZED, *more)
 
 
 def test_without_masks_there_is_no_data_and_a_warning_comes_first(study):
@@ -132,7 +135,7 @@ def test_a_second_baseline_is_named_as_ambiguous_and_can_be_chosen(study):
     ("flags", "words"),
     [
         (["--baseline-of", "student=nobody"], "no network here"),
-        (["--teacher-of", "baseline=student"], "is no student"),
+        (["--teacher-of", "baseline=student"], "only a student has partners"),
         (["--role", "student=pupil"], "'teacher', 'student', 'baseline' or 'other'"),
         (["--training-seed", "one"], "valid integer"),
     ],
@@ -159,20 +162,21 @@ def test_only_declared_repeats_are_pooled(study):
     add_student(study, "temperature-4", 'checkpoints = "baseline"\ntraining_seed = 2')
     measured(study)
     findings = kdviz.open_study(study).findings()
-    assert not findings["seeds"] and any("not pooled" in note for note in findings["notes"])
+    assert not findings["methods"] and any("not pooled" in note for note in findings["notes"])
     edit(study / "study.toml", "training_seed", 'training_method = "soft"\ntraining_seed')
-    findings = kdviz.open_study(study).findings()
-    row, first = findings["seeds"][0], findings["differences"][0]["difference"]
-    assert (row["students"], row["seeds"], row["mean"]) == ("soft", 2, first / 2) and first
+    assert not any("not pooled" in note for note in kdviz.open_study(study).findings()["notes"])
+    assert methods(read_manifest(study)) == {"soft": ["temperature-2", "temperature-4"]}
 
 
-def test_the_released_trainers_students_are_still_repeats():
-    written = {"checkpoints": "weights/student-seed4", "teacher": "teacher", "training_seed": 4}
-    student = written | {"role": "student", "baseline": "baseline-seed4"}
-    study = manifest(
-        teacher={}, **{"student-seed4": student, "baseline-seed4": {"role": "baseline"}}
+def test_the_released_trainers_students_are_still_repeats(study):
+    add_student(study, "soft-seed4", 'checkpoints = "weights/soft-seed4"\ntraining_seed = 4')
+    edit(
+        study / "study.toml",
+        "seed = 4",
+        'seed = 4\nteacher = "teacher"\nbaseline = "baseline-seed4"',
     )
-    assert training_method(study, "student-seed4") == "student"
+    edit(study / "study.toml", "networks.baseline", "networks.baseline-seed4")
+    assert training_method(read_manifest(study), "soft-seed4") == "soft"
 
 
 def test_a_short_run_cuts_only_its_own_comparison(study):

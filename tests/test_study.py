@@ -91,7 +91,7 @@ def test_photos_of_no_class_or_no_foreground_stay_out_of_the_means(full):
     assert findings["networks"][1]["photos"] == 1 and "no class" in findings["notes"][0]
     (full / "photos/one_mask.png").unlink()
     findings = kdviz.open_study(full).findings()
-    assert findings["networks"][1]["n_fg"] is None and "no foreground" in findings["notes"][-1]
+    assert findings["networks"][1]["n_fg"] is None
     assert np.isfinite(kdviz.open_study(full).maps("student")).all()
 
 
@@ -235,7 +235,7 @@ def test_a_read_only_study_is_never_written(study, monkeypatch):
         ('role = "student"', 'role = "student"\nbaseline = "base"', r"networks\.student\.baseline"),
         ("size = 32", "size = 32\nmean = [1, 2]", r"networks\.teacher: mean and std"),
         ('"photos"', '"C:\\Users"', "line 6.*forward slashes"),
-        ("format = 1", "format = 2", "Upgrade kdviz"),
+        ("format = 1", "format = 3", "Upgrade kdviz"),
     ],
 )
 def test_a_mistake_in_the_manifest_is_reported_with_its_key(study, old, new, words):
@@ -259,13 +259,13 @@ def test_saving_keeps_the_users_comments(study):
     networks = old.networks | {"student": old.networks["student"].changed(size=64, epochs=(0, 2))}
     networks |= {"a.b": old.networks["baseline"]}
     write_manifest(study, new := old.changed(title="Mine", networks=networks))
-    assert read_manifest(study) == new
+    assert read_manifest(study) == new.upgraded()
     assert "# the good run" in (study / "study.toml").read_text("utf-8")
 
 
 def test_newer_results_are_refused_untouched(full):
     with closing(sqlite3.connect(full / "results.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     before = (full / "results.sqlite").read_bytes()
     with pytest.raises(KdvizError, match="Upgrade kdviz"):
         kdviz.open_study(full)

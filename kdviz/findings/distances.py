@@ -25,10 +25,11 @@ class Distances:
 def distances(
     study: Study, network: Network, layer: str, convention: Convention = PAPER
 ) -> Distances:
-    epochs = [checkpoint.epoch for checkpoint in network.series]
+    steps = network.steps or network.series
+    epochs = [checkpoint.epoch for checkpoint in steps]
     unknown = Distances(tuple(epochs), np.full(len(epochs), np.nan))
     w = study.results.parameters(network, layer)
-    stored = (study.results.movement(a.weights, z.weights) for a, z in pairwise(network.series))
+    stored = (study.results.movement(a.weights, z.weights) for a, z in pairwise(steps))
     movements = list(filter(None, takewhile(bool, stored)))  # a new checkpoint has none yet
     if not movements or w is None:
         return unknown

@@ -50,8 +50,8 @@ class Stack:
     @property
     def distance(self) -> Floats:
         """The weight distance at each of its checkpoints."""
-        moved = self.distances
-        return moved.values[[moved.epochs.index(c.epoch) for c in self.checkpoints]]
+        known = dict(zip(self.distances.epochs, self.distances.values, strict=True))
+        return np.array([known.get(checkpoint.epoch, np.nan) for checkpoint in self.checkpoints])
 
     def count(self, b: float) -> ConceptCounts:
         return count_concepts(self.entropy, self.foreground, b, self.convention.pooled_background)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import chain, pairwise, zip_longest
 
 from kdviz.data.photos import Photo
 from kdviz.entropy.result import SOLVER_VERSIONS
@@ -204,8 +204,8 @@ def _visits(study: Study) -> Iterator[WeightDistanceTask]:
 
 
 def _backwards(network: Network) -> Sequence[WeightDistanceTask]:
-    steps = zip(network.series, [*network.series[1:], None], strict=True)
-    return [WeightDistanceTask(network, checkpoint, after) for checkpoint, after in steps][::-1]
+    after = dict(pairwise(network.steps or network.series))
+    return [WeightDistanceTask(network, c, after.get(c)) for c in reversed(network.series)]
 
 
 def _wanted_maps(

@@ -32,6 +32,7 @@ class Network:
     architecture: identifies the function that the weights are put into.
     series: every checkpoint that there is or was. measured: those that the study measures.
     newest: the last checkpoint that the run saved, or why that cannot be used.
+    steps: the checkpoints that the weight distance is summed over, where not the whole series.
     factory_key: for a factory's network, the name under which its `Signature` is stored.
     """
 
@@ -44,6 +45,7 @@ class Network:
     unit: Unit
     newest: Checkpoint | Problem
     factory_key: str | None = None
+    steps: tuple[Checkpoint, ...] | None = None
 
     def at(self, epoch: int | None) -> Checkpoint:
         """The checkpoint nearest to an epoch. A teacher stays as it is while students learn."""

@@ -144,18 +144,20 @@ class _Resolver:
     def _without_lost(self, network: Network) -> Network:
         """The network without the checkpoints that went before anything of them was stored.
 
-        One whose movements were stored stays in the series, for the weight distance.
+        The weight distance passes over one that went before its movements were stored.
         """
         absent = [c for c in network.series if not c.is_there]
         stored = self._results.having_predictions(network, absent)
         measured = tuple(c for c in network.measured if c not in absent or c in stored)
-        if not (measured and (lost := [c for c in absent if c not in measured])):
+        if not (measured and absent):
             return network
-        unknown = {
-            c
-            for a, z in pairwise(network.series)
-            if (a in lost or z in lost) and not self._results.movement(a.weights, z.weights)
-            for c in (a, z)
-        }
-        series = tuple(c for c in network.series if not (c in lost and c in unknown))
-        return replace(network, series=series, measured=measured)
+        known: dict[Checkpoint, list[bool]] = {c: [] for c in network.series}
+        for a, z in pairwise(network.series):
+            if a in absent or z in absent:
+                is_known = self._results.movement(a.weights, z.weights) is not None
+                known[a].append(is_known)
+                known[z].append(is_known)
+        skipped = [c for c in absent if not (any if c in measured else all)(known[c])]
+        steps = tuple(c for c in network.series if c not in skipped)
+        series = tuple(c for c in network.series if c in steps or c in measured)
+        return replace(network, series=series, measured=measured, steps=steps or None)
