@@ -19,7 +19,7 @@ from kdviz.findings.margins import Tally
 
 def slow_chance(tally, drop):
     """Find the likeliest chance of a gain on a grid, and add up every table that is as bad."""
-    n, lost, gained = tally
+    n, lost, gained = tally[:3]
     grid = [g / 20000 for g in range(1, 20000) if g / 20000 + drop > 0 and g / 10000 + drop < 1]
     gain = max(
         grid,

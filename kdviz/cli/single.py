@@ -103,6 +103,7 @@ def map_image(
     from kdviz.palette import scale_for
     from kdviz.study.authoring import require_input, require_names
     from kdviz.study.manifest import USUAL_B
+    from kdviz.study.trial import imagenet_orders
 
     request = require_effect(Request(method, seed, tolerance=tolerance, grain=require_grain(grain)))
     if b is not None and not mask:
@@ -126,6 +127,7 @@ def map_image(
     )
     require_input(inspection, [plain_size(whole.size[::-1])])
     names = require_names(parse_names(classes), inspection) if classes else inspection.classes
+    inspection.readout.require_certain(bool(names or imagenet_orders(inspection.readout.width)))
     spec, layer = inspection.input, layer or inspection.default_layer
     picture = viewed(whole, view := View.of([spec]))
     foreground = foreground_cells(np.asarray(viewed(marked, view))) if marked else None
@@ -156,8 +158,8 @@ def map_image(
             "method": method,
             "grain": grain,
             "seed": seed,
-            "prediction": predicted,
-            "probability": guess.probability,
+            "prediction": predicted or None,
+            "probability": guess.probability if predicted else None,
         }
         if concepts:
             values |= {
@@ -168,10 +170,8 @@ def map_image(
             }
         print(json.dumps(without_nan(values)))
     else:
-        out.print(
-            f"{inspection.model} at {layer}, {size_words(spec.size)}: "
-            f"{predicted} ({guess.probability:.0%})"
-        )
+        said = predicted and f": {predicted} ({guess.probability:.0%})"
+        out.print(f"{inspection.model} at {layer}, {size_words(spec.size)}{said}")
         out.print(
             f"Entropy in nats, give or take {result.error:.3f}. Low is information kept. "
             f"The map is measured {grain_words(grain)}."
@@ -214,9 +214,14 @@ def _load(
     if not (settings.model or weights):
         raise KdvizError("Name a network with --model, such as timm:resnet18, or with --weights.")
     from kdviz.study.authoring import load
+    from kdviz.study.study import no_maps
 
     try:
-        return load(settings, [weights] if weights else [], pretrained=pretrained)
+        network, inspection = load(settings, [weights] if weights else [], pretrained=pretrained)
     except QuestionError as error:
         asked = error.worded(lambda key, value: flag(key.replace("checkpoints", "weights"), value))
         raise KdvizError(asked) from None
+    if not inspection.layers:
+        remedy = "`kdviz init` sets its outputs against another network's."
+        raise KdvizError(f"{no_maps(str(weights or settings.model))} {remedy}")
+    return network, inspection

@@ -14,6 +14,7 @@ from kdviz.files.access import within
 from kdviz.files.digests import DIGITS, sha256
 from kdviz.findings import margins
 from kdviz.findings.margins import ClassVerdict, GateVerdict, Tally
+from kdviz.findings.neighbours import ACCURACY_DEPENDENCE, Features, feature_layers
 from kdviz.findings.predictions import Predictions, read_predictions
 from kdviz.grid import Cells
 from kdviz.networks.epochs import shards
@@ -65,6 +66,7 @@ class Gate:
 
     gaps: evidence that is missing, and without which there can be no pass.
     problems: whatever else was left out, or counted as wrong.
+    measure: "neighbour_accuracy" where either network has no classes.
     """
 
     verdict: GateVerdict
@@ -76,6 +78,7 @@ class Gate:
     classes: list[Check]
     gaps: list[Problem]
     problems: list[Problem]
+    measure: str = "accuracy"
 
 
 def gate(study: Study, candidate: str, reference: str, margin: float, class_margin: float) -> Gate:
@@ -90,13 +93,26 @@ def gate(study: Study, candidate: str, reference: str, margin: float, class_marg
     if not (photos := [photo for photo in everything if photo.label]):
         raise KdvizError("The gate needs photos with classes, such as a subfolder for each class.")
     ours, theirs = (_predictions(study, *one, photos) for one in newest)
+    measure, dependence = "accuracy", 1.0
+    if layers := feature_layers(study, (newest[0][0], newest[1][0]), (ours, theirs)):
+        measure, dependence = "neighbour_accuracy", ACCURACY_DEPENDENCE
+        ours, theirs = _by_neighbours(study, newest, layers, photos)
+    else:
+        _require_classes(candidate, ours)
+        _require_classes(reference, theirs)
+
+    def tally(rows: Cells | list[int]) -> Tally:
+        return _tally(right[rows], dependence)
 
     known, read = theirs.truth >= 0, (ours.output[:, 0] >= 0) & (theirs.output[:, 0] >= 0)
     right = np.concatenate([theirs.right, ours.right], axis=1) == 1
-    overall = _check(None, right[known & read], margin, 1)
+    overall = _check(None, right[known & read], margin, 1, dependence)
     by_class = _by_class(photos, known & read)
-    classes = [_check(c, right[rows], class_margin, len(by_class)) for c, rows in by_class.items()]
-    tallies = [_tally(right[rows]) for rows in by_class.values()]
+    classes = [
+        _check(c, right[rows], class_margin, len(by_class), dependence)
+        for c, rows in by_class.items()
+    ]
+    tallies = [tally(rows) for rows in by_class.values()]
     verdict = margins.verdict(tallies, margin, class_margin)
 
     gaps, problems = [], [*_lacking(candidate, ours, known)]
@@ -107,18 +123,27 @@ def gate(study: Study, candidate: str, reference: str, margin: float, class_marg
         problems.append(Problem("left out", "photo", unclassed[0], sentence))
     if unread := [photo.name for photo in compress(photos, known & ~read)]:
         right[~read] = True, False
-        at_worst = [_tally(right[rows]) for rows in _by_class(photos, known).values()]
+        at_worst = [tally(rows) for rows in _by_class(photos, known).values()]
         sentence = f"Photos that cannot be read are left out: {some(unread, 3)}."
         if matter := margins.verdict(at_worst, margin, class_margin) != verdict == "pass":
             sentence += " If they were lost, this would not pass. Mend them, or take them out."
         (gaps if matter else problems).append(Problem("unreadable", "photo", unread[0], sentence))
-    for problem, could_hide_a_loss in _unmatched(reference, theirs):
+    for problem, could_hide_a_loss in _alone(theirs) if layers else _unmatched(reference, theirs):
         (gaps if could_hide_a_loss else problems).append(problem)
 
     classes.sort(key=lambda one: -one.drop)
     verdict = "undecided" if gaps and verdict == "pass" else verdict
     return Gate(
-        verdict, judged[0], judged[1], margin, class_margin, overall, classes, gaps, problems
+        verdict,
+        judged[0],
+        judged[1],
+        margin,
+        class_margin,
+        overall,
+        classes,
+        gaps,
+        problems,
+        measure,
     )
 
 
@@ -167,12 +192,53 @@ def _predictions(
         )
     if (one.output < 0).all():
         raise KdvizError(f"No photo with a class can be read. {unreadable[photos[0].whole_key]}")
+    return one
+
+
+def _require_classes(name: str, one: Predictions) -> None:
     if (one.truth[one.output[:, 0] >= 0] < 0).all():
         raise KdvizError(
-            f"No photo's class is among the names of the outputs of {network.name}. "
+            f"No photo's class is among the names of the outputs of {name}. "
             "List those names as `classes` in study.toml."
         )
-    return one
+
+
+def _by_neighbours(
+    study: Study,
+    newest: Sequence[tuple[Network, Checkpoint]],
+    layers: tuple[str, str],
+    photos: Sequence[Photo],
+) -> list[Predictions]:
+    """Let each network take a photo for the class of its nearest other photo."""
+    unreadable, features = study.results.unreadable(), []
+    readable = np.array([photo.whole_key not in unreadable for photo in photos])
+    for (network, checkpoint), layer in zip(newest, layers, strict=True):
+        if not layer:
+            raise KdvizError(
+                f"{network.name} is exported and gives class scores alone, so it has no feature "
+                "to set against a network with no classes. Judge it against its float model."
+            )
+        features.append(own := Features(study.results, network, checkpoint, layer, photos))
+        if broken := [photo.name for photo in compress(photos, own.not_finite)]:
+            raise KdvizError(
+                f"The feature of {network.name} is not finite on {len(broken):,} photos: "
+                f"{some(broken, 3)}. Check its weights, its running statistics and its input."
+            )
+        if missing := int((readable & ~own.usable).sum()):
+            raise KdvizError(
+                f"{network.name} has no feature of {missing:,} of {len(photos):,} photos. "
+                "Run `kdviz measure --no-maps`."
+            )
+    predictions = [own.predictions(readable) for own in features]
+    if len(set(predictions[0].truth[readable].tolist()) - {-1}) < 2:
+        raise KdvizError("Nearest neighbours need two classes or more, with two photos each.")
+    return predictions
+
+
+def _alone(one: Predictions) -> Iterator[tuple[Problem, bool]]:
+    if names := list(compress(one.photos, one.truth < 0)):
+        sentence = f"Photos that are alone in their class are left out: {some(names, 3)}."
+        yield Problem("left out", "photo", names[0], sentence), False
 
 
 def _by_class(photos: Sequence[Photo], chosen: Cells) -> dict[str | None, list[int]]:
@@ -182,14 +248,17 @@ def _by_class(photos: Sequence[Photo], chosen: Cells) -> dict[str | None, list[i
     return rows
 
 
-def _tally(right: Cells) -> Tally:
+def _tally(right: Cells, dependence: float) -> Tally:
     """`right` is photos × 2: whether the reference gets each right, and the candidate."""
     reference, candidate = right.T
-    return Tally(len(right), int((reference > candidate).sum()), int((candidate > reference).sum()))
+    lost, gained = int((reference > candidate).sum()), int((candidate > reference).sum())
+    return Tally(len(right), lost, gained, dependence)
 
 
-def _check(label: str | None, right: Cells, margin: float, classes: int) -> Check:
-    tally = _tally(right)
+def _check(
+    label: str | None, right: Cells, margin: float, classes: int, dependence: float
+) -> Check:
+    tally = _tally(right, dependence)
     return Check(
         label,
         tally.photos,

@@ -11,6 +11,8 @@ def reasons(result: Gate) -> Iterator[str]:
     yield _headline(result)
     yield _checkpoint("Candidate", result.candidate)
     yield _checkpoint("Reference", result.reference)
+    if result.measure == "neighbour_accuracy":
+        yield "With no classes to go by, a photo is right if its nearest other photo has its class."
     yield f"Overall: {_compared(result.overall, result.margin)}"
     for one in result.classes:
         if one.verdict in ("worse", "undecided"):

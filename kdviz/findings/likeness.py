@@ -1,7 +1,8 @@
 """How like its teacher a student or a baseline is, photo by photo. None of it needs a mask."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,14 @@ from kdviz.dynamics import defined_mean
 from kdviz.errors import Problem
 from kdviz.findings.format_1 import stored_comparison
 from kdviz.findings.intervals import Interval, mean_interval, share_interval
+from kdviz.findings.neighbours import (
+    ACCURACY_DEPENDENCE,
+    SHARED_DEPENDENCE,
+    ByNeighbours,
+    compare_features,
+    feature_layers,
+    has_no_classes,
+)
 from kdviz.findings.predictions import Predictions, covered, prediction_problems, read_predictions
 from kdviz.findings.rows import LikenessRow
 from kdviz.findings.vectors import LayerCka, cka_by_photo, kl_by_photo, layer_against_layer
@@ -29,13 +38,19 @@ Change = Literal["lost", "gained", "inherited"]
 
 @dataclass(frozen=True)
 class Measure:
-    """`higher_is_closer` also holds for accuracy, where it means better."""
+    """One way of saying how like its teacher a network is.
+
+    dependence: the factor by which photos that vary together widen the variance of the mean.
+    is_accuracy: whether it is against the photos' classes, so that higher is better, not closer.
+    """
 
     title: str
     words: str
     interval: Callable[[Floats], Interval]
     bounds: tuple[float, float]
     higher_is_closer: bool = True
+    dependence: float = 1
+    is_accuracy: bool = False
 
     @property
     def is_share(self) -> bool:
@@ -45,18 +60,40 @@ class Measure:
         return self.bounded(self.interval(values))
 
     def bounded(self, span: Interval) -> Interval:
-        return Interval(*np.clip(span, *self.bounds).tolist())
+        return Interval(*np.clip(self._widened(span), *self.bounds).tolist())
 
     def bounded_difference(self, span: Interval) -> Interval:
         low, high = self.bounds
-        return Interval(*np.clip(span, low - high, high - low).tolist())
+        return Interval(*np.clip(self._widened(span), low - high, high - low).tolist())
+
+    def _widened(self, span: Interval) -> list[float]:
+        more = self.dependence**0.5 - 1
+        return [end + more * (end - span.mean) if more else end for end in span]
 
 
 MEASURES = {
-    "accuracy": Measure("Accuracy", "photos it gets right", share_interval, (0, 1)),
+    "accuracy": Measure(
+        "Accuracy", "photos it gets right", share_interval, (0, 1), is_accuracy=True
+    ),
+    "neighbour_accuracy": Measure(
+        "Neighbour accuracy",
+        "photos whose nearest other photo has their class",
+        share_interval,
+        (0, 1),
+        dependence=ACCURACY_DEPENDENCE,
+        is_accuracy=True,
+    ),
     "agreement": Measure("Agreement", "same top class as the teacher", share_interval, (0, 1)),
     "kl": Measure("KL", "nats from the teacher's probabilities", mean_interval, (0, np.inf), False),
     "cka": Measure("CKA", "likeness of the features, up to 1", mean_interval, (-1, 1)),
+    "cosine": Measure("Cosine", "between its feature and the teacher's", mean_interval, (-1, 1)),
+    "shared_neighbours": Measure(
+        "Shared neighbours",
+        "share of a photo's ten nearest that the teacher has too",
+        mean_interval,
+        (0, 1),
+        dependence=SHARED_DEPENDENCE,
+    ),
     "map_likeness": Measure("Map likeness", "correlation of the maps", mean_interval, (-1, 1)),
 }
 CHANGES: dict[Change, str] = {
@@ -76,6 +113,7 @@ class Likeness:
         teacher's maps of other photos, which the centre and the architecture give for free.
     changes: for each of `CHANGES`, 1 or 0 for each photo at the last epoch. It is NaN where either
         network cannot be judged and, for `inherited`, where the teacher made no mistake.
+    by_neighbours: where either network has no classes. `changes` then go by its predictions.
     """
 
     network: Network
@@ -88,6 +126,17 @@ class Likeness:
     values: dict[str, Floats]
     changes: dict[Change, Floats]
     layer_cka: LayerCka | None
+    by_neighbours: ByNeighbours | None = None
+
+    def curve(self, measure: str) -> Floats:
+        """A measure's values, photos × epochs, in which epochs compare with one another."""
+        own = self.by_neighbours.curves if self.by_neighbours else {}
+        return own.get(measure, self.values[measure])
+
+    @property
+    def teacher_neighbour_accuracy(self) -> float:
+        own = self.by_neighbours
+        return float(defined_mean(own.predictions[1].right[:, -1])) if own else np.nan
 
 
 def read_likeness(study: Study, scope: Scope, every_epoch: bool = False) -> list[Likeness]:
@@ -125,15 +174,20 @@ def likeness_of(
         for column, checkpoint in enumerate(checkpoints):
             logs = results.log_probabilities(network, checkpoint, photos)
             values["kl"][:, column] = kl_by_photo(targets, logs, order)
+    matched, by_neighbours = layers, None
+    put_out = feature_layers(study, (network, teacher), (ours, theirs))
+    if put_out and all(put_out):
+        by_neighbours = compare_features(results, photo_set, network, checkpoints, teacher, put_out)
+        layers, values = matched or put_out, values | by_neighbours.values
     if layers:
         targets = results.features(teacher, taught, layers[1], photos)
         for column, checkpoint in enumerate(checkpoints):
             features = results.features(network, checkpoint, layers[0], photos)
             values["cka"][:, column] = cka_by_photo(features, targets, photos)
-
+    if matched:
         sampled = [row for row, photo in enumerate(photos) if photo.name in scope.photos.named]
-        keys = [scope.maps.key(teacher, taught, layers[1])]
-        keys += [scope.maps.key(network, checkpoint, layers[0]) for checkpoint in checkpoints]
+        keys = [scope.maps.key(teacher, taught, matched[1])]
+        keys += [scope.maps.key(network, checkpoint, matched[0]) for checkpoint in checkpoints]
         stored = results.maps(keys, [photos[row] for row in sampled])
         unlike = stored.flagged | (stored.version != stored.version[:, :1])
         maps = np.where(unlike[..., None, None], np.nan, stored.entropy).swapaxes(0, 1)
@@ -156,9 +210,19 @@ def likeness_of(
             values["cka"][:, column] = similarity.cka(*old.hsic[:, rows])
             pictured = pictured or (old.layer_cka and LayerCka(*old.layer_cka))
     same_classes = order is not None or not (ours.outputs and theirs.outputs)
-    changes = _changes(ours, theirs)
+    changes = _changes(*(by_neighbours.predictions if by_neighbours else (ours, theirs)))
     return Likeness(
-        network, teacher, layers, photos, ours, theirs, same_classes, values, changes, pictured
+        network,
+        teacher,
+        layers,
+        photos,
+        ours,
+        theirs,
+        same_classes,
+        values,
+        changes,
+        pictured,
+        by_neighbours,
     )
 
 
@@ -212,7 +276,7 @@ def likeness_row(one: Likeness) -> LikenessRow:
         map_photos=int(np.isfinite(last["map_likeness"]).sum()),
         teacher_accuracy=float(defined_mean(one.theirs.right[:, -1])),
         teacher_mistakes=int(np.isfinite(one.changes["inherited"]).sum()),
-        **columns,
+        **{name: value for name, value in columns.items() if name in LikenessRow.__annotations__},
     )
 
 
@@ -255,11 +319,7 @@ def likeness_problems(every: Sequence[Likeness]) -> list[Problem]:
                 f"{one.theirs.outputs:,}), so agreement and KL are undefined."
             )
             problems.append(Problem("not comparable", "network", name, sentence))
-        if one.layers is None:
-            sentence = (
-                f"No layer of {name} matches one of {teacher}, so it has no CKA or map likeness."
-            )
-            problems.append(Problem("unmatched", "network", name, sentence))
+        problems += _feature_problems(one)
         for who, own in ((name, one.ours), (teacher, one.theirs)):
             if ((own.output[:, -1] < 0) & ~own.not_finite[:, -1]).any():
                 sentence = (
@@ -269,3 +329,29 @@ def likeness_problems(every: Sequence[Likeness]) -> list[Problem]:
                 problems.append(Problem("not measured", "study", "", sentence))
             problems += prediction_problems(who, own)
     return list(dict.fromkeys(problems))
+
+
+def _feature_problems(one: Likeness) -> Iterator[Problem]:
+    """Why two networks are compared by their features alone, or not by those at all."""
+    name, teacher = names = one.network.name, one.teacher.name
+    if without := [*compress(names, map(has_no_classes, (one.ours, one.theirs)))]:
+        sentence = (
+            f"{' and '.join(without)} {'have' if without[1:] else 'has'} no classes, so there is "
+            "no agreement and no KL."
+        )
+        if np.isfinite(one.changes["lost"]).any():
+            sentence += " A photo is lost or gained by the class of its nearest other photo."
+        yield Problem("remark", "network", without[0], sentence)
+    if one.by_neighbours:
+        for who, own in zip(names, one.by_neighbours.predictions, strict=True):
+            if count := int(own.not_finite.sum()):
+                sentence = f"The feature of {who} is not finite on {count:,} photos"
+                yield Problem("not finite", "checkpoint", who, f"{sentence}, which are not scored.")
+    if one.layers is None:
+        sentence = f"No layer of {name} matches one of {teacher}, so it has no CKA or map likeness."
+        for network in (n for n in (one.network, one.teacher) if not n.spec.layers):
+            sentence = (
+                f"{network.name} is an exported network, which gives only its outputs. So there is "
+                "no CKA and no map likeness."
+            )
+        yield Problem("unmatched", "network", name, sentence)

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import bdtr, bdtrc
+from scipy.special import bdtr, bdtrc, ndtr, ndtri
 
 GateVerdict = Literal["pass", "worse", "undecided"]
 ClassVerdict = Literal["pass", "worse", "undecided", "too few photos"]
@@ -23,11 +23,15 @@ WORSE_LEVEL = 0.025  # the chance of a false "worse" overall, and again for all 
 
 
 class Tally(NamedTuple):
-    """These count the photos, and those that only the reference or only the candidate has right."""
+    """These count the photos, and those that only the reference or only the candidate has right.
+
+    dependence: the factor by which photos that vary together widen the variance of the drop.
+    """
 
     photos: int
     lost: int
     gained: int
+    dependence: float = 1
 
     @property
     def drop(self) -> float:
@@ -35,7 +39,7 @@ class Tally(NamedTuple):
 
     @property
     def reversed(self) -> "Tally":
-        return Tally(self.photos, self.gained, self.lost)
+        return Tally(self.photos, self.gained, self.lost, self.dependence)
 
 
 @lru_cache(maxsize=2**16)
@@ -57,7 +61,10 @@ def chance_of_as_much(tally: Tally, drop: float) -> float:
     differ = np.arange(fewest, most + 1)
     weights = np.diff(bdtr(differ, n, differing), prepend=0)
     too_few = (differ + tally.lost - tally.gained - 1) // 2
-    return float(weights @ bdtrc(too_few.clip(-1, differ), differ, losing))
+    chance = float(weights @ bdtrc(too_few.clip(-1, differ), differ, losing))
+    if tally.dependence == 1:
+        return chance
+    return float(ndtr(ndtri(min(1, max(0, chance))) / math.sqrt(tally.dependence)))
 
 
 def is_above(tally: Tally, drop: float, level: float) -> bool:
@@ -105,7 +112,8 @@ def class_verdict(tally: Tally, margin: float, classes: int) -> ClassVerdict:
 
 
 def total(classes: Sequence[Tally]) -> Tally:
-    return Tally(*map(sum, zip(*classes, strict=True)))
+    photos, lost, gained, dependence = zip(*classes, strict=True)
+    return Tally(sum(photos), sum(lost), sum(gained), max(dependence))
 
 
 def verdict(classes: Sequence[Tally], margin: float, class_margin: float) -> GateVerdict:

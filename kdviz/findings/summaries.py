@@ -9,6 +9,7 @@ from kdviz.errors import some
 from kdviz.findings.intervals import Interval, crossed_interval
 from kdviz.findings.likeness import MEASURES, Likeness
 from kdviz.findings.methods import method_runs
+from kdviz.grid import Floats
 from kdviz.study.study import Study
 
 
@@ -53,12 +54,14 @@ def groups(study: Study, likeness: Sequence[Likeness]) -> list[Group]:
 def _group(name: str, runs: list[Likeness]) -> Group:
     epochs = [e for e in runs[0].ours.epochs if all(e in one.ours.epochs for one in runs)]
 
-    def interval(value: str, columns: Sequence[int]) -> Interval:
+    def interval(value: str, every: Sequence[Floats], columns: Sequence[int]) -> Interval:
         measure = MEASURES.get(value, MEASURES["map_likeness"])
-        values = np.stack([one.values[value][:, c] for one, c in zip(runs, columns, strict=True)])
+        values = np.stack([own[:, column] for own, column in zip(every, columns, strict=True)])
         return measure.bounded(crossed_interval([values])) if runs[1:] else measure.of(values[0])
 
     at = [[one.ours.epochs.index(epoch) for one in runs] for epoch in epochs]
-    curves = {value: [interval(value, columns) for columns in at] for value in MEASURES}
-    last = {value: interval(value, [-1] * len(runs)) for value in runs[0].values}
+    curves = {m: [interval(m, [one.curve(m) for one in runs], c) for c in at] for m in MEASURES}
+    last = {
+        m: interval(m, [one.values[m] for one in runs], [-1] * len(runs)) for m in runs[0].values
+    }
     return Group(name, runs, epochs, curves, last)

@@ -71,7 +71,7 @@ def likeness_page(study: Study, chosen: Scope, every: Sequence[Likeness]) -> lis
     scope = study_scope(study, chosen) if has_maps else study_scope(study, chosen).of_outputs
     last = scope.at(one.network.measured[-1] for one in every)
     compared = [row for pair in method_pairs(study) for row in likeness_rows(pair, every)]
-    curves, words = with_photos(scope, _photo_counts(every, measures))
+    curves, words = with_photos(scope, _photo_counts(every, measures, of_curves=True))
     draw = partial(measures_figure, named, measures)
     return present(
         *(Sentence(problem.sentence) for problem in likeness_problems(every)),
@@ -90,10 +90,13 @@ def likeness_page(study: Study, chosen: Scope, every: Sequence[Likeness]) -> lis
 
 
 def _photo_counts(
-    every: Sequence[Likeness], measures: Mapping[str, Measure]
+    every: Sequence[Likeness], measures: Mapping[str, Measure], of_curves: bool = False
 ) -> list[tuple[str, int]]:
     return [
-        (measure.title, int(np.isfinite(one.values[name][:, -1]).sum()))
+        (
+            measure.title,
+            int(np.isfinite((one.curve(name) if of_curves else one.values[name])[:, -1]).sum()),
+        )
         for name, measure in measures.items()
         for one in every
     ]
@@ -115,7 +118,7 @@ def _leaders(every: Sequence[Group]) -> str:
     for name, measure in MEASURES.items():
         known = [(g.last[name], g.name) for g in every if not math.isnan(g.last[name].mean)]
         known.sort(key=lambda entry: entry[0].mean, reverse=measure.higher_is_closer)
-        if name != "accuracy" and len({round(span.mean, 3) for span, _ in known}) > 1:
+        if not measure.is_accuracy and len({round(span.mean, 3) for span, _ in known}) > 1:
             (first, leader), (second, _) = known[:2]
             title = measure.title if measure.title.isupper() else measure.title.lower()
             leads.setdefault(leader, []).append(title)
@@ -139,10 +142,12 @@ def _summary(named: Sequence[Group], measures: Mapping[str, Measure], scope: Num
     taught = {
         one.teacher.name: percent(float(defined_mean(one.theirs.right[:, -1]))) for one in every
     }
+    nearest = {one.teacher.name: percent(one.teacher_neighbour_accuracy) for one in every}
     has_baseline = any(group.role == "baseline" for group in named)
     words = [
         f"{fewer}Ranges are 95% intervals.",
         *(f"The accuracy of {name} is {own}." for name, own in taught.items() if own != BLANK),
+        *(f"The neighbour accuracy of {n} is {own}." for n, own in nearest.items() if own != BLANK),
         *(group.note for group in named),
         has_baseline and FOR_FREE + (f" {OTHER_MAPS}" if "map_likeness" in measures else ""),
         OVER_SEEDS if len(named) < len(every) else ONE_SAMPLE,

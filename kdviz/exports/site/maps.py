@@ -21,7 +21,7 @@ from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.pairing import partner
 from kdviz.study.privacy import for_others
 from kdviz.study.scope import MapSpec
-from kdviz.study.study import Study
+from kdviz.study.study import Study, no_maps
 
 SIDE, SMALL_SIDE = 560, 280  # pixels of a photo, and of one that is there for a link alone
 
@@ -68,6 +68,7 @@ def networks_of(
             "colour": ROLES[network.spec.role],
             "aspect": aspect(network),
             "unit": network.unit,
+            "noMaps": None if network.spec.layers else no_maps(name).sentence,
             "epochs": [checkpoint.epoch for checkpoint in network.measured],
             "teacher": partner(study.manifest, name, "teacher"),
             "baseline": partner(study.manifest, name, "baseline"),

@@ -53,7 +53,7 @@ function drawPhotos(place, variant) {
   place.append(
     el("div", { class: "widgets" }, ...fields.splice(before)),
     aside(`${words}: ${count}${photos.length < count ? `, of which this file holds ${photos.length}` : ""}`),
-    ...(photos.length ? cards(photos, shown, layer, threshold(), (photo) => photo.label, { networks }) : []),
+    ...(photos.length ? cards(photos, shown, layer, threshold(), (photo) => photo.label, { networks: namesOf(shown.filter(hasMaps)) }) : []),
   );
 }
 
