@@ -147,7 +147,7 @@ def estimated_reference(case: Case, subject: Subject, grain: float) -> float:
             raise StopIteration
 
     with suppress(StopIteration):
-        run(case, subject, replace(rough, method="reference", on_step=note))
+        run(case, subject, replace(rough, solver="reference", on_step=note))
     return (ends[-1] - ends[0]) / TIMED_STEPS * (len(steps) + 0.5)
 
 

@@ -47,7 +47,7 @@ def test_a_map_does_not_depend_on_what_shared_its_batch(device):
 
 
 def test_fast_meets_the_reference_in_a_shared_batch(device):
-    found, exact = (maps(IMAGES[:2], device, method=method) for method in ("fast", "reference"))
+    found, exact = (maps(IMAGES[:2], device, solver=method) for method in ("fast", "reference"))
     assert max(rms(a.entropy - b.entropy) for a, b in zip(found, exact, strict=True)) < 0.05
 
 
@@ -143,7 +143,7 @@ def test_previews_come_early_and_sharpen_without_changing_the_map(device):
 
 def test_a_tighter_tolerance_gives_a_smaller_error(device):
     exact = np.mean(
-        [maps(IMAGES[:1], device, method="reference", seed=s)[0].entropy for s in (1, 2)], 0
+        [maps(IMAGES[:1], device, solver="reference", seed=s)[0].entropy for s in (1, 2)], 0
     )
     usual, tight = (maps(IMAGES[:1], device, tolerance=t)[0] for t in (0.04, 0.01))
     assert tight.error < usual.error and tight.passes > 2 * usual.passes

@@ -55,7 +55,9 @@ def solve(probe: Probe, request: Request) -> list[EntropyMap]:
     schedule, bias = _closed_form(probe, replace(request, progress=span(request.progress, 0, 0.8)))
     replicates = entropy(schedule.nearest)
     errors = np.hypot(sampling_error(replicates).numpy(), bias)
-    maps = maps_of("fast", replicates[:, 0].numpy(), errors, schedule.reached.numpy(), probe.passes)
+    maps = maps_of(
+        request, replicates[:, 0].numpy(), errors, schedule.reached.numpy(), probe.passes
+    )
     later = replace(request, progress=span(request.progress, 0.8, 1), on_step=None)
     return _literal(probe, later, maps, bias > max(request.tolerance, TOLERANCE))
 
@@ -69,8 +71,7 @@ def _literal(
             own = replace(request, progress=span(request.progress, half / 2, (half + 1) / 2))
             solved = reference.solve(probe, own, samples * failed)
             maps = [
-                replace(new, method=old.method, solver=old.solver) if again else old
-                for old, new, again in zip(maps, solved, failed, strict=True)
+                new if again else old for old, new, again in zip(maps, solved, failed, strict=True)
             ]
             failed = failed & [one.error > request.tolerance for one in maps]
     return maps

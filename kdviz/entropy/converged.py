@@ -1,4 +1,4 @@
-"""The `converged` method: equation 1 solved, the most entropy for which D ≤ 1.5 δ².
+"""The `converged` solver: equation 1 solved, the most entropy for which D ≤ 1.5 δ².
 
 At the optimum every cell's σ² ∂D/∂σ² is the same, so each round moves ln σ toward that, and all
 cells together toward the bound. On a linear network, where D = Σ a_i σ_i², the answer is
@@ -12,7 +12,7 @@ import numpy as np
 from kdviz.entropy.batches import to_device
 from kdviz.entropy.estimates import odd_share, sample_pairs
 from kdviz.entropy.probe import Probe
-from kdviz.entropy.result import GAUSSIAN, SOLVER_VERSIONS, EntropyMap, Request
+from kdviz.entropy.result import GAUSSIAN, EntropyMap, Request
 from kdviz.entropy.schedule import HIGHEST, LOWEST, START
 from kdviz.entropy.start import initial_estimate, refine_delta2
 from kdviz.grid import GRID, Floats
@@ -67,8 +67,8 @@ def solve(probe: Probe, request: Request) -> list[EntropyMap]:
         error=math.sqrt(cell_variance + level_variance) / power,
         reached=abs(shift) < LARGEST_SHIFT,
         passes=float(probe.passes[0]),
-        method="converged",
-        solver=SOLVER_VERSIONS["converged"],
+        method=request.solver,
+        solver=request.version,
     )
     return [result]
 

@@ -1,4 +1,4 @@
-"""The `fast` method without grain: the published schedule, on cheaper estimates of its gradient.
+"""The `fast` solver without grain: the published schedule, on cheaper estimates of its gradient.
 
 The schedule needs a_i = ∂D/∂σ_i² for each cell i. With n = σ ε the noise and Δ± = f(x ± n) − f(x),
 D is the sum of an even part ‖r‖², r = (Δ₊ + Δ₋) / 2, and an odd part ‖(Δ₊ − Δ₋) / 2‖².
@@ -101,7 +101,7 @@ def solve(probe: Probe, request: Request) -> list[EntropyMap]:
         pairs = np.ceil(pairs_a_step * stride).clip(2, MOST_PAIRS).astype(int)
         effort = Effort(pairs * (errors > goal), stride)
     stated = np.hypot(TYPICAL * errors, BIAS)
-    return maps_of("fast", replicates[:, 0].cpu().numpy(), stated, reached, probe.passes)
+    return maps_of(request, replicates[:, 0].cpu().numpy(), stated, reached, probe.passes)
 
 
 class _Average:

@@ -1,4 +1,4 @@
-"""The `reference` method: the published schedule, literally, on the network as it is."""
+"""The `reference` solver: the published schedule, literally, on the network as it is."""
 
 from functools import partial
 from itertools import count
@@ -42,7 +42,7 @@ def solve(probe: Probe, request: Request, per_step: Counts | None = None) -> lis
     replicates = entropy(schedule.nearest)
     results = (replicates[:, 0], sampling_error(replicates), schedule.reached)
     maps, errors, reached = (values.cpu().numpy() for values in results)
-    return maps_of("reference", maps, np.hypot(errors, LEVEL), reached, probe.passes)
+    return maps_of(request, maps, np.hypot(errors, LEVEL), reached, probe.passes)
 
 
 def _by_sigma(probe: Probe, sigma: Tensor, d: Draws) -> Tensor:

@@ -10,8 +10,9 @@ from kdviz.entropy.display import map_html
 from kdviz.errors import KdvizError
 from kdviz.grid import Cells, Floats
 
-# Raise a method's version with any change that moves its maps. Stored maps record it.
-SOLVER_VERSIONS = {"fast": 2, "reference": 2, "converged": 2}
+# Raise a solver's version with any change that moves its maps. Stored maps record it.
+CLOSED_FORM = "closed form"  # which `fast` uses with grain
+SOLVER_VERSIONS = {"fast": 2, CLOSED_FORM: 2, "reference": 2, "converged": 2}
 GAUSSIAN = 0.5 * math.log(2 * math.pi * math.e)  # H − ln σ
 TOLERANCE = 0.04  # nats RMS of sampling error, above which `fast` spends more
 ROUGH = 0.06  # enough for a map that is only set against a quite different one
@@ -31,7 +32,7 @@ def ignore_progress(_: float) -> None:
 class Request:
     """`entropy_map` explains the settings. Only `fast` takes a tolerance and gives previews."""
 
-    method: str = "fast"
+    solver: str = "fast"
     seed: int = 0
     entropy_weight: float = 6
     relu: bool = False
@@ -40,6 +41,14 @@ class Request:
     progress: Progress = ignore_progress
     preview: Preview | None = None
     on_step: Preview | None = None  # gets σ after each step of the first run
+
+    @property
+    def algorithm(self) -> str:
+        return CLOSED_FORM if self.solver == "fast" and self.grain else self.solver
+
+    @property
+    def version(self) -> int:
+        return SOLVER_VERSIONS[self.algorithm]
 
 
 def require_grain(grain: float) -> float:
@@ -71,11 +80,11 @@ class EntropyMap:
     """Where a layer keeps information about an image.
 
     entropy: 16 × 16, in nats. A low cell bears little noise, so its information is kept.
-    error: the estimated RMS distance from the method's exact map, in nats.
+    error: the estimated RMS distance from the solver's exact map, in nats.
     reached: whether the mean entropy got to −2.8, or for `converged` D to its bound. If not,
         the map does not compare with others.
     passes: the work spent, in forward-and-backward passes of one image.
-    method, solver: the method and its version.
+    method, solver: the solver's name and its version.
     """
 
     entropy: Floats
@@ -90,11 +99,11 @@ class EntropyMap:
 
 
 def maps_of(
-    method: str, entropy: Floats, errors: Floats, reached: Cells, passes: Floats
+    request: Request, entropy: Floats, errors: Floats, reached: Cells, passes: Floats
 ) -> list[EntropyMap]:
     """One map for each row of the arrays."""
     return [
-        EntropyMap(h.astype(float), float(e), bool(r), float(p), method, SOLVER_VERSIONS[method])
+        EntropyMap(h.astype(float), float(e), bool(r), float(p), request.solver, request.version)
         for h, e, r, p in zip(entropy, errors, reached, passes, strict=True)
     ]
 
@@ -104,15 +113,15 @@ def rms(values: Floats) -> float:
 
 
 def require_effect(request: Request) -> Request:
-    """Refuse a setting that was changed, and that the method does not take."""
+    """Refuse a setting that was changed, and that the solver does not take."""
     unused = {
-        "tolerance": request.method in ("reference", "converged")
+        "tolerance": request.solver in ("reference", "converged")
         and request.tolerance != TOLERANCE,
-        "entropy weight": request.method == "converged"
+        "entropy weight": request.solver == "converged"
         and request.entropy_weight != Request().entropy_weight,
     }
     for name in filter(unused.get, unused):
         raise KdvizError(
-            f"The method {request.method} takes no {name}, so that has no effect. Leave it out."
+            f"The method {request.solver} takes no {name}, so that has no effect. Leave it out."
         )
     return request

@@ -11,6 +11,7 @@ from torch import nn
 from kdviz.entropy import closed_form, converged, fast, reference
 from kdviz.entropy.probe import probing
 from kdviz.entropy.result import (
+    CLOSED_FORM,
     GRAIN,
     TOLERANCE,
     EntropyMap,
@@ -85,13 +86,12 @@ def entropy_maps(
     With grain, each photo has noise of its own, which follows from its entry in `names`.
     """
     _check(images, request)
-    method = request.method
-    solve = closed_form.solve if method == "fast" and request.grain else SOLVERS[method]
-    size = 1 if method == "converged" else len(images)
+    solve = closed_form.solve if request.algorithm == CLOSED_FORM else SOLVERS[request.solver]
+    size = 1 if request.solver == "converged" else len(images)
     maps: list[EntropyMap] = []
     for done in range(0, len(images), size):
         progress = span(request.progress, done / len(images), (done + size) / len(images))
-        part, quick = slice(done, done + size), method != "reference"
+        part, quick = slice(done, done + size), request.solver != "reference"
         with probing(model, images[part], layer, request, device, quick, names[part]) as probe:
             maps += solve(probe, replace(request, progress=progress))
     request.progress(1.0)
@@ -99,9 +99,9 @@ def entropy_maps(
 
 
 def _check(images: torch.Tensor, request: Request) -> None:
-    if request.method not in SOLVERS:
+    if request.solver not in SOLVERS:
         raise KdvizError(
-            f"There is no method {request.method!r}. {suggest(request.method, SOLVERS)}"
+            f"There is no method {request.solver!r}. {suggest(request.solver, SOLVERS)}"
         )
     if not GRID <= min(images.shape[2:]) <= max(images.shape[2:]) <= INPUT_SIDE:
         raise KdvizError(

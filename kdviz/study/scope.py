@@ -23,6 +23,11 @@ class MapSpec:
     def words(self) -> str:
         return grain_words(self.grain)
 
+    @property
+    def version(self) -> int:
+        """The solver's present version. Stored maps of another are outdated."""
+        return Request(self.solver, grain=self.grain).version
+
     def repeat(self, number: int) -> Self:
         """The same kind of map with other noise, for the re-measured ρ. Repeat 0 is this one."""
         return replace(self, seed=(self.seed + number) % 2**63)
