@@ -2,6 +2,7 @@
 
 import math
 from contextlib import ExitStack
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -10,52 +11,86 @@ from torch.nn import functional
 from kdviz.errors import NoMapError
 from kdviz.grid import Floats, cell_means
 from kdviz.networks.layers import evaluating, first_tensor, run
-from kdviz.networks.readout import readout
+from kdviz.networks.readout import Readout, readout
+
+LEAST_SIDE = 4  # positions. A coarser layer gives a wash that peaks in a corner
 
 
-def grad_cam(model: nn.Module, image: Tensor) -> Floats:
-    """ReLU(Σ_k α_k A_k) for the predicted class, as the mean over each of the 16 × 16 cells.
+def grad_cam(model: nn.Module, image: Tensor) -> tuple[Floats, str]:
+    """Give ReLU(Σ_k α_k A_k) for the predicted class, as each cell's mean, and the name of A.
 
-    A is the last layer that has positions, and α_k is the mean over them of ∂logit/∂A_k. Where
-    only a class token is read, the last patch tokens have no gradient. A is then the last layer
-    norm whose patches have one, the input of the last attention.
+    A is the last layer of at least 4 × 4 that no skip connection goes round, and α_k is the mean of
+    ∂logit/∂A_k over its positions. Where only a class token is read, the last patch tokens have no
+    gradient. A is then the last layer norm whose patches have one, the input of the last attention.
     """
-    outputs: list[tuple[nn.Module, Tensor]] = []
-    aspect, applied = image.shape[1] / image.shape[2], readout(model, image[None]).applied
+    aspect, way = image.shape[1] / image.shape[2], readout(model, image[None])
+    outputs: list[tuple[str, Tensor]] = []
+    norms: list[tuple[str, Tensor]] = []
 
-    def note(module: nn.Module, _: object, output: object) -> None:
+    def note(name: str, module: nn.Module, _: object, output: object) -> None:
         tensor = first_tensor(output)
-        if tensor is not None and tensor.requires_grad and _as_grid(tensor, aspect) is not None:
-            outputs.append((module, tensor))
+        if tensor is None or not tensor.requires_grad:
+            return
+        if (grid := _as_grid(tensor, aspect)) is not None and min(grid.shape[2:]) >= LEAST_SIDE:
+            outputs.append((name, tensor))
+            if "Norm" in type(module).__name__:
+                norms.append((name, tensor))
 
     with ExitStack() as hooks, evaluating(model), torch.enable_grad():
-        for module in model.modules():
-            hooks.enter_context(module.register_forward_hook(note))
-        logits = first_tensor(run(model, image[None].clone().requires_grad_()))
-        if logits is not None and applied:
-            logits = logits.logit(1e-7) if logits.numel() == 1 else logits
-        norms = [tensor for module, tensor in outputs if "Norm" in type(module).__name__]
-        for tensor in [outputs[-1][1], *reversed(norms)] if outputs else []:
-            grid, gradient = _as_grid(tensor.detach(), aspect), _gradient(logits, tensor, aspect)
-            if grid is not None and gradient is not None and gradient.any():
-                weighted = gradient.mean(dim=(2, 3), keepdim=True) * grid
-                cam = weighted.sum(dim=1, keepdim=True).relu()
-                pixels = functional.interpolate(cam, image.shape[1:], mode="bilinear")
-                return cell_means(pixels[0, 0].cpu().numpy())
-    raise NoMapError("Grad-CAM needs a layer with positions that the prediction depends on.")
+        for name, module in model.named_modules():
+            hooks.enter_context(module.register_forward_hook(partial(note, name)))
+        logits = class_logits(way, run(model, image[None].clone().requires_grad_()))
+        if not len(logits):
+            raise NoMapError("Grad-CAM explains a class, and this network has none.")
+        if outputs and logits.requires_grad:
+            logit = logits.max()
+            whole = (output for output in reversed(outputs) if not _goes_round(logit, output[1]))
+            for name, tensor in [next(whole, outputs[-1]), *reversed(norms)]:
+                if (cam := _weighted(logit, tensor, aspect)) is not None:
+                    pixels = functional.interpolate(cam, image.shape[1:], mode="bilinear")
+                    return cell_means(pixels[0, 0].cpu().numpy()), name
+    raise NoMapError("Grad-CAM needs a layer of at least 4 × 4 that the prediction depends on.")
 
 
-def _gradient(logits: Tensor | None, activation: Tensor, aspect: float) -> Tensor | None:
-    """Of the predicted class's logit, as a grid. A lone logit stands for yes, or below 0 for no."""
-    if logits is None or not logits.requires_grad:
+def class_logits(way: Readout, output: object) -> Tensor:
+    """Take one image's logits from a network's output. A lone logit for yes gets its negative for no.
+
+    Where the network has applied a softmax, the logarithms stand in for them.
+    """
+    values = first_tensor(output).flatten()
+    if way.applied:
+        is_sigmoid = way.independent or len(values) == 1
+        values = values.logit(1e-7) if is_sigmoid else values.clamp(min=1e-30).log()
+    return torch.cat([-values, values]) if len(values) == 1 else values
+
+
+def _goes_round(logit: Tensor, activation: Tensor) -> bool:
+    """Tell whether any path from the image to the logit avoids the activation.
+
+    The weights take no gradient here, so every path that autograd recorded starts at the image.
+    """
+    pending, seen = [logit.grad_fn], {None, activation.grad_fn}
+    while pending:
+        if (node := pending.pop()) is not None and node not in seen:
+            if hasattr(node, "variable"):
+                return True
+            seen.add(node)
+            pending.extend(earlier for earlier, _ in node.next_functions)
+    return False
+
+
+def _weighted(logit: Tensor, activation: Tensor, aspect: float) -> Tensor | None:
+    """Give ReLU(Σ_k α_k A_k), or None if the logit does not depend on A's positions."""
+    (gradient,) = torch.autograd.grad(logit, activation, retain_graph=True, allow_unused=True)
+    grid = _as_grid(activation.detach(), aspect)
+    slopes = None if gradient is None else _as_grid(gradient, aspect)
+    if grid is None or slopes is None or not slopes.any():
         return None
-    score = logits.abs().sum() if logits.numel() == 1 else logits.max()
-    (gradient,) = torch.autograd.grad(score, activation, retain_graph=True, allow_unused=True)
-    return None if gradient is None else _as_grid(gradient, aspect)
+    return (slopes.mean(dim=(2, 3), keepdim=True) * grid).sum(dim=1, keepdim=True).relu()
 
 
 def _as_grid(tensor: Tensor, aspect: float) -> Tensor | None:
-    """One image's activations as 1 × channels × height × width, if they have positions.
+    """Arrange one image's activations as 1 × channels × height × width, if they have positions.
 
     `aspect` is the image's height over its width. Strides keep it to within rounding.
     """

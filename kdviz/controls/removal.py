@@ -1,75 +1,108 @@
 """What painting out cells does to a network's feature and to its prediction."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
 
+import cv2
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from kdviz.controls.pictures import painted_out
-from kdviz.controls.results import Removal
+from kdviz.controls.grad_cam import class_logits
 from kdviz.controls.scores import Scored, most_and_least, removal_score
-from kdviz.grid import Floats
-from kdviz.networks.layers import evaluating, tap
+from kdviz.grid import Cells, Floats, spread
+from kdviz.networks.layers import evaluating, run, watching
 from kdviz.networks.loading import predict, probabilities
+from kdviz.networks.prediction import Prediction
+from kdviz.networks.readout import readout
+
+INPAINT_RADIUS = 3  # pixels
+K = TypeVar("K")
 
 
-def without_most_and_least(picture: Image.Image, importance: Floats) -> list[Image.Image]:
-    """The picture with the top fifth of its cells painted out, and with the bottom fifth."""
-    return [painted_out(picture, cells) for cells in most_and_least(importance)]
+@dataclass(frozen=True)
+class Reader:
+    """A network with the layer that is measured. `prepare` makes its input of a picture."""
+
+    model: nn.Module
+    layer: str
+    relu: bool
+    prepare: Callable[[Image.Image], Tensor]
+
+    def __call__(self, picture: Image.Image) -> tuple[Tensor, Tensor]:
+        """Give the feature and the class logits, from one pass with no grain."""
+        image, calls = self.prepare(picture)[None], []
+        way = readout(self.model, image)
+
+        def keep(output: Tensor | None) -> None:
+            if output is not None:
+                calls.append(output.relu() if self.relu else output.clone())
+
+        with evaluating(self.model), torch.no_grad(), watching(self.model, self.layer, keep):
+            logits = class_logits(way, run(self.model, image))
+        return calls[-1], logits
 
 
-def feature_movements(
-    model: nn.Module,
-    layer: str,
-    relu: bool,
-    prepare: Callable[[Image.Image], Tensor],
-    picture: Image.Image,
-    changed: Sequence[Image.Image],
-) -> list[float]:
-    """‖f(changed) − f(picture)‖ / ‖f(picture)‖ for each changed picture. No grain is added."""
-    with evaluating(model), torch.no_grad():
-        output_of = tap(model, layer, prepare(picture)[None])
-        outputs = (output_of(prepare(one)[None]) for one in (picture, *changed))
-        clean, *features = (output.relu() if relu else output for output in outputs)
-        return [float((f - clean).norm() / clean.norm().clamp(min=1e-12)) for f in features]
+@dataclass(frozen=True, eq=False)
+class Removal:
+    """A photo with some cells painted out, and what a network makes of that.
+
+    movement: how far the feature moved, as a share of its length.
+    before, after: the probability of the whole photo's top class, on that photo and on this one.
+    """
+
+    picture: Image.Image
+    cells: Cells
+    movement: float
+    prediction: Prediction
+    before: float
+    after: float
 
 
-def scored(
-    model: nn.Module,
-    layer: str,
-    relu: bool,
-    prepare: Callable[[Image.Image], Tensor],
-    picture: Image.Image,
-    importances: Mapping[str, Floats],
-) -> dict[str, Scored]:
-    """Each of several maps of one picture, with its removal score."""
-    painted = [p for one in importances.values() for p in without_most_and_least(picture, one)]
-    moved = feature_movements(model, layer, relu, prepare, picture, painted)
-    ratios = map(removal_score, moved[::2], moved[1::2])
-    return dict(zip(importances, map(Scored.of, importances.values(), ratios), strict=True))
+def painted_out(picture: Image.Image, cells: Cells) -> Image.Image:
+    """Fill the cells in from their surroundings, by Telea's inpainting."""
+    mask = spread(cells, picture.height, picture.width).astype(np.uint8)
+    return Image.fromarray(
+        cv2.inpaint(np.asarray(picture), mask, INPAINT_RADIUS, cv2.INPAINT_TELEA)
+    )
 
 
-def paint_it_out(
-    model: nn.Module,
-    layer: str,
-    relu: bool,
-    prepare: Callable[[Image.Image], Tensor],
-    picture: Image.Image,
-    importance: Floats,
-) -> list[Removal]:
-    """Without the top fifth of the cells, and without the bottom fifth."""
-    painted = without_most_and_least(picture, importance)
-    moved = feature_movements(model, layer, relu, prepare, picture, painted)
-    whole = predict(model, prepare(picture))
-    return [
-        Removal(
-            one,
-            cells,
-            movement,
-            predict(model, prepare(one)),
-            whole.probability,
-            float(probabilities(model, prepare(one))[whole.output]),
+def movement(feature: Tensor, whole: Tensor) -> float:
+    """Give ‖f(painted) − f(whole)‖ / ‖f(whole)‖."""
+    return float((feature - whole).norm() / whole.norm().clamp(min=1e-12))
+
+
+def score_maps(
+    read: Reader, picture: Image.Image, importances: Mapping[K, Floats]
+) -> dict[K, Scored]:
+    """Give each of several maps of one picture its removal score and its class score.
+
+    The class score is the fall in the predicted class's logit when the top fifth of the cells is
+    painted out, less the fall when the bottom fifth is.
+    """
+    whole, logits = read(picture)
+    scores = {}
+    for kind, importance in importances.items():
+        (most, without_most), (least, without_least) = (
+            read(painted_out(picture, cells)) for cells in most_and_least(importance)
         )
-        for one, cells, movement in zip(painted, most_and_least(importance), moved, strict=True)
-    ]
+        removal = removal_score(movement(most, whole), movement(least, whole))
+        fall = float((without_least - without_most)[logits.argmax()]) if len(logits) else None
+        scores[kind] = Scored.of(importance, removal, fall)
+    return scores
+
+
+def paint_it_out(read: Reader, picture: Image.Image, importance: Floats) -> list[Removal]:
+    """Paint out the top fifth of the cells, and then the bottom fifth."""
+    whole, top = read(picture)[0], predict(read.model, read.prepare(picture))
+    removals = []
+    for cells in most_and_least(importance):
+        image = read.prepare(painted := painted_out(picture, cells))
+        after = float(probabilities(read.model, image)[top.output])
+        moved = movement(read(painted)[0], whole)
+        removals.append(
+            Removal(painted, cells, moved, predict(read.model, image), top.probability, after)
+        )
+    return removals

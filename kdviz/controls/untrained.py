@@ -1,43 +1,113 @@
-"""A network with the architecture of a trained one, and nothing learned."""
+"""Copies of a network that have learned nothing, and maps cheap enough to make of them all."""
 
+from collections.abc import Sequence
 from itertools import chain
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
+from kdviz.controls.scores import FRESH, ROUGH_LEVELS, SHUFFLED, Levels, ranks
+from kdviz.entropy.probe import Draws, Probe, probing
+from kdviz.entropy.result import Request
 from kdviz.networks.moving import copied
 
 CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 NEW_NORM = {"weight": 1.0, "bias": 0.0, "running_mean": 0.0, "running_var": 1.0}
+SAMPLE_PHOTOS = 16  # that batch norm takes its statistics from
+ONE_PASS = (300,)  # the stage, which names the noise
+
+
+def one_pass_maps(
+    model: nn.Module,
+    layer: str,
+    request: Request,
+    images: Tensor,
+    names: Sequence[str],
+    sample: Tensor,
+) -> Levels:
+    """Map each image on the network, on its shuffled copies and on its fresh ones.
+
+    The result is images × 25 × 16 × 16. `names` identify the images, and so their noise.
+
+    A shuffled copy needs batch-norm statistics of its own, which it takes from the `sample` images.
+    So does the network itself here, or it would differ from its copies in more than its weights.
+    """
+    copy, random = copied(model), np.random.default_rng(request.seed)
+    sample = torch.cat([sample, sample.flip(3)])[:SAMPLE_PHOTOS]  # batch norm needs at least two
+    maps, total = [], 1 + SHUFFLED + FRESH
+    with probing(copy, images, layer, request, images.device, names=names) as probe:
+        for turn in range(total):
+            request.progress(turn / total)
+            if turn > SHUFFLED:
+                initialise(copy, random)
+            else:
+                for parameter in copy.parameters() if turn else ():
+                    parameter.copy_(_shuffled(parameter, random))
+                _fit_statistics(copy, probe, sample)
+            maps.append(_one_pass(probe))
+    return np.stack(maps, axis=1)
+
+
+def _one_pass(probe: Probe) -> Levels:
+    """Rank each image's cells by one sample of the slopes that the closed form averages.
+
+    That is the squared gradient along one random direction of the feature, at one draw of grain.
+    """
+
+    def slopes(d: Draws) -> Tensor:
+        grainy = d.images.clone().requires_grad_()
+        gradient = probe.gradient(probe.features(grainy), grainy, d.signs)
+        largest = gradient.abs().amax(dim=(1, 2, 3), keepdim=True)  # or the squares could underflow
+        return probe.cells((gradient / largest).square()).nan_to_num()
+
+    drawn = probe.for_samples(ONE_PASS, probe.everyone, slopes, signs=probe.clean.shape[1])
+    return np.stack([ranks(one, ROUGH_LEVELS) for one in drawn[:, 0].cpu().numpy()])
+
+
+@torch.no_grad()
+def _fit_statistics(model: nn.Module, probe: Probe, sample: Tensor) -> None:
+    norms = [module for module in model.modules() if isinstance(module, _BatchNorm)]
+    for norm in norms:
+        norm.reset_running_stats()
+        norm.momentum, norm.training = 1.0, True
+    if norms:
+        probe.features(sample)
+    for norm in norms:
+        norm.training = False
+
+
+@torch.no_grad()
+def initialise(model: nn.Module, random: np.random.Generator) -> None:
+    """Give the model fresh weights, in place.
+
+    A convolution gets He's variance and a linear layer PyTorch's, and what is neither is shuffled.
+    timm's own initialisation would be too easy to beat: it starts each residual branch at zero,
+    which makes the map a lattice.
+    """
+    for module in model.modules():
+        is_norm = "Norm" in type(module).__name__
+        for name, tensor in chain(
+            module.named_parameters(recurse=False),
+            module.named_buffers(recurse=False) if is_norm else (),
+        ):
+            if name == "bias" or (is_norm and name in NEW_NORM):
+                tensor.fill_(NEW_NORM[name])
+            elif name == "weight" and isinstance(module, (*CONVOLUTIONS, nn.Linear)):
+                variance = (1 / 3 if isinstance(module, nn.Linear) else 2) / tensor[0].numel()
+                normal = random.standard_normal(tensor.shape, np.float32)
+                tensor.copy_(torch.from_numpy(normal) * variance**0.5)
+            else:
+                tensor.copy_(_shuffled(tensor, random))
+
+
+def _shuffled(tensor: Tensor, random: np.random.Generator) -> Tensor:
+    values = random.permutation(tensor.detach().cpu().numpy().ravel())
+    return torch.from_numpy(values).view(tensor.shape)
 
 
 def untrained(model: nn.Module, seed: int) -> nn.Module:
-    """A copy that is initialised anew.
-
-    Two other ways give a control that is too easy to beat. timm's own initialisation starts each
-    residual branch at zero, which makes the map a lattice. Shuffled weights with new running
-    statistics make the network chaotic, and its map nearly random.
-    """
-    copy, random = copied(model).eval(), torch.Generator().manual_seed(seed)
-    with torch.no_grad():
-        for module in copy.modules():
-            is_norm = "Norm" in type(module).__name__
-            for name, tensor in chain(
-                module.named_parameters(recurse=False),
-                module.named_buffers(recurse=False) if is_norm else (),
-            ):
-                if is_norm and name in NEW_NORM:
-                    tensor.fill_(NEW_NORM[name])
-                elif tensor.is_floating_point():
-                    tensor.copy_(_initial(module, name, tensor.cpu(), random))
+    """Copy the model, with fresh weights."""
+    initialise(copy := copied(model).eval(), np.random.default_rng(seed))
     return copy
-
-
-def _initial(module: nn.Module, name: str, trained: Tensor, random: torch.Generator) -> Tensor:
-    """He's variance for a convolution and PyTorch's for a linear layer. The rest is shuffled."""
-    if name == "bias":
-        return torch.zeros_like(trained)
-    if name == "weight" and isinstance(module, (*CONVOLUTIONS, nn.Linear)):
-        variance = (1 / 3 if isinstance(module, nn.Linear) else 2) / trained[0].numel()
-        return torch.randn(trained.shape, generator=random).mul(variance**0.5)
-    return trained.flatten()[torch.randperm(trained.numel(), generator=random)].view(trained.shape)
