@@ -4,7 +4,7 @@
 
 DATA holds `oxford-iiit-pet`, of which 40 photos are taken. The untrained networks are of four
 architectures, each as its own library initialises it. Every second one has batch-norm statistics
-that were fitted to the photos. To save time they take 64 px, and their maps are rough. The
+that were fitted to the other pets. To save time they take 64 px, and their maps are rough. The
 pretrained ones take 160 px, and their scores are printed beside Grad-CAM's. With `--cache`, a
 stopped run goes on where it was.
 
@@ -86,15 +86,15 @@ def tested(name: str, scores: list[PhotoScores], foregrounds: list[Cells]) -> Le
     return test
 
 
-def untrained(photos: list[Photo], foregrounds: list[Cells], seeds: int, cache: Path) -> bool:
-    tests = []
-    images = torch.stack([prepared(SMALL, photo.picture()) for photo in photos])
+def untrained(pets: list[Photo], foregrounds: list[Cells], seeds: int, cache: Path) -> bool:
+    tests, photos = [], pets[:PHOTOS]
+    others = torch.stack([prepared(SMALL, photo.picture()) for photo in pets[PHOTOS:]])
     for seed in range(seeds):
         for name, build in UNTRAINED.items():
             torch.manual_seed(seed)
             model = build().to(DEVICE)
             if seed % 2:
-                torch.optim.swa_utils.update_bn([images], model)
+                torch.optim.swa_utils.update_bn([others], model)
             scores = scores_of(model, photos, SMALL, ROUGH, cache / f"{name} {seed}.json")
             tests.append(tested(f"{name}, seed {seed}", scores, foregrounds))
     learned = sum(test.learned for test in tests)
@@ -140,12 +140,13 @@ def main() -> int:
     options = parser.parse_args()
 
     pets = list_photos(ImagesSpec(folder="oxford-iiit-pet", layout="pets"), options.data).photos
-    photos = sorted(pets, key=lambda photo: lot(photo.name))[:PHOTOS]
+    pets = sorted(pets, key=lambda photo: lot(photo.name))
+    photos = pets[:PHOTOS]
     foregrounds = [foreground_cells(np.asarray(photo.mask())) for photo in photos]
     with TemporaryDirectory() as scratch:
         (cache := options.cache or Path(scratch)).mkdir(parents=True, exist_ok=True)
         met = options.only == "untrained" or pretrained(photos, foregrounds, cache)
-        met &= options.only == "pretrained" or untrained(photos, foregrounds, options.seeds, cache)
+        met &= options.only == "pretrained" or untrained(pets, foregrounds, options.seeds, cache)
     return int(not met)
 
 

@@ -4,7 +4,7 @@ It rests on the object score, and each map in it is made from its own network. I
 
 1. The network must score higher than all 19 copies of itself with shuffled weights. If its weights
    are independent random draws, from whatever distribution each tensor has, then it and its copies
-   are exchangeable, and it comes first at most once in 20. All 20 have the same one-pass maps.
+   are exchangeable, and it comes first at most once in 20. All 20 get the same one-pass maps.
 2. Its stored maps must lead those of 5 freshly initialised copies, by an interval that covers the
    choice of network as well as of photos. Those are the harder rivals, since they follow edges, and
    this part ties the claim to the maps that are shown.

@@ -31,21 +31,22 @@ def one_pass_maps(
 
     The result is images × 25 × 16 × 16. `names` identify the images, and so their noise.
 
-    A shuffled copy needs batch-norm statistics of its own, which it takes from the `sample` images.
-    So does the network itself here, or it would differ from its copies in more than its weights.
+    Where a batch norm's statistics were fitted to data, a shuffled copy needs its own, and takes
+    them from the `sample` images. Statistics that are as new stay so.
     """
     copy, random = copied(model), np.random.default_rng(request.seed)
     sample = torch.cat([sample, sample.flip(3)])[:SAMPLE_PHOTOS]  # batch norm needs at least two
+    fitted = [m for m in copy.modules() if isinstance(m, _BatchNorm) and _has_seen_data(m)]
     maps, total = [], 1 + SHUFFLED + FRESH
     with probing(copy, images, layer, request, images.device, names=names) as probe:
         for turn in range(total):
             request.progress(turn / total)
             if turn > SHUFFLED:
                 initialise(copy, random)
-            else:
-                for parameter in copy.parameters() if turn else ():
+            elif turn:
+                for parameter in copy.parameters():
                     parameter.copy_(_shuffled(parameter, random))
-                _fit_statistics(copy, probe, sample)
+                _fit_statistics(fitted, probe, sample)
             maps.append(_one_pass(probe))
     return np.stack(maps, axis=1)
 
@@ -66,9 +67,12 @@ def _one_pass(probe: Probe) -> Levels:
     return np.stack([ranks(one, ROUGH_LEVELS) for one in drawn[:, 0].cpu().numpy()])
 
 
+def _has_seen_data(norm: _BatchNorm) -> bool:
+    return norm.running_var is not None and bool((norm.running_var != 1).any())
+
+
 @torch.no_grad()
-def _fit_statistics(model: nn.Module, probe: Probe, sample: Tensor) -> None:
-    norms = [module for module in model.modules() if isinstance(module, _BatchNorm)]
+def _fit_statistics(norms: Sequence[_BatchNorm], probe: Probe, sample: Tensor) -> None:
     for norm in norms:
         norm.reset_running_stats()
         norm.momentum, norm.training = 1.0, True
