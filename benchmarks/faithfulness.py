@@ -1,20 +1,20 @@
-"""Whether maps find what a network relies on: the removal and object scores, on real photos.
+"""Whether maps find what a network relies on: the controls' three scores, on real photos.
 
     python benchmarks/faithfulness.py DATA [NETWORK ...] [--size N] [--slow N] [--cache FOLDER]
 
 DATA holds `oxford-iiit-pet` and `VOC2007`. All pets are taken, and a sample of 100 VOC animals,
-each cropped to 1.5 times its box, with the box as foreground. `--slow` limits the untrained and the
-published maps to a sample of so many photos of each set. Maps have a tolerance of 0.06 nats. With
- `--cache`, a stopped run goes on where it was.
+each cropped to 1.5 times its box, with the box as foreground. `--slow` limits the published
+maps to a sample of so many photos of each set. Maps have a tolerance of 0.06 nats. With `--cache`,
+a stopped run goes on where it was.
 
 It exits with 1 unless, for both ResNets on both sets, the map with grain is ahead of Grad-CAM and
-of the edges on both scores.
+of the edges on the object score. No lead is given for removal, which favours the entropy map.
 """
 
 import argparse
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -24,16 +24,16 @@ import numpy as np
 import timm
 import torch
 from cases import backbone, hardware
+from learned import prepared
 from PIL import Image
 from torch import Tensor, nn
 
 from kdviz.controls.grad_cam import grad_cam
-from kdviz.controls.pictures import edges
-from kdviz.controls.removal import scored
+from kdviz.controls.removal import Reader, score_maps
 from kdviz.controls.scores import CENTRE_DISTANCE, Scored, object_score
-from kdviz.controls.untrained import untrained
+from kdviz.controls.scoring import edges
 from kdviz.data.dataset import ImagesSpec, list_photos, lot
-from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, normalise, resized
+from kdviz.data.images import resized
 from kdviz.data.photos import Photo
 from kdviz.entropy.result import GRAIN, ROUGH, Request
 from kdviz.entropy.solve import entropy_maps
@@ -52,10 +52,6 @@ SETS = {
 OURS, RIVALS = "Entropy, grain 0.5", ("Grad-CAM", "Edges")
 DEVICE = choose_device()
 Prepare = Callable[[Image.Image], Tensor]
-
-
-def prepared(size: int, picture: Image.Image) -> Tensor:
-    return torch.from_numpy(normalise(picture, size, IMAGENET_MEAN, IMAGENET_STD)).to(DEVICE)
 
 
 def network(name: str, photos: list[Photo], prepare: Prepare) -> nn.Module:
@@ -80,10 +76,12 @@ def score_photos(
 ) -> list[dict[str, Scored]]:
     prepare, layer = partial(prepared, size), LAYERS[name]
     model = network(name, photos, prepare)
-    unlearned = untrained(model, 0)
 
-    def kept(net: nn.Module, request: Request, picture: Image.Image) -> Floats:
-        return -entropy_maps(net, prepare(picture)[None], layer, request, DEVICE)[0].entropy
+    def kept(request: Request, picture: Image.Image) -> Floats:
+        return -entropy_maps(model, prepare(picture)[None], layer, request, DEVICE)[0].entropy
+
+    def cam(picture: Image.Image) -> Floats:
+        return grad_cam(model, prepare(picture))[0]
 
     published, grainy = Request(tolerance=ROUGH), Request(tolerance=ROUGH, grain=GRAIN)
     random = np.random.default_rng(0).random((len(photos), GRID, GRID))
@@ -93,22 +91,21 @@ def score_photos(
         known = json.loads(file.read_text("utf-8")) if file.exists() else {}
         scores = {kind: Scored(**values) for kind, values in known.items()}
         makers: dict[str, Callable[[], Floats]] = {
-            OURS: partial(kept, model, grainy, picture),
-            "Grad-CAM": partial(grad_cam, model, prepare(picture)),
+            OURS: partial(kept, grainy, picture),
+            "Grad-CAM": partial(cam, picture),
             "Edges": partial(edges, picture),
-            "Untrained, grain 0.5": partial(kept, unlearned, grainy, picture),
             "Centre": partial(np.negative, CENTRE_DISTANCE),
-            "Entropy, published": partial(kept, model, published, picture),
+            "Entropy, published": partial(kept, published, picture),
             "Random": random[number].copy,
         }
         if number >= slow:
-            del makers["Untrained, grain 0.5"], makers["Entropy, published"]
+            del makers["Entropy, published"]
         maps = {}
         for kind in makers.keys() - scores.keys():
             with suppress(NoMapError):  # the table counts each row's photos
                 maps[kind] = makers[kind]()
         if maps:
-            scores |= scored(model, layer, False, prepare, picture, maps)
+            scores |= score_maps(Reader(model, layer, False, prepare), picture, maps)
             cache.mkdir(parents=True, exist_ok=True)
             file.write_text(json.dumps(scores, default=vars), "utf-8")
         results.append({kind: scores[kind] for kind in makers if kind in scores})
@@ -116,26 +113,27 @@ def score_photos(
 
 
 def print_table(photos: list[Photo], results: list[dict[str, Scored]]) -> bool:
-    """Whether ours is ahead of both rivals on both scores. Leads are paired by photo."""
-    values = {kind: np.full((2, len(photos)), np.nan) for one in results for kind in one}
+    """Print the scores, and tell whether ours leads both rivals on the object."""
+    values = {kind: np.full((3, len(photos)), np.nan) for one in results for kind in one}
     for number, (photo, scores) in enumerate(zip(photos, results, strict=True)):
         mask = photo.mask()
         assert mask is not None
         for kind, one in scores.items():
             score = object_score(one.importance, foreground_cells(mask))
-            values[kind][:, number] = score, np.log(one.removal)
+            values[kind][:, number] = score, one.class_score, np.log(one.removal)
 
-    def cells(objects: Floats, logs: Floats) -> str:
-        spans = mean_interval(objects), np.exp(mean_interval(logs))
+    def cells(*spans: Iterable[float]) -> str:
         return " | ".join("{:.2f} ({:.2f} to {:.2f})".format(*span) for span in spans)
 
-    print("| Map | Photos | Object | Removal |\n|---|---|---|---|")
-    for kind, (objects, logs) in values.items():
-        print(f"| {kind} | {np.isfinite(logs).sum()} | {cells(objects, logs)} |")
-    leads = {rival: values[OURS] - values[rival] for rival in RIVALS}
+    print("| Map | Photos | Object | Class | Removal |\n|---|---|---|---|---|")
+    for kind, three in values.items():
+        on_object, on_class, logs = map(mean_interval, three)
+        count = np.isfinite(three[2]).sum()
+        print(f"| {kind} | {count} | {cells(on_object, on_class, np.exp(logs))} |")
+    leads = {rival: (values[OURS] - values[rival])[:2] for rival in RIVALS}
     for rival, lead in leads.items():
-        print(f"| Lead over {rival} | | {cells(*lead)} |", flush=True)
-    return all((np.nanmean(lead, axis=1) > 0).all() for lead in leads.values())
+        print(f"| Lead over {rival} | | {cells(*map(mean_interval, lead))} | |", flush=True)
+    return all(np.nanmean(lead[0]) > 0 for lead in leads.values())
 
 
 def main() -> int:

@@ -48,7 +48,9 @@ UNTRAINED: dict[str, Callable[[], nn.Module]] = {
     "ResNet-18": partial(timm.create_model, "resnet18"),
     "MobileNetV3": partial(timm.create_model, "mobilenetv3_small_100"),
     "Small ResNet": partial(small_resnet, 6),
-    "Small ViT": partial(timm.models.VisionTransformer, SMALL, 8, embed_dim=96, depth=3, num_heads=3),
+    "Small ViT": partial(
+        timm.models.VisionTransformer, SMALL, 8, embed_dim=96, depth=3, num_heads=3
+    ),
 }
 PRETRAINED = ("resnet18.a1_in1k", "mobilenetv3_small_100.lamb_in1k")
 DEVICE = choose_device()

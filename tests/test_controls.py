@@ -15,17 +15,21 @@ from torch import nn
 
 import kdviz
 from kdviz.controls.grad_cam import grad_cam
-from kdviz.controls.pictures import edges, painted_out
-from kdviz.controls.removal import paint_it_out
+from kdviz.controls.learned import lead_interval, learned_test
+from kdviz.controls.removal import Reader, paint_it_out, painted_out, score_maps
 from kdviz.controls.scores import (
     CENTRE_DISTANCE,
     MAP_KINDS,
+    PhotoScores,
     Scored,
     most_and_least,
     object_score,
+    ranks,
     removal_score,
 )
-from kdviz.controls.untrained import untrained
+from kdviz.controls.scoring import edges
+from kdviz.controls.untrained import initialise, one_pass_maps
+from kdviz.entropy.result import Request
 from kdviz.errors import NoMapError
 from kdviz.findings.intervals import mean_interval
 from kdviz.grid import cell_means
@@ -71,15 +75,29 @@ def test_painting_out_removes_those_cells_alone_and_edges_find_texture():
     assert set(np.argsort(edges(Image.fromarray(pixels)), axis=None)[-2:]) == {37, 170}
 
 
-def test_paint_it_out_on_a_network_that_reads_the_left_alone():
-    def prepare(one):
-        return torch.tensor(np.asarray(one) / 255.0, dtype=torch.float32).permute(2, 0, 1)
+def prepare(one):
+    return torch.tensor(np.asarray(one) / 255.0, dtype=torch.float32).permute(2, 0, 1)
 
+
+def test_paint_it_out_on_a_network_that_reads_the_left_alone():
     network = nn.Sequential(nn.Flatten(), nn.Linear(3 * 32 * 32, 4))
     network[1].weight.data.view(4, 3, 32, 32)[..., 16:] = 0
-    most, least = paint_it_out(network, "1", False, prepare, picture(32, 32), 1.0 * LEFT)
+    most, least = paint_it_out(Reader(network, "1", False, prepare), picture(32, 32), 1.0 * LEFT)
     assert most.movement > 0.01 and most.after != most.before
     assert least.movement == 0 and least.after == least.before == least.prediction.probability
+
+
+def test_the_class_score_by_hand():
+    """The second logit sums the red of a white square, which one fifth of the cells covers."""
+    pixels = np.zeros((64, 64, 3), np.uint8)
+    pixels[4:8, 4:8] = 255
+    network = nn.Sequential(nn.Flatten(), nn.Linear(pixels.size, 3, bias=False))
+    network[1].weight.data[:] = 0
+    network[1].weight.data.view(3, 3, 64, 64)[1, 0, 4:8, 4:8] = 1
+    corner = -np.hypot(*np.indices((16, 16)))
+    read = Reader(network, "1", False, prepare)
+    scores = score_maps(read, Image.fromarray(pixels), {"on": corner, "off": -corner})
+    assert [one.class_score for one in scores.values()] == pytest.approx([16, -16], abs=0.2)
 
 
 def captums(model, layer):
@@ -101,11 +119,15 @@ class Grid(nn.Module):
         return torch.cat([x[:, :1], patches.flatten(2).mT], dim=1)
 
 
-def test_grad_cam_is_captums_for_a_resnet():
+@pytest.mark.parametrize("block", ["BasicBlock", "Bottleneck"])
+def test_grad_cam_is_captums_at_the_last_4_by_4_block_of_a_resnet(block):
+    """layer4 is 2 × 2. A bottleneck begins with 4 × 4 layers, which its shortcut goes round."""
     torch.manual_seed(0)
-    model = torchvision.models.resnet18(num_classes=5).eval()
-    cam = grad_cam(model, IMAGE)
-    assert cam.std() > 0 and np.allclose(cam, captums(model, model.layer4), rtol=1e-4)
+    resnet = torchvision.models.resnet
+    model = resnet.ResNet(getattr(resnet, block), [1] * 4, num_classes=5).eval()
+    cam, layer = grad_cam(model, IMAGE)
+    assert layer == "layer3" and cam.std() > 0
+    assert np.allclose(cam, captums(model, model.layer3), atol=1e-4 * cam.max())
     assert not any(module._forward_hooks for module in model.modules())
 
 
@@ -121,24 +143,73 @@ def test_grad_cam_is_captums_for_a_vit(library):
         model = torchvision.models.VisionTransformer(64, 8, 2, 2, 24, 48, num_classes=5)
         nn.init.normal_(model.heads.head.weight)
         block, name = model.encoder.layers[-1], "ln_1"
-    cam = grad_cam(model.eval(), IMAGE)
+    cam, layer = grad_cam(model.eval(), IMAGE)
+    assert model.get_submodule(layer) is getattr(block, name)
     setattr(block, name, grid := Grid(getattr(block, name)))
     assert cam.std() > 0 and np.allclose(cam, captums(model, grid.grid), atol=1e-4 * cam.max())
 
 
 def test_a_network_without_positions_has_no_grad_cam():
-    with pytest.raises(NoMapError, match="needs a layer with positions"):
+    with pytest.raises(NoMapError, match="needs a layer of at least 4 × 4"):
         grad_cam(nn.Sequential(nn.Flatten(), nn.Linear(IMAGE.numel(), 2)), IMAGE)
 
 
-def test_the_untrained_network_depends_on_nothing_that_was_learned():
-    trained = tiny(1)
-    trained.train()(IMAGE[None, :, :32, :32] + 2)  # which moves its running statistics
-    before = trained.feature.weight.clone()
-    one, other = (untrained(network, 0).state_dict() for network in (trained, tiny(2)))
+def test_a_network_without_classes_has_no_grad_cam_and_no_class_score():
+    backbone = nn.Sequential(nn.Conv2d(3, 32, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    with pytest.raises(NoMapError, match="has none"):
+        grad_cam(backbone, IMAGE)
+    read = Reader(backbone, "3", False, prepare)
+    assert score_maps(read, picture(32, 32), {"left": 1.0 * LEFT})["left"].class_score is None
+
+
+def test_fresh_weights_depend_on_nothing_that_was_learned():
+    networks = tiny(1), tiny(2)
+    networks[0].train()(IMAGE[None, :, :32, :32] + 2)  # which moves its running statistics
+    for network in networks:
+        initialise(network, np.random.default_rng(0))
+    one, other = (network.state_dict() for network in networks)
     assert all(torch.equal(one[key], other[key]) for key in one if "tracked" not in key)
     assert one["conv.weight"].var() == pytest.approx(2 / 48, rel=0.2)
-    assert torch.equal(trained.feature.weight, before) and trained.bn.running_mean.any()
+
+
+def test_an_untrained_network_ranks_evenly_among_its_shuffled_copies():
+    """Its biases favour the bright object, which freshly initialised copies do not."""
+    images = IMAGE.view(16, 3, 16, 16)[:2] / 4 + 2 * torch.tensor(LEFT)
+    places, leads = [], []
+    for seed in range(20):
+        torch.manual_seed(seed)
+        network = nn.Sequential(nn.Conv2d(3, 32, 1), nn.ReLU(), nn.Flatten())
+        nn.init.constant_(network[0].bias, -0.8)
+        before = network[0].weight.clone()
+        maps = one_pass_maps(network, "2", Request(grain=0.5, seed=seed), images, "ab", images)
+        assert torch.equal(network[0].weight, before)
+        scores = object_score(maps, LEFT).mean(axis=0)
+        places.append((scores[1:20] > scores[0]).sum())
+        leads.append(scores[0] - scores[20:].mean())
+    assert min(leads) > 0.1 and 5 < np.mean(places) < 14
+
+
+def test_the_leads_interval_by_hand_and_its_error_rate():
+    """Networks differ by 0.1, and photos add nothing: 4.303 · 0.1 · √(4 / 3) is 0.497."""
+    others = np.array([0.4, 0.5, 0.6])[:, None].repeat(8, axis=1)
+    assert lead_interval(np.full(8, 0.9), others) == pytest.approx((0.4, -0.097, 0.897), abs=1e-3)
+    random = np.random.default_rng(0)
+    studies = random.normal(size=(2000, 6, 1)) + random.normal(size=(2000, 6, 40))
+    assert np.mean([lead_interval(one[0], one[1:])[1] > 0 for one in studies]) < 0.035
+
+
+@pytest.mark.parametrize(
+    ("on_object", "learned"),
+    [(["stored", 0], True), (["stored", 0, 7], False), ([0], False), (["stored", 0, 22], False)],
+)
+def test_learned_takes_first_place_and_a_lead(on_object, learned):
+    """0 is the network's own one-pass map, 7 a shuffled copy's, and 22 a fresh one's."""
+    one_pass = np.stack([ranks(1.0 * LEFT * (n in on_object), 16) for n in range(25)])
+    stored = {"entropy": Scored.of(1.0 * LEFT * ("stored" in on_object), 1)}
+    photo = PhotoScores.read(PhotoScores(stored, one_pass).record())
+    assert learned_test([photo] * 5, [LEFT] * 5).learned is learned
+    assert learned_test([photo] * 5, [LEFT] * 4 + [LEFT & False]) is None
+    assert learned_test([PhotoScores(stored)] * 5, [LEFT] * 5) is None
 
 
 @pytest.fixture

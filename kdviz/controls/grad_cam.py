@@ -10,8 +10,10 @@ from torch.nn import functional
 
 from kdviz.errors import NoMapError
 from kdviz.grid import Floats, cell_means
-from kdviz.networks.layers import evaluating, first_tensor, run
+from kdviz.networks.graph import upstream
+from kdviz.networks.layers import first_tensor
 from kdviz.networks.readout import Readout, readout
+from kdviz.networks.running import evaluating, run
 
 LEAST_SIDE = 4  # positions. A coarser layer gives a wash that peaks in a corner
 
@@ -24,6 +26,8 @@ def grad_cam(model: nn.Module, image: Tensor) -> tuple[Floats, str]:
     gradient. A is then the last layer norm whose patches have one, the input of the last attention.
     """
     aspect, way = image.shape[1] / image.shape[2], readout(model, image[None])
+    if not way.has_classes:
+        raise NoMapError("Grad-CAM explains a class, and this network has none.")
     outputs: list[tuple[str, Tensor]] = []
     norms: list[tuple[str, Tensor]] = []
 
@@ -40,8 +44,6 @@ def grad_cam(model: nn.Module, image: Tensor) -> tuple[Floats, str]:
         for name, module in model.named_modules():
             hooks.enter_context(module.register_forward_hook(partial(note, name)))
         logits = class_logits(way, run(model, image[None].clone().requires_grad_()))
-        if not len(logits):
-            raise NoMapError("Grad-CAM explains a class, and this network has none.")
         if outputs and logits.requires_grad:
             logit = logits.max()
             whole = (output for output in reversed(outputs) if not _goes_round(logit, output[1]))
@@ -53,11 +55,13 @@ def grad_cam(model: nn.Module, image: Tensor) -> tuple[Floats, str]:
 
 
 def class_logits(way: Readout, output: object) -> Tensor:
-    """Take one image's logits from a network's output. A lone logit for yes gets its negative for no.
+    """Take one image's logits from a network's output. One with no classes has none.
 
-    Where the network has applied a softmax, the logarithms stand in for them.
+    A lone logit for yes gets one for no. After a softmax, the logarithms stand in for the logits.
     """
-    values = first_tensor(output).flatten()
+    values = way.pick(output).flatten()
+    if not way.has_classes:
+        return values[:0]
     if way.applied:
         is_sigmoid = way.independent or len(values) == 1
         values = values.logit(1e-7) if is_sigmoid else values.clamp(min=1e-30).log()
@@ -69,14 +73,8 @@ def _goes_round(logit: Tensor, activation: Tensor) -> bool:
 
     The weights take no gradient here, so every path that autograd recorded starts at the image.
     """
-    pending, seen = [logit.grad_fn], {None, activation.grad_fn}
-    while pending:
-        if (node := pending.pop()) is not None and node not in seen:
-            if hasattr(node, "variable"):
-                return True
-            seen.add(node)
-            pending.extend(earlier for earlier, _ in node.next_functions)
-    return False
+    nodes = upstream(logit.grad_fn, past=lambda node: node is not activation.grad_fn)
+    return any(hasattr(node, "variable") for node in nodes)
 
 
 def _weighted(logit: Tensor, activation: Tensor, aspect: float) -> Tensor | None:

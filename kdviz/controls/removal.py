@@ -1,5 +1,6 @@
 """What painting out cells does to a network's feature and to its prediction."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
@@ -13,10 +14,11 @@ from torch import Tensor, nn
 from kdviz.controls.grad_cam import class_logits
 from kdviz.controls.scores import Scored, most_and_least, removal_score
 from kdviz.grid import Cells, Floats, spread
-from kdviz.networks.layers import evaluating, run, watching
+from kdviz.networks.layers import recording
 from kdviz.networks.loading import predict, probabilities
 from kdviz.networks.prediction import Prediction
 from kdviz.networks.readout import readout
+from kdviz.networks.running import evaluating, run
 
 INPAINT_RADIUS = 3  # pixels
 K = TypeVar("K")
@@ -33,16 +35,11 @@ class Reader:
 
     def __call__(self, picture: Image.Image) -> tuple[Tensor, Tensor]:
         """Give the feature and the class logits, from one pass with no grain."""
-        image, calls = self.prepare(picture)[None], []
+        image = self.prepare(picture)[None]
         way = readout(self.model, image)
-
-        def keep(output: Tensor | None) -> None:
-            if output is not None:
-                calls.append(output.relu() if self.relu else output.clone())
-
-        with evaluating(self.model), torch.no_grad(), watching(self.model, self.layer, keep):
+        with evaluating(self.model), torch.no_grad(), recording(self.model, [self.layer]) as seen:
             logits = class_logits(way, run(self.model, image))
-        return calls[-1], logits
+        return seen[self.layer].relu() if self.relu else seen[self.layer], logits
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +48,7 @@ class Removal:
 
     movement: how far the feature moved, as a share of its length.
     before, after: the probability of the whole photo's top class, on that photo and on this one.
+        A network with no classes has neither.
     """
 
     picture: Image.Image
@@ -100,7 +98,8 @@ def paint_it_out(read: Reader, picture: Image.Image, importance: Floats) -> list
     removals = []
     for cells in most_and_least(importance):
         image = read.prepare(painted := painted_out(picture, cells))
-        after = float(probabilities(read.model, image)[top.output])
+        every = probabilities(read.model, image)
+        after = float(every[top.output]) if len(every) else math.nan
         moved = movement(read(painted)[0], whole)
         removals.append(
             Removal(painted, cells, moved, predict(read.model, image), top.probability, after)

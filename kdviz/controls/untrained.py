@@ -109,9 +109,3 @@ def initialise(model: nn.Module, random: np.random.Generator) -> None:
 def _shuffled(tensor: Tensor, random: np.random.Generator) -> Tensor:
     values = random.permutation(tensor.detach().cpu().numpy().ravel())
     return torch.from_numpy(values).view(tensor.shape)
-
-
-def untrained(model: nn.Module, seed: int) -> nn.Module:
-    """Copy the model, with fresh weights."""
-    initialise(copy := copied(model).eval(), np.random.default_rng(seed))
-    return copy

@@ -1,5 +1,6 @@
-"""The controls' two scores, for each kind of map."""
+"""The chart of the controls' scores, for each kind of map."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import plotly.graph_objects as go
@@ -19,22 +20,28 @@ LABELS = {
     "centre": "The centre",
 }
 SCORES = {  # title and chance
-    "removal": ("Removal: does the feature depend on it?", 1),
-    "object": ("Object: does it lie on the object?", 0.5),
+    "object": ("Object: is it on the object?", 0.5),
+    "class": ("Class: does it decide the class?", 0),
+    "removal": ("Removal: favours our own map", 1),
 }
 SYMBOLS = ("circle", "diamond", "square", "triangle-up", "cross", "x")
 CONTROLS_LEGEND = "Further right is better, and the dotted line is chance."
 
 
 def controls_figure(rows: Sequence[ControlRow], roles: Mapping[str, str]) -> go.Figure:
-    """The object score is left out where no photo has one."""
-    scores = ["removal", "object"] if any(row.object_photos for row in rows) else ["removal"]
+    """Draw a panel for each score that some row has. Format 1's Grad-CAM is left out."""
+    values = [
+        vars(row) | {"class": row.class_}
+        for row in rows
+        if row.map != "grad-cam" or row.grad_cam_layer is not None
+    ]
+    scores = [score for score in SCORES if any(math.isfinite(row[score]) for row in values)]
     titles = [SCORES[score][0] for score in scores]
     figure = make_subplots(1, len(scores), shared_yaxes=True, subplot_titles=titles)
     networks = list(dict.fromkeys(row.network for row in rows))
     for column, score in enumerate(scores, start=1):
         for place, network in enumerate(networks):
-            own = [vars(row) for row in rows if row.network == network]
+            own = [row for row in values if row["network"] == network]
             offset = 0.7 * ((place + 0.5) / len(networks) - 0.5)
             figure.add_scatter(
                 x=[row[score] for row in own],
