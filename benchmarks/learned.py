@@ -4,9 +4,9 @@
 
 DATA holds `oxford-iiit-pet`, of which 40 photos are taken. The untrained networks are of four
 architectures, each as its own library initialises it. Every second one has batch-norm statistics
-that were fitted to the other pets. To save time they take 64 px, and their maps are rough. The
-pretrained ones take 160 px, and their scores are printed beside Grad-CAM's. With `--cache`, a
-stopped run goes on where it was.
+that were fitted to the other pets. To save time they get 20 of the photos, at 64 px, and rough
+maps. The pretrained ones take 160 px, and their scores are printed beside Grad-CAM's. With
+`--cache`, a stopped run goes on where it was.
 
 It exits with 1 if more than 1 in 20 untrained networks is said to have learned, or if a pretrained
 one is not.
@@ -28,9 +28,8 @@ from torch import Tensor, nn
 
 from kdviz.controls.learned import LearnedTest, learned_test
 from kdviz.controls.removal import Reader
-from kdviz.controls.scores import MAP_KINDS, PhotoScores, object_score
+from kdviz.controls.scores import MAP_KINDS, SAMPLE_PHOTOS, PhotoScores, object_score
 from kdviz.controls.scoring import MappedPhoto, score_photos
-from kdviz.controls.untrained import SAMPLE_PHOTOS
 from kdviz.data.dataset import ImagesSpec, list_photos, lot
 from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, normalise, resized
 from kdviz.data.photos import Photo
@@ -42,7 +41,7 @@ from kdviz.networks.builtin import small_resnet
 from kdviz.networks.devices import choose_device
 from kdviz.networks.layers import survey
 
-PHOTOS, SMALL, LARGE = 40, 64, 160
+PHOTOS, FEWER_PHOTOS, SMALL, LARGE = 40, 20, 64, 160
 ROUGH = 0.15  # nats
 UNTRAINED: dict[str, Callable[[], nn.Module]] = {
     "ResNet-18": partial(timm.create_model, "resnet18"),
@@ -89,7 +88,7 @@ def tested(name: str, scores: list[PhotoScores], foregrounds: list[Cells]) -> Le
 
 
 def untrained(pets: list[Photo], foregrounds: list[Cells], seeds: int, cache: Path) -> bool:
-    tests, photos = [], pets[:PHOTOS]
+    tests, photos, foregrounds = [], pets[:FEWER_PHOTOS], foregrounds[:FEWER_PHOTOS]
     others = torch.stack([prepared(SMALL, photo.picture()) for photo in pets[PHOTOS:]])
     for seed in range(seeds):
         for name, build in UNTRAINED.items():

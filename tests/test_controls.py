@@ -2,6 +2,8 @@
 
 import json
 import math
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -229,7 +231,7 @@ def scored(study):
     edit(study / "study.toml", "format = 1", "format = 1\ngrain = 0.5")
     assert "not known until" in kdviz.open_study(study).findings()["trust"]
     ran = kdviz_command("measure", study, "--allow-code", "--controls")
-    assert ran.code == 0 and "they beat" in ran.out, ran.err
+    assert ran.code == 0 and "for 2 of 3 networks" in ran.out, ran.err
     return study
 
 
@@ -247,16 +249,38 @@ def test_a_study_is_scored_once_and_its_verdicts_carry_the_warning(scored):
     assert 3 < ours["removal_low"] < ours["removal"] < ours["removal_high"] < 8  # the weights' 5
     assert random["removal"] < 2 and random["entropy_is"] == "ahead"
     assert rows["student", "centre"]["object"] == 0.5
-    assert "for teacher and student alone:" in findings["trust"]
+    assert [(row["network"], row["learned"]) for row in findings["trusted"]] == [
+        (name, rows[name, "entropy"]["learned"]) for name in ("teacher", "student", "baseline")
+    ]
+    assert ours["learned"] is True and rows["baseline", "entropy"]["learned"] is False
+    assert ours["class_low"] < ours["class"] < ours["class_high"]
+    assert rows["student", "grad-cam"]["grad_cam_layer"] and not ours["outdated"]
     assert all("maps of baseline do not" in row["warning"] for row in findings["hypotheses"])
     for kind in ("txt", "tex", "html"):
         kdviz_command("report", scored, "--out", file := scored / f"r.{kind}")
         assert "maps of baseline do not" in file.read_text("utf-8")
 
-    revision = Study(scored).store.revision()
+    revision = Study(scored).revision()
     assert kdviz_command("measure", scored, "--controls").code == 0  # so it loaded no factory
-    assert Study(scored).store.revision() == revision
+    assert Study(scored).revision() == revision
     assert kdviz.open_study(scored).findings(grain=0)["controls"] == []
+
+
+def test_scores_of_format_1_show_but_claim_nothing_until_they_are_renewed(scored):
+    with closing(sqlite3.connect(scored / "results.sqlite")) as file, file:
+        file.execute(
+            "UPDATE records SET json = json_remove(json, '$.one_pass', '$.grad_cam_layer') "
+            "WHERE kind LIKE 'controls %'"
+        )
+    rows = controls(scored)
+    ours, cam = rows["student", "entropy"], rows["student", "grad-cam"]
+    assert ours["object"] > 0.95 and ours["learned"] is None
+    assert cam["outdated"] and cam["entropy_is"] is None and cam["grad_cam_layer"] is None
+    assert "grad-cam of kdviz 0.1" in kdviz_command("report", scored).out
+    (scored / "baseline.pt").unlink()
+    ran = kdviz_command("measure", scored, "--allow-code", "--controls")
+    assert "for 2 of 2 networks, and 1 more was not tested" in ran.out, ran.err
+    assert "checkpoint is not here" in kdviz.open_study(scored).findings()["trusted"][2]["reason"]
 
 
 def test_removal_needs_no_mask_and_the_object_score_follows_an_edit(scored):
@@ -265,8 +289,8 @@ def test_removal_needs_no_mask_and_the_object_score_follows_an_edit(scored):
         mask.unlink()
     bare = controls(scored)["student", "entropy"]
     assert bare["removal"] == before["removal"] and bare["object"] is None
-    assert "for every network:" in kdviz.open_study(scored).findings()["trust"]
+    assert bare["learned"] is None and "with a mask" in kdviz.open_study(scored).findings()["trust"]
     study = Study(scored)
-    study.edit_foreground(study.photos["one"], ~left_half())
+    study.foregrounds.edit(study.scope().photos.named["one"], ~left_half())
     edited = controls(scored)["student", "entropy"]
     assert edited["object_photos"] == 1 and edited["object"] < 0.05

@@ -23,9 +23,13 @@ def released(name):
 
 
 def holds(now, then):
-    """Whether all that was there still is. Tables may gain keys, and notes their wording."""
+    """Whether all that was there still is. Tables may gain keys, and notes their wording.
+
+    What format 1 concluded from its controls is withdrawn, and their scores stay.
+    """
     if isinstance(then, dict):
-        return all(key == "notes" or holds(now[key], value) for key, value in then.items())
+        free = ("notes", "trust", "warning", "entropy_is")
+        return all(key in free or holds(now[key], value) for key, value in then.items())
     if isinstance(then, list):
         return len(now) == len(then) and all(map(holds, now, then))
     return now == pytest.approx(then, abs=1e-6)

@@ -24,6 +24,7 @@ SAME_DISTANCE = 0.5  # cells
 LARGEST_RATIO = 1000  # so that a feature that does not move at all still has a score
 CENTRE_DISTANCE: Floats = np.hypot(*(np.indices((GRID, GRID)) - (GRID - 1) / 2))
 SHUFFLED, FRESH = 19, 5  # untrained copies of a network, of each kind
+SAMPLE_PHOTOS = 16  # that a shuffled copy's batch norm takes its statistics from
 ROUGH_LEVELS = 16  # a one-pass map is too noisy for finer ranks to be worth their room
 
 
@@ -62,6 +63,10 @@ class PhotoScores:
     maps: Mapping[MapKind, Scored]
     one_pass: Levels | None = None
     grad_cam_layer: str | None = None
+
+    @property
+    def outdated(self) -> bool:
+        return self.one_pass is None
 
     def record(self) -> dict[str, Any]:
         """Convert to plain values, for JSON."""

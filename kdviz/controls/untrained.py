@@ -1,6 +1,7 @@
 """Copies of a network that have learned nothing, and maps cheap enough to make of them all."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -8,14 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from kdviz.controls.scores import FRESH, ROUGH_LEVELS, SHUFFLED, Levels, ranks
+from kdviz.controls.scores import FRESH, ROUGH_LEVELS, SAMPLE_PHOTOS, SHUFFLED, Levels, ranks
 from kdviz.entropy.probe import Draws, Probe, probing
 from kdviz.entropy.result import Request
 from kdviz.networks.moving import copied
 
 CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 NEW_NORM = {"weight": 1.0, "bias": 0.0, "running_mean": 0.0, "running_var": 1.0}
-SAMPLE_PHOTOS = 16  # that batch norm takes its statistics from
 ONE_PASS = (300,)  # the stage, which names the noise
 
 
@@ -40,7 +40,7 @@ def one_pass_maps(
     maps, total = [], 1 + SHUFFLED + FRESH
     with probing(copy, images, layer, request, images.device, names=names) as probe:
         for turn in range(total):
-            request.progress(turn / total)
+            probe.report = partial(request.progress, turn / total)
             if turn > SHUFFLED:
                 initialise(copy, random)
             elif turn:

@@ -33,7 +33,7 @@ def controls_figure(rows: Sequence[ControlRow], roles: Mapping[str, str]) -> go.
     values = [
         vars(row) | {"class": row.class_}
         for row in rows
-        if row.map != "grad-cam" or row.grad_cam_layer is not None
+        if row.map != "grad-cam" or not row.outdated
     ]
     scores = [score for score in SCORES if any(math.isfinite(row[score]) for row in values)]
     titles = [SCORES[score][0] for score in scores]
@@ -66,6 +66,8 @@ def controls_figure(rows: Sequence[ControlRow], roles: Mapping[str, str]) -> go.
             )
         chance = {"color": ROLES["other"], "width": 1.5, "dash": "dot"}
         figure.add_vline(SCORES[score][1], line=chance, row=1, col=column)
+    if "removal" in scores:  # a ratio, which reaches 1,000 for a network that goes by one spot
+        figure.update_xaxes(type="log", col=len(scores))
     figure.update_yaxes(
         tickvals=list(range(len(MAP_KINDS))),
         ticktext=[LABELS[kind] for kind in MAP_KINDS],

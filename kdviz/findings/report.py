@@ -11,7 +11,7 @@ from kdviz.concepts import countable
 from kdviz.dynamics import defined_mean
 from kdviz.errors import listed, some
 from kdviz.findings.conclusions import Comparison, Conclusion, comparisons, conclude
-from kdviz.findings.controls import Controls, control_rows, read_controls, trust
+from kdviz.findings.controls import Controls, control_rows, read_controls, trust, trust_row
 from kdviz.findings.conventions import PAPER, Convention
 from kdviz.findings.curves import curves
 from kdviz.findings.likeness import Likeness, likeness_problems, likeness_row, read_likeness
@@ -37,6 +37,7 @@ from kdviz.findings.rows import (
     NetworkRow,
     PairColumns,
     PairRow,
+    TrustRow,
     VerdictRow,
     without_nan,
 )
@@ -51,7 +52,7 @@ from kdviz.study.study import Study
 from kdviz.study.unused import setting_warnings
 
 TABLES = (
-    *("verdicts", "networks", "pairs", "differences", "hypotheses", "controls"),
+    *("verdicts", "networks", "pairs", "differences", "hypotheses", "trusted", "controls"),
     *("likeness", "methods", "accuracies", "tags"),
 )
 
@@ -94,6 +95,7 @@ class Report:
     pairs: list[PairRow]
     differences: list[DifferenceRow]
     hypotheses: list[HypothesisRow]
+    trusted: list[TrustRow]
     controls: list[ControlRow]
     likeness: list[LikenessRow]
     methods: list[MethodRow]
@@ -128,7 +130,9 @@ def _columns(row: Any) -> dict[str, Any]:
     columns: dict[str, Any] = {}
     for name, value in asdict(row).items():
         is_dict = isinstance(value, dict)
-        columns |= {f"{name}_{k}": v for k, v in value.items()} if is_dict else {name: value}
+        columns |= (
+            {f"{name}_{k}": v for k, v in value.items()} if is_dict else {name.rstrip("_"): value}
+        )
     return without_nan(columns)
 
 
@@ -209,6 +213,7 @@ def report(evidence: Evidence, b: float) -> Report:
         ],
         differences=differences,
         hypotheses=hypotheses,
+        trusted=list(map(trust_row, evidence.controls)),
         controls=[scores for one in evidence.controls for scores in control_rows(one)],
         likeness=[likeness_row(one) for one in evidence.likeness],
         methods=[

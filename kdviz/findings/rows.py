@@ -99,7 +99,10 @@ class AccuracyRow:
 class ControlRow:
     """The scores of one kind of map, with 95% intervals over photos.
 
-    `entropy_is` says how the network's entropy maps stand to this kind.
+    class_: the class score. Its column is `class`.
+    entropy_is: how the network's entropy maps stand to this kind.
+    learned: on the `entropy` row, the answer of `controls/learned.py`, or None if it has none.
+    outdated: whether format 1 stored the scores. Its Grad-CAM was of a layer that may be coarser.
     """
 
     network: str
@@ -113,7 +116,27 @@ class ControlRow:
     object: float
     object_low: float
     object_high: float
+    class_: float
+    class_low: float
+    class_high: float
     entropy_is: str | None
+    learned: bool | None
+    grad_cam_layer: str | None
+    outdated: bool
+
+
+@dataclass(frozen=True)
+class TrustRow:
+    """Whether one network's maps show what was learned, and why. The rest is its `LearnedTest`."""
+
+    network: str
+    learned: bool | None
+    reason: str
+    photos: int = 0
+    rank: int | None = None
+    lead: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
 
 
 @dataclass(frozen=True)

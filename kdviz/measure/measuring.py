@@ -213,4 +213,4 @@ def _size(task: Task) -> int:
         return 1 + len(task.photos) // OUTPUTS_PER_MAP
     if isinstance(task, MapTask | ForegroundTask):
         return len(task.photos)
-    return int(isinstance(task, ControlTask))
+    return len(task.own) if isinstance(task, ControlTask) else 0

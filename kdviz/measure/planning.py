@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise, zip_longest
 
+from kdviz.controls.scores import SAMPLE_PHOTOS
 from kdviz.data.photos import Photo
 from kdviz.entropy.result import SOLVER_VERSIONS
 from kdviz.files.access import relative
@@ -31,6 +32,7 @@ OUTDATED = (
 )
 OUTPUTS_PER_TASK = 512  # photos
 FOREGROUNDS_PER_TASK = 16
+CONTROLS_PER_TASK = 64  # photos. Each task makes the network's untrained copies again
 
 
 @dataclass(frozen=True)
@@ -147,27 +149,35 @@ def can_measure_outputs(study: Study, scope: Scope) -> bool:
 
 
 def missing_controls(study: Study, scope: Scope) -> int:
-    """How many photos are still to be scored, summed over the networks."""
+    """Count the photos that are still to be scored, over all the networks."""
     images = {photo.key for photo in scope.photos.counted if photo.is_there}
     map_keys = (scope.maps.key(network, *network.controlled) for network in _loadable(study))
-    return sum(len(images - study.results.controls(map_key).keys()) for map_key in map_keys)
+    return sum(len(images - _scored(study, map_key)) for map_key in map_keys)
 
 
 def pending_controls(study: Study, scope: Scope) -> Iterator[ControlTask]:
-    """A task for each photo that has its map and no scores.
+    """Give tasks for the photos that have their map and no scores, or only outdated ones.
 
-    Its "other photo" is the next in an order that has nothing to do with names or classes.
+    A photo's "other photo" is the next in an order that has nothing to do with names or classes.
     """
     counted = set(scope.photos.counted)
     photos = [photo for photo in scope.photos.shuffled if photo in counted]
+    sample = [photo for photo in photos if photo.is_there][:SAMPLE_PHOTOS]
     for network in _loadable(study):
         task = map_task(scope.maps, network, *network.controlled)
-        scored = study.results.controls(task.map_key)
+        scored = _scored(study, task.map_key)
         maps = {p: own for p in photos if (own := study.results.map(task.map_key, p))}
         mapped = list(maps)
-        for photo, other in zip(mapped, mapped[1:] + mapped[:1], strict=True):
-            if photo.is_there and photo.key not in scored:
-                yield ControlTask(task, photo, maps[photo], None if other == photo else maps[other])
+        others = dict(zip(mapped, mapped[1:] + mapped[:1], strict=True))
+        todo = [photo for photo in mapped if photo.is_there and photo.key not in scored]
+        for at in range(0, len(todo), CONTROLS_PER_TASK):
+            block = todo[at : at + CONTROLS_PER_TASK]
+            elsewhere = {p: maps[others[p]].entropy for p in block if others[p] != p}
+            yield ControlTask(task, {photo: maps[photo] for photo in block}, elsewhere, sample)
+
+
+def _scored(study: Study, map_key: str) -> set[str]:
+    return {image for image, one in study.results.controls(map_key).items() if not one.outdated}
 
 
 def _loadable(study: Study) -> list[Network]:

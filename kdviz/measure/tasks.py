@@ -1,6 +1,6 @@
 """Work for a `ModelRunner`, as plain data that can be sent to another process."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from PIL import Image
@@ -11,6 +11,7 @@ from kdviz.data.photos import Photo
 from kdviz.entropy.result import EntropyMap, Request
 from kdviz.errors import KdvizError
 from kdviz.files.digests import file_digest
+from kdviz.grid import Floats
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.results import Signature
 from kdviz.study.scope import MapSpec
@@ -41,16 +42,17 @@ class WeightDistanceTask:
 
 @dataclass(frozen=True, eq=False)
 class ControlTask:
-    """Scores for one photo's map `own`, and for the maps that it is set against.
+    """Scores for some photos' maps, and for the maps that they are set against.
 
-    maps: the task that made `own`.
-    other: the same network's map of another photo, if the study has one.
+    maps: the task that made each photo's `own` map.
+    other: for each photo, the same network's map of another one, if the study has one.
+    sample: the photos that the network's shuffled copies take their statistics from.
     """
 
     maps: MapTask
-    photo: Photo
-    own: EntropyMap
-    other: EntropyMap | None
+    own: Mapping[Photo, EntropyMap]
+    other: Mapping[Photo, Floats]
+    sample: Sequence[Photo]
 
     @property
     def network(self) -> Network:

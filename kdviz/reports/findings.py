@@ -16,12 +16,14 @@ from kdviz.findings.likeness import likeness_problems
 from kdviz.findings.metrics import HYPOTHESES, METRICS
 from kdviz.findings.prerequisites import NO_FOREGROUNDS
 from kdviz.findings.report import Evidence, Report
+from kdviz.findings.rows import ControlRow
 from kdviz.findings.verdicts import Verdict
 from kdviz.reports import tables
 from kdviz.reports.blocks import (
     BLANK,
     Block,
     Cards,
+    Cell,
     Choice,
     Columns,
     Facts,
@@ -68,11 +70,18 @@ REMEASURED = (
     "new noise, and treats those maps as if they were epochs. That re-measured ρ is a guide, not "
     "a bound."
 )
+LEARNED_ANSWERS = {True: "Yes", False: "No", None: "Not known"}
+LEARNED = (
+    "The network must be more on the object than all 19 copies of itself with shuffled weights, "
+    "and its maps must lead those of 5 freshly initialised copies. The lead's 95% interval covers "
+    "those networks as well as the photos."
+)
 CONTROLS = (
-    "Removal is how far the feature moves when a map's top fifth of the cells is painted out, over "
-    "how far it moves for the bottom fifth. Chance is 1. Object is the chance that a cell on the "
-    "object outranks a background cell as far from the centre. Chance is 0.5. Intervals are 95%, "
-    "over photos."
+    "Object is the chance that a cell on the object outranks a background cell as far from the "
+    "centre. Class is how much further the predicted class's logit falls when a map's top fifth of "
+    "the cells is painted out than for its bottom fifth. Removal is how many times further the "
+    "feature moves. The entropy map was made from that feature, so removal decides nothing. "
+    "Intervals are 95%, over photos."
 )
 
 
@@ -240,15 +249,28 @@ def _controls(manifest: Manifest, report: Report) -> Section:
         draw = partial(controls_figure, rows, roles)
         return [Figure(f"controls {seed}", draw, own, f"{CONTROLS_LEGEND} {CONTROLS}")]
 
+    def kind(row: ControlRow) -> Cell:
+        if row.map != "grad-cam":
+            return row.map
+        return "grad-cam of kdviz 0.1" if row.outdated else (row.map, f"at {row.grad_cam_layer}")
+
+    answers = (
+        {"Network": row.network, "Learned": LEARNED_ANSWERS[row.learned], "Why": row.reason}
+        | {"Photos": count(row.photos or None), "Place of 20": count(row.rank)}
+        | {"Lead on the object": with_interval(Interval(row.lead, row.low, row.high))}
+        for row in report.trusted
+    )
     body = (
-        {"Network": row.network, "Layer": row.layer, "Map": row.map, "Photos": count(row.photos)}
-        | {"Removal": with_interval(Interval(row.removal, row.removal_low, row.removal_high))}
+        {"Network": row.network, "Layer": row.layer, "Map": kind(row), "Photos": count(row.photos)}
         | {"Object": with_interval(Interval(row.object, row.object_low, row.object_high))}
+        | {"Class": with_interval(Interval(row.class_, row.class_low, row.class_high))}
+        | {"Removal": with_interval(Interval(row.removal, row.removal_low, row.removal_high))}
         | {"The entropy map is": row.entropy_is or BLANK}
         for row in report.controls
     )
     seeds = by_seed(manifest) or {"": list(roles)}
     blocks: list[Block] = [
+        table("Do the maps show what was learned?", answers, 1, scope, LEARNED),
         Choice("run", "Training seed", {seed: figure(seed, own) for seed, own in seeds.items()}),
         titled(table("The controls' scores", body, 4, scope, CONTROLS), folded=True),
     ]

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from kdviz.controls.scores import Scored
+from kdviz.controls.scores import PhotoScores
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Mask
 from kdviz.dynamics import Movement
@@ -174,9 +174,8 @@ class ResultBatch:
     def add_parameters(self, network: Network, layer: str, names: Sequence[str]) -> None:
         self._add("w", key(network.architecture, layer), names)
 
-    def add_controls(self, map_key: str, image: str, version: int, maps: dict[str, Scored]) -> None:
-        scores = {kind: asdict(one) for kind, one in maps.items()}
-        self._add(f"controls {map_key}", image, {"solver": version, "maps": scores})
+    def add_controls(self, map_key: str, image: str, version: int, scores: PhotoScores) -> None:
+        self._add(f"controls {map_key}", image, {"solver": version, **scores.record()})
 
     def add_model_label(self, photo: Photo, mask: Mask) -> None:
         Image.fromarray(mask).save(file := io.BytesIO(), "png")
@@ -248,11 +247,11 @@ class Results:
         wanted = set(map_keys) if len({device for _, device in drawn}) > 1 else set()
         return {device for map_key, device in drawn if map_key in wanted}
 
-    def controls(self, map_key: str) -> dict[str, dict[str, Scored]]:
+    def controls(self, map_key: str) -> dict[str, PhotoScores]:
         """The scored maps by the photo's key, without those of a map that was since renewed."""
         versions = self.versions(map_key)
         return {
-            image: {kind: Scored(**values) for kind, values in record["maps"].items()}
+            image: PhotoScores.read(record)
             for image, record in self._records(f"controls {map_key}").items()
             if record["solver"] == versions.get(image)
         }

@@ -78,7 +78,7 @@ def object_scores(study: Study, scope: Scope, network: Network) -> dict[str, flo
         checkpoints=network.measured[-1:],
     )
     return {
-        photo.name: object_score(-entropy[0].astype(float), foreground)
+        photo.name: float(object_score(-entropy[0].astype(float), foreground))
         for photo, entropy, foreground in zip(photos, maps.entropy, maps.foreground, strict=True)
     }
 

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from kdviz.data.images import data_url, resized
+from kdviz.data.images import data_url
 from kdviz.entropy.result import Progress
 from kdviz.errors import KdvizError
 from kdviz.ui.selected_photo import Subject, View
@@ -16,15 +16,15 @@ def grad_cam(subject: Subject, view: View, runner: "ModelRunner", _: Progress) -
     from kdviz.controls.grad_cam import grad_cam
 
     model = runner.load(view.network, view.checkpoint)
-    cam = grad_cam(model, runner.input(view.network, subject.picture))
-    return {"cam": (cam / (cam.max() or 1)).round(3).ravel().tolist()}
+    cam, layer = grad_cam(model, runner.input(view.network, subject.picture))
+    return {"cam": (cam / (cam.max() or 1)).round(3).ravel().tolist(), "layer": layer}
 
 
 def paint_it_out(
     subject: Subject, view: View, runner: "ModelRunner", _: Progress
 ) -> dict[str, Any]:
     """The view's map must be stored. Cells are painted at the size that the network sees."""
-    from kdviz.controls.removal import paint_it_out
+    from kdviz.controls.removal import Reader, paint_it_out
 
     measured, network = subject.stored(view), view.network
     assert measured
@@ -32,14 +32,10 @@ def paint_it_out(
     if whole is None:
         raise KdvizError(f"{network.name} has no prediction for this photo.")
     classes = view.study.class_names(network, whole.outputs)
-    removals = paint_it_out(
-        runner.load(network, view.checkpoint),
-        view.layer,
-        network.spec.relu,
-        partial(runner.input, network),
-        resized(subject.picture, network.spec.size),
-        -entropy_map.entropy,
-    )
+    model, prepare = runner.load(network, view.checkpoint), partial(runner.input, network)
+    read = Reader(model, view.layer, network.spec.relu, prepare)
+    picture = network.spec.input.squeezed(subject.picture)
+    removals = paint_it_out(read, picture, -entropy_map.entropy)
     return {
         "removals": [
             {

@@ -80,8 +80,8 @@ function awaited(panel, data) {
 
 function camFigures(panel, data, b) {
   const map = { ...mapFigure(panel, data, b), small: null, facts: [], reading: null, resting: "" };
-  const { cam } = panel.evidence ?? {};
-  const beside = { ...awaited(panel, data), aside: "Grad-CAM", detail: "for its predicted class" };
+  const { cam, layer } = panel.evidence ?? {};
+  const beside = { ...awaited(panel, data), aside: "Grad-CAM", detail: `for its predicted class${layer ? `, at ${layer}` : ""}` };
   if (cam) beside.large = heatBoard(data, `Grad-CAM of ${panel.name} on ${data.photo}`, cam, data.camScale, data.look);
   return [map, beside];
 }
