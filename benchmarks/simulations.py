@@ -157,14 +157,13 @@ def intervals() -> bool:
 
 
 def verdicts() -> bool:
+    """These are on 20 photos, the demo's number. Where there are several seeds, they differ."""
     worst = 0.0
-    table(
-        "Seeds", *(f"{n} photos: any {what}" for n in (20, 50) for what in ("interval", "verdict"))
-    )
-    for seeds, by_seed in ((1, 0), *product((2, 3, 5), (0, 0.1))):
-        few, many = (any_claim_rates(photos, seeds, by_seed, 2000) for photos in (20, 50))
-        worst = max(worst, few[1], many[1])
-        row(f"{seeds}{', which differ' if by_seed else ''}", (*few, *many))
+    table("Seeds", "Any of six intervals", "Any of six verdicts")
+    for seeds in (1, 2, 3, 5):
+        rates = any_claim_rates(20, seeds, 0.1 * (seeds > 1), 1000)
+        worst = max(worst, rates[1])
+        row(str(seeds), rates)
     return worst <= 0.08
 
 

@@ -74,6 +74,8 @@ def test_the_python_example_of_the_reference(tmp_path, monkeypatch, capsys):
     stand_in.add_module("global_pool", torch.nn.AdaptiveAvgPool2d(2))
     monkeypatch.setattr("timm.create_model", lambda *_, **__: stand_in)
     code = examples("reference.md", "python")[0].replace("128", "32")
+    small = shutil.copytree(ROOT / "tests" / "released" / "format-1", tmp_path / "study")
+    code = code.replace("kdviz:demo", small.as_posix())
     runpy.run_path(save(code, tmp_path / "example.py"))
     assert "'verdict'" in capsys.readouterr().out
 

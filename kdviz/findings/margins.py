@@ -13,13 +13,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import bdtr, bdtrc, ndtr, ndtri
+from scipy.special import bdtrc, betaln, ndtr, ndtri
 
 GateVerdict = Literal["pass", "worse", "undecided"]
 ClassVerdict = Literal["pass", "worse", "undecided", "too few photos"]
 
 PASS_LEVEL = 0.05  # the chance of a false pass
 WORSE_LEVEL = 0.025  # the chance of a false "worse" overall, and again for all the classes together
+TINY = 1e-15  # keeps a chance off 0 and 1, which have no logarithm
 
 
 class Tally(NamedTuple):
@@ -52,16 +53,15 @@ def chance_of_as_much(tally: Tally, drop: float) -> float:
     photos, lost, gained = tally.photos + 2, tally.lost + 0.5, tally.gained + 0.5
     linear = (2 * photos - lost + gained) * drop - lost - gained
     root = math.sqrt(max(0, linear**2 + 8 * photos * gained * drop * (1 - drop)))
-    gaining = (root - linear) / (4 * photos)
-    differing = min(1, 2 * gaining + drop)
-    losing = min(1, max(0, (gaining + drop) / differing))
+    gaining = min(max((root - linear) / (4 * photos), TINY), 1 - TINY)
+    losing = min(max((gaining + drop) / (1 - gaining), 0), 1)  # of the photos not gained
 
-    n, reach = tally.photos, 10 + 8 * math.sqrt(tally.photos * differing)
-    fewest, most = max(0, int(n * differing - reach)), min(n, int(n * differing + reach))
-    differ = np.arange(fewest, most + 1)
-    weights = np.diff(bdtr(differ, n, differing), prepend=0)
-    too_few = (differ + tally.lost - tally.gained - 1) // 2
-    chance = float(weights @ bdtrc(too_few.clip(-1, differ), differ, losing))
+    n, reach = tally.photos, 10 + 8 * math.sqrt(tally.photos * gaining)
+    won = np.arange(max(0, int(n * gaining - reach)), min(n, int(n * gaining + reach)) + 1)
+    ways = -betaln(won + 1, n - won + 1) - math.log(n + 1)
+    weights = np.exp(ways + won * math.log(gaining) + (n - won) * math.log1p(-gaining))
+    too_few = won + tally.lost - tally.gained - 1
+    chance = float(weights @ bdtrc(too_few.clip(-1, n - won), n - won, losing))
     if tally.dependence == 1:
         return chance
     return float(ndtr(ndtri(min(1, max(0, chance))) / math.sqrt(tally.dependence)))
