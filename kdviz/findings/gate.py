@@ -125,7 +125,8 @@ def gate(study: Study, candidate: str, reference: str, margin: float, class_marg
         right[~read] = True, False
         at_worst = [tally(rows) for rows in _by_class(photos, known).values()]
         sentence = f"Photos that cannot be read are left out: {some(unread, 3)}."
-        if matter := margins.verdict(at_worst, margin, class_margin) != verdict == "pass":
+        matter = verdict == "pass" and margins.verdict(at_worst, margin, class_margin) != "pass"
+        if matter:
             sentence += " If they were lost, this would not pass. Mend them, or take them out."
         (gaps if matter else problems).append(Problem("unreadable", "photo", unread[0], sentence))
     for problem, could_hide_a_loss in _alone(theirs) if layers else _unmatched(reference, theirs):
@@ -149,7 +150,10 @@ def gate(study: Study, candidate: str, reference: str, margin: float, class_marg
 
 def _newest(network: Network) -> Checkpoint:
     if isinstance(checkpoint := network.judged(), Problem):
-        raise KdvizError(f"{checkpoint} The gate judges a run's newest checkpoint, and no other.")
+        raise KdvizError(
+            f"{checkpoint} The gate judges a run's newest checkpoint. To judge another, name that "
+            "file as `checkpoints` in study.toml."
+        )
     return checkpoint
 
 
