@@ -14,7 +14,7 @@ from kdviz.findings.history import histories_of
 from kdviz.networks.architectures import build
 from kdviz.networks.names import ModelName
 from kdviz.study.manifest import Manifest, read_manifest
-from kdviz.study.pairing import layers_beside, pairing_problems, pairings, training_method
+from kdviz.study.pairing import layers_beside, methods, pairing_problems, pairings, training_method
 from kdviz.study.study import Study
 
 

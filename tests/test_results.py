@@ -237,3 +237,11 @@ def test_a_file_of_format_1_is_migrated_only_when_vectors_are_stored(folder):
     assert student(folder)["accuracy"] == before["accuracy"] and version() == 1
     measure(folder)
     assert student(folder) == before and version() == 2
+
+
+def test_an_edited_mask_is_said_to_be_so(folder):
+    study = Study(folder)
+    study.foregrounds.edit(study.scope().photos.listed[0], ~left_half())
+    assert "1 of these 12 photos are edited" in " ".join(
+        kdviz.open_study(folder).findings()["notes"]
+    )

@@ -29,11 +29,11 @@ def as_csv(report: Report) -> str:
     settings = {"b": scope.b, "convention": scope.convention}
     tables = report.tables() | {"predictions": list(_prediction_rows(study, report.evidence.scope))}
     rows = [{"table": table, **settings, **row} for table, own in tables.items() for row in own]
+    remarks = study.foregrounds.remarks(report.evidence.scope.photos.counted)
     whole: dict[str, object] = {
         "grain": scope.grain,
-        "model_labelled": len(
-            study.foregrounds.having("model-labelled", report.evidence.scope.photos.counted)
-        ),
+        "model_labelled": remarks.count("model-labelled"),
+        "edited": remarks.count("edited"),
     }
     whole |= {"tag": scope.tag} if scope.tag else {}
     columns = [*dict.fromkeys(column for row in rows for column in row), *whole]
@@ -78,6 +78,7 @@ def as_npz(report: Report) -> bytes:
         for c in n.measured
     ]
     stored = study.results.maps([scope.maps.key(*stage) for stage in stages], photos)
+    remarks = np.array(study.foregrounds.remarks(photos), dtype=str)
     arrays: dict[str, Any] = {
         "entropy": stored.entropy.swapaxes(0, 1).astype(np.float32),
         "error": stored.error.T,
@@ -89,9 +90,8 @@ def as_npz(report: Report) -> bytes:
         "grain": np.array(scope.maps.grain),
         "tag": np.array(report.scope.tag or ""),
         "foreground": read_foregrounds(study, photos)[0],
-        "model_labelled": np.isin(
-            [p.name for p in photos], list(study.foregrounds.having("model-labelled", photos))
-        ),
+        "model_labelled": remarks == "model-labelled",
+        "edited": remarks == "edited",
         **_prediction_arrays(study, scope),
     }
     np.savez_compressed(buffer := io.BytesIO(), **arrays)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from kdviz.findings.prerequisites import model_labelled_note
+from kdviz.findings.prerequisites import foreground_note
 from kdviz.findings.report import Report
 from kdviz.reports.blocks import Cell, Table, caption, walk
 from kdviz.reports.whole import whole_report
@@ -123,7 +123,7 @@ def _floats(table: Table, words: str) -> Iterator[str]:
 
 def as_latex(report: Report) -> str:
     study, floats = report.evidence.study, []
-    of_counts = [model_labelled_note(study, report.evidence.scope.photos.counted)]
+    of_counts = [foreground_note(study, report.evidence.scope.photos.counted)]
     of_counts += [
         text
         for one in report.conclusions

@@ -12,7 +12,7 @@ from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError
 from kdviz.exports import markup
 from kdviz.figures.overlays import concept_overlay, heat_overlay
-from kdviz.findings.prerequisites import model_labelled_note
+from kdviz.findings.prerequisites import foreground_note
 from kdviz.findings.stacks import Stack, stack
 from kdviz.palette import Scale, scale_for
 from kdviz.reports.blocks import Photos
@@ -47,7 +47,7 @@ def photo_table(study: Study, scope: Scope, b: float, block: Photos) -> Markup:
             rows=rows,
             kinds={cell["kind"] for _, _, cells in rows for cell in cells},
             scale=scale,
-            labelled=model_labelled_note(study, photos),
+            labelled=foreground_note(study, photos),
         )
     )
 

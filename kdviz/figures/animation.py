@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from PIL import Image, ImageDraw
 
-from kdviz.entropy.result import grain_words
 from kdviz.figures.lettering import write
 from kdviz.figures.overlays import MARGIN, SIDE, concept_overlay
 from kdviz.findings.history import History
@@ -18,9 +17,9 @@ EPOCH_ROOM = 150
 
 
 def training_gif(
-    picture: Image.Image, histories: Sequence[History], b: float, grain: float, credit: str
+    picture: Image.Image, histories: Sequence[History], b: float, scope: str, credit: str
 ) -> bytes:
-    """The histories have the same frames."""
+    """The histories have the same frames. `scope` names the kind of map and the tag."""
     step, frames = SIDE + MARGIN, []
     for epoch in range(len(histories[0].on)):
         frame = Image.new("RGB", (len(histories) * step + MARGIN, HEADER + SIDE + FOOTER), "white")
@@ -34,9 +33,7 @@ def training_gif(
             write(draw, (left + SIDE - EPOCH_ROOM, above), when, "black", LARGE, EPOCH_ROOM)
             counts = f"{one.n_fg[epoch]:.0f} on the object, {one.n_bg[epoch]:.0f} off it"
             write(draw, (left, HEADER + SIDE + 32), counts, "black", LARGE, SIDE)
-        words = (
-            f"Concepts at b = {b:g} nats, {grain_words(grain)}. Those off the object are hatched."
-        )
+        words = f"Concepts at b = {b:g} nats, {scope}. Those off the object are hatched."
         for row, line in enumerate((words, credit)):
             at = MARGIN, HEADER + SIDE + 60 + 20 * row
             write(draw, at, line, "#555555", SMALL, frame.width - 2 * MARGIN)

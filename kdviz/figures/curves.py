@@ -180,7 +180,7 @@ CHARTS = (
     (
         concepts_figure,
         "Concepts on the object",
-        "A star marks the peak. A fall after it means that concepts were dropped.",
+        "A star marks where the line peaks. A fall after it means that concepts were dropped.",
     ),
     (
         distance_figure,

@@ -74,7 +74,7 @@ def read_gallery(study: Study, maps: MapSpec, layer: str, photos: list[Photo]) -
 class Lead:
     """What filters and orders go by: the one network shown, or of several the first student.
 
-    gap: its N_fg minus its baseline's, or that of the first pair if it is in none.
+    gap: its N_fg minus its baseline's, or if it is in no pair that of the chosen seed's first.
     against_teacher: its `Likeness.changes` and values, by name. All arrays have one value a photo.
     """
 
@@ -84,11 +84,17 @@ class Lead:
 
 
 def lead_of(
-    gallery: Gallery, counted: ConceptCounts, columns: list[int], likeness: Sequence[Likeness]
+    gallery: Gallery,
+    counted: ConceptCounts,
+    columns: list[int],
+    likeness: Sequence[Likeness],
+    of_seed: Sequence[str] = (),
 ) -> Lead:
+    """`of_seed` names the networks of the chosen training seed."""
     students = (c for c in columns if gallery.networks[c].spec.role == "student")
     column = next(students, columns[0])
-    pair = next((p for p in gallery.pairs if column in p), next(iter(gallery.pairs), None))
+    pairs = sorted(gallery.pairs, key=lambda p: gallery.networks[p[0]].name not in of_seed)
+    pair = next((p for p in pairs if column in p), next(iter(pairs), None))
     gap = counted.n_fg[:, pair[0]] - counted.n_fg[:, pair[1]] if pair else None
     return Lead(column, gap, against_teacher(likeness, gallery.networks[column], gallery.photos))
 

@@ -1,5 +1,6 @@
 """What a study lacks for verdicts, known before any map is measured."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from kdviz.concepts import countable
@@ -39,12 +40,13 @@ def missing_prerequisites(study: Study) -> list[str]:
     return warnings
 
 
-def model_labelled_note(study: Study, photos: Sequence[Photo]) -> str | None:
-    """For wherever these photos' foregrounds are used."""
-    if not (count := len(study.foregrounds.having("model-labelled", photos))):
-        return None
-    return (
-        "The foreground is model-labelled."
+def foreground_note(study: Study, photos: Sequence[Photo]) -> str | None:
+    """Says which of these photos' foregrounds are edited or model-labelled, wherever they count."""
+    counts = Counter(filter(None, study.foregrounds.remarks(photos)))
+    sentences = [
+        f"The foreground is {remark}."
         if len(photos) == 1
-        else (f"The foregrounds of {count:,} of these {len(photos):,} photos are model-labelled.")
-    )
+        else f"The foregrounds of {count:,} of these {len(photos):,} photos are {remark}."
+        for remark, count in counts.items()
+    ]
+    return " ".join(sentences) or None

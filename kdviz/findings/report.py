@@ -26,7 +26,7 @@ from kdviz.findings.metrics import HYPOTHESES, metrics
 from kdviz.findings.number_scope import NumberScope
 from kdviz.findings.pairs import Pair, pairs, remeasured_rho
 from kdviz.findings.predictions import covered, read_predictions
-from kdviz.findings.prerequisites import model_labelled_note
+from kdviz.findings.prerequisites import foreground_note
 from kdviz.findings.rows import (
     AccuracyRow,
     ControlRow,
@@ -285,7 +285,7 @@ def _notes(study: Study, scope: Scope, stacks: Sequence[Stack]) -> Iterator[str]
     counted = countable(read_foregrounds(study, scope.photos.counted)[0])
     if counted.any() and (lost := (~counted).sum()):
         yield f"Photos with no foreground or no background, left out of every mean: {lost}."
-    if words := model_labelled_note(study, scope.photos.counted):
+    if words := foreground_note(study, scope.photos.counted):
         yield words
     students = {
         n: network.spec for n, network in study.networks.items() if network.spec.role == "student"

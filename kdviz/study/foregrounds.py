@@ -54,6 +54,10 @@ class Foregrounds:
             p.name for p, own in zip(photos, self.origins(photos), strict=True) if own == origin
         }
 
+    def remarks(self, photos: Sequence[Photo]) -> list[str]:
+        """For each photo, the word that goes with a foreground that is not its annotation."""
+        return [o if o in ("edited", "model-labelled") else "" for o in self.origins(photos)]
+
     def marked(self, photos: Sequence[Photo]) -> set[str]:
         """The names of the photos that have a foreground of any origin."""
         return {photo.name for photo in photos} - self.having("none", photos)

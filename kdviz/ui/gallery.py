@@ -70,7 +70,7 @@ def choose(
     names = [network.name for network in gallery.networks]
     name = controls.select("Network", [ALL, *names], "only", resets=PAGED)
     columns = [names.index(shown) for shown in ([name] if name in names else usual)]
-    lead = lead_of(gallery, counted, columns, likeness)
+    lead = lead_of(gallery, counted, columns, likeness, usual)
     possible = {"name", "λ", "N_fg", *lead.against_teacher, *([] if lead.gap is None else ["gap"])}
     orders = [order for order in ORDERS if order in possible]
     order = controls.select("Sort by", orders, "sort", resets=PAGED, spell=ORDERS.__getitem__)
@@ -135,15 +135,13 @@ def paginated(rows: NDArray[np.intp]) -> NDArray[np.intp]:
 def show_cards(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: Selection) -> None:
     """Each links to Compare, with the networks and layers that it shows."""
     view = address_of(study, {gallery.networks[c].name: gallery.layers[c] for c in chosen.columns})
-    labelled = study.foregrounds.having(
-        "model-labelled", [gallery.photos[row] for row in chosen.rows]
-    )
+    remarks = study.foregrounds.remarks([gallery.photos[row] for row in chosen.rows])
     data = {
         "photos": [
             _card(gallery, counted, chosen, row)
-            | {"labelled": gallery.photos[row].name in labelled}
+            | {"remark": remark}
             | {"link": address.link("compare", {"photo": gallery.photos[row].name} | view)}
-            for row in chosen.rows.tolist()
+            for row, remark in zip(chosen.rows.tolist(), remarks, strict=True)
         ],
         "oneLayer": len({gallery.layers[column] for column in chosen.columns} - {""}) <= 1,
         "styles": STYLES,

@@ -8,7 +8,7 @@ import streamlit as st
 
 from kdviz import __version__, palette
 from kdviz.concepts import find_concepts, why_undefined
-from kdviz.entropy.result import SOLVER_VERSIONS
+from kdviz.data.tags import TAG_PHRASES
 from kdviz.errors import KdvizError
 from kdviz.figures.components import (
     MOST_B,
@@ -70,9 +70,9 @@ def show_panels(
         {(show, v.map_key, subject.key): partial(EVIDENCE[show], subject, v) for v in ready},
     )
     manifest = study.manifest
-    settings = f"{manifest.method} method, seed {manifest.seed}"
-    if subject.model_labelled:
-        settings += ", model-labelled foreground"
+    tagged = f" with {TAG_PHRASES[scope.tag]}" if scope.tag and subject.label else ""
+    settings = f"{manifest.method} solver, noise seed {manifest.seed}"
+    settings += f", {subject.remark} foreground" if subject.remark else ""
     roles = [view.network.spec.role for view in views[:2]]
     uncounted = why_undefined(cells)
     shown: list[Measured | None] = []
@@ -85,13 +85,13 @@ def show_panels(
         shown[:] = [subject.stored(view) for view in views]
         data = {
             "picture": subject.preview,
-            "photo": subject.name,
+            "photo": subject.name + tagged,
             "credit": subject.credit and f"Photo: {subject.credit}",
             "settings": f"{settings} · kdviz {__version__}",
             "b": session.threshold(study),
             "mostB": MOST_B,
             "foreground": None if cells is None else cells.ravel().tolist(),
-            "outlined": "object, model-labelled" if subject.model_labelled else "object",
+            "outlined": f"object, {subject.remark}" if subject.remark else "object",
             "uncounted": uncounted and f"{uncounted} Mark the object to count concepts.",
             "show": show,
             "brief": brief,
@@ -115,7 +115,7 @@ def show_panels(
         st.button(
             "Try again", on_click=work.drop, args=("maps", "evidence"), icon=":material/refresh:"
         )
-    if any(m and m[0].solver != SOLVER_VERSIONS[m[0].method] for m in shown):
+    if any(m and m[0].solver != scope.maps.version for m in shown):
         status.offer_renewal(study, scope)
 
 

@@ -113,11 +113,12 @@ class StudyPhoto:
 
     @property
     def edited(self) -> bool:
-        return self.study.foregrounds.origins([self.photo]) == ["edited"]
+        return self.remark == "edited"
 
     @property
-    def model_labelled(self) -> bool:
-        return self.study.foregrounds.origins([self.photo]) == ["model-labelled"]
+    def remark(self) -> str:
+        """Whether the foreground is "edited" or "model-labelled"."""
+        return self.study.foregrounds.remarks([self.photo])[0]
 
     def edit(self, mask: Mask | None) -> None:
         if Launch.current().share:
@@ -154,7 +155,7 @@ class Upload:
     view: inputs.View | None
     picture: Image.Image
     mask: Mask | None = None
-    model_labelled: bool = False
+    remark: str = ""
     uncropped: "Upload | None" = None
     label: None = None
     credit: str = ""
@@ -169,7 +170,7 @@ class Upload:
         """The upload cut to `factor` times the object's box. Maps are made on all of that."""
         picture, mask = editing.cropped(self.picture, mask, factor)
         uncropped = self.uncropped or self
-        return Upload(self.name, picture, self.view, picture, mask, self.model_labelled, uncropped)
+        return Upload(self.name, picture, self.view, picture, mask, self.remark, uncropped)
 
     @property
     def address(self) -> str:
@@ -194,13 +195,13 @@ class Upload:
         return self.mask is not None or self.uncropped is not None
 
     def edit(self, mask: Mask | None) -> None:
-        self.mask, self.model_labelled = mask, False
+        self.mask, self.remark = mask, ""
 
     def find_object(self, runner: "ModelRunner", _: Reporter) -> None:
         """A mask that the visitor has drawn meanwhile stays."""
         found = runner.foreground(self.picture)
         if self.mask is None:
-            self.mask, self.model_labelled = found, True
+            self.mask, self.remark = found, "model-labelled"
 
     def stored(self, view: View) -> Measured | None:
         return self.results.get(view.map_key)

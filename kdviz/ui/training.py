@@ -1,13 +1,15 @@
 """The parts of the Training page."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import plotly.graph_objects as go
 import streamlit as st
 
 from kdviz.data.photos import Photo
-from kdviz.entropy.result import grain_words
+from kdviz.dynamics import defined_mean
 from kdviz.errors import some
 from kdviz.figures.animation import training_gif
 from kdviz.figures.curves import (
@@ -21,12 +23,13 @@ from kdviz.figures.curves import (
 )
 from kdviz.findings.curves import curves
 from kdviz.findings.history import History, histories_of
-from kdviz.findings.prerequisites import model_labelled_note
+from kdviz.findings.predictions import covered, read_predictions
+from kdviz.findings.prerequisites import foreground_note
 from kdviz.findings.report import network_row, study_scope
 from kdviz.findings.stacks import Stack, stack
 from kdviz.reports.tables import lacking, metrics_table
 from kdviz.study.networks import Network
-from kdviz.study.pairing import layers_beside, training_method
+from kdviz.study.pairing import by_seed, layers_beside, methods, training_method
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui.scrubber import show_histories
@@ -53,12 +56,14 @@ def show_photo(
 ) -> None:
     layers = [place for place in learners_at(study, layer) if place[0].name in names]
     histories = histories_of(study, scope.maps, layers, photo, b)
-    labelled = model_labelled_note(study, [photo])
+    labelled, shared = foreground_note(study, [photo]), study_scope(study, scope)
+    seeds = {network.spec.training_seed for network, _ in layers if by_seed(study.manifest)}
+    own = replace(shared, runs=f"training seed {some(seeds - {None})}" if seeds - {None} else "")
     with st.container(horizontal=True, vertical_alignment="center"):
-        notices.heading(photo.name, f"{QUESTION} Maps {grain_words(scope.maps.grain)}.")
+        notices.heading(photo.name, f"{QUESTION} {str(own).capitalize()}.")
         if histories:
-            gif = partial(_gif, photo, histories, b, scope.maps.grain, labelled)
-            name = f"{photo.path.stem}.gif"
+            gif = partial(_gif, photo, histories, b, str(shared), labelled)
+            name = own.file_name(photo.path.stem, ".gif")
             st.download_button(
                 "GIF", gif, name, "image/gif", on_click="ignore", icon=":material/download:"
             )
@@ -87,10 +92,12 @@ def show_curves(study: Study, scope: Scope, layer: str, b: float, photo: Photo |
     if drawn := [one for one in stacks if one.photos]:
         counts = " or ".join(f"{n:,}" for n in sorted({len(one.photos) for one in drawn}))
         whose = "This photo" if photo else f"Mean of {counts} photos"
-        st.subheader(f"{whose}, {grain_words(scope.maps.grain)}", anchor=False)
-        _charts(study, drawn, b)
+        seeds = max(map(len, methods(study.manifest).values()), default=0)
+        whose += f", over {seeds} seeds" if seeds else ""
+        st.subheader(f"{whose}, {study_scope(study, scope)}", anchor=False)
+        _charts(study, scope, drawn, b)
         _table(study, scope, drawn, b)
-        if labelled := model_labelled_note(study, photos):
+        if labelled := foreground_note(study, photos):
             notices.aside(labelled)
     if incomplete := [one for one in stacks if len(one.photos) < len(photos)]:
         left_out = some(
@@ -119,25 +126,44 @@ def show_chart(figure: go.Figure, title: str, words: str) -> None:
     st.caption(words)
 
 
-def _noted(study: Study, network: Network) -> dict[int, float]:
-    return {c.epoch or 0: value for c, value in study.results.noted_accuracies(network).items()}
-
-
 def _gif(
-    photo: Photo, histories: Sequence[History], b: float, grain: float, labelled: str | None
+    photo: Photo, histories: Sequence[History], b: float, scope: str, note: str | None
 ) -> bytes:
-    credit = " ".join(filter(None, [labelled, photo.credit]))
-    return training_gif(photo.picture(), histories, b, grain, credit)
+    return training_gif(
+        photo.picture(), histories, b, scope, " ".join(filter(None, [note, photo.credit]))
+    )
 
 
-def _charts(study: Study, stacks: Sequence[Stack], b: float) -> None:
+def _accuracies(
+    study: Study, scope: Scope, networks: list[Network]
+) -> tuple[list[dict[int, float]], str]:
+    """Each network's accuracy by epoch, and in words what it is of.
+
+    What training noted goes first, but holds only under the tag that training had.
+    """
+    noted = [study.results.noted_accuracies(network) for network in networks]
+    if all(noted) and scope.tag in (None, "right"):
+        by_epoch = [{c.epoch or 0: value for c, value in own.items()} for own in noted]
+        return by_epoch, "On held-out photos, as the trainer or the Recorder noted it."
+    photos, by_epoch = covered(study, scope).counted, []
+    for network in networks:
+        own = read_predictions(study, network, photos, network.measured)
+        means = zip(own.epochs, defined_mean(own.right).tolist(), strict=True)
+        by_epoch.append({epoch or 0: mean for epoch, mean in means if not math.isnan(mean)})
+    return by_epoch, replace(study_scope(study, scope).of_outputs, photos=len(photos)).sentence
+
+
+def _charts(study: Study, scope: Scope, stacks: Sequence[Stack], b: float) -> None:
+    networks = [one.network for one in stacks]
+    read = partial(_accuracies, study, scope, networks)
+    accuracies, of_accuracy = session.cached(
+        study, scope, "accuracy", tuple(n.name for n in networks), read
+    )
     one_layer = len({one.layer for one in stacks}) == 1
     runs: dict[str, list[Line]] = {}
-    for one in stacks:
+    for one, by_epoch in zip(stacks, accuracies, strict=True):
         name, where = one.network.name, "" if one_layer else f" at {one.layer}"
-        line = mean_line(
-            name + where, one.network.spec.role, curves(one, b), _noted(study, one.network)
-        )
+        line = mean_line(name + where, one.network.spec.role, curves(one, b), by_epoch)
         runs.setdefault((training_method(study.manifest, name) or name) + where, []).append(line)
     lines = [line for method, own in runs.items() for line in pooled(method, own)]
     if any(line.runs for line in lines):
@@ -151,17 +177,12 @@ def _charts(study: Study, stacks: Sequence[Stack], b: float) -> None:
         show_chart(peaks_figure(lines), *PEAKS)
     with accuracy:
         if any(line.accuracy for line in lines):
-            words = "On held-out photos, as the trainer or the Recorder noted it."
-            show_chart(accuracy_figure(lines, unit), "Accuracy", words)
-        else:
-            st.markdown("##### Accuracy")
-            st.caption(
-                "Not known. `kdviz train` notes it, and so does a Recorder that is given it."
-            )
+            show_chart(accuracy_figure(lines, unit), "Accuracy", of_accuracy)
 
 
 def _table(study: Study, scope: Scope, stacks: Sequence[Stack], b: float) -> None:
     rows = [network_row(study, scope, one, b) for one in stacks]
+    st.markdown("##### Each run by itself")
     notices.table(study, metrics_table("The six metrics", rows, study_scope(study, scope, b)))
     for text in lacking(rows):
         notices.aside(text)

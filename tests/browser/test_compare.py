@@ -174,3 +174,10 @@ def test_grad_cam_and_paint_it_out(demo, page):
     click(page, "Paint it out")
     expect(panel(page, "student").locator(".moved b")).to_have_text([re.compile(r"\d%")] * 2)
     assert "painted out" in downloaded(page, "Download as SVG").read_text("utf-8")
+
+
+def test_the_chosen_seed_is_shown_across_layers_and_a_figure_names_its_noise_seed(demo, page):
+    page.goto(f"{demo}/compare?run=3&across=epochs")
+    expect(page.locator(".stage")).to_have_count(3)
+    figure = downloaded(page, "SVG").read_text("utf-8")
+    assert "student-seed3" in figure and "noise seed 0" in figure

@@ -15,7 +15,7 @@ from kdviz.study.study import Study
 
 from .looking import cells_of, charts_drawn, concepts, downloaded
 
-COUNTED = [photo.name for photo in Study(DEMO).counted]
+COUNTED = [photo.name for photo in Study(DEMO).scope().photos.counted]
 
 
 def test_a_deep_link_to_the_curves_of_one_photo(demo, page):
@@ -73,3 +73,15 @@ def test_the_overlays_follow_the_drag_with_no_word_to_the_server(demo, page):
     assert np.array_equal(cells_of(detours.locator("path.dropped")), held.any(axis=0) & ~held[-1])
     with Image.open(downloaded(page, "GIF")) as gif:
         assert gif.n_frames == 9
+
+
+def test_each_section_names_its_seeds_and_a_download_its_tag(demo, page):
+    page.goto(f"{demo}/training?run=3")
+    expect(page.locator(".kdviz-heading")).to_contain_text("Training seed 3")
+    expect(page.get_by_role("heading", name="Mean of 20 photos, over 5 seeds")).to_be_visible()
+    page.goto(f"{demo}/training?study=shortcut&tag=wrong")
+    *_, accuracy = charts_drawn(page, 5)
+    assert accuracy["baseline"][-1] < 0.1
+    with page.expect_download() as download:
+        page.get_by_role("button", name="GIF").click()
+    assert "with-a-wrong-tag" in download.value.suggested_filename

@@ -28,7 +28,7 @@ SIDE, SMALL_SIDE = 560, 280  # pixels of a photo, and of one that is there for a
 
 def photos_of(study: Study, photos: Sequence[Photo], sampled: int) -> list[dict[str, Any]]:
     """The first `sampled` are those of the Gallery. Only links lead to the others."""
-    labelled = study.foregrounds.having("model-labelled", photos)
+    remarks = study.foregrounds.remarks(photos)
     entries: list[dict[str, Any]] = []
     for photo, read in zip(photos, study.foregrounds.read(photos), strict=True):
         cells, problem = (None, str(read)) if isinstance(read, KdvizError) else (read, None)
@@ -47,7 +47,7 @@ def photos_of(study: Study, photos: Sequence[Photo], sampled: int) -> list[dict[
                 "picture": picture,
                 "foreground": None if cells is None else cells.ravel().tolist(),
                 "uncounted": why_undefined(cells),
-                "labelled": photo.name in labelled,
+                "remark": remarks[len(entries)],
                 "problem": problem and for_others(problem, study.folder, study.manifest),
             }
         )

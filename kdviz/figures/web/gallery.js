@@ -23,8 +23,8 @@ export default function ({ data, parentElement }) {
   const cards = data.photos.map((photo) => {
     const title = el("span", { class: "words title" }, el("b", {}, photo.name), el("span", {}, photo.aside));
     const tiles = photo.views.map((view) => tile(view, photo, data));
-    const labelled = photo.labelled && el("span", { class: "words counts" }, "model-labelled foreground");
-    const card = el("a", { class: "card", href: photo.link, title: photo.credit }, title, el("span", { class: "tiles" }, ...tiles), labelled);
+    const remark = photo.remark && el("span", { class: "words counts" }, `${photo.remark} foreground`);
+    const card = el("a", { class: "card", href: photo.link, title: photo.credit }, title, el("span", { class: "tiles" }, ...tiles), remark || null);
     card.onclick = (event) => {
       if (event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();

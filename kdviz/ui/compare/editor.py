@@ -53,7 +53,7 @@ def show_editor(subject: Subject) -> None:
     components.mount_editor(data, take)
     if problem := st.session_state.pop("edit problem", None):
         notices.problem(problem)
-    if subject.model_labelled:
+    if subject.remark == "model-labelled":
         st.caption("This foreground is model-labelled. Correct it here.")
     if isinstance(subject, Upload):
         _offer_finding(subject)

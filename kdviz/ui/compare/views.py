@@ -28,7 +28,8 @@ def choose_views(study: Study, maps: MapSpec) -> list[View]:
         views = _across_networks(study, maps)
     else:
         names = runs if across == "epochs" else list(networks)
-        first = next((name for name in names if networks[name].spec.role == "student"), None)
+        of_seed = sorted(names, key=lambda name: name not in controls.seed_networks(study))
+        first = next((name for name in of_seed if networks[name].spec.role == "student"), None)
         network = networks[controls.select("Network", names, "of", first)]
         of_one = {"layers": _across_layers, "epochs": _across_epochs, "grain": _across_grain}
         views = of_one[across](study, maps, network)

@@ -18,7 +18,7 @@ const hasMaps = (network) => network.layers.length > 0;
 const withoutMaps = (variant) => variant.networks.map((network) => aside(network.noMaps));
 const namesOf = (items) => items.map((item) => item.name);
 const firstStudent = (networks) => networks.find((network) => network.role === "student") ?? networks[0];
-const aboutPhoto = (photo) => [photo.problem, photo.label && `Class: ${photo.label}`, photo.labelled && "The foreground is model-labelled.", photo.credit && `Photo: ${photo.credit}`].map(aside);
+const aboutPhoto = (photo) => [photo.problem, photo.label && `Class: ${photo.label}`, photo.remark && `The foreground is ${photo.remark}.`, photo.credit && `Photo: ${photo.credit}`].map(aside);
 
 function component(name, data, receive = () => {}) {
   const host = el("div", { "data-component": name });
@@ -157,8 +157,8 @@ function comparePage(variant) {
     ...photo,
     photo: photo.name,
     credit: photo.credit && `Photo: ${photo.credit}`,
-    settings: `${study.settings}, maps ${variant.words}${photo.labelled ? ", model-labelled foreground" : ""} · kdviz ${study.version}`,
-    outlined: photo.labelled ? "object, model-labelled" : "object",
+    settings: `${study.settings}, maps ${variant.words}${photo.remark && `, ${photo.remark} foreground`} · kdviz ${study.version}`,
+    outlined: photo.remark ? `object, ${photo.remark}` : "object",
     b: threshold(),
     mostB: study.mostB,
     show,
