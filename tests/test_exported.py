@@ -1,16 +1,17 @@
 """The file that ships is judged as it is: ONNX directly, and any other through a factory."""
 
+import json
 import re
 
 import numpy as np
 import onnx
 import pytest
 import torch
-from making import save
+from making import kdviz_command, save
 from onnx import TensorProto, helper, numpy_helper
 from torch import nn
 
-from kdviz import KdvizError
+from kdviz import KdvizError, open_study
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.networks.epochs import find_series
 from kdviz.networks.layers import survey
@@ -151,3 +152,36 @@ def net():
     )
     own = torch.cat([converted(image[None]) for image in IMAGES]).log_softmax(1).numpy()
     assert log_probabilities(network) == pytest.approx(own, abs=1e-6)
+
+
+def test_an_onnx_file_is_judged_again_when_only_its_second_file_changes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    random, right = np.random.default_rng(0), np.eye(3, dtype=np.float32)
+    for number in range(60):
+        pixels = 150 * right[number % 3] + random.integers(0, 100, (32, 32, 3))
+        save(pixels.astype(np.uint8), tmp_path / "photos" / "abc"[number % 3] / f"{number}.png")
+    onnx.save(onnx_model(right), "float.onnx")
+    outside = {"save_as_external_data": True, "location": "weights", "size_threshold": 0}
+    onnx.save(onnx_model(right), "shipped.onnx", **outside)
+    flags = "--teacher float.onnx --student shipped.onnx --mean 0,0,0 --std 1,1,1 --images photos"
+    assert kdviz_command("init", "study", *flags.split()).code == 0
+
+    def judged():
+        assert kdviz_command("measure", "study", "--controls").code == 0
+        flags = "--candidate student --reference teacher --margin 0.1 --json"
+        ran = kdviz_command("gate", "study", *flags.split())
+        return ran.code, json.loads(ran.out)["overall"]["lost"]
+
+    assert judged() == (0, 0)
+    (tmp_path / "weights").write_bytes((right * np.float32([1, 1, 0])).tobytes())
+    assert judged() == (3, 20)
+
+    report = json.loads(kdviz_command("report", "study", "--json").out)
+    assert report["likeness"][0]["agreement"] == pytest.approx(2 / 3)
+    assert any("student has no maps" in note for note in report["notes"])
+    assert kdviz_command("site", "study", "--out", "site.html").code == 0
+    assert kdviz_command("report", "study", "--out", "report.html").code == 0
+    refused = kdviz_command("map", "photos/a/0.png", "--weights", "float.onnx")
+    assert refused.code == 1 and "has no maps" in refused.err
+    with pytest.raises(KdvizError, match="has no maps"):
+        open_study("study").maps("student")

@@ -1,14 +1,21 @@
 """Networks with no classifier are loaded, and compared by the features that they put out."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
+from making import kdviz_command, save
 
 from kdviz import similarity
+from kdviz.findings import margins
+from kdviz.findings.likeness import read_likeness
+from kdviz.findings.margins import Tally
 from kdviz.networks.layers import survey
 from kdviz.networks.loading import load_network
 from kdviz.networks.names import ModelName
 from kdviz.networks.outputs import outputs_of
+from kdviz.study.study import Study
 
 IMAGES = torch.randn(2, 3, 28, 28, generator=torch.Generator().manual_seed(0))
 SMALL = {
@@ -66,3 +73,98 @@ def test_a_hugging_face_backbone_is_measured_at_what_it_puts_out(tmp_path, kind)
     assert got.log_probabilities.shape == (2, 0)
     assert got.features[":output"] == pytest.approx(own.detach().flatten(1).numpy(), abs=1e-5)
     assert survey(network, IMAGES[:1])[1] == ":output"
+
+
+NETS = """
+from torch.nn import *
+
+def teacher():
+    layers = Conv2d(3, 4, 8, 8), Flatten(), Linear(16, 12)
+    return Sequential(*layers, LayerNorm(12))
+
+def student():
+    return Sequential(Conv2d(3, 4, 8, 8), ReLU(), Flatten(), Linear(16, 12))
+"""
+
+
+def nearest(features, count):
+    """A second, slow search."""
+    cosines = torch.cosine_similarity(features[:, None], features[None], dim=2)
+    return cosines.fill_diagonal_(-2).topk(count).indices.tolist()
+
+
+def test_a_student_with_a_projector_against_a_teacher_with_no_classes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("kdviz.findings.neighbours.EARLIER_PHOTOS", 25)
+    exec(save(NETS, tmp_path / "nets.py").read_text(), nets := {})
+    random, labels = np.random.default_rng(0), torch.arange(45) // 15
+    colours = 100 * np.eye(3)[labels] + random.integers(0, 50, (45, 3))
+    pixels = (colours[:, None, None] + random.integers(0, 100, (45, 16, 16, 3))).astype(np.uint8)
+    for number, label in enumerate(labels):
+        save(pixels[number], tmp_path / "photos" / "abc"[label] / f"{number:02}.png")
+    torch.manual_seed(0)
+    teacher, first, last = nets["teacher"](), nets["student"](), nets["student"]()
+    last[0].weight.data -= last[0].weight.data.mean(dim=(2, 3), keepdim=True)  # blind to colour
+    for network, name in ((teacher, "t.pt"), (first, "s/epoch_0.pt"), (last, "s/epoch_1.pt")):
+        save(network.state_dict(), tmp_path / name)
+
+    init = [
+        "init",
+        "study",
+        "--teacher",
+        "t.pt",
+        "--student",
+        "s",
+        "--model",
+        "teacher=nets.py:teacher",
+        "--images",
+        "photos",
+        "--model",
+        "student=nets.py:student",
+        "--size",
+        "16",
+        "--mean",
+        "0.5,0.5,0.5",
+        "--std",
+        "0.5,0.5,0.5",
+        "--limit",
+        "1",
+    ]
+    asked = kdviz_command(*init)
+    assert asked.code == 1 and "--options student=gives=features" in asked.err
+    assert kdviz_command(*init, "--options", "student=gives=features").code == 0
+    assert kdviz_command("measure", "study", "--allow-code").code == 0
+
+    images = torch.from_numpy(pixels).permute(0, 3, 1, 2) / 127.5 - 1
+    theirs, ours = teacher(images).detach(), last(images).detach()
+    they, we = (labels[[row[0] for row in nearest(f, 1)]] == labels for f in (theirs, ours))
+    shared = [
+        len({*a} & {*b}) / 10 for a, b in zip(nearest(ours, 10), nearest(theirs, 10), strict=True)
+    ]
+    (row,) = json.loads(kdviz_command("report", "study", "--json").out)["likeness"]
+    assert (row["accuracy"], row["agreement"], row["kl"]) == (None, None, None)
+    assert row["layer"] == row["teacher_layer"] == ":output" and row["map_likeness"] is not None
+    assert row["cosine"] == pytest.approx(
+        torch.cosine_similarity(ours, theirs).mean().item(), abs=1e-3
+    )
+    assert row["shared_neighbours"] == pytest.approx(np.mean(shared), abs=0.01)
+    assert row["neighbour_accuracy"] == pytest.approx(we.float().mean().item())
+    assert row["teacher_neighbour_accuracy"] == pytest.approx(they.float().mean().item())
+    assert row["lost"] == (they > we).sum() > 20
+
+    (one,) = read_likeness(study := Study(tmp_path / "study"), study.scope(), every_epoch=True)
+    assert np.isfinite(one.curve("neighbour_accuracy")).sum(axis=0).tolist() == [25, 25]
+    judged = kdviz_command(
+        "gate", "study", "--candidate", "student", "--reference", "teacher", "--json"
+    )
+    result = json.loads(judged.out)
+    assert (judged.code, result["measure"]) == (3, "neighbour_accuracy")
+    assert result["overall"]["lost"] == row["lost"]
+
+
+def test_photos_that_vary_together_prove_less():
+    assert margins.overall_verdict(Tally(200, 0, 0), 0.02) == "pass"
+    assert margins.overall_verdict(Tally(200, 0, 0, 2), 0.02) == "undecided"
+    error = (2 * (5000 - 1000**2 / 50_000)) ** 0.5 / 50_000
+    high = margins.upper_bound(Tally(50_000, 3000, 2000, 2))
+    assert high == pytest.approx(0.02 + 1.645 * error, abs=5e-5)

@@ -200,6 +200,8 @@ def _predictions(
 
 
 def _require_classes(name: str, one: Predictions) -> None:
+    if one.disputed:
+        raise KdvizError(one.disputed.sentence)
     if (one.truth[one.output[:, 0] >= 0] < 0).all():
         raise KdvizError(
             f"No photo's class is among the names of the outputs of {name}. "

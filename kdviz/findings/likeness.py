@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,6 @@ from kdviz.findings.neighbours import (
     has_no_classes,
 )
 from kdviz.findings.predictions import Predictions, covered, prediction_problems, read_predictions
-from kdviz.findings.rows import LikenessRow
 from kdviz.findings.vectors import LayerCka, cka_by_photo, kl_by_photo, layer_against_layer
 from kdviz.grid import Floats
 from kdviz.study.networks import Checkpoint, Network
@@ -209,7 +208,8 @@ def likeness_of(
             values["kl"][:, column] = np.nan if order is None else old.kl[rows]
             values["cka"][:, column] = similarity.cka(*old.hsic[:, rows])
             pictured = pictured or (old.layer_cka and LayerCka(*old.layer_cka))
-    same_classes = order is not None or not (ours.outputs and theirs.outputs)
+    is_disputed = bool(ours.disputed or theirs.disputed)
+    same_classes = order is not None or is_disputed or not (ours.outputs and theirs.outputs)
     changes = _changes(*(by_neighbours.predictions if by_neighbours else (ours, theirs)))
     return Likeness(
         network,
@@ -231,7 +231,7 @@ def output_order(ours: Predictions, theirs: Predictions) -> NDArray[np.intp] | N
 
     Networks with as many outputs are taken to have the same classes, unless both name theirs.
     """
-    if not ours.outputs or ours.outputs != theirs.outputs:
+    if not ours.outputs or ours.outputs != theirs.outputs or ours.disputed or theirs.disputed:
         return None
     if ours.classes is None or theirs.classes is None:
         return np.arange(ours.outputs)
@@ -250,7 +250,11 @@ def _changes(ours: Predictions, theirs: Predictions) -> dict[Change, Floats]:
     }
 
 
-def likeness_row(one: Likeness) -> LikenessRow:
+def likeness_row(one: Likeness) -> dict[str, Any]:
+    """A network's last checkpoint against its teacher's, with 95% intervals over photos.
+
+    `lost` and `gained` are numbers of photos. `shared_mistakes` is a share of `teacher_mistakes`.
+    """
     last = {name: values[:, -1] for name, values in one.values.items()}
     spans = {name: measure.of(last[name]) for name, measure in MEASURES.items()}
     spans["other_maps"] = MEASURES["map_likeness"].of(last["other_maps"])
@@ -266,18 +270,20 @@ def likeness_row(one: Likeness) -> LikenessRow:
         for end, value in zip(("", "_low", "_high"), span, strict=True)
     }
     layer, teacher_layer = one.layers or (None, None)
-    return LikenessRow(
-        network=one.network.name,
-        role=one.network.spec.role,
-        teacher=one.teacher.name,
-        layer=layer,
-        teacher_layer=teacher_layer,
-        photos=int((one.ours.output[:, -1] >= 0).sum()),
-        map_photos=int(np.isfinite(last["map_likeness"]).sum()),
-        teacher_accuracy=float(defined_mean(one.theirs.right[:, -1])),
-        teacher_mistakes=int(np.isfinite(one.changes["inherited"]).sum()),
-        **{name: value for name, value in columns.items() if name in LikenessRow.__annotations__},
-    )
+    return {
+        "network": one.network.name,
+        "role": one.network.spec.role,
+        "teacher": one.teacher.name,
+        "epoch": one.ours.epochs[-1],
+        "layer": layer,
+        "teacher_layer": teacher_layer,
+        "photos": int((one.ours.output[:, -1] >= 0).sum()),
+        "map_photos": int(np.isfinite(last["map_likeness"]).sum()),
+        "teacher_accuracy": float(defined_mean(one.theirs.right[:, -1])),
+        "teacher_neighbour_accuracy": one.teacher_neighbour_accuracy,
+        "teacher_mistakes": int(np.isfinite(one.changes["inherited"]).sum()),
+        **columns,
+    }
 
 
 @dataclass(frozen=True)

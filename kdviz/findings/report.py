@@ -32,7 +32,6 @@ from kdviz.findings.rows import (
     ControlRow,
     DifferenceRow,
     HypothesisRow,
-    LikenessRow,
     MethodRow,
     NetworkRow,
     PairColumns,
@@ -97,7 +96,7 @@ class Report:
     hypotheses: list[HypothesisRow]
     trusted: list[TrustRow]
     controls: list[ControlRow]
-    likeness: list[LikenessRow]
+    likeness: list[dict[str, Any]]
     methods: list[MethodRow]
     accuracies: list[AccuracyRow]
     tags: list[TagRow]
@@ -128,7 +127,7 @@ class Report:
 def _columns(row: Any) -> dict[str, Any]:
     """A row's fields. One that is a dict gives a column for each key, such as `accuracy_wrong`."""
     columns: dict[str, Any] = {}
-    for name, value in asdict(row).items():
+    for name, value in (row if isinstance(row, dict) else asdict(row)).items():
         is_dict = isinstance(value, dict)
         columns |= (
             {f"{name}_{k}": v for k, v in value.items()} if is_dict else {name.rstrip("_"): value}
@@ -270,7 +269,7 @@ def _accuracies(study: Study, scope: Scope) -> dict[str, AccuracyRow]:
 def _notes(study: Study, scope: Scope, stacks: Sequence[Stack]) -> Iterator[str]:
     yield from pairing_problems(study.manifest)
     yield from setting_warnings(study.manifest)
-    yield from map(str, [*covered(study, scope).problems, *study.problems])
+    yield from map(str, [*covered(study, scope).problems, *study.problems, *study.without_maps])
     yield from _mixed_noise(study, scope.maps)
     todo = plan(study, scope)
     if todo.missing and todo.stored:

@@ -140,51 +140,6 @@ class TrustRow:
 
 
 @dataclass(frozen=True)
-class LikenessRow:
-    """A network's last checkpoint against its teacher's, with 95% intervals over photos.
-
-    `lost` and `gained` are numbers of photos. `shared_mistakes` is a share of `teacher_mistakes`.
-    """
-
-    network: str
-    role: str
-    teacher: str
-    layer: str | None
-    teacher_layer: str | None
-    photos: int
-    map_photos: int
-    teacher_accuracy: float
-    teacher_mistakes: int
-    accuracy: float
-    accuracy_low: float
-    accuracy_high: float
-    agreement: float
-    agreement_low: float
-    agreement_high: float
-    kl: float
-    kl_low: float
-    kl_high: float
-    cka: float
-    cka_low: float
-    cka_high: float
-    map_likeness: float
-    map_likeness_low: float
-    map_likeness_high: float
-    other_maps: float
-    other_maps_low: float
-    other_maps_high: float
-    lost: float
-    lost_low: float
-    lost_high: float
-    gained: float
-    gained_low: float
-    gained_high: float
-    shared_mistakes: float
-    shared_mistakes_low: float
-    shared_mistakes_high: float
-
-
-@dataclass(frozen=True)
 class MethodRow:
     """One metric of `method` minus that of `against`, with a 95% interval over seeds and photos.
 

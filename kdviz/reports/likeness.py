@@ -169,9 +169,9 @@ def _each_network(
                 m.title: with_interval(m.of(one.values[n][:, -1]), m.is_share)
                 for n, m in measures.items()
             },
-            "Lost": count(row.lost),
-            "Gained": count(row.gained),
-            "Shared mistakes": percent(row.shared_mistakes),
+            "Lost": count(row["lost"]),
+            "Gained": count(row["gained"]),
+            "Shared mistakes": percent(row["shared_mistakes"]),
         }
 
     counts = _photo_counts(every, measures or {"accuracy": MEASURES["accuracy"]})

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 PHOTOS, OF_A_CLASS, FEWEST_PHOTOS, BATCH = 48, 4, 8, 16
 BY_LUCK = 0.05  # a result that guessing reaches more often than this is near chance
 NEAR_CHANCE = (
-    "That is near chance, so its maps may mean nothing. The likely causes are a wrong input, and "
-    "the wrong checkpoint or part."
+    "That is near chance. The likely causes are a wrong input, the wrong checkpoint or part, and "
+    "for an int8 file its quantisation."
 )
 
 Names = tuple[str, ...]

@@ -11,7 +11,7 @@ from kdviz.files.access import read_text
 from kdviz.files.paths import MANIFEST
 from kdviz.measure.measuring import Wanted
 from kdviz.study import saving
-from kdviz.study.authoring import Photos
+from kdviz.study.authoring import Candidate, Photos
 from kdviz.study.draft import Draft
 from kdviz.study.study import Study
 from kdviz.ui.shell import notices, session, status
@@ -47,7 +47,11 @@ def show_form(study: Study | None) -> None:
     for start in range(0, len(draft.networks), ACROSS):
         for network, column in zip(draft.networks[start:], st.columns(ACROSS), strict=False):
             with column.container(border=True):
-                outcomes[network.name] = network_card(draft, network, found)
+                taught = (
+                    outcomes.get(n.name) for n in draft.networks if n.training.role == "teacher"
+                )
+                teachers = [one for one in taught if isinstance(one, Candidate)]
+                outcomes[network.name] = network_card(draft, network, found, teachers)
     _offer_more(draft)
 
     with messages:

@@ -19,6 +19,7 @@ from kdviz.study.authoring import Candidate, Photos
 from kdviz.study.draft import Draft, NetworkDraft
 from kdviz.study.manifest import Role
 from kdviz.study.parsing import Settings
+from kdviz.study.study import no_maps
 from kdviz.ui import widgets
 from kdviz.ui.shell import notices, work
 from kdviz.ui.study.fields import Fields, action, ask_source, editing
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 
 def network_card(
-    draft: Draft, network: NetworkDraft, photos: Photos | None
+    draft: Draft, network: NetworkDraft, photos: Photos | None, teachers: list[Candidate]
 ) -> Candidate | KdvizError | None:
     """None while it has no source, or is being loaded."""
     _heading(draft, network)
@@ -42,7 +43,7 @@ def network_card(
     with st.container():
         _ask_about_clash(draft, network)
         try:
-            if outcome := _examined(network, photos):
+            if outcome := _examined(network, photos, teachers):
                 _show(draft, network, outcome)
         except KdvizError as error:
             _explain(draft, network, outcome := error)
@@ -88,7 +89,9 @@ def _ask_about_clash(draft: Draft, network: NetworkDraft) -> None:
                 st.button(label, key=f"{network.identity} {label}", on_click=action(draft, answer))
 
 
-def _examined(network: NetworkDraft, photos: Photos | None) -> Candidate | None:
+def _examined(
+    network: NetworkDraft, photos: Photos | None, teachers: list[Candidate]
+) -> Candidate | None:
     """Settings that were made for other files are dropped if these do not load with them."""
     if network.moved and not network.places:
         network.find_anew()
@@ -100,16 +103,17 @@ def _examined(network: NetworkDraft, photos: Photos | None) -> Candidate | None:
     def examine(_: "ModelRunner", __: Progress) -> Candidate:
         if settings.model:
             ModelName.parse(settings.model).require_allowed(allowed)
-        return authoring.examine(settings, places, role, photos)
+        return authoring.examine(settings, places, role, photos, teachers=teachers)
 
-    wanted = (settings, *places, role, photos and photos.spec)
+    copies_features = any(not teacher.inspection.outputs for teacher in teachers)
+    wanted = (settings, *places, role, photos and photos.spec, copies_features)
     (job,) = work.jobs(network.identity, {wanted: examine}).values()
     if job.active:
         work.follow([job], partial(notices.aside, "Loading the network…"))
         return None
     if job.error and network.moved and network.settings != Settings() and _exists(network):
         network.find_anew()
-        return _examined(network, photos)
+        return _examined(network, photos, teachers)
     if job.error:
         raise job.error
     return job.result
@@ -155,11 +159,8 @@ def _show(draft: Draft, network: NetworkDraft, found: Candidate) -> None:
     inspection, trial = found.inspection, found.trial
     part = f", part {inspection.part}" if inspection.part else ""
     series = authoring.describe_series(inspection.series)
-    notices.note(
-        "\n".join(
-            [f"{inspection.model}{part}", series, f"{inspection.outputs} classes out", *trial.lines]
-        )
-    )
+    out = f"{inspection.outputs} classes out" if inspection.outputs else "a feature out"
+    notices.note("\n".join([f"{inspection.model}{part}", series, out, *trial.lines]))
     for warning in trial.warnings:
         notices.problem(warning)
     with st.container(horizontal=True, wrap=False):
@@ -179,12 +180,15 @@ def _show(draft: Draft, network: NetworkDraft, found: Candidate) -> None:
         field.set(
             "epochs", [epoch for epoch in network.measured.epochs if epoch in (*have, "last")]
         )
-    widgets.multiselect(
-        "Layers to measure",
-        list(dict.fromkeys([*shapes, *network.measured.layers])),
-        format_func=lambda layer: f"{layer}  ({shapes.get(layer, 'input')})",
-        **field("layers", placeholder=inspection.default_layer),
-    )
+    if choices := list(dict.fromkeys([*shapes, *network.measured.layers])):
+        widgets.multiselect(
+            "Layers to measure",
+            choices,
+            format_func=lambda layer: f"{layer}  ({shapes.get(layer, 'input')})",
+            **field("layers", placeholder=inspection.default_layer),
+        )
+    else:
+        notices.aside(no_maps(network.name).sentence)
     numbered = sorted({*have, *(e for e in network.measured.epochs if isinstance(e, int))})
     if len(numbered) > 1:
         usual = (
