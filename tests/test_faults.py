@@ -216,11 +216,14 @@ def test_a_checkpoint_that_is_still_being_written_is_measured_once_it_is_whole(s
 
 
 def test_a_checkpoint_replaced_during_a_run_is_not_stored_under_the_old_ones_name(study):
+    edit(study / "study.toml", '"photos"', '"photos"\nlimit = 1')
+    measured(study)
+    edit(study / "study.toml", "limit = 1", "")
     opened = Study(study)
     save(tiny(77).state_dict(), study / "teacher.pt")
     outcome = Measuring(opened, lambda *_: None, Wanted()).on(allowed_runner(study))
     assert (
-        plan_of(opened).missing == 2
+        plan_of(opened).missing == 1
         and "changed while it was in use" in outcome.problems[0].sentence
     )
     assert "Measured 2 maps" in measured(study).out

@@ -25,10 +25,16 @@ def released(name):
 def holds(now, then):
     """Whether all that was there still is. Tables may gain keys, and notes their wording.
 
-    What format 1 concluded from its controls is withdrawn, and their scores stay.
+    What format 1 concluded from its controls is withdrawn, and their scores stay. The `seeds`
+    table is gone, and Holm's rule can unsettle a verdict, whose interval stays.
     """
     if isinstance(then, dict):
-        free = ("notes", "trust", "warning", "entropy_is")
+        free = ("notes", "trust", "warning", "entropy_is", "seeds")
+        if then.get("verdict") != now.get("verdict") == "not settled":
+            free += ("verdict", "how")
+        if "methods" in then:  # which has gained measures
+            metrics = {row["metric"] for row in then["methods"]}
+            now = now | {"methods": [row for row in now["methods"] if row["metric"] in metrics]}
         return all(key in free or holds(now[key], value) for key, value in then.items())
     if isinstance(then, list):
         return len(now) == len(then) and all(map(holds, now, then))
@@ -66,7 +72,7 @@ def test_a_study_with_grain_opens_whole_and_its_recipes_read(tmp_path):
 @pytest.mark.parametrize("command", ["measure", "report", "app", "fetch"])
 def test_a_newer_study_is_refused_untouched(old, command):
     path = old / "study.toml"
-    path.write_text(path.read_text("utf-8").replace("format = 1", "format = 2\nnew = 1"), "utf-8")
+    path.write_text(path.read_text("utf-8").replace("format = 1", "format = 3\nnew = 1"), "utf-8")
     before = {file: file.read_bytes() for file in old.rglob("*") if file.is_file()}
     ran = kdviz_command(command, old)
     assert ran.code == 1 and "Upgrade kdviz" in ran.err

@@ -47,9 +47,7 @@ def test_a_moved_study_has_every_map_and_measures_none_again(full):
 
 
 def test_a_stored_map_is_the_one_that_entropy_map_gives(full):
-    from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, normalise
-
-    image = torch.from_numpy(normalise(picture(seed=1), 32, IMAGENET_MEAN, IMAGENET_STD))
+    image = torch.from_numpy(Study(full).network("student").spec.input.for_maps(picture(seed=1)))
     results = kdviz.open_study(full)
     assert (results.photos, results.epochs("student")) == (["one", "two"], [0, 1, 2])
     direct = kdviz.entropy_map(tiny(1), image, "feature", grain=0).entropy
