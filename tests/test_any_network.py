@@ -16,7 +16,8 @@ from kdviz import KdvizError
 from kdviz.entropy.probe import probing
 from kdviz.entropy.result import Request
 from kdviz.networks.devices import choose_device
-from kdviz.networks.layers import parameters_behind, survey, trial_batch
+from kdviz.networks.layers import parameters_behind, survey
+from kdviz.networks.running import trial_batch
 
 IMAGE = trial_batch(3, 32)[0]
 CPU = torch.device("cpu")

@@ -10,7 +10,7 @@ from torch import nn
 
 from kdviz import KdvizError
 from kdviz.networks import devices
-from kdviz.networks.layers import run
+from kdviz.networks.running import run
 
 
 def test_on_a_simulated_device():

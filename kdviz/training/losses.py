@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn.functional import cross_entropy, kl_div, mse_loss
 
-from kdviz.networks.layers import evaluating
+from kdviz.networks.running import evaluating
 from kdviz.training.examples import Views
 from kdviz.training.loop import Loss, TrainLoop
 from kdviz.training.recipe import Phase, Student

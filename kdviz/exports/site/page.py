@@ -52,7 +52,7 @@ def site(
     sampled, whole, with_maps = len(names), covered(study, scope).named, scope.photos.named
     likeness = [likeness_page(study, one, read_likeness(study, one, True)) for one in every]
     names += sorted(linked(likeness, names), key=lambda name: name not in with_maps)
-    most = MOST_MAPS // maps_of_a_photo(study, scope)
+    most = MOST_MAPS // max(1, maps_of_a_photo(study, scope))
     mapped, photos, entries = min(sum(name in with_maps for name in names), most), {}, []
     for one, page in zip(every, likeness, strict=True):
         own = list(map(covered(study, one).named.__getitem__, names))
