@@ -65,7 +65,7 @@ def read_controls(study: Study, scope: Scope) -> list[Controls]:
     """Read every network's scores. Where some were renewed, the outdated ones are left out."""
     controls, photos = [], scope.photos.counted
     foregrounds = None
-    for network in study.mapped.values():
+    for network in study.networks.values():
         stored = {}
         if network.spec.layers:
             stored = study.results.controls(scope.maps.key(network, *network.controlled))
