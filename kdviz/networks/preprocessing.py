@@ -82,7 +82,8 @@ def from_library(
         }
         yield Statement("from torchvision", {"size": values["size"]} if file else values, not file)
     elif model.kind == "kdviz":
-        yield Statement("as kdviz trains", IMAGENET | {"fit": SQUEEZE})
+        by_trainer = file is not None and "architecture" in file.settings
+        yield Statement("as kdviz trains", IMAGENET | {"fit": SQUEEZE}, by_trainer)
 
 
 def _from_timm(network: nn.Module, file: CheckpointFile | None) -> dict[str, Any]:

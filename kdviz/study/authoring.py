@@ -25,7 +25,7 @@ from kdviz.networks.epochs import Series
 from kdviz.networks.names import ModelName
 from kdviz.study import trial
 from kdviz.study.class_order import natural
-from kdviz.study.manifest import Manifest, NetworkSpec, Relations, Role
+from kdviz.study.manifest import USUAL_LIMIT, Manifest, NetworkSpec, Relations, Role
 from kdviz.study.parsing import Settings, parse_options, spelt
 from kdviz.study.trial import Answers, Names, Trial
 
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
     from kdviz.networks.inspection import Inspection
 
 MOST_EPOCHS = 10
-USUAL_LIMIT = 50  # photos with maps, as the paper's authors measure
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +48,7 @@ class Photos:
     def of(cls, spec: ImagesSpec, folder: Path) -> "Photos":
         listing = list_photos(spec.changed(limit=None, output_limit=None), folder)
         require_photos(min(len(listing.photos), spec.limit or len(listing.photos)))
-        return cls(spec, listing)
+        return cls(spec.changed(split=spec.split or listing.split), listing)
 
     @classmethod
     def at(cls, place: Path, folder: Path, may_run: bool = True, **settings: Any) -> "Photos":

@@ -132,7 +132,7 @@ def test_from_folders_to_overlays_and_curves_with_mistakes_on_the_way(
 
     enter(page, size, 32)
     enter(page, source("teacher"), save(small_resnet(3).state_dict(), tmp_path / "other.pt"))
-    expect(card(page, "teacher")).to_contain_text("kdviz:small-resnet")
+    expect(card(page, "teacher")).to_contain_text("No file states the size, fit")
     enter(page, photos, pets(tmp_path / "pets"))
     expect(page.get_by_text("in the pets layout")).to_be_visible()
     card(page, "baseline").get_by_role("button", name="Rename").click()

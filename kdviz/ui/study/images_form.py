@@ -6,6 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from kdviz.data.dataset import LAYOUTS
+from kdviz.data.layouts.splits import ALL
 from kdviz.errors import KdvizError, some
 from kdviz.study import authoring
 from kdviz.study.authoring import Photos
@@ -26,7 +27,7 @@ def images_card(draft: Draft, study: Study | None) -> Photos | KdvizError | None
     images: Photos | KdvizError
     with st.container():
         try:
-            images = _found(draft.images)
+            images = _found(draft.images, draft.folder)
             is_same = study and study.manifest.images and not draft.images.moved
             marked = (
                 study.foregrounds.marked(study.scope().photos.listed) if study and is_same else ()
@@ -36,13 +37,13 @@ def images_card(draft: Draft, study: Study | None) -> Photos | KdvizError | None
             if images.listing.left_out:
                 notices.aside(f"Left out: {some(images.listing.left_out, 3)}")
             for text in images.listing.notes:
-                notices.aside(text)
+                notices.aside(str(text))
         except KdvizError as error:
             notices.problem(images := error)
     field = Fields(draft, draft.images, "settings")
     with st.expander("Layout, split and sample"), st.container(horizontal=True):
         widgets.optional_selectbox("Layout", LAYOUTS, **field("layout", placeholder="Find out"))
-        st.text_input("Split", **field("split", placeholder="All"))
+        st.text_input("Split", **field("split", placeholder="Held out"))
         st.text_input("Classes", **field("labels", placeholder="All"))
         words = "auto gives a model-labelled foreground to each photo that has none."
         widgets.optional_selectbox(
@@ -57,18 +58,19 @@ def images_card(draft: Draft, study: Study | None) -> Photos | KdvizError | None
     return images
 
 
-def _found(images: ImagesDraft) -> Photos:
+def _found(images: ImagesDraft, study: Path | None) -> Photos:
     """In another folder the layout is found anew, and so is the rest if it does not fit there."""
     if images.moved:
-        settings = replace(images.settings, layout=None)
+        split = "" if images.settings.split == ALL else images.settings.split
+        settings = replace(images.settings, layout=None, split=split)
         try:
-            _look(images.folders, settings)
+            _look(images.folders, settings, study)
         except KdvizError:
-            _look(images.folders, settings := ImageSettings(limit=settings.limit))
+            _look(images.folders, settings := ImageSettings(limit=settings.limit), study)
         images.settings, images.moved = settings, False
-    return _look(images.folders, images.settings)
+    return _look(images.folders, images.settings, study)
 
 
 @st.cache_resource(ttl=30, max_entries=4, show_spinner="Looking at the photos…")
-def _look(folders: tuple[Path, ...], settings: ImageSettings) -> Photos:
-    return look_at_images(folders, settings)
+def _look(folders: tuple[Path, ...], settings: ImageSettings, study: Path | None) -> Photos:
+    return look_at_images(folders, settings, study)
