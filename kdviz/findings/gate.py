@@ -17,7 +17,7 @@ from kdviz.findings.margins import ClassVerdict, GateVerdict, Tally
 from kdviz.findings.neighbours import ACCURACY_DEPENDENCE, Features, feature_layers
 from kdviz.findings.predictions import Predictions, read_predictions
 from kdviz.grid import Cells
-from kdviz.networks.epochs import shards
+from kdviz.networks.shards import shards
 from kdviz.study.networks import Checkpoint, Network, weights_key
 from kdviz.study.privacy import for_others
 from kdviz.study.study import Study

@@ -79,14 +79,6 @@ class CheckpointFile:
         return dict(parts)
 
     @property
-    def trained_part(self) -> str | None:
-        """This part has the trained weights, if the trainer put their average in `state_dict`."""
-        tops = {key.partition(".")[0] for key in self.tensors}
-        if "current_model_state" in tops:  # Lightning's WeightAveraging
-            return "current_model_state"
-        return "ema_state_dict" if "ema_state_dict.steps" in self.tensors else None  # mmengine
-
-    @property
     def is_from_timm(self) -> bool:
         """It is true of a file that timm's training script or its hub format wrote."""
         return {"arch", "model"} <= self.settings.keys() or "pretrained_cfg" in self.settings

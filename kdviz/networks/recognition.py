@@ -78,7 +78,7 @@ def identify(
         notes: list[str] = []
         if part is None and not (model and model.kind in ("hf", ONNX)):
             part, notes = _part_for(role, file)
-        found = Identified(model or _recognise(file, part), series, file, part, notes)
+        found = Identified(model or _architecture(file, part), series, file, part, notes)
     if part and (found.file is None or found.model.kind in ("hf", ONNX)):
         raise KdvizError(f"The part {part!r} has no effect on {found.model}. Remove it.")
     transforms = found.model.kind == "torchvision" and found.model.name in WITH_AUXILIARY_HEADS
@@ -140,8 +140,10 @@ def _part_for(role: str, file: CheckpointFile) -> tuple[str | None, list[str]]:
     """Choose the part by the role. Of weights and their average, take what the trainer loads."""
     if "state_dict_ema" in modules_of(file.tensors):  # timm's
         within, trained = "state_dict_ema", "state_dict"
-    elif file.trained_part:
-        within, trained = "state_dict", file.trained_part
+    elif "current_model_state" in modules_of(file.tensors):  # Lightning's WeightAveraging
+        within, trained = "state_dict", "current_model_state"
+    elif "ema_state_dict.steps" in file.tensors:  # mmengine's EMAHook swaps the two
+        within, trained = "state_dict", "ema_state_dict"
     else:
         part = _named_after(role, list(file.parts()))
         _require_no_average(file, part)
@@ -194,7 +196,7 @@ def signature(state: State) -> str:
     return hashlib.sha256(repr(sorted(shapes)).encode()).hexdigest()[:12]
 
 
-def _recognise(file: CheckpointFile, part: str | None) -> ModelName:
+def _architecture(file: CheckpointFile, part: str | None) -> ModelName:
     """Take the architecture that the file names, or else the one that has its shapes."""
     said = [value for key in NAMING_KEYS if isinstance(value := file.settings.get(key), str)]
     if own := next((name for name in said if name.startswith("kdviz:")), None):

@@ -22,7 +22,7 @@ ACTIVATIONS: dict[str, type[nn.Module]] = {
     "tanh": nn.Tanh,
     "none": nn.Identity,
 }
-# These options say what the shapes cannot. A stored study that lacks one has its first value.
+# These options say what the shapes cannot.
 ANSWERS: dict[str, tuple[Any, ...]] = {
     "first_stride": (1, 2),
     "first_pool": (False, True),

@@ -254,11 +254,10 @@ def _loaded_as(
     try:
         loaded, found = authoring.load(settings, [path])
     except ChoiceError as question:
-        if question.setting in ("model", "options"):
-            answered = (replace(settings, **answer) for answer in question.answers)
-            if len(same := [*filter(None, (_loaded_as(model, s, path) for s in answered))]) == 1:
-                return same[0]
-        raise
+        answered = (replace(settings, **answer) for answer in question.answers)
+        if len(same := [*filter(None, (_loaded_as(model, s, path) for s in answered))]) != 1:
+            raise
+        return same[0]
     if snapshot(loaded).keys() != snapshot(model).keys():
         raise KdvizError("Give the Recorder the network itself, not a module that holds it.")
     image = trial_batch(len(found.input.mean), found.input.size)
