@@ -67,11 +67,11 @@ def test_the_distance_is_exact_by_epoch_and_by_step_and_outlives_the_checkpoints
     assert curves.all_distances == pytest.approx(np.array([0, 2, 4, 7]) / initial, rel=1e-4)
     study = Study(here / "s")
     start, second, _ = study.network("student").series
-    movement = study.store.movement(start.weights, second.weights)
+    movement = study.results.movement(start.weights, second.weights)
     assert np.array(movement.by_step)[:, movement.names.index("feature.weight")] == pytest.approx(
         [4, 2]
     )
-    assert kdviz.open_study("s").findings()["networks"][0]["accuracy"] == 0.5
+    assert list(study.results.noted_accuracies(study.network("student")).values()) == [0.5, 0.5]
 
 
 def test_recording_disturbs_neither_the_model_nor_the_random_state(here):
@@ -117,5 +117,5 @@ def test_the_examples_in_the_docs_reach_curves(here, example, name):
     network = study.network(name)
     assert [checkpoint.epoch for checkpoint in network.series] == [0, 1, 2, 3]
     assert network.spec.classes == ("cats", "dogs")
-    movement = study.store.movement(network.series[0].weights, network.series[1].weights)
+    movement = study.results.movement(network.series[0].weights, network.series[1].weights)
     assert sum(movement.by_step[0]) >= sum(movement.strides[0]) > 0

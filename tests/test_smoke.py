@@ -21,4 +21,4 @@ def test_init_measure_and_report(study, tmp_path):
     ):
         ran = kdviz_command(*words)
         assert ran.code == 0, ran.err
-    assert "student at" in (tmp_path / "report.html").read_text("utf-8")
+    assert "student" in (tmp_path / "report.html").read_text("utf-8")

@@ -10,7 +10,6 @@ from kdviz.findings.stacks import read_foregrounds
 from kdviz.study.pairing import pairing_problems
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
-from kdviz.study.unused import setting_warnings
 
 NO_FOREGROUNDS = (
     "No photo has both a foreground and a background, so no concept can be counted. "
@@ -24,7 +23,7 @@ def has_foregrounds(study: Study, scope: Scope) -> bool:
 
 def missing_prerequisites(study: Study) -> list[str]:
     """Warnings for `init`, the Recorder, `measure` and the Study page."""
-    warnings = [*pairing_problems(study.manifest), *setting_warnings(study.manifest)]
+    warnings = [*pairing_problems(study.manifest), *study.manifest.unused()]
     try:
         photos = (scope := study.scope()).photos
         warnings += [problem.sentence for problem in photos.problems if problem.kind != "left out"]

@@ -48,7 +48,6 @@ from kdviz.study.pairing import pairing_problems, training_method
 from kdviz.study.privacy import for_others
 from kdviz.study.scope import MapSpec, Scope
 from kdviz.study.study import Study
-from kdviz.study.unused import setting_warnings
 
 TABLES = (
     *("verdicts", "networks", "pairs", "differences", "hypotheses", "trusted", "controls"),
@@ -268,7 +267,10 @@ def _accuracies(study: Study, scope: Scope) -> dict[str, AccuracyRow]:
 
 def _notes(study: Study, scope: Scope, stacks: Sequence[Stack]) -> Iterator[str]:
     yield from pairing_problems(study.manifest)
-    yield from setting_warnings(study.manifest)
+    yield from study.manifest.unused()
+    for name, network in study.networks.items():
+        if dispute := study.dispute(network):
+            yield dispute.problem(name).sentence
     yield from map(str, [*covered(study, scope).problems, *study.problems, *study.without_maps])
     yield from _mixed_noise(study, scope.maps)
     todo = plan(study, scope)

@@ -39,10 +39,14 @@ MOST_EPOCHS = 10
 
 @dataclass(frozen=True, eq=False)
 class Photos:
-    """A study's photos. `listing` has all of them, and not just the sample that gets maps."""
+    """A study's photos. `listing` has all of them, and not just the sample that gets maps.
+
+    `of_study` are the `classes` of its study.toml, which go before the dataset's.
+    """
 
     spec: ImagesSpec
     listing: Listing
+    of_study: Names | None = None
 
     @classmethod
     def of(cls, spec: ImagesSpec, folder: Path) -> "Photos":
@@ -81,7 +85,8 @@ class Photos:
         labels = numbered(photo.label for photo in self.listing.photos)
         every = self.listing.classes or labels
         present = tuple(every[place] for place in sorted(set(places(labels, every)) - {-1}))
-        return next((names for names in (every, present) if len(names) == outputs > 1), None)
+        lists = (self.of_study or (), every, present)
+        return next((names for names in lists if len(names) == outputs > 1), None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from kdviz.data.layouts.factory import Factory
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, QuestionError
 from kdviz.files.access import relative, require_folder, within
 from kdviz.files.paths import MANIFEST
 from kdviz.networks.epochs import find_series
@@ -43,7 +43,7 @@ def save(draft: Draft, photos: Photos | KdvizError | None, outcomes: Outcomes) -
     """Write the study, or else nothing at all."""
     folder = draft.folder or _new_folder(draft.place)
     if isinstance(photos, KdvizError):
-        raise KdvizError(f"Photos: {photos}")
+        raise KdvizError(f"Photos: {_words(photos)}")
     if photos is None or all(network.is_empty for network in draft.networks):
         raise KdvizError("A study needs photos and at least one network.")
     stagings = [s.staging for s in (draft.images, *draft.networks) if s.staging.folder]
@@ -75,7 +75,7 @@ def _manifest(
             elif network.saved:
                 raise KdvizError("it has no checkpoints now. Give it some, or remove the network.")
         except KdvizError as error:
-            raise KdvizError(f"{network.name}: {error}") from None
+            raise KdvizError(f"{network.name}: {_words(error)}") from None
     first, *added = (relative(placed(place), folder) for place in draft.images.folders)
     values = {key: getattr(photos.spec, key) for key in asdict(draft.images.settings)}
     values |= {"folder": first, "added": added or None}
@@ -127,6 +127,11 @@ def _entry(
     found = replace(found, inspection=inspection, places=tuple(map(placed, found.places)))
     new = found.entry(relations, folder, layers, epochs)
     return saved.changed(**new.model_dump(exclude_unset=True)) if saved else new
+
+
+def _words(error: KdvizError) -> str:
+    """The page offers a question's answers itself, and has no flags."""
+    return error.question if isinstance(error, QuestionError) else str(error)
 
 
 def _new_folder(text: str) -> Path:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import streamlit as st
 
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, QuestionError
 from kdviz.files.limits import CHECKPOINT_UPLOAD_MB
 from kdviz.study.draft import Draft, ImagesDraft, Source
 from kdviz.ui import widgets
@@ -59,6 +59,28 @@ def own_field(draft: Draft, name: str) -> dict[str, Any]:
             setattr(draft, name, value)
 
     return widgets.showing(f"{draft.identity} {name}", getattr(draft, name), take)
+
+
+def ask_question(draft: Draft, source: Source, error: QuestionError) -> None:
+    """Offer the answers that `init` would print. The chosen one goes into the source's settings."""
+    is_plain = len({key for one in error.answers for key in one}) == 1
+    answers = {
+        ", ".join(value if is_plain else f"{key} {value}" for key, value in one.items()): one
+        for one in error.answers
+    }
+
+    def answer(words: str | None) -> None:
+        with editing(draft):
+            for setting, value in answers.get(words or "", {}).items():
+                if setting == "checkpoints":
+                    source.typed = value
+                else:
+                    Fields(draft, source, "settings").set(setting, value)
+
+    notices.note(error.question)
+    widgets.optional_selectbox(
+        "Which one?", answers, **widgets.showing(f"{source.identity} answer", None, answer)
+    )
 
 
 def ask_source(draft: Draft, source: Source, label: str, placeholder: str) -> None:

@@ -1,5 +1,6 @@
 """The form that makes a study or corrects one. All that is typed or uploaded goes to one draft."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -43,7 +44,9 @@ def show_form(study: Study | None) -> None:
     with st.container():
         images = images_card(draft, study)
 
-    outcomes, found = {}, images if isinstance(images, Photos) else None
+    outcomes, found = {}, None
+    if isinstance(images, Photos):
+        found = replace(images, of_study=draft.base.classes)
     for start in range(0, len(draft.networks), ACROSS):
         for network, column in zip(draft.networks[start:], st.columns(ACROSS), strict=False):
             with column.container(border=True):

@@ -7,7 +7,7 @@ import streamlit as st
 
 from kdviz.data.dataset import LAYOUTS
 from kdviz.data.layouts.splits import ALL
-from kdviz.errors import KdvizError, some
+from kdviz.errors import KdvizError, QuestionError, some
 from kdviz.study import authoring
 from kdviz.study.authoring import Photos
 from kdviz.study.draft import Draft, ImagesDraft, ImageSettings
@@ -15,7 +15,7 @@ from kdviz.study.saving import look_at_images
 from kdviz.study.study import Study
 from kdviz.ui import widgets
 from kdviz.ui.shell import notices
-from kdviz.ui.study.fields import Fields, ask_source
+from kdviz.ui.study.fields import Fields, ask_question, ask_source
 
 
 def images_card(draft: Draft, study: Study | None) -> Photos | KdvizError | None:
@@ -38,6 +38,9 @@ def images_card(draft: Draft, study: Study | None) -> Photos | KdvizError | None
                 notices.aside(f"Left out: {some(images.listing.left_out, 3)}")
             for text in images.listing.notes:
                 notices.aside(str(text))
+        except QuestionError as error:
+            ask_question(draft, draft.images, error)
+            images = error
         except KdvizError as error:
             notices.problem(images := error)
     field = Fields(draft, draft.images, "settings")

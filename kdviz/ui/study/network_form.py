@@ -22,7 +22,7 @@ from kdviz.study.parsing import Settings
 from kdviz.study.study import no_maps
 from kdviz.ui import widgets
 from kdviz.ui.shell import notices, work
-from kdviz.ui.study.fields import Fields, action, ask_source, editing
+from kdviz.ui.study.fields import Fields, action, ask_question, ask_source, editing
 
 if TYPE_CHECKING:
     from kdviz.measure.runner import ModelRunner
@@ -135,24 +135,7 @@ def _explain(draft: Draft, network: NetworkDraft, error: KdvizError) -> None:
             args=(network.identity,),
         )
         return
-    is_plain = len({key for one in error.answers for key in one}) == 1
-    answers = {
-        ", ".join(value if is_plain else f"{key} {value}" for key, value in one.items()): one
-        for one in error.answers
-    }
-
-    def answer(words: str | None) -> None:
-        with editing(draft):
-            for setting, value in answers.get(words or "", {}).items():
-                if setting == "checkpoints":
-                    network.typed = value
-                else:
-                    Fields(draft, network, "settings").set(setting, value)
-
-    notices.note(error.question)
-    widgets.optional_selectbox(
-        "Which one?", answers, **widgets.showing(f"{network.identity} answer", None, answer)
-    )
+    ask_question(draft, network, error)
 
 
 def _show(draft: Draft, network: NetworkDraft, found: Candidate) -> None:
