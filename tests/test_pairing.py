@@ -104,7 +104,15 @@ def test_without_masks_there_is_no_data_and_a_warning_comes_first(study):
     warning = "every verdict is “no data”"
     assert warning in init(study).err and warning in measured(study / "new").err
     with pytest.warns(UserWarning, match=warning):
-        kdviz.Recorder(study / "new", "late", tiny(), architecture=f"{study / 'net.py'}:make")
+        kdviz.Recorder(
+            study / "new",
+            "late",
+            tiny(),
+            architecture=f"{study / 'net.py'}:make",
+            preset="imagenet",
+            fit="squeeze",
+            size=32,
+        )
     for row in kdviz.open_study(study / "new").findings()["hypotheses"]:
         assert row["verdict"] == "no data" and "Add masks" in row["how"]
 
@@ -124,7 +132,14 @@ def test_a_second_baseline_is_named_as_ambiguous_and_can_be_chosen(study):
 
     relations = {"role": "student", "baseline": "plain", "training_seed": 4, "training_method": "x"}
     kdviz.Recorder(
-        study / "new", "kd", tiny(), architecture=f"{study / 'net.py'}:make", **relations
+        study / "new",
+        "kd",
+        tiny(),
+        architecture=f"{study / 'net.py'}:make",
+        preset="imagenet",
+        fit="squeeze",
+        size=32,
+        **relations,
     )
     assert (
         read_manifest(study / "new").networks["kd"].model_dump(include=set(relations)) == relations
