@@ -152,6 +152,8 @@ def test_a_student_with_a_projector_against_a_teacher_with_no_classes(tmp_path, 
     assert row["teacher_neighbour_accuracy"] == pytest.approx(they.float().mean().item())
     assert row["lost"] == (they > we).sum() > 20
 
+    assert "Neighbour accuracy" in kdviz_command("report", "study").out
+
     (one,) = read_likeness(study := Study(tmp_path / "study"), study.scope(), every_epoch=True)
     assert np.isfinite(one.curve("neighbour_accuracy")).sum(axis=0).tolist() == [25, 25]
     judged = kdviz_command(

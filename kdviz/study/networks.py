@@ -1,7 +1,7 @@
 """A study's networks and their checkpoints, with what identifies each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kdviz.errors import Problem
@@ -37,7 +37,7 @@ class Network:
     """
 
     name: str
-    spec: NetworkSpec
+    spec: NetworkSpec = field(hash=False)  # its options are a dict
     model: ModelName
     architecture: str
     series: tuple[Checkpoint, ...]
