@@ -1,6 +1,6 @@
-"""A quicker input gradient for a network's first convolution on a CPU, for fixed weights.
+"""Quicker convolutions on a CPU, for fixed weights.
 
-It gives PyTorch's values and input gradients, to float32 rounding.
+They give PyTorch's values and input gradients, to float32 rounding.
 """
 
 from collections.abc import Callable
@@ -10,12 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from kdviz.networks.devices import layout_on
+
 Convolution = Callable[[Tensor], Tensor]
 
 
 def quickest(conv: nn.Conv2d, weight: Tensor, bias: Tensor | None) -> Convolution:
-    """`conv` with another weight and bias."""
-    weight = weight.contiguous(memory_format=torch.channels_last)
+    """Give `conv` with another weight and bias."""
+    weight = weight.contiguous(memory_format=layout_on(weight.device))
 
     def direct(x: Tensor) -> Tensor:
         return functional.conv2d(
@@ -24,27 +26,45 @@ def quickest(conv: nn.Conv2d, weight: Tensor, bias: Tensor | None) -> Convolutio
 
     if weight.device.type != "cpu" or conv.groups != 1 or conv.dilation != (1, 1):
         return direct
-    if conv.in_channels <= 4 and conv.stride == (2, 2) and not isinstance(conv.padding, str):
-        return stem(direct, weight, conv.padding)
+    if (conv.kernel_size, conv.stride, conv.padding) == ((1, 1), (1, 1), (0, 0)):
+        return pointwise(weight.flatten(1), bias)
+    is_strided = conv.stride[0] == conv.stride[1] > 1
+    if conv.in_channels <= 4 and is_strided and not isinstance(conv.padding, str):
+        return stem(direct, weight, conv.padding, conv.stride[0])
     return direct
 
 
-def stem(direct: Convolution, weight: Tensor, padding: tuple[int, ...]) -> Convolution:
-    """A first convolution of stride 2, whose gradient has too few channels to fill a vector.
+def pointwise(matrix: Tensor, bias: Tensor | None) -> Convolution:
+    """Run a 1 × 1 convolution as one matrix product. On one thread PyTorch takes image by image."""
 
-    Taking the four pixels of each 2 × 2 block as channels gives four times as many.
+    def product(x: Tensor, matrix: Tensor, bias: Tensor | None) -> Tensor:
+        # Detached, or the result would count as a view, which nothing may change in place.
+        return functional.linear(x.movedim(-3, -1), matrix, bias).movedim(-1, -3).detach()
+
+    return lambda x: _Linear.apply(
+        x,
+        lambda x: product(x, matrix, bias),
+        lambda gradient: product(gradient, matrix.T.to(gradient.dtype), None),
+    )
+
+
+def stem(direct: Convolution, weight: Tensor, padding: tuple[int, ...], stride: int) -> Convolution:
+    """Speed up a strided first convolution, whose gradient has too few channels to fill a vector.
+
+    Taking the pixels of each stride × stride block as channels gives stride² times as many.
     """
-    even = functional.pad(weight, (0, weight.shape[3] % 2, 0, weight.shape[2] % 2))
-    blocks = functional.pixel_unshuffle(even, 2).transpose(0, 1).flip(2, 3)
+    whole = functional.pad(weight, (0, -weight.shape[3] % stride, 0, -weight.shape[2] % stride))
+    blocks = functional.pixel_unshuffle(whole, stride).transpose(0, 1).flip(2, 3)
     blocks = blocks.contiguous(memory_format=torch.channels_last)
     reach = (blocks.shape[2] - 1, blocks.shape[3] - 1)
 
     def convolve(x: Tensor) -> Tensor:
-        (top, left), (height, width) = padding, x.shape[2:]
+        (top, left), (height, width) = padding, x.shape[-2:]
 
         def backward(gradient: Tensor) -> Tensor:
-            wide = functional.pixel_shuffle(functional.conv2d(gradient, blocks, padding=reach), 2)
-            right, bottom = left + width - wide.shape[3], top + height - wide.shape[2]
+            narrow = functional.conv2d(gradient, blocks.to(gradient.dtype), padding=reach)
+            wide = functional.pixel_shuffle(narrow, stride)
+            right, bottom = left + width - wide.shape[-1], top + height - wide.shape[-2]
             return functional.pad(wide, (-left, right, -top, bottom))
 
         return _Linear.apply(x, direct, backward)

@@ -45,9 +45,6 @@ STEEPEST = 2000  # a sensitivity at which steps still do not swing, for previews
 
 # The parts of the stated error that are calibrated against `reference`, not measured.
 BIAS = 0.018  # nats RMS that no amount of sampling removes
-TYPICAL = (
-    0.73  # of the replicates' spread: effort is set for the worst case, and most maps do better
-)
 FEEDBACK = (
     2.0  # an error in a large shift changes later gradients, which the replicates cannot follow
 )
@@ -100,7 +97,7 @@ def solve(probe: Probe, request: Request) -> list[EntropyMap]:
         stride = np.where(pairs_a_step <= 0.5, STRIDE, SHORT_STRIDE)
         pairs = np.ceil(pairs_a_step * stride).clip(2, MOST_PAIRS).astype(int)
         effort = Effort(pairs * (errors > goal), stride)
-    stated = np.hypot(TYPICAL * errors, BIAS)
+    stated = np.hypot(errors, BIAS)
     return maps_of(request, replicates[:, 0].cpu().numpy(), stated, reached, probe.passes)
 
 

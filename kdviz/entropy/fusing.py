@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from kdviz.entropy.convolutions import quickest
 
+NORMS = ("BatchNorm2d", "BatchNormAct2d")  # timm's runs its children, such as a ReLU, afterwards
 TRIAL_NOISE = 0.01
 LARGEST_ERROR = 0.02  # of the change that such noise makes, so 0.04% of D
 
@@ -36,7 +37,7 @@ def fusing(
                     weight, bias = conv.weight, conv.bias
                     if norm := folds.get(conv):
                         weight, bias = folded(weight, bias, norm)
-                        changes.enter_context(_running(norm, lambda x: x))
+                        changes.enter_context(_running(norm, nn.Sequential(*norm.children())))
                     changes.enter_context(_running(conv, quickest(conv, weight, bias)))
                 same = _agrees(output_of, noisy, plain, allowed)
             if same:
@@ -82,7 +83,7 @@ def _trace(
     with ExitStack() as hooks:
         for module in model.modules():
             plain = type(module) is nn.Conv2d or (
-                type(module) is nn.BatchNorm2d and module.running_var is not None
+                type(module).__name__ in NORMS and getattr(module, "running_var", None) is not None
             )
             if plain and "forward" not in vars(module):
                 hooks.enter_context(module.register_forward_hook(note))

@@ -13,11 +13,13 @@ from torch import Tensor, nn
 
 from kdviz.entropy.batches import fitting_batch, portions, to_device
 from kdviz.entropy.fusing import fusing
-from kdviz.entropy.result import LEAST_CONTRAST, Request
+from kdviz.entropy.precision import suits_bfloat16
+from kdviz.entropy.result import CLOSED_FORM, LEAST_CONTRAST, Request
 from kdviz.entropy.schedule import BOOTSTRAP_REPLICATES
+from kdviz.entropy.sketch import sketch
 from kdviz.errors import KdvizError, NoMapError
 from kdviz.grid import GRID, Floats, cell_index
-from kdviz.networks.devices import full_precision, is_out_of_memory, within_memory
+from kdviz.networks.devices import full_precision, is_out_of_memory, layout_on, within_memory
 from kdviz.networks.layers import tap
 from kdviz.networks.moving import copied, is_ready_on, moved, unwrapped
 from kdviz.networks.running import evaluating
@@ -66,13 +68,16 @@ class Probe:
         self._rows, self._columns = (
             to_device(np.eye(GRID)[cell_index(length)], self.device) for length in images.shape[2:]
         )
+        self.bfloat16 = suits_bfloat16(model, self.device, self.grain)
 
         self.output_of = tap(model, layer, images[:1])
+        if request.preview and request.algorithm == CLOSED_FORM:
+            sketch(self.output_of, images, self.grain_sizes, request)
         twins = images[[0, 0]]
         with torch.no_grad():
             one = self.output_of(images[:1])
             try:
-                self.layout = torch.channels_last  # quicker convolutions
+                self.layout = layout_on(self.device)
                 two = self.output_of(twins.contiguous(memory_format=self.layout))
             except RuntimeError:  # the model uses `view`, which needs the plain layout
                 self.layout = torch.contiguous_format
@@ -91,7 +96,7 @@ class Probe:
                 "Look for dropout or sampling that ignores `self.training`."
             )
         self.batch = fitting_batch(self.features, images[0])
-        if len(images) > 1:
+        if len(images) > 1 and not self.grain:  # with grain, it gives only a width and a scale
             self.clean = self.for_samples(
                 (), self.everyone, lambda d: self.features(d.images), with_grain=False
             )[:, 0]

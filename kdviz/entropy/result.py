@@ -12,7 +12,7 @@ from kdviz.grid import Cells, Floats
 
 # Raise a solver's version with any change that moves its maps. Stored maps record it.
 CLOSED_FORM = "closed form"  # which `fast` uses with grain
-SOLVER_VERSIONS = {"fast": 2, CLOSED_FORM: 2, "reference": 2, "converged": 2}
+SOLVER_VERSIONS = {"fast": 2, CLOSED_FORM: 3, "reference": 2, "converged": 2}
 GAUSSIAN = 0.5 * math.log(2 * math.pi * math.e)  # H − ln σ
 TOLERANCE = 0.04  # nats RMS of sampling error, above which `fast` spends more
 ROUGH = 0.06  # enough for a map that is only set against a quite different one

@@ -30,11 +30,11 @@ class Schedule:
     the sampling error. A step changes no tensor in place, so a shallow copy can be stepped alone.
     """
 
-    def __init__(self, entropy_weight: float, wanted: Tensor) -> None:
+    def __init__(
+        self, entropy_weight: float, wanted: Tensor, replicates: int = BOOTSTRAP_REPLICATES
+    ) -> None:
         self.entropy_weight, self.done = entropy_weight, ~wanted
-        self.sigma = torch.full(
-            (len(wanted), BOOTSTRAP_REPLICATES, GRID, GRID), START, device=wanted.device
-        )
+        self.sigma = torch.full((len(wanted), replicates, GRID, GRID), START, device=wanted.device)
         self.nearest = self.sigma
         self.steps = torch.zeros_like(wanted, dtype=torch.float32)
 
@@ -62,6 +62,26 @@ class Schedule:
         progress = torch.maximum(risen, self.steps / LAST_STEP).clamp(max=1)
         progress = torch.where(self.done, 1.0, progress)
         return torch.stack([self.done.float(), progress, sampling_error(entropy(self.sigma))])
+
+
+def solved_entropy(slopes: Tensor, entropy_weight: float) -> Tensor:
+    """The entropy that the schedule ends on if its steps are infinitely small, with no loop.
+
+    `slopes` is images × replicates × 16 × 16 and averages 1 in each map. A cell's variance follows
+    du/dt = c − a·u, where a is 4 × RATE times its sensitivity and c is 2 × RATE × κ / 256. That is
+    about 0.001 nats from the real steps, so it serves for errors and previews.
+    """
+
+    def after(steps: Tensor, slopes: Tensor) -> Tensor:
+        a = (4 * RATE / (GRID * START) ** 2 * slopes).clamp(min=1e-9)
+        boosted = (steps - BOOST_AFTER).clamp(min=0)
+        growth = -((-a * steps).expm1() + (BOOST - 1) * (-a * boosted).expm1()) / a
+        variance = START**2 * (-a * steps).exp() + 2 * RATE * entropy_weight / GRID**2 * growth
+        return entropy(variance.sqrt().clamp(LOWEST, HIGHEST))
+
+    every = torch.arange(LAST_STEP + 1, dtype=torch.float32, device=slopes.device)
+    means = after(every[:, None, None], slopes[:, :1]).mean(dim=(2, 3))
+    return after(per_image(every[(means - TARGET).abs().argmin(dim=1)]), slopes)
 
 
 def per_image(values: Tensor) -> Tensor:

@@ -99,17 +99,30 @@ def within_memory(device: torch.device) -> Iterator[None]:
         ) from None
 
 
+def layout_on(device: torch.device) -> torch.memory_format:
+    """Choose how images and convolutions' weights lie in memory.
+
+    Channels last is quicker. But PyTorch's backward kernels are reported wrong in it for padded
+    average pooling on CUDA (pytorch#188344), and for batch norm and average pooling on MPS
+    (pytorch#175189, pytorch#175190).
+    """
+    return torch.channels_last if device.type == "cpu" else torch.contiguous_format
+
+
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
-    """No TF32 or autocast, whose rounding is as large as the noise, and repeatable kernels."""
+    """Use repeatable kernels, and no TF32 or autocast, whose rounding is as large as the noise."""
     backends: Any = torch.backends
-    # A setting of "none" reads as its parent's. So the parents are cleared first, and then each
-    # reads, and later gets back, the value that it really has.
-    precisions = [(backends, "none"), (backends.cudnn, "none")]
-    precisions += [(backends.cudnn.conv, "ieee"), (backends.cuda.matmul, "ieee")]
+    owners = [backends.mkldnn.conv, backends.mkldnn.matmul, backends.mkldnn.rnn]
+    if device.type == "cuda":
+        owners = [backends.cudnn, backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul]
     with ExitStack() as stack:
-        for owner, precision in precisions if device.type == "cuda" else ():
-            stack.enter_context(_setting(owner, "fp32_precision", precision))
+        # An unset precision reads as its parent's, and writing that back would pin it. So the
+        # parents go first, and what still differs after them is a value of its own.
+        is_reduced = any(owner.fp32_precision not in ("none", "ieee") for owner in owners)
+        for owner in (backends, *owners) if is_reduced else ():
+            if owner.fp32_precision != "ieee":
+                stack.enter_context(_setting(owner, "fp32_precision", "ieee"))
         with repeatable(), torch.autocast(device.type, enabled=False):
             yield
 
