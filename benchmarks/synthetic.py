@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 from kdviz.dynamics import Movement
-from kdviz.entropy.result import SOLVER_VERSIONS, EntropyMap
+from kdviz.entropy.result import EntropyMap
 from kdviz.study.results import ResultBatch
 from kdviz.study.study import Study
 
@@ -62,7 +62,7 @@ def plant_maps(folder: Path) -> None:
             batch, map_key = ResultBatch(), scope.maps.key(network, checkpoint, "3")
             maps = random.normal(-2.8, 0.2, (len(images), 16, 16))
             for image, h in zip(images, maps, strict=True):
-                entropy_map = EntropyMap(h, 0.03, True, 60, "fast", SOLVER_VERSIONS["fast"])
+                entropy_map = EntropyMap(h, 0.03, True, 60, "fast", scope.maps.version)
                 batch.add_map(map_key, image, entropy_map, "cpu")
             logs = np.log(random.dirichlet([1, 1], len(images))).astype(np.float32)
             batch.add_predictions(network, checkpoint, images, logs)

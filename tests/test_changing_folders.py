@@ -14,7 +14,7 @@ from making import edit, kdviz_command, measured, picture, save, tiny
 
 import kdviz
 from kdviz import KdvizError
-from kdviz.entropy.result import SOLVER_VERSIONS, EntropyMap
+from kdviz.entropy.result import EntropyMap
 from kdviz.files import limits
 from kdviz.measure import runner as runner_module
 from kdviz.measure.measuring import Measuring, Wanted
@@ -33,9 +33,9 @@ def stamp(weights, image):
 
 @pytest.fixture(autouse=True)
 def quick_maps(monkeypatch):
-    def stamped(model, images, *_):
+    def stamped(model, images, layer, request, *_):
         maps = (stamp(model.head.bias, image.numpy()) for image in images)
-        return [EntropyMap(one, 0.03, True, 1, "fast", SOLVER_VERSIONS["fast"]) for one in maps]
+        return [EntropyMap(one, 0.03, True, 1, "fast", request.version) for one in maps]
 
     monkeypatch.setattr(runner_module, "entropy_maps", stamped)
 

@@ -180,7 +180,8 @@ def test_sparse_checkpoints_give_a_lower_bound_on_shared_epochs(study):
 
 
 def test_old_maps_still_show_after_a_solver_upgrade_and_can_be_renewed(full, monkeypatch):
-    monkeypatch.setitem(SOLVER_VERSIONS, "fast", SOLVER_VERSIONS["fast"] + 1)
+    for solver, version in SOLVER_VERSIONS.items():
+        monkeypatch.setitem(SOLVER_VERSIONS, solver, version + 1)
     findings = kdviz.open_study(full).findings()
     assert findings["networks"][1]["photos"] == 2 and "--refresh" in findings["notes"][0]
     assert "Measured 0 maps" in measured(full).out

@@ -7,7 +7,6 @@ from itertools import chain, pairwise, zip_longest
 
 from kdviz.controls.scores import SAMPLE_PHOTOS
 from kdviz.data.photos import Photo
-from kdviz.entropy.result import SOLVER_VERSIONS
 from kdviz.files.access import relative
 from kdviz.files.digests import file_digest
 from kdviz.measure.tasks import (
@@ -57,7 +56,7 @@ class Plan:
 def plan(study: Study, scope: Scope, noise: bool = False) -> Plan:
     """`noise` adds the maps of the re-measured ρ: each last checkpoint, a seed for every epoch."""
     wanted = missing = outdated = lost = 0
-    lacks_distance, current = False, SOLVER_VERSIONS[scope.maps.solver]
+    lacks_distance, current = False, scope.maps.version
     for visit in _visits(study):
         lacks_distance = lacks_distance or _lacks_distance(study, visit)
         is_there = visit.checkpoint.is_there
@@ -80,7 +79,7 @@ def pending_maps(
     study: Study, scope: Scope, refresh: bool = False, noise: bool = False
 ) -> Iterator[Task]:
     """Tasks are made one at a time, so each skips maps that another process has stored since."""
-    current = SOLVER_VERSIONS[scope.maps.solver]
+    current = scope.maps.version
     for visit in _visits(study):
         if _lacks_distance(study, visit):
             yield visit

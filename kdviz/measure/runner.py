@@ -17,6 +17,7 @@ from kdviz.measure import outputs
 from kdviz.measure.controls import score_controls
 from kdviz.measure.models import DivergedError, Models
 from kdviz.measure.tasks import (
+    MAPS_PER_CPU_TASK,
     MAPS_PER_GPU_TASK,
     ControlTask,
     FactoryTask,
@@ -42,7 +43,7 @@ class ModelRunner(Models):
 
     def __init__(self, device: str | None = None, allowed: Iterable[ModelName] = ()) -> None:
         super().__init__(device, allowed)
-        self.group_size = 1 if self.device.type == "cpu" else MAPS_PER_GPU_TASK
+        self.group_size = MAPS_PER_CPU_TASK if self.device.type == "cpu" else MAPS_PER_GPU_TASK
         self._foreground_model: ForegroundModel | None = None
         self._pictures = outputs.FittedPictures()
 

@@ -7,6 +7,7 @@ import torch
 from torch import nn
 from torch.nn.functional import cross_entropy, kl_div, mse_loss
 
+from kdviz.networks.devices import layout_on
 from kdviz.networks.running import evaluating
 from kdviz.training.examples import Views
 from kdviz.training.loop import Loss, TrainLoop
@@ -90,7 +91,8 @@ class Losses:
         )
 
     def _images(self, epoch: int, indices: torch.Tensor) -> torch.Tensor:
-        return self.views.batch(self.views.of(epoch), indices).to(self.device)
+        batch = self.views.batch(self.views.of(epoch), indices)
+        return batch.to(self.device, memory_format=layout_on(self.device))
 
     def _labels(self, logits: torch.Tensor, indices: torch.Tensor) -> torch.Tensor:
         labels = self.views.labels[indices].to(self.device)

@@ -14,7 +14,7 @@ from kdviz.files.access import relative, within
 from kdviz.files.digests import file_digest, key
 from kdviz.networks.architectures import build
 from kdviz.networks.checkpoints import read_checkpoint
-from kdviz.networks.devices import own_random_state, repeatable, seed_generators
+from kdviz.networks.devices import layout_on, own_random_state, repeatable, seed_generators
 from kdviz.networks.names import ModelName
 from kdviz.study.authoring import Photos, make_study
 from kdviz.study.manifest import Manifest, NetworkSpec, write_manifest
@@ -109,7 +109,7 @@ class Trainer:
         classes = len(views.examples.classes)
         network = build(ModelName.parse(model), classes, pretrained, size=views.size)
         assert isinstance(network, nn.Sequential)
-        network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.to(device, memory_format=layout_on(device))  # type: ignore[call-overload]
         return network
 
     def teacher(self) -> nn.Sequential:
