@@ -4,8 +4,8 @@ import streamlit as st
 
 from kdviz.files.paths import DEMO
 from kdviz.ui.batch_norm import PARTS
-from kdviz.ui.controls import choice, section
 from kdviz.ui.shell import notices, session
+from kdviz.ui.widgets import choice, section
 
 with st.container(horizontal=True, vertical_alignment="center"):
     notices.heading("Batch norm", "What does it do, and why does it matter?")

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from kdviz.reports.wording import kind_of_maps
-from kdviz.ui import address, controls
+from kdviz.ui import address, widgets
 from kdviz.ui.compare.editor import show_editor
 from kdviz.ui.compare.views import choose_look, choose_show, choose_two, choose_views
 from kdviz.ui.panels import OF_TWO, show_panels
@@ -16,7 +16,7 @@ with st.sidebar:
     session.choose_tag(study, width="stretch", size="small")
     subject = choose_subject(study, scope)
     editable = isinstance(subject, Upload) or not session.sharing()
-    editing = editable and controls.toggle("Mark the object", "mark")
+    editing = editable and widgets.toggle("Mark the object", "mark")
     two = st.container(horizontal=True)
     views = choose_views(study, scope.maps) if study.mapped else []
 

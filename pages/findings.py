@@ -11,8 +11,8 @@ from kdviz.findings.report import gather, report
 from kdviz.reports.findings import FINDINGS_HEADING, findings_page
 from kdviz.ui import findings
 from kdviz.ui.blocks import Page
-from kdviz.ui.controls import choice
 from kdviz.ui.shell import notices, session, status
+from kdviz.ui.widgets import choice
 
 study = session.study()
 scope = session.scope(study)

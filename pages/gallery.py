@@ -9,8 +9,8 @@ from kdviz.findings.gallery import read_gallery
 from kdviz.findings.likeness import read_likeness
 from kdviz.reports.wording import kind_of_maps
 from kdviz.ui import address, gallery, shortcut
-from kdviz.ui.controls import choose_layer, choose_seed
 from kdviz.ui.shell import notices, session, status
+from kdviz.ui.widgets import choose_layer, choose_seed
 
 study = session.study()
 scope = session.scope(study)
@@ -41,9 +41,9 @@ with st.sidebar:
         lambda: read_gallery(study, scope.maps, layer, scope.photos.listed),
     )
     likeness = session.cached(study, scope, "likeness", None, lambda: read_likeness(study, scope))
-    controls = st.container()
+    filters = st.container()
     counted = count_concepts(photos.entropy, photos.foreground, session.threshold_slider(study))
-    with controls:
+    with filters:
         chosen = gallery.choose(photos, counted, usual, likeness)
 
 with lead:

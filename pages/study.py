@@ -3,10 +3,10 @@
 import streamlit as st
 
 from kdviz.ui import address
-from kdviz.ui.controls import choice, section
 from kdviz.ui.shell import notices, session
 from kdviz.ui.study.form import show_form
 from kdviz.ui.study.overview import show_opener, show_overview
+from kdviz.ui.widgets import choice, section
 
 TABS = OVERVIEW, EDIT, NEW, OPEN = "This study", "Edit", "New study", "Open another"
 

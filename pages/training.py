@@ -3,9 +3,9 @@
 import streamlit as st
 
 from kdviz.ui import address, training
-from kdviz.ui.controls import choice, choose_layer, choose_seed
 from kdviz.ui.selected_photo import choose_photo
 from kdviz.ui.shell import notices, session, status
+from kdviz.ui.widgets import choice, choose_layer, choose_seed
 
 study = session.study()
 scope = session.scope(study)

@@ -15,8 +15,8 @@ from kdviz.reports.wording import kind_of_maps
 from kdviz.study.study import Study
 from kdviz.tutorials import sentences
 from kdviz.tutorials.results import Drift, Normalised, Race, TrainModeMaps
-from kdviz.ui import address, controls, training, widgets
-from kdviz.ui.selected_photo import StudyPhoto, View, choose_photo
+from kdviz.ui import address, training, widgets
+from kdviz.ui.selected_photo import PanelSpec, StudyPhoto, choose_photo
 from kdviz.ui.shell import notices, session, work
 
 if TYPE_CHECKING:
@@ -43,10 +43,10 @@ def show_steps(demo: Study) -> None:
     student, photos = demo.network("student"), demo.scope().photos.listed
     with st.sidebar:
         layer, channels = _choose_layer(demo)
-        channel = controls.slider("Channel", "channel", 0, 0, channels - 1, st.number_input)
-        size = controls.slider("Batch size, in photos", "photos", 16, 1, len(photos))
+        channel = widgets.slider("Channel", "channel", 0, 0, channels - 1, st.number_input)
+        size = widgets.slider("Batch size, in photos", "photos", 16, 1, len(photos))
         sliders = st.container()
-        epsilon = controls.select(
+        epsilon = widgets.select(
             "ε, guard", EPSILONS, "epsilon", spell="{:g}".format, widget=st.select_slider
         )
     gamma, beta = (address.number(name, usual, -FAR, FAR) for name, (_, usual) in LEARNED.items())
@@ -54,7 +54,7 @@ def show_steps(demo: Study) -> None:
         "As earlier layers learn, what a later layer gets keeps shifting. Batch norm holds each "
         "channel still, and two learned numbers, γ and β, can undo that where it does harm."
     )
-    name = controls.choice(list(EQUATIONS), "equation")
+    name = widgets.choice(list(EQUATIONS), "equation")
     step, settings = list(EQUATIONS).index(name), (gamma, beta, epsilon)
 
     def compute(runner: "ModelRunner", _: Progress) -> Normalised:
@@ -80,16 +80,16 @@ def show_steps(demo: Study) -> None:
     reach = float(math.ceil(max(map(abs, (REACH, gamma, beta, *advised)))))
     with sliders:
         for parameter, (label, usual) in LEARNED.items():
-            controls.slider(label, parameter, usual, -reach, reach, step=0.01)
+            widgets.slider(label, parameter, usual, -reach, reach, step=0.01)
 
 
 def show_race(_: Study) -> None:
     with st.sidebar:
-        rate = controls.select("Learning rate", RATES, "rate", 0.1, widget=st.select_slider)
-        batch = controls.select("Batch size", BATCHES, "batch", 64, widget=st.select_slider)
+        rate = widgets.select("Learning rate", RATES, "rate", 0.1, widget=st.select_slider)
+        batch = widgets.select("Batch size", BATCHES, "batch", 64, widget=st.select_slider)
         places = ("before the ReLU", "after the ReLU")
-        place = controls.select("Batch norm goes", places, "place", widget=widgets.radio)
-        seed = controls.slider("Seed of weights and data", "seed", 0, 0, SEEDS - 1, st.number_input)
+        place = widgets.select("Batch norm goes", places, "place", widget=widgets.radio)
+        seed = widgets.slider("Seed of weights and data", "seed", 0, 0, SEEDS - 1, st.number_input)
         again = ({"seed": (seed + 1) % SEEDS},)
         st.button(
             "Race again",
@@ -158,10 +158,10 @@ def show_train_mode(demo: Study) -> None:
     with st.sidebar:
         photo = choose_photo(scope.photos)
         others = [name for name in scope.photos.named if name != photo.name]
-        other = scope.photos.named[controls.select("Shares a batch with", others, "beside")]
+        other = scope.photos.named[widgets.select("Shares a batch with", others, "beside")]
         session.choose_grain(demo.folder)
     student, subject = demo.network("student"), StudyPhoto(demo, photo)
-    view = View(demo, student, student.measured[-1], student.spec.layers[0], scope.maps)
+    view = PanelSpec(demo, student, student.measured[-1], student.spec.layers[0], scope.maps)
     st.markdown(
         "In train mode each image is normalised by whatever shares its batch, so a map would say "
         "as much about the batch as about the photo. kdviz always measures in **eval mode**."
@@ -200,7 +200,7 @@ def _choose_layer(demo: Study) -> tuple[str, int]:
     """One of the batch norm layers that the student learns, and its channels."""
     shapes = demo.results.layers(demo.network("student"))
     names = [name for name in shapes if re.fullmatch(r"block\d\.bn\d", name)]
-    layer = controls.select("Layer of the demo's student", names, "norm")
+    layer = widgets.select("Layer of the demo's student", names, "norm")
     return layer, shapes[layer][0]
 
 

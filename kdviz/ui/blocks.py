@@ -23,7 +23,7 @@ from kdviz.reports.blocks import (
 )
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
-from kdviz.ui import address, controls, gallery
+from kdviz.ui import address, gallery, widgets
 from kdviz.ui.shell import notices, session
 
 
@@ -77,7 +77,7 @@ class Page:
             return next(iter(choice.options))
         if choice.name not in self.chosen:
             with place or self.sidebar:
-                chosen = controls.select(choice.label, choice.options, choice.name, choice.usual)
+                chosen = widgets.select(choice.label, choice.options, choice.name, choice.usual)
             self.chosen[choice.name] = chosen
         return self.chosen[choice.name]
 
@@ -105,10 +105,10 @@ def _figure(figure: Figure) -> None:
 def _photos(study: Study, scope: Scope, block: Photos) -> None:
     """One page of cards, under the widgets that choose the set and the class."""
     with st.container(horizontal=True, vertical_alignment="bottom", width=640):
-        name = controls.choice(
+        name = widgets.choice(
             list(block.sets), f"{block.name}.photos", "Photos", resets=gallery.PAGED
         )
-        label = controls.select_or_any(
+        label = widgets.select_or_any(
             "Class",
             block.labels,
             f"{block.name}.class",

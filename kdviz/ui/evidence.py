@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 from kdviz.data.images import data_url
 from kdviz.entropy.result import Progress
 from kdviz.errors import KdvizError
-from kdviz.ui.selected_photo import Subject, View
+from kdviz.ui.selected_photo import PanelSpec, Subject
 
 if TYPE_CHECKING:
     from kdviz.measure.runner import ModelRunner
 
 
-def grad_cam(subject: Subject, view: View, runner: "ModelRunner", _: Progress) -> dict[str, Any]:
+def grad_cam(
+    subject: Subject, view: PanelSpec, runner: "ModelRunner", _: Progress
+) -> dict[str, Any]:
     from kdviz.controls.grad_cam import grad_cam
 
     model = runner.load(view.network, view.checkpoint)
@@ -21,7 +23,7 @@ def grad_cam(subject: Subject, view: View, runner: "ModelRunner", _: Progress) -
 
 
 def paint_it_out(
-    subject: Subject, view: View, runner: "ModelRunner", _: Progress
+    subject: Subject, view: PanelSpec, runner: "ModelRunner", _: Progress
 ) -> dict[str, Any]:
     """The view's map must be stored. Cells are painted at the size that the network sees."""
     from kdviz.controls.removal import Reader, paint_it_out

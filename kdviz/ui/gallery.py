@@ -1,4 +1,4 @@
-"""The Gallery's controls, and one page of its grid."""
+"""The Gallery's widgets, and one page of its grid."""
 
 import math
 from dataclasses import dataclass, replace
@@ -28,7 +28,7 @@ from kdviz.findings.likeness import CHANGES, Likeness
 from kdviz.palette import ROLES
 from kdviz.reports.wording import number
 from kdviz.study.study import Study
-from kdviz.ui import address, components, controls, widgets
+from kdviz.ui import address, components, widgets
 from kdviz.ui.compare.views import address_of
 from kdviz.ui.selected_photo import thumbnail
 from kdviz.ui.shell.notices import code_span
@@ -68,17 +68,17 @@ def choose(
 ) -> Selection:
     """`usual` names the networks to show unless one is chosen."""
     names = [network.name for network in gallery.networks]
-    name = controls.select("Network", [ALL, *names], "only", resets=PAGED)
+    name = widgets.select("Network", [ALL, *names], "only", resets=PAGED)
     columns = [names.index(shown) for shown in ([name] if name in names else usual)]
     lead = lead_of(gallery, counted, columns, likeness, usual)
     possible = {"name", "λ", "N_fg", *lead.against_teacher, *([] if lead.gap is None else ["gap"])}
     orders = [order for order in ORDERS if order in possible]
-    order = controls.select("Sort by", orders, "sort", resets=PAGED, spell=ORDERS.__getitem__)
-    reverse = controls.toggle("Reverse", "reverse", resets=PAGED)
+    order = widgets.select("Sort by", orders, "sort", resets=PAGED, spell=ORDERS.__getitem__)
+    reverse = widgets.toggle("Reverse", "reverse", resets=PAGED)
     classes, labels = sorted({photo.label for photo in gallery.photos if photo.label}), []
     if classes:
-        labels = controls.multiselect("Class", classes, "class", resets=PAGED, placeholder="any")
-    outcome: PredictionFilter = controls.choice(
+        labels = widgets.multiselect("Class", classes, "class", resets=PAGED, placeholder="any")
+    outcome: PredictionFilter = widgets.choice(
         get_args(PredictionFilter),
         "prediction",
         "Prediction",
@@ -88,7 +88,7 @@ def choose(
     )
     change = None
     if lead.against_teacher:
-        change = controls.select_or_any(
+        change = widgets.select_or_any(
             f"{code_span(names[lead.column])} against its teacher",
             CHANGES,
             "change",
@@ -124,7 +124,7 @@ def paginated(rows: NDArray[np.intp]) -> NDArray[np.intp]:
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="center"):
         pages = range(1, math.ceil(len(rows) / PAGE) + 1)
         page = address.one("page", pages, 1)
-        widgets.pagination(len(pages), **controls.bound("page", page, 1, pages))
+        widgets.pagination(len(pages), **widgets.bound("page", page, 1, pages))
         shown = rows[(first := PAGE * (page - 1)) : first + PAGE]
         st.caption(
             f"{first + 1:,} to {first + len(shown):,} of {len(rows):,} photos", width="content"

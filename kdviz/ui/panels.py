@@ -24,7 +24,7 @@ from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui import components
 from kdviz.ui.evidence import EVIDENCE
-from kdviz.ui.selected_photo import Measured, Subject, View
+from kdviz.ui.selected_photo import Measured, PanelSpec, Subject
 from kdviz.ui.shell import notices, session, status, work
 
 OF_TWO = ("difference", "overlap")  # these set the first of two views against the second
@@ -43,7 +43,7 @@ def show_panels(
     study: Study,
     scope: Scope,
     subject: Subject,
-    views: list[View],
+    views: list[PanelSpec],
     show: str = "concepts",
     look: Look | None = None,
     brief: bool = False,
@@ -120,7 +120,7 @@ def show_panels(
 
 
 def _panel(
-    view: View,
+    view: PanelSpec,
     measured: Measured | None,
     subject: Subject,
     cells: Cells | None,

@@ -25,7 +25,7 @@ from kdviz.study.photo_sets import PhotoSet
 from kdviz.study.results import ResultBatch
 from kdviz.study.scope import MapSpec, Scope
 from kdviz.study.study import Study
-from kdviz.ui import address, controls, widgets
+from kdviz.ui import address, widgets
 from kdviz.ui.shell import notices, uploaded
 from kdviz.ui.shell.launch import Launch
 
@@ -38,7 +38,7 @@ Measured = tuple[EntropyMap, Prediction | None]
 
 
 @dataclass(frozen=True)
-class View:
+class PanelSpec:
     """What one panel shows: a layer of a network at one checkpoint."""
 
     study: Study
@@ -125,13 +125,13 @@ class StudyPhoto:
             raise KdvizError("Visitors can mark their own photo, but not the study's.")
         self.study.foregrounds.edit(self.photo, mask)
 
-    def stored(self, view: View) -> Measured | None:
+    def stored(self, view: PanelSpec) -> Measured | None:
         results = self.study.results
         if (entropy_map := results.map(view.map_key, self.photo)) is None:
             return None
         return entropy_map, results.prediction(view.network, view.checkpoint, self.photo)
 
-    def measure(self, view: View, runner: "ModelRunner", progress: Reporter) -> Floats:
+    def measure(self, view: PanelSpec, runner: "ModelRunner", progress: Reporter) -> Floats:
         if measured := self.stored(view):  # another visitor may have asked for it too
             return measured[0].entropy
         entropy_map, batch = view.measure(self, runner, progress), ResultBatch()
@@ -203,10 +203,10 @@ class Upload:
         if self.mask is None:
             self.mask, self.remark = found, "model-labelled"
 
-    def stored(self, view: View) -> Measured | None:
+    def stored(self, view: PanelSpec) -> Measured | None:
         return self.results.get(view.map_key)
 
-    def measure(self, view: View, runner: "ModelRunner", progress: Reporter) -> Floats:
+    def measure(self, view: PanelSpec, runner: "ModelRunner", progress: Reporter) -> Floats:
         entropy_map = view.measure(self, runner, progress)
         guess = runner.predict(view.network, view.checkpoint, self.whole)
         self.results[view.map_key] = entropy_map, guess
@@ -219,7 +219,7 @@ Subject = StudyPhoto | Upload
 def choose_photo(photos: PhotoSet, usual: str | None = None) -> Photo:
     """By default it is the first photo that counts toward the study's means."""
     return photos.named[
-        controls.select("Photo", photos.named, "photo", usual or first_photo(photos).name)
+        widgets.select("Photo", photos.named, "photo", usual or first_photo(photos).name)
     ]
 
 
@@ -252,7 +252,7 @@ def choose_subject(study: Study, scope: Scope) -> Subject | None:
             "Photo",
             [*names, *sample],
             format_func=lambda name: names.get(name, name),
-            **controls.bound("photo", subject.address, usual.address, names, resets=["mark"]),
+            **widgets.bound("photo", subject.address, usual.address, names, resets=["mark"]),
         )
     uploads = st.session_state.setdefault("uploads", 0)  # each one closes and empties the uploader
     with st.popover(

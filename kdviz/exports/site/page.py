@@ -40,7 +40,7 @@ from kdviz.study.study import Study
 
 WEB = Path(__file__).with_name("web")
 COMPONENTS = ("gallery", "panels", "scrubber")
-SCRIPTS = ("counting", "study", "address", "controls", "pictures", "blocks", "main")
+SCRIPTS = ("counting", "study", "address", "widgets", "pictures", "blocks", "main")
 THRESHOLDS = tuple(round(0.05 * step, 2) for step in range(1, 11))  # values of b
 
 

@@ -1,4 +1,4 @@
-"""The controls that say which networks, layers and epochs are on screen, and how they look."""
+"""The widgets that say which networks, layers and epochs are on screen, and how they look."""
 
 from dataclasses import replace
 
@@ -9,9 +9,9 @@ from kdviz.study import pairing
 from kdviz.study.networks import Network
 from kdviz.study.scope import MapSpec
 from kdviz.study.study import Study
-from kdviz.ui import controls
+from kdviz.ui import widgets
 from kdviz.ui.panels import OF_TWO, SHOWS, Look
-from kdviz.ui.selected_photo import View
+from kdviz.ui.selected_photo import PanelSpec
 from kdviz.ui.shell.notices import code_span
 
 LAYER_HELP = "A map that is not stored is computed when you ask for it."
@@ -19,21 +19,21 @@ AT_FIRST = 6  # networks
 TIGHT = 0.02  # nats
 
 
-def choose_views(study: Study, maps: MapSpec) -> list[View]:
+def choose_views(study: Study, maps: MapSpec) -> list[PanelSpec]:
     networks = study.mapped
     runs = [name for name, network in networks.items() if len(network.series) > 1]
     kinds = ["networks", "layers", "epochs", "grain"] if runs else ["networks", "layers", "grain"]
-    across = controls.select("Side by side", kinds, "across")
+    across = widgets.select("Side by side", kinds, "across")
     if across == "networks":
         views = _across_networks(study, maps)
     else:
         names = runs if across == "epochs" else list(networks)
-        of_seed = sorted(names, key=lambda name: name not in controls.seed_networks(study))
+        of_seed = sorted(names, key=lambda name: name not in widgets.seed_networks(study))
         first = next((name for name in of_seed if networks[name].spec.role == "student"), None)
-        network = networks[controls.select("Network", names, "of", first)]
+        network = networks[widgets.select("Network", names, "of", first)]
         of_one = {"layers": _across_layers, "epochs": _across_epochs, "grain": _across_grain}
         views = of_one[across](study, maps, network)
-    tighter = study.manifest.method == "fast" and controls.toggle(
+    tighter = study.manifest.method == "fast" and widgets.toggle(
         "Tighter error",
         "tight",
         help=f"Work until the sampling error is below {TIGHT} nats, not {TOLERANCE}. "
@@ -53,7 +53,7 @@ def address_of(study: Study, layers: dict[str, str]) -> dict[str, object]:
     names = list(layers)
     usual = _usual_layers(study, names)
     values: dict[str, object] = {}
-    if names != _at_first(study, controls.seed_networks(study)):
+    if names != _at_first(study, widgets.seed_networks(study)):
         values["networks"] = names
     if layers == usual:
         return values
@@ -64,33 +64,33 @@ def address_of(study: Study, layers: dict[str, str]) -> dict[str, object]:
     return values | {f"layer.{name}": layer for name, layer in layers.items()}
 
 
-def choose_show(views: list[View]) -> str:
-    return controls.choice([show for show in SHOWS if len(views) > 1 or show not in OF_TWO], "show")
+def choose_show(views: list[PanelSpec]) -> str:
+    return widgets.choice([show for show in SHOWS if len(views) > 1 or show not in OF_TWO], "show")
 
 
-def choose_two(study: Study, views: list[View], show: str) -> list[View]:
+def choose_two(study: Study, views: list[PanelSpec], show: str) -> list[PanelSpec]:
     """At first a student: for the overlap against its teacher, and else against its baseline."""
     named = {view.name: view for view in views}
     roles = [view.network.spec.role for view in views]
     first = (
         roles.index("student") if roles.count("student") < len(roles) and "student" in roles else -1
     )
-    one = controls.select("Set", named, "first", views[first].name)
+    one = widgets.select("Set", named, "first", views[first].name)
     others = [name for name in named if name != one]
     partner = pairing.partner(
         study.manifest, named[one].network.name, "teacher" if show == "overlap" else "baseline"
     )
     usual = partner if partner in others else None
-    other = controls.select("against", others, f"{show}.with", usual)
+    other = widgets.select("against", others, f"{show}.with", usual)
     return [named[one], named[other]]
 
 
 def choose_look() -> Look:
     usual = Look()
     with st.popover("Look", icon=":material/tune:"):
-        opacity = controls.slider("Opacity", "opacity", usual.opacity, 0.0, 1.0, step=0.05)
-        smooth = controls.toggle("Smooth, not cells", "smooth", usual.smooth)
-        outline = controls.toggle("The object's outline", "outline", usual.outline)
+        opacity = widgets.slider("Opacity", "opacity", usual.opacity, 0.0, 1.0, step=0.05)
+        smooth = widgets.toggle("Smooth, not cells", "smooth", usual.smooth)
+        outline = widgets.toggle("The object's outline", "outline", usual.outline)
     return Look(opacity, smooth, outline)
 
 
@@ -98,44 +98,47 @@ def _at_first(study: Study, names: list[str]) -> list[str]:
     return [name for name in names if name in study.mapped][:AT_FIRST]
 
 
-def _across_networks(study: Study, maps: MapSpec) -> list[View]:
-    usual = _at_first(study, controls.choose_seed(study))
-    chosen = controls.multiselect("Networks", study.mapped, "networks", usual)
+def _across_networks(study: Study, maps: MapSpec) -> list[PanelSpec]:
+    usual = _at_first(study, widgets.choose_seed(study))
+    chosen = widgets.multiselect("Networks", study.mapped, "networks", usual)
     networks = [study.networks[name] for name in chosen]
     if not networks:
         return []
     epoch = _choose_epoch([network for network in networks if network.follows_training])
     layers = _choose_layers(study, networks)
     return [
-        View(study, network, network.at(epoch), layers[network.name], maps) for network in networks
+        PanelSpec(study, network, network.at(epoch), layers[network.name], maps)
+        for network in networks
     ]
 
 
-def _across_layers(study: Study, maps: MapSpec, network: Network) -> list[View]:
+def _across_layers(study: Study, maps: MapSpec, network: Network) -> list[PanelSpec]:
     known = _layers_of(study, network)
     usual = _some_layers(known, network)
-    layers = controls.multiselect("Layers", known, "layers", usual, help=LAYER_HELP)
+    layers = widgets.multiselect("Layers", known, "layers", usual, help=LAYER_HELP)
     checkpoint = network.at(_choose_epoch([network] if network.follows_training else []))
-    return [View(study, network, checkpoint, layer, maps, "layers") for layer in layers]
+    return [PanelSpec(study, network, checkpoint, layer, maps, "layers") for layer in layers]
 
 
-def _across_epochs(study: Study, maps: MapSpec, network: Network) -> list[View]:
+def _across_epochs(study: Study, maps: MapSpec, network: Network) -> list[PanelSpec]:
     by_epoch = {checkpoint.epoch: checkpoint for checkpoint in network.series}
     stored = [checkpoint.epoch for checkpoint in network.measured]
     usual = list(dict.fromkeys([stored[0], stored[len(stored) // 2], stored[-1]]))
     label = f"{network.unit.capitalize()}s"
-    chosen = controls.multiselect(label, by_epoch, "epochs", usual)
+    chosen = widgets.multiselect(label, by_epoch, "epochs", usual)
     layer = _choose_layers(study, [network])[network.name]
     return [
-        View(study, network, c, layer, maps, "epochs") for e, c in by_epoch.items() if e in chosen
+        PanelSpec(study, network, c, layer, maps, "epochs")
+        for e, c in by_epoch.items()
+        if e in chosen
     ]
 
 
-def _across_grain(study: Study, maps: MapSpec, network: Network) -> list[View]:
+def _across_grain(study: Study, maps: MapSpec, network: Network) -> list[PanelSpec]:
     checkpoint = network.at(_choose_epoch([network] if network.follows_training else []))
     layer = _choose_layers(study, [network])[network.name]
     return [
-        View(study, network, checkpoint, layer, replace(maps, grain=grain), "grain")
+        PanelSpec(study, network, checkpoint, layer, replace(maps, grain=grain), "grain")
         for grain in (study.usual_grain, 0.0)
     ]
 
@@ -156,7 +159,7 @@ def _choose_epoch(learners: list[Network]) -> int | None:
         return None
     last = max(network.measured[-1].epoch or 0 for network in learners)
     unit = learners[0].unit.capitalize()
-    return controls.select(unit, epochs, "epoch", last, widget=st.select_slider)
+    return widgets.select(unit, epochs, "epoch", last, widget=st.select_slider)
 
 
 def _layers_of(study: Study, network: Network) -> list[str]:
@@ -169,7 +172,7 @@ def _choose_layers(study: Study, networks: list[Network]) -> dict[str, str]:
     usual = _usual_layers(study, list(choices))
     together = st.container()
     if len(set(usual.values())) == 1 and (
-        len(networks) == 1 or not controls.toggle("A layer for each network", "each")
+        len(networks) == 1 or not widgets.toggle("A layer for each network", "each")
     ):
         first, *others = choices.values()
         shared = [layer for layer in first if all(layer in other for other in others)]
@@ -191,4 +194,4 @@ def _usual_layers(study: Study, names: list[str]) -> dict[str, str]:
 
 
 def _select(label: str, layers: list[str], usual: str, key: str) -> str:
-    return controls.select(label, layers, key, usual, help=LAYER_HELP)
+    return widgets.select(label, layers, key, usual, help=LAYER_HELP)

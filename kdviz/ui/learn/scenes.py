@@ -23,10 +23,10 @@ from kdviz.study.scope import Scope
 from kdviz.tutorials import sentences
 from kdviz.tutorials.evidence import Evidence, object_scores, read_evidence, with_grain
 from kdviz.tutorials.results import Disturbance
-from kdviz.ui import address, components, controls, shortcut, training
+from kdviz.ui import address, components, shortcut, training, widgets
 from kdviz.ui.panels import BOTH, show_panels
 from kdviz.ui.scrubber import show_growth, show_histories
-from kdviz.ui.selected_photo import StudyPhoto, View
+from kdviz.ui.selected_photo import PanelSpec, StudyPhoto
 from kdviz.ui.shell import notices, session, work
 
 if TYPE_CHECKING:
@@ -41,9 +41,9 @@ class Scene:
     scope: Scope
     b: float
 
-    def view(self, name: str = "student") -> View:
+    def view(self, name: str = "student") -> PanelSpec:
         network = self.subject.study.network(name)
-        return View(
+        return PanelSpec(
             self.subject.study,
             network,
             network.measured[-1],
@@ -71,7 +71,7 @@ def noise(scene: Scene) -> None:
     region[top:bottom, left:right] = True
     subject, task = scene.subject, scene.view().task()
     with st.sidebar:
-        sigma = controls.slider("Strength of the noise, σ", "sigma", 0.4, 0.05, 1.0, step=0.05)
+        sigma = widgets.slider("Strength of the noise, σ", "sigma", 0.4, 0.05, 1.0, step=0.05)
 
     def disturb(runner: "ModelRunner", progress: Progress) -> Disturbance:
         from kdviz.tutorials.noise import disturb

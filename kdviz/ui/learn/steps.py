@@ -11,7 +11,7 @@ from kdviz.ui.learn import scenes
 
 @dataclass(frozen=True)
 class Step:
-    """`photo` and `kind`, of map, are what it opens with. `controls` are those of its sidebar."""
+    """`photo` and `kind`, of map, are what it opens with. `widgets` are those of its sidebar."""
 
     title: str
     idea: str
@@ -19,7 +19,7 @@ class Step:
     show: Callable[[scenes.Scene], None]
     equation: str
     symbols: str
-    controls: tuple[str, ...] = ("photo", "grain", "b")
+    widgets: tuple[str, ...] = ("photo", "grain", "b")
     photo: str | None = None
     kind: str | None = None
     study: Path = DEMO
@@ -36,7 +36,7 @@ STEPS = {
         r"D(\sigma) = \mathbb{E}\,\lVert f(x + \sigma\varepsilon) - f(x) \rVert^2",
         "D is how far the feature f moves, squared. x is the photo, ε standard normal noise, and σ "
         "its strength in each cell.",
-        controls=("photo",),
+        widgets=("photo",),
         photo="horse",
         kind=AS_PUBLISHED,
     ),
@@ -52,7 +52,7 @@ STEPS = {
         r"H_i = \ln \sigma_i + \tfrac12 \ln 2\pi e",
         "H is the entropy, δ² is D at the start, and κ weighs one against the other. It stops at a "
         "mean of −2.8 nats, so a map shows where information is kept, not how much.",
-        controls=("photo",),
+        widgets=("photo",),
         photo="horse",
         kind=AS_PUBLISHED,
     ),
@@ -65,7 +65,7 @@ STEPS = {
         scenes.grain,
         r"D(\sigma) = \mathbb{E}\,\lVert f(x + g + \sigma\varepsilon) - f(x + g) \rVert^2",
         "g is the grain: normal noise of half the photo's own contrast, new for each sample.",
-        controls=("photo",),
+        widgets=("photo",),
         photo="kingfisher",
     ),
     "Concepts": Step(
@@ -77,7 +77,7 @@ STEPS = {
         scenes.threshold,
         r"\text{cell } i \text{ is a concept} \iff \bar H - H_i > b",
         "H̄ is the mean entropy of the background's cells, and b the threshold in nats.",
-        controls=("photo", "grain"),
+        widgets=("photo", "grain"),
     ),
     "The object": Step(
         "Hypothesis 1: a student learns more of the object",
@@ -101,7 +101,7 @@ STEPS = {
         r"D_\text{std} = \operatorname{Var}\, d_{\hat m}",
         "d is the weight distance, and w the weights after k passes through the training photos. "
         "m̂ is the pass at which a photo peaks.",
-        controls=("grain", "b"),
+        widgets=("grain", "b"),
     ),
     "Detours": Step(
         "Hypothesis 3: it takes fewer detours",
@@ -123,7 +123,7 @@ STEPS = {
         r"\min_S\; \mathbb{E}\,\lVert f_T(x) - f_S(x) \rVert^2",
         "A student S copies the feature of its teacher T. Where the tag gives the class away, it "
         "also predicts much of that feature, so even a student can come to rely on it.",
-        controls=("photo", "b"),
+        widgets=("photo", "b"),
         photo="dog",
         study=SHORTCUT,
     ),

@@ -21,8 +21,8 @@ from kdviz.study.manifest import read_manifest
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui import address, widgets
-from kdviz.ui.controls import bound, choice
 from kdviz.ui.shell.launch import Launch
+from kdviz.ui.widgets import bound, choice
 
 T = TypeVar("T")
 

@@ -125,7 +125,9 @@ def ask_source(draft: Draft, source: Source, label: str, placeholder: str) -> No
                 )
     if names := list(staging.files):
         tied = widgets.showing(f"{source.identity} uploaded {turn}", names, keep_only)
-        widgets.multiselect("Uploaded, and copied into the study when you save it", names, **tied)
+        widgets.held_multiselect(
+            "Uploaded, and copied into the study when you save it", names, **tied
+        )
     if source.added:
         with st.container(horizontal=True, vertical_alignment="center"):
             notices.aside("Files that were uploaded earlier count too.")

@@ -164,7 +164,7 @@ def _show(draft: Draft, network: NetworkDraft, found: Candidate) -> None:
             "epochs", [epoch for epoch in network.measured.epochs if epoch in (*have, "last")]
         )
     if choices := list(dict.fromkeys([*shapes, *network.measured.layers])):
-        widgets.multiselect(
+        widgets.held_multiselect(
             "Layers to measure",
             choices,
             format_func=lambda layer: f"{layer}  ({shapes.get(layer, 'input')})",
@@ -177,7 +177,7 @@ def _show(draft: Draft, network: NetworkDraft, found: Candidate) -> None:
         usual = (
             "The last" if network.training.role == "teacher" else "Up to ten that the runs share"
         )
-        widgets.multiselect(
+        widgets.held_multiselect(
             "Epochs to measure", [*numbered, "last"], **field("epochs", placeholder=usual)
         )
 
