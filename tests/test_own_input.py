@@ -169,6 +169,7 @@ def test_the_recorder_asks_in_python_and_leaves_the_studys_settings_alone(here):
     given = {"fit": 32 / 36, "mean": torch.full([3], 0.5), "std": np.ones(3)}
     record(**given), record(**given, grain=0.5)
     manifest = read_manifest(here / "s")
+    assert "grain = 0.5" in (here / "s" / "study.toml").read_text("utf-8")
     assert (manifest.grain, manifest.networks["student"].mean) == (0.5, (0.5,) * 3)
     for name, more in (("baseline", {"grain": 0}), ("student", {"size": 64})):
         with pytest.raises(kdviz.KdvizError, match=f"`{next(iter(more))}` has no effect"):

@@ -282,9 +282,9 @@ def make_study(
             )
     open_ = {n: run for n, run in (new_runs or {}).items() if not networks[n].epochs}
     chosen = epochs_to_measure({n: r for n, r in open_.items() if networks[n].role != "teacher"})
-    values = {"grain": base.grain, "b": base.b, "images": photos and photos.spec}
+    values = {"grain": base.grain, "b": base.b, "images": photos.spec if photos else base.images}
     return base.upgraded().changed(
-        **{key: value for key, value in (values | settings).items() if value is not None},
+        **values | {key: value for key, value in settings.items() if value is not None},
         networks={**networks, **{n: networks[n].changed(epochs=at) for n, at in chosen.items()}},
     )
 
@@ -343,10 +343,10 @@ def describe_listing(
     labels = {photo.label for photo in photos if photo.label}
     parts = [
         "1 photo" if len(photos) == 1 else f"{len(photos):,} photos",
-        f"from the split {listing.split}" if listing.split else "",
         f"with maps of {limit:,}" if limit and limit < len(photos) else "",
         f"{sum(p.region is not None or p.name in marked for p in photos):,} with a foreground",
         f"{len(labels):,} classes" if len(labels) > 1 else "",
+        f"from the split {listing.split}" if listing.split else "",
         f"{len(listing.left_out):,} left out" if listing.left_out else "",
     ]
     return ", ".join(filter(None, parts))

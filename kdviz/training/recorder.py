@@ -220,7 +220,7 @@ def _photos(
     if split not in (None, old.split):
         raise _no_effect("split")
     try:
-        return Photos.of(old, folder)
+        return replace(Photos.of(old, folder), of_study=manifest.classes)
     except KdvizError:
         if images is None:
             return None

@@ -61,13 +61,15 @@ def _row(study: Study, network: Network) -> list[str]:
     )
     epochs = [checkpoint.epoch for checkpoint in network.measured if checkpoint.epoch is not None]
     accuracy = study.results.noted_accuracies(network).get(network.measured[-1])
+    spec = network.spec
+    fit = f": {spec.input.fit_words}" if spec.fit else ""
     return [
         network.name,
         network.spec.model,
         str(len(network.series)) if network.series[0].path else "pretrained",
         f"{network.unit} {some(epochs, 12)}" if epochs else "its weights",
         ", ".join(layers) or "none, so no maps",
-        f"{size_words(network.spec.size)}, {network.spec.channels}",
+        f"{size_words(spec.size)}, {spec.channels}{fit}",
         "–" if accuracy is None else f"{accuracy:.1%}",
     ]
 
