@@ -259,13 +259,10 @@ def test_several_students_and_seeds(several):
         for seed in (3, 4)
         for name, layer in (("deep", "fc2"), ("soft", "fc1"))
     ]
-    spread = next(
-        row for row in findings["seeds"] if (row["students"], row["metric"]) == ("soft", "n_fg")
-    )
-    assert (spread["seeds"], spread["mean"]) == (
-        2,
-        (n_fg[1]["difference"] + n_fg[3]["difference"]) / 2,
-    )
+    over_seeds = {(r["method"], r["against"], r["metric"]): r for r in findings["methods"]}
+    soft = over_seeds["soft", "baseline", "n_fg"]
+    assert (soft["seeds"], soft["layer"]) == (2, "fc1")
+    assert soft["difference"] == pytest.approx((n_fg[1]["difference"] + n_fg[3]["difference"]) / 2)
 
 
 @pytest.mark.parametrize("seconds_between_saves", [0, 1000])

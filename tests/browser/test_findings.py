@@ -13,7 +13,7 @@ def test_findings_give_six_verdicts_under_both_conventions_and_export(demo, page
     page.goto(f"{demo}/findings")
     findings, metrics = kdviz.open_study(DEMO).findings(), page.locator(".kdviz-cards .metric")
     expect(page.locator(".kdviz-summary dd")).to_contain_text(
-        ["teacher 88%, student 82% (81% to 84% over 5 seeds)", findings["trust"], "fewer detours?"]
+        ["student 84%", "student 82% (5 seeds: 81% to 84%)", findings["trust"], "fewer detours?"]
     )
     expect(metrics).to_contain_text(
         [interval(r["low"], r["high"]) for r in findings["methods"][:6]]
@@ -35,4 +35,7 @@ def test_findings_give_six_verdicts_under_both_conventions_and_export(demo, page
     with page.expect_download() as download:
         page.get_by_role("button", name="Report, HTML").click()
     report = download.value.path().read_text("utf-8")
-    assert report.count('class="metric"') == 6 * 6 and "student at fc1, all 5 seeds" in report
+    assert download.value.suggested_filename.endswith(
+        "grain-0.5-b-0.2-nats-authors-convention.html"
+    )
+    assert report.count('class="metric"') == 6 and "student at fc1, all 5 seeds" in report

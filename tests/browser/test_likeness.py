@@ -21,7 +21,7 @@ def test_from_a_class_that_suffered_to_its_photos_one_seed_at_a_time(page, tmp_p
         table = page.get_by_role("table", name="Likeness at the last epoch")
         expect(table.locator("tbody th")).to_have_text(["student", "students", "baselines"])
         expect(table).to_contain_text("63.3%")
-        expect(page.get_by_role("table", name="Methods")).to_contain_text(
+        expect(page.get_by_role("table", name="One method against another")).to_contain_text(
             "students minus baselines"
         )
         settle(page)

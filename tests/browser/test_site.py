@@ -4,18 +4,25 @@ import base64
 import gzip
 import json
 import re
+from itertools import product
+from urllib.parse import urlencode
 
 import numpy as np
 import pytest
+from colours import make_colours, outputs
 from making import edit, kdviz_command, make_photos, make_study, measured, save
 from PIL import Image
 from playwright.sync_api import expect
 
 import kdviz
+from kdviz.concepts import count_concepts
 from kdviz.exports.site import sample
 from kdviz.files.paths import DEMO, ROOT
+from kdviz.findings import gallery
 from kdviz.findings.history import histories_of
+from kdviz.findings.likeness import read_likeness
 from kdviz.study.study import Study
+from kdviz.ui.gallery import ORDERS
 from kdviz.ui.scrubber import track_of
 
 from .looking import concepts, downloaded, press
@@ -175,6 +182,37 @@ def test_findings_and_likeness_draw_their_charts_and_lead_to_photos(visitor, sit
     visitor.open(site, "likeness")
     visitor.expect("all('.js-plotly-plot').length", 3)
     visitor.expect("all('.card').length", findings["likeness"][0]["lost"])
+
+
+def test_the_gallery_sorts_and_filters_as_the_apps_does(page, site):
+    study = Study(DEMO)
+    scope, names = study.scope(), ["teacher", "student-seed3", "baseline-seed3"]
+    cards = gallery.read_gallery(study, scope.maps, "fc1", scope.photos.listed)
+    counted = count_concepts(cards.entropy, cards.foreground, 0.2)
+    columns = [cards.networks.index(study.network(name)) for name in names]
+    lead = gallery.lead_of(cards, counted, columns, read_likeness(study, scope))
+    (visitor := InChromium(page)).open(site)
+    for order, (reverse, outcome) in product(
+        ORDERS, [(False, "any"), (True, "right"), (True, "wrong")]
+    ):
+        keep = gallery.kept_rows(cards, columns, lead, [], outcome, None)
+        rows = gallery.arranged(gallery.sort_values(counted, lead, order), keep, reverse)[:12]
+        view = {"run": 3, "sort": ORDERS[order], "reverse": str(reverse).lower()}
+        visitor.read(f"location.hash = 'gallery?{urlencode(view | {'prediction': outcome})}'")
+        visitor.expect("texts('.card .title b')", [cards.photos[row].name for row in rows])
+
+
+def test_a_bar_leads_to_its_photos_though_the_sample_lacks_them(page, tmp_path):
+    outputs(folder := make_colours(tmp_path / "study"))
+    written(folder, file := tmp_path / "site.html", "--photos", 1)
+    (visitor := InChromium(page)).open(file)
+    assert visitor.read("all('.card').length") == 1
+    visitor.open(file, "likeness")
+    expect(page.locator(".card .title b")).to_have_text([re.compile("red/")] * 10)
+    page.locator(".barlayer .trace").last.locator(".point").nth(1).click(force=True)
+    expect(page.locator(".card .title b")).to_have_text(["blue/0"])
+    page.locator(".card").click()
+    expect(page.get_by_role("heading", name="blue/0")).to_be_visible()
 
 
 def test_names_stay_text_and_a_study_without_masks_shows_its_maps(visitor, own):
