@@ -119,7 +119,7 @@ def test_outputs_cover_all_photos_with_the_values_known_on_paper(colours, monkey
     assert row["kl"] == pytest.approx(float(kl), rel=2e-3)
     assert results.findings()["networks"][0]["accuracy"] == pytest.approx(29 / 30)
     (one,) = read_likeness(study := Study(colours), study.scope())
-    assert [(c.label, c.lost, c.inherited) for c in by_class([one])][:2] == [
+    assert [(c.label, c.lost, c.inherited) for c in by_class(one)][:2] == [
         ("red", 10, 0),
         ("blue", 0, 1),
     ]

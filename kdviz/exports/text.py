@@ -1,6 +1,7 @@
 """A report's blocks as plain text, for a terminal or a file."""
 
 import io
+import re
 from collections.abc import Iterator, Sequence
 
 import rich.table
@@ -20,7 +21,7 @@ def as_text(report: Report) -> str:
     console.print(f"{report.evidence.study.title}: {settings_line(report)}\n")
     for part in _parts(whole_report(report, report.evidence.likeness)):
         console.print(part)
-    return text.getvalue()
+    return re.sub(r"\n{3,}", "\n\n", re.sub(r" +\n", "\n", text.getvalue()))
 
 
 def _parts(blocks: Sequence[Block]) -> Iterator[str | rich.table.Table]:

@@ -89,8 +89,8 @@ def classes_figure(rows: Sequence[ClassChange]) -> go.Figure:
                 "color": colour,
                 "pattern": {"shape": "/" if change == "inherited" else "", "fillmode": "overlay"},
             },
-            text=[f"{round(count, 1):g}" if count else "" for count in counts],
-            hovertemplate="%{customdata[0]:.3g} of %{customdata[1]} photos",
+            text=[f"{count:,}" if count else "" for count in counts],
+            hovertemplate="%{customdata[0]} of %{customdata[1]} photos",
         )
     return figure.update_layout(
         barmode="relative",

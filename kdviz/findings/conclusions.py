@@ -10,7 +10,6 @@ from kdviz.findings.methods import MethodPair, pooled_differences
 from kdviz.findings.metrics import HYPOTHESES, METRICS
 from kdviz.findings.number_scope import NumberScope
 from kdviz.findings.pairs import Pair
-from kdviz.findings.rows import VerdictRow
 from kdviz.findings.stacks import Stack
 from kdviz.findings.verdicts import Difference, Verdict, hypothesis
 from kdviz.study.manifest import Manifest
@@ -79,15 +78,6 @@ class Conclusion:
     def has_reason(self, number: int) -> bool:
         """Whether any metric of that hypothesis gives a reason for its verdict."""
         return any(d.reason for m, d in self.differences.items() if METRICS[m].hypothesis == number)
-
-    def rows(self) -> list[VerdictRow]:
-        compared, scope = self.comparison, self.scope
-        whose = compared.students, compared.baselines, self.seeds
-        where = scope.layer, scope.epoch, scope.photos
-        return [
-            VerdictRow(*whose, *where, number, HYPOTHESES[number], *said, self.warning, self.note)
-            for number, said in self.hypotheses.items()
-        ]
 
 
 def comparisons(

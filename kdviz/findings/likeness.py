@@ -288,29 +288,21 @@ def likeness_row(one: Likeness) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class ClassChange:
-    """Of one class's `photos`, how many were lost, gained and inherited: a mean over runs."""
+    """Of one class's `photos`, how many were lost, gained and inherited."""
 
     label: str
     photos: int
-    lost: float
-    gained: float
-    inherited: float
+    lost: int
+    gained: int
+    inherited: int
 
 
-def by_class(runs: Sequence[Likeness]) -> list[ClassChange]:
-    """The classes that suffered most come first."""
-    labels, index = np.unique([label or "" for label in runs[0].ours.labels], return_inverse=True)
-
-    def summed(values: Floats) -> list[float]:
-        return list(np.bincount(index, np.nan_to_num(values), len(labels)).tolist())
-
-    judged = summed(np.isfinite(runs[0].changes["lost"]).astype(float))
-    counts = [summed(np.mean([one.changes[c] for one in runs], axis=0)) for c in CHANGES]
-    rows = [
-        ClassChange(label, int(photos), *changed)
-        for label, photos, *changed in zip(labels.tolist(), judged, *counts, strict=True)
-        if photos
-    ]
+def by_class(one: Likeness) -> list[ClassChange]:
+    """A network's changes in each class. The classes that suffered most come first."""
+    labels, index = np.unique([label or "" for label in one.ours.labels], return_inverse=True)
+    kinds = np.isfinite(one.changes["lost"]), *(one.changes[change] == 1 for change in CHANGES)
+    counts = (np.bincount(index[kind], minlength=len(labels)).tolist() for kind in kinds)
+    rows = (row for row in map(ClassChange, labels.tolist(), *counts) if row.photos)
     return sorted(rows, key=lambda row: (row.gained - row.lost, -row.lost))
 
 

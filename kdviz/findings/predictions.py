@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from kdviz.data.classes import places
 from kdviz.data.photos import Photo
-from kdviz.dynamics import defined_mean
 from kdviz.errors import Problem, some
 from kdviz.grid import Cells, Floats
 from kdviz.study.networks import Checkpoint, Network
@@ -94,15 +93,6 @@ def read_predictions(
         truth,
         found.problem(network.name) if (found := study.dispute(network)) else None,
     )
-
-
-def accuracies(study: Study, scope: Scope) -> dict[str, float]:
-    """The accuracy of each network's last checkpoint, on all the photos that can be judged."""
-    photos = covered(study, scope).counted
-    return {
-        name: float(defined_mean(read_predictions(study, n, photos, n.measured[-1:]).right)[0])
-        for name, n in study.networks.items()
-    }
 
 
 def prediction_problems(name: str, one: Predictions) -> Iterator[Problem]:

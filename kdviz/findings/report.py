@@ -1,7 +1,7 @@
 """From a study's stored results to its report, which the pages draw and the exports write."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -27,19 +27,7 @@ from kdviz.findings.number_scope import NumberScope
 from kdviz.findings.pairs import Pair, pairs, remeasured_rho
 from kdviz.findings.predictions import covered, read_predictions
 from kdviz.findings.prerequisites import foreground_note
-from kdviz.findings.rows import (
-    AccuracyRow,
-    ControlRow,
-    DifferenceRow,
-    HypothesisRow,
-    MethodRow,
-    NetworkRow,
-    PairColumns,
-    PairRow,
-    TrustRow,
-    VerdictRow,
-    without_nan,
-)
+from kdviz.findings.rows import AccuracyRow, ControlRow, MethodRow, NetworkRow, without_nan
 from kdviz.findings.shortcut import TagRow, tag_rows
 from kdviz.findings.stacks import Stack, own_stack, read_foregrounds
 from kdviz.measure.planning import OUTDATED, lost_words, plan
@@ -48,11 +36,6 @@ from kdviz.study.pairing import pairing_problems, training_method
 from kdviz.study.privacy import for_others
 from kdviz.study.scope import MapSpec, Scope
 from kdviz.study.study import Study
-
-TABLES = (
-    *("verdicts", "networks", "pairs", "differences", "hypotheses", "trusted", "controls"),
-    *("likeness", "methods", "accuracies", "tags"),
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,29 +65,52 @@ class Evidence:
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """The evidence at one b: its conclusions, and the rows of each of `TABLES`."""
+    """The evidence at one b.
+
+    `pairs` has each pair's teacher, student and baseline, on the photos and epochs that it shares.
+    """
 
     evidence: Evidence
     b: float
     scope: NumberScope
     conclusions: list[Conclusion]
-    verdicts: list[VerdictRow]
     networks: list[NetworkRow]
-    pairs: list[PairRow]
-    differences: list[DifferenceRow]
-    hypotheses: list[HypothesisRow]
-    trusted: list[TrustRow]
+    pairs: dict[str, list[NetworkRow]]
     controls: list[ControlRow]
-    likeness: list[dict[str, Any]]
     methods: list[MethodRow]
-    accuracies: list[AccuracyRow]
     tags: list[TagRow]
-    trust: str
-    notes: list[str]
+
+    @property
+    def paired(self) -> list[NetworkRow]:
+        return [row for rows in self.pairs.values() for row in rows]
 
     def tables(self) -> dict[str, list[dict[str, Any]]]:
-        """Each table's rows as plain dicts, with None for what is undefined."""
-        return {name: list(map(_columns, getattr(self, name))) for name in TABLES}
+        """The tables of the JSON and the CSV, unrounded, with None for what is undefined."""
+        evidence, named = self.evidence, {one.name: one for one in self.conclusions}
+        leading = [one for one in self.conclusions if one.comparison.leads]
+        single = [
+            (named[pair.name], _pair_columns(pair, named[pair.name])) for pair in evidence.pairs
+        ]
+        tables: dict[str, Iterable[Any]] = {
+            "verdicts": (row for one in leading for row in _hypotheses(one, _scope_columns(one))),
+            "networks": self.networks,
+            "pairs": (
+                {"pair": name} | vars(row) for name in self.pairs for row in self.pairs[name]
+            ),
+            "differences": (
+                columns | vars(difference) | {"metric": metric}
+                for one, columns in single
+                for metric, difference in one.differences.items()
+            ),
+            "hypotheses": (row for one, columns in single for row in _hypotheses(one, columns)),
+            "trusted": map(trust_row, evidence.controls),
+            "controls": self.controls,
+            "likeness": map(likeness_row, evidence.likeness),
+            "methods": self.methods,
+            "accuracies": evidence.accuracies.values(),
+            "tags": self.tags,
+        }
+        return {name: list(map(_columns, rows)) for name, rows in tables.items()}
 
     def as_dict(self) -> dict[str, Any]:
         """What `kdviz report --json` prints."""
@@ -118,9 +124,37 @@ class Report:
             "seed": study.manifest.seed,
             "tag": scope.tag,
             **self.tables(),
-            "trust": self.trust,
-            "notes": self.notes,
+            "trust": trust(self.evidence.controls),
+            "notes": self.evidence.notes,
         }
+
+
+def _scope_columns(one: Conclusion) -> dict[str, Any]:
+    of, scope = one.comparison, one.scope
+    columns = {"students": of.students, "baselines": of.baselines, "seeds": one.seeds}
+    where = {"layer": scope.layer, "epoch": scope.epoch, "photos": scope.photos}
+    return {**columns, **where, "warning": one.warning, "note": one.note}
+
+
+def _pair_columns(pair: Pair, one: Conclusion) -> dict[str, Any]:
+    names = {
+        "pair": pair.name,
+        "student": one.comparison.students,
+        "baseline": one.comparison.baselines,
+    }
+    layers = {"layer": pair.student.layer, "baseline_layer": pair.baseline.layer}
+    return {
+        **names,
+        **layers,
+        "epoch": one.scope.epoch,
+        "photos": one.scope.photos,
+        "warning": one.warning,
+    }
+
+
+def _hypotheses(one: Conclusion, columns: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for n, (verdict, how) in one.hypotheses.items():
+        yield columns | {"hypothesis": n, "claim": HYPOTHESES[n], "verdict": verdict, "how": how}
 
 
 def _columns(row: Any) -> dict[str, Any]:
@@ -155,42 +189,15 @@ def gather(study: Study, scope: Scope, convention: Convention = PAPER) -> Eviden
     compared = comparisons(study.manifest, paired, methods)
     explaining = [one for pair in paired for one in (pair.student, pair.baseline)] or own
     likeness = read_likeness(study, scope)
-    notes = dict.fromkeys(
-        [*_notes(study, scope, explaining), *map(str, likeness_problems(likeness))]
-    )
-    controls, accuracies = read_controls(study, scope), _accuracies(study, scope)
-    return Evidence(
-        study,
-        scope,
-        convention,
-        own,
-        paired,
-        methods,
-        compared,
-        controls,
-        likeness,
-        accuracies,
-        [for_others(note, study.folder, study.manifest) for note in notes],
-    )
+    said = [*_notes(study, scope, explaining), *likeness_problems(likeness)]
+    notes = [*dict.fromkeys(for_others(note, study.folder, study.manifest) for note in said)]
+    of_maps = own, paired, methods, compared, read_controls(study, scope)
+    return Evidence(study, scope, convention, *of_maps, likeness, _accuracies(study, scope), notes)
 
 
 def report(evidence: Evidence, b: float) -> Report:
     study = evidence.study
     scope = replace(study_scope(study, evidence.scope, b), convention=evidence.convention.name)
-    concluded = {one.name: conclude(one, scope, evidence.controls) for one in evidence.comparisons}
-    differences, hypotheses = [], []
-    for pair in evidence.pairs:
-        one, student, baseline = concluded[pair.name], pair.student, pair.baseline
-        names = student.network.name, baseline.network.name, student.layer, baseline.layer
-        columns = vars(PairColumns(pair.name, *names, one.scope.epoch, one.warning))
-        differences += [
-            DifferenceRow(**columns, **vars(difference), metric=name, photos=len(student.photos))
-            for name, difference in one.differences.items()
-        ]
-        hypotheses += [
-            HypothesisRow(**columns, hypothesis=n, claim=HYPOTHESES[n], verdict=verdict, how=how)
-            for n, (verdict, how) in one.hypotheses.items()
-        ]
 
     def row(one: Stack) -> NetworkRow:
         is_last = one.checkpoints[-1] == one.network.measured[-1]
@@ -201,19 +208,13 @@ def report(evidence: Evidence, b: float) -> Report:
         evidence=evidence,
         b=b,
         scope=scope,
-        conclusions=list(concluded.values()),
-        verdicts=[row for one in concluded.values() if one.comparison.leads for row in one.rows()],
+        conclusions=[conclude(one, scope, evidence.controls) for one in evidence.comparisons],
         networks=[row(one) for one in evidence.own],
-        pairs=[
-            PairRow(pair=pair.name, **vars(row(one)))
+        pairs={
+            pair.name: [row(one) for one in (pair.teacher, pair.student, pair.baseline) if one]
             for pair in evidence.pairs
-            for one in filter(None, (pair.teacher, pair.student, pair.baseline))
-        ],
-        differences=differences,
-        hypotheses=hypotheses,
-        trusted=list(map(trust_row, evidence.controls)),
+        },
         controls=[scores for one in evidence.controls for scores in control_rows(one)],
-        likeness=[likeness_row(one) for one in evidence.likeness],
         methods=[
             compared
             for pair, layers in evidence.methods.items()
@@ -222,10 +223,7 @@ def report(evidence: Evidence, b: float) -> Report:
                 *likeness_rows(pair, evidence.likeness),
             )
         ],
-        accuracies=list(evidence.accuracies.values()),
         tags=tag_rows(study, evidence.scope, b) if scope.tag else [],
-        trust=trust(evidence.controls),
-        notes=evidence.notes,
     )
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from kdviz.findings.metrics import Metrics
-from kdviz.findings.verdicts import Difference, Verdict
 
 
 @dataclass(frozen=True)
@@ -24,64 +23,6 @@ class NetworkRow(Metrics, _NetworkColumns):
 
     remeasured_rho: float
     exact_distance: bool
-
-
-@dataclass(frozen=True)
-class _PairName:
-    pair: str
-
-
-@dataclass(frozen=True)
-class PairRow(NetworkRow, _PairName):
-    """A pair's teacher, student or baseline, on the photos and epochs that the pair shares."""
-
-
-@dataclass(frozen=True)
-class PairColumns(_PairName):
-    """`warning` is set where the controls show that the pair's maps cannot be trusted."""
-
-    student: str
-    baseline: str
-    layer: str
-    baseline_layer: str
-    epoch: int | None
-    warning: str | None
-
-
-@dataclass(frozen=True)
-class DifferenceRow(Difference, PairColumns):
-    metric: str
-    photos: int
-
-
-@dataclass(frozen=True)
-class HypothesisRow(PairColumns):
-    hypothesis: int
-    claim: str
-    verdict: Verdict
-    how: str
-
-
-@dataclass(frozen=True)
-class VerdictRow:
-    """One hypothesis as the Findings page leads with it: over all the seeds, where there are any.
-
-    `students` and `baselines` name two methods, or with one seed two networks. `note` says why
-    `epoch` is not every run's last.
-    """
-
-    students: str
-    baselines: str
-    seeds: int
-    layer: str | None
-    epoch: int | None
-    photos: int | None
-    hypothesis: int
-    claim: str
-    verdict: Verdict
-    how: str
-    warning: str | None
-    note: str | None
 
 
 @dataclass(frozen=True)

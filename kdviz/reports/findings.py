@@ -11,6 +11,7 @@ from kdviz.data.tags import TAG_PHRASES
 from kdviz.figures.controls import CONTROLS_LEGEND, controls_figure
 from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
 from kdviz.findings.conclusions import Conclusion
+from kdviz.findings.controls import trust, trust_row
 from kdviz.findings.intervals import Interval
 from kdviz.findings.likeness import likeness_problems
 from kdviz.findings.metrics import HYPOTHESES, METRICS
@@ -91,11 +92,13 @@ def findings_page(report: Report) -> list[Block]:
     concluded = [one for one in report.conclusions if one.scope.photos]
     problems = list(pairing_problems(manifest))
     elsewhere = {*problems, *map(str, likeness_problems(evidence.likeness))}
-    remarks = [*report.notes, *tables.lacking(report.pairs or report.networks)]
+    remarks = [*evidence.notes, *tables.lacking(report.paired or report.networks)]
     remarks += [kind_of_maps(evidence.scope.maps.grain)] if has_maps else []
-    summary = _accuracies(manifest, report) | ({"Trust": report.trust} if has_maps else {})
+    summary = _accuracies(manifest, report) | (
+        {"Trust": trust(evidence.controls)} if has_maps else {}
+    )
     summary |= {} if concluded else {"Verdicts": _why_no_verdicts(evidence)}
-    paired = {(row.network, row.layer) for row in report.pairs if row.photos}
+    paired = {(row.network, row.layer) for row in report.paired if row.photos}
     alone = [row for row in report.networks if (row.network, row.layer) not in paired]
     compared = [row for row in report.methods if row.metric in METRICS]
     return present(
@@ -138,7 +141,7 @@ def _accuracies(manifest: Manifest, report: Report) -> dict[str, str]:
         more = [f"and {len(parts) - MOST_ACCURACIES} more below"] if parts[MOST_ACCURACIES:] else []
         return ", ".join([*parts[:MOST_ACCURACIES], *more])
 
-    rows, tag = report.accuracies, report.scope.tag
+    rows, tag = report.evidence.accuracies.values(), report.scope.tag
     lines = {"Accuracy": "It is not known: that needs photos with classes that the networks know."}
     if measured := by_method({row.network: row.accuracy for row in rows}):
         photos = " or ".join(map(count, sorted({row.photos for row in rows if row.photos})))
@@ -154,7 +157,7 @@ def _accuracy_table(report: Report) -> Table:
         {"Network": row.network, **tables.epoch_cell(report.scope, row.epoch)}
         | {"Photos": count(row.photos or None), "Accuracy": percent(row.accuracy)}
         | {"Noted in training": percent(row.noted_accuracy)}
-        for row in report.accuracies
+        for row in report.evidence.accuracies.values()
     )
     return table("Each network's accuracy", rows, 3, report.scope.of_outputs)
 
@@ -214,25 +217,21 @@ def _sweep(b: float, one: Conclusion) -> list[Block]:
 
 def _every_verdict(concluded: Sequence[Conclusion], report: Report) -> list[Table]:
     """Two tables with a row for each conclusion: of the hypotheses, and of their metrics."""
-    verdicts, differences, reasons = [], [], {}
+    verdicts, differences = [], []
     for one in concluded:
         labels = {"Students": one.scope.runs, "Layer": str(one.scope.layer)}
-        labels |= tables.epoch_cell(one.scope, one.scope.epoch) | {
-            "Photos": count(one.scope.photos)
-        }
-        verdicts.append(labels | {HYPOTHESES[n]: said for n, (said, _) in one.hypotheses.items()})
+        labels |= tables.epoch_cell(one.scope, one.scope.epoch)
+        labels |= {"Photos": count(one.scope.photos)}
+        verdicts.append(labels | {f"Hypothesis {n}": v for n, (v, _) in one.hypotheses.items()})
         spans = {
-            METRICS[name].symbol: with_interval(
-                Interval(d.difference, d.low, d.high), False, d.verdict
-            )
-            for name, d in one.differences.items()
+            METRICS[name].symbol: tables.difference_cell(d) for name, d in one.differences.items()
         }
         differences.append({**labels, **spans})
-        reasons |= {f"{one.name}: {d.reason}": None for d in one.differences.values() if d.reason}
-    words = " ".join(["Intervals are 95%.", *reasons, ONE_SAMPLE])
+    claims = " ".join(f"{n}. {claim}." for n, claim in HYPOTHESES.items())
+    reasons = tables.reasons(d for one in concluded for d in one.differences.values())
     return [
-        table("Every verdict", verdicts, 4, report.scope),
-        table("Student minus baseline", differences, 4, report.scope, words),
+        table("Every verdict", verdicts, 4, report.scope, claims),
+        table("Student minus baseline", differences, 4, report.scope, f"{reasons} {ONE_SAMPLE}"),
     ]
 
 
@@ -258,7 +257,7 @@ def _controls(manifest: Manifest, report: Report) -> Section:
         {"Network": row.network, "Learned": LEARNED_ANSWERS[row.learned], "Why": row.reason}
         | {"Photos": count(row.photos or None), "Place of 20": count(row.rank)}
         | {"Lead on the object": with_interval(Interval(row.lead, row.low, row.high))}
-        for row in report.trusted
+        for row in map(trust_row, report.evidence.controls)
     )
     body = (
         {"Network": row.network, "Layer": row.layer, "Map": kind(row), "Photos": count(row.photos)}
@@ -281,7 +280,7 @@ def _noise(report: Report) -> Table:
     rows = (
         {"Network": row.network, "Layer": row.layer, "Photos": count(row.photos)}
         | {"ρ": number(row.rho), "Re-measured ρ": number(row.remeasured_rho)}
-        for row in report.pairs
+        for row in report.paired
         if not math.isnan(row.remeasured_rho)
     )
     return table("How much of a detour is noise", rows, 3, report.scope, REMEASURED)
@@ -289,10 +288,10 @@ def _noise(report: Report) -> Table:
 
 def _beside_the_paper(report: Report) -> Section:
     """The study's Tables 2 and 3, and the paper's own for a dataset and a network to choose."""
-    learners = [row for row in report.pairs if row.role != "teacher"]
+    learners = [row for row in report.paired if row.role != "teacher"]
     third = titled(tables.metrics_table("Table 3: student and baseline", learners, report.scope))
     title = "Table 2: teacher, student and baseline"
-    second = titled(tables.metrics_table(title, report.pairs, report.scope, tables.TABLE_2))
+    second = titled(tables.metrics_table(title, report.paired, report.scope, tables.TABLE_2))
     datasets, networks = (
         [*dict.fromkeys(row[key] for row in tables.paper_rows(3))] for key in ("dataset", "network")
     )

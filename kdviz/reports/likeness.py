@@ -194,16 +194,16 @@ def _by_seed(study: Study, group: Group, scope: NumberScope) -> list[Block]:
 
 def _closer(one: Likeness, scope: NumberScope) -> list[Block]:
     """What one run lost and gained, by class and as photos, and its layers beside the teacher's."""
-    name, role, changes = one.network.name, one.network.spec.role, by_class([one])
+    name, role, changes = one.network.name, one.network.spec.role, by_class(one)
     scope = scope.at(one.network.measured[-1:]).of_two(one.network, one.teacher)
     sections: list[Block] = []
     photos = _photos(one) if changes else None
     if photos:
         lost, gained, inherited = (len(photos.sets[change]) for change in CHANGES)
         mistakes, shown = np.isfinite(one.changes["inherited"]).sum(), changes[:MOST_CLASSES]
-        said = (
-            f"Against {one.teacher.name}, {name} loses {lost:,} photos, gains {gained:,}, "
-            f"and repeats {inherited:,} of the teacher's {mistakes:,} mistakes."
+        said = f"Against {one.teacher.name}, {name} loses {lost:,} photos and gains {gained:,}."
+        said += f" It repeats {inherited:,} of the teacher's {mistakes:,} mistakes." * bool(
+            mistakes
         )
         some = f"These are the {MOST_CLASSES} of {len(changes):,} classes that lost most."
         bars = Figure(

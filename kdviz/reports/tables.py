@@ -2,7 +2,7 @@
 
 import csv
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -13,10 +13,16 @@ from kdviz.findings.likeness import MEASURES
 from kdviz.findings.metrics import METRICS
 from kdviz.findings.number_scope import NumberScope
 from kdviz.findings.rows import MethodRow, NetworkRow
+from kdviz.findings.verdicts import Difference
 from kdviz.reports.blocks import BLANK, Cell, Table, table
 from kdviz.reports.wording import OVER_SEEDS, count, number, with_interval
 
 TABLE_2 = ("n_fg", "ratio")  # its metrics
+MOST_REASONS = 3  # in a caption
+CORRECTED = (
+    "The verdicts are corrected for being several, so one can be not settled though its interval "
+    "leaves out zero."
+)
 
 
 def metrics_table(
@@ -63,13 +69,23 @@ def methods_table(title: str, rows: Sequence[MethodRow], scope: NumberScope) -> 
             "Layer": row.layer or BLANK,
             **epoch_cell(scope, row.epoch),
         }
-        span = Interval(row.difference, row.low, row.high)
         is_share = row.metric in MEASURES and MEASURES[row.metric].is_share
         own = cells.setdefault((row.method, row.against, row.layer), labels)
-        own[titles[row.metric]] = with_interval(span, is_share, row.verdict)
+        own[titles[row.metric]] = difference_cell(row, is_share)
     scope, fewer = with_photos(scope, [(titles[row.metric], row.photos) for row in rows])
-    reasons = dict.fromkeys(row.reason for row in rows if row.reason)
-    return table(title, cells.values(), 4, scope, fewer + " ".join([*reasons, OVER_SEEDS]))
+    return table(title, cells.values(), 4, scope, f"{fewer}{reasons(rows)} {OVER_SEEDS}")
+
+
+def difference_cell(one: Difference | MethodRow, is_share: bool = False) -> Cell:
+    return with_interval(Interval(one.difference, one.low, one.high), is_share, one.verdict)
+
+
+def reasons(differences: Iterable[Difference | MethodRow]) -> str:
+    """Words on the intervals, and on any verdict that is not the one that its interval suggests."""
+    having = [one for one in differences if one.reason]
+    withheld = [*dict.fromkeys(str(one.reason) for one in having if one.verdict == "withheld")]
+    corrected = [CORRECTED] * any(one.verdict != "withheld" for one in having)
+    return " ".join(["Intervals are 95%.", *corrected, *withheld[:MOST_REASONS]])
 
 
 def with_photos(scope: NumberScope, counts: Sequence[tuple[str, int]]) -> tuple[NumberScope, str]:

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import numpy as np
 import pytest
 from colours import make_colours, outputs
-from making import edit, kdviz_command, make_photos, make_study, measured, save
+from making import edit, kdviz_command, make_study, measured, picture, save
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -62,7 +62,7 @@ def own(tmp_path_factory):
     save(manifest.replace('"ant"', json.dumps(NAME)), study / "study.toml")
     edit(study / "study.toml", "networks.student", f"networks.{json.dumps(NAME)}")
     edit(study / "study.toml", "format = 1", f"title = {json.dumps(NAME)}\ngrain = 0.5")
-    make_photos(study / "photos", ["<b>a&b#c?d"])
+    save(picture(seed=7), study / "photos" / "<b>a&b#c?d.png")
     for mask in (study / "photos").glob("*_mask.png"):
         mask.unlink()
     label = NAME.replace('"', '""')
@@ -255,7 +255,7 @@ def test_a_large_study_gets_a_stated_sample_or_a_refusal(own, tmp_path, monkeypa
     monkeypatch.setattr(sample, "MOST_PHOTOS", 2)
     said, file = "a random sample of 1 of the study", tmp_path / "s.html"
     assert said in written(own, file).err and said in unpacked(file)
-    assert unpacked(file).count("jpeg;base64") == 1
+    assert unpacked(file).count('"sampled":true') == 1
     before = file.read_bytes()
     ran = kdviz_command("site", own, "--out", file, "--photos", 3)
     assert ran.code == 1 and "Ask for at most 2" in ran.err and file.read_bytes() == before
