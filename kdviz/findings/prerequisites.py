@@ -7,7 +7,7 @@ from kdviz.concepts import countable
 from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError
 from kdviz.findings.stacks import read_foregrounds
-from kdviz.study.pairing import pairing_problems
+from kdviz.study.pairing import pairing_problems, pairings
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
@@ -22,7 +22,10 @@ def has_foregrounds(study: Study, scope: Scope) -> bool:
 
 
 def missing_prerequisites(study: Study) -> list[str]:
-    """Warnings for `init`, the Recorder, `measure` and the Study page."""
+    """Return the warnings for `init`, the Recorder, `measure` and the Study page.
+
+    Foregrounds are missed only where a student has a baseline, since only that gives verdicts.
+    """
     warnings = [*pairing_problems(study.manifest), *study.manifest.unused()]
     try:
         photos = (scope := study.scope()).photos
@@ -32,7 +35,7 @@ def missing_prerequisites(study: Study) -> list[str]:
         )
     except KdvizError as error:  # a network can be recorded while the photos are away
         return [*warnings, str(error)]
-    if uncounted:
+    if uncounted and any(pairing.baseline for pairing in pairings(study.manifest)):
         warnings.append(
             f"{NO_FOREGROUNDS} Until then there are maps, but every verdict is “no data”."
         )
