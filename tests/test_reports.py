@@ -188,7 +188,8 @@ def test_the_tag_table_the_columns_and_the_file_names_follow_the_tag():
 
 
 def test_a_report_of_outputs_alone_has_only_what_they_say(tmp_path):
-    assert "Warning" not in outputs(folder := make_colours(tmp_path)).err
+    folder = make_colours(tmp_path)
+    assert "Warning" not in outputs(folder).err
     page = unescape(export(report_of(folder), ".html").decode())
     assert re.findall("<h2.*?>(.*?)</h2>", page.split("<body")[-1]) == [
         "How like its teacher is the student, and what did it lose?",

@@ -73,6 +73,8 @@ def likeness_page(study: Study, chosen: Scope, every: Sequence[Likeness]) -> lis
     compared = [row for pair in method_pairs(study) for row in likeness_rows(pair, every)]
     curves, words = with_photos(scope, _photo_counts(every, measures, of_curves=True))
     draw = partial(measures_figure, named, measures)
+    closer = {group.name: _by_seed(study, group, scope.of_outputs) for group in named}
+    of_students = [b for group in named if group.role == "student" for b in closer[group.name]]
     return present(
         *(Sentence(problem.sentence) for problem in likeness_problems(every)),
         Slot("measuring"),
@@ -80,11 +82,7 @@ def likeness_page(study: Study, chosen: Scope, every: Sequence[Likeness]) -> lis
         Figure("measures", draw, curves, f"{words}Bands are 95% intervals.") if measures else None,
         _summary(named, measures, last),
         titled(methods_table("One method against another, in likeness", compared, scope)),
-        Choice(
-            "likeness.of",
-            "Look closer at",
-            {group.name: _by_seed(study, group, scope.of_outputs) for group in named},
-        ),
+        Choice("likeness.of", "Look closer at", closer, of_students or None),
         titled(_each_network(every, measures if len(named) < len(every) else {}, scope), True),
     )
 
