@@ -1,11 +1,11 @@
-"""How far a method's maps lie from the published schedule's, and how well it knows that.
+"""How far a solver's maps lie from the published schedule's, and how well it knows that.
 
     python benchmarks/accuracy.py [WORD ...] [--method M] [--seeds N] [--first-seed N] [--remake]
 
-It exits with 1 if any map misses its bound, or if the error that `fast` states for a case is not
-within a factor of the true one: 1.3 with grain, and 1.5 without. The word `grain` chooses the cases
-with grain. `--remake` first computes anew the reference maps that kdviz made itself.
-Where a case records the error of its reference map, that is taken off in quadrature.
+It exits with 1 if any map misses its bound, or if the true error of `fast` in a case is over 1.3
+times the stated one. With grain, the stated one may not be that much too high either. The word
+`grain` chooses the cases with grain. `--remake` first computes anew the reference maps that kdviz
+made itself. Where a case records the error of its reference map, that is taken off in quadrature.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from kdviz.entropy.result import rms
 from kdviz.networks.devices import choose_device
 
 BOUNDS = {"fast": 0.06, "reference": 0.03}  # nats RMS
-FACTOR, GRAIN_FACTOR = 1.5, 1.3
+FACTOR = 1.3
 GRAIN_BOUND = 0.04
 
 
@@ -60,9 +60,9 @@ def main() -> int:
         distances = np.array([rms(m.entropy - case.entropy) for m in maps])
         errors = np.sqrt((distances**2 - case.record.get("error", 0) ** 2).clip(0))
         true, stated = rms(errors), rms(np.array([m.error for m in maps]))
-        bound, factor = BOUNDS[options.method], GRAIN_FACTOR if case.grain else FACTOR
+        bound, most = BOUNDS[options.method], FACTOR if case.grain else math.inf
         missed |= errors.max() > (min(bound, GRAIN_BOUND) if case.grain else bound)
-        missed |= options.method == "fast" and not 1 / factor <= stated / true <= factor
+        missed |= options.method == "fast" and not 1 / FACTOR <= stated / true <= most
         print(
             f"| {case.name} | {rms(distances):.3f} | {true:.3f} | {errors.max():.3f} "
             f"| {stated:.3f} | {stated / true:.2f} | {np.mean([m.passes for m in maps]):.0f} |",

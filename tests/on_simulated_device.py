@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 import torch
 from making import kdviz_command, make_photos, save, tiny
-from simulated import DEVICE, memory, simulating
+from PIL import Image
+from simulated import DEVICE, OnDevice, memory, simulating
 from torch import nn
 from torch.nn.utils import prune, weight_norm
 
 import kdviz
-from kdviz.entropy import reference
+from kdviz.data.inputs import InputSpec
+from kdviz.entropy import closed_form, reference
 from kdviz.entropy.result import ignore_progress, rms
+from kdviz.measure import outputs
 from kdviz.measure.runner import ModelRunner
 from kdviz.measure.tasks import map_task
 from kdviz.networks.moving import moved
@@ -50,6 +53,35 @@ def test_every_solver_gives_the_map_of_the_cpu(method, grain, monkeypatch):
     assert rms(there.entropy - here.entropy) < 1e-3
 
 
+def test_off_the_cpu_no_convolution_sees_channels_last():
+    network, plain = tiny(), []
+    network.conv.register_forward_hook(
+        lambda _, x, y: plain.append(x[0].is_contiguous() and y.is_contiguous())
+    )
+    kdviz.entropy_map(network, IMAGE, "feature", device=DEVICE)
+    assert plain and all(plain)
+    kdviz.entropy_map(network, IMAGE, "feature", device="cpu")
+    assert not all(plain)
+
+
+def test_the_closed_form_reads_one_row_of_errors_from_the_device_in_each_round(monkeypatch):
+    reads, rounds, to_cpu, denoised = [], [], OnDevice.cpu, closed_form.denoised
+    monkeypatch.setattr(OnDevice, "cpu", lambda x: reads.append(x.numel()) or to_cpu(x))
+    monkeypatch.setattr(closed_form, "denoised", lambda s: rounds.append(len(reads)) or denoised(s))
+    kdviz.entropy_map(tiny(), IMAGE, "feature", tolerance=0.02, device=DEVICE)
+    assert len(rounds) > 2 and reads[rounds[1] :] == [1] * (len(rounds) - 1) + [256]
+
+
+@pytest.mark.parametrize(("channels", "mean"), [("RGB", 3), ("BGR", 3), ("RGB", 1)])
+def test_a_batch_is_normalised_on_the_device_as_each_photo_is_alone(channels, mean):
+    spec = InputSpec(16, "squeeze", "bilinear", channels, (0.4, 0.5, 0.6)[:mean], (0.2,) * mean)
+    pixels = np.random.default_rng(0).integers(0, 256, (2, 20, 24, 3), np.uint8)
+    pictures = [spec.fitted(Image.fromarray(one)) for one in pixels]
+    together = outputs.normalised(pictures, spec, DEVICE)
+    assert together.device == DEVICE and together.is_contiguous()
+    assert np.array_equal(together.cpu(), [spec.normalised(one) for one in pictures])
+
+
 class Shifted(nn.Module):
     def __init__(self):
         super().__init__()
@@ -84,7 +116,7 @@ def test_where_a_group_of_photos_does_not_fit_a_smaller_one_is_measured(study):
         opened.scope().photos.listed,
     )
     runner = ModelRunner("sim", [teacher.model])
-    memory.limit = memory.used + 700_000
+    memory.limit = memory.used + 1_400_000
     results = runner.run(task, ignore_progress)
     assert results.maps == len(task.photos) > runner.group_size and not results.problems
 
@@ -130,6 +162,14 @@ upper = { epochs = 1, rate = 0.01 }
 def test_the_trainer_runs_on_the_device(tmp_path):
     for label in ("ant", "bee"):
         make_photos(tmp_path / "data" / label, [f"{label}{n}" for n in range(4)])
-    ran = kdviz_command("train", save(RECIPE, tmp_path / "recipe.toml"), "--device", "sim")
+    plain = []
+
+    def note(module, inputs):
+        if isinstance(module, nn.Conv2d):
+            plain.append(inputs[0].is_contiguous() and module.weight.is_contiguous())
+
+    with nn.modules.module.register_module_forward_pre_hook(note):
+        ran = kdviz_command("train", save(RECIPE, tmp_path / "recipe.toml"), "--device", "sim")
     assert ran.code == 0, ran.err
+    assert plain and all(plain)
     assert np.isfinite(kdviz.open_study(tmp_path).findings()["networks"][1]["accuracy"])

@@ -9,6 +9,8 @@ import torch
 from torch import nn
 
 from kdviz import KdvizError
+from kdviz.data.inputs import InputSpec
+from kdviz.measure import outputs
 from kdviz.networks import devices
 from kdviz.networks.running import run
 
@@ -70,3 +72,29 @@ def test_a_precision_that_was_inherited_is_inherited_afterwards(monkeypatch):
     assert matmul.fp32_precision == "tf32"
     torch.backends.fp32_precision = "ieee"
     assert matmul.fp32_precision == "ieee"
+
+
+def test_the_precision_of_convolutions_is_not_pinned_for_the_caller(monkeypatch):
+    def follows_its_parent():
+        with monkeypatch.context() as patch:
+            patch.setattr(torch.backends, "fp32_precision", "ieee")
+            return torch.backends.cudnn.conv.fp32_precision == "ieee"
+
+    with devices.full_precision(torch.device("cuda")):
+        assert torch.backends.cudnn.conv.fp32_precision == "ieee"
+    assert torch.backends.cudnn.conv.fp32_precision == "tf32" and follows_its_parent()
+
+
+def test_a_cpu_that_was_told_to_round_its_products_does_not():
+    matmul = torch.backends.mkldnn.matmul
+    with devices._setting(matmul, "fp32_precision", "bf16"):
+        with devices.full_precision(torch.device("cpu")):
+            assert matmul.fp32_precision == "ieee"
+        assert matmul.fp32_precision == "bf16"
+
+
+def test_outputs_run_in_batches_that_fit_the_device(monkeypatch):
+    spec = InputSpec(224, "squeeze", "bilinear", "RGB", (0.5,) * 3, (0.5,) * 3)
+    for free, size in ((None, 4), (1, 1), (2 * 10**9, 19), (80 * 10**9, 256)):
+        monkeypatch.setattr(outputs, "free_memory", lambda _, free=free: free)
+        assert outputs.batch_size(spec, torch.device("cpu")) == size

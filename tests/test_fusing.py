@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from timm.layers import BatchNormAct2d
 from torch import nn
 
 from kdviz.entropy.convolutions import quickest
@@ -15,6 +16,9 @@ from kdviz.entropy.fusing import fusing
         ((3, 8, 7, 2, 3), (17, 30)),
         ((1, 8, (4, 3), 2, (1, 0)), (18, 20)),
         ((3, 8, 1, 2, 0), (16, 16)),
+        ((3, 8, 7, 4, 3), (30, 33)),
+        ((3, 8, 14, 14, 0), (30, 42)),
+        ((6, 8, 1, 1, 0), (5, 7)),
     ],
 )
 def test_values_and_gradients_are_pytorchs(conv, size):
@@ -50,3 +54,12 @@ def test_batch_norm_is_folded_unless_something_else_reads_the_convolution(skip):
         raise ZeroDivisionError
     assert not any("forward" in vars(m) or m._forward_hooks for m in block.modules())
     assert torch.equal(block.conv.weight, weight)
+
+
+def test_a_batch_norm_that_holds_its_activation_is_folded_and_keeps_that():
+    network = nn.Sequential(nn.Conv2d(3, 4, 1), BatchNormAct2d(4)).eval().requires_grad_(False)
+    network[1].running_var.fill_(9)
+    plain = network(x := torch.randn(2, 3, 16, 16))
+    with fusing(network, network, x[:1], plain[:1]):
+        assert "forward" in vars(network[1])
+        torch.testing.assert_close(network(x), plain)

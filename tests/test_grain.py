@@ -12,9 +12,12 @@ from test_solvers import gains, linear_network, schedule_by_hand
 from torch import nn
 
 import kdviz
-from kdviz.entropy.closed_form import BIAS, BIAS_BY_NOISE
+from kdviz.entropy import precision
+from kdviz.entropy.closed_form import BIAS, BIAS_BY_NOISE, _main_axes
 from kdviz.entropy.probe import contrast
 from kdviz.entropy.result import Request, rms
+from kdviz.entropy.schedule import solved_entropy
+from kdviz.entropy.slopes import denoised
 from kdviz.entropy.solve import entropy_maps
 from kdviz.study.manifest import read_manifest
 
@@ -85,6 +88,82 @@ def test_the_stated_error_is_the_true_one_and_follows_the_tolerance():
         true = rms(np.array([found.entropy for found in maps]) - schedule_by_hand(derivative))
         sampling = np.sqrt(np.mean([m.error**2 for m in maps]) - bias**2)
         assert true < tolerance and 1 / 1.3 < sampling / true < 1.3
+
+
+def test_the_schedule_solved_without_steps_is_the_schedule():
+    a = gains() ** 2
+    exact = schedule_by_hand(lambda sigma: 2 * a * sigma / (a.sum() * 0.01**2))
+    solved = solved_entropy(torch.tensor(a / a.mean(), dtype=torch.float32)[None, None], 6)
+    assert (solved[0, 0].numpy() - exact).std() < 0.003 < exact.std() / 30
+
+
+def test_denoising_takes_noise_from_a_smooth_map_and_leaves_a_sharp_feature():
+    noise = (0.15 * torch.randn(34, 16, 16, generator=torch.Generator().manual_seed(0))).exp()
+
+    def before_and_after(truth):
+        seen = truth * noise[33]
+        replicates = torch.cat([seen[None], seen * noise[:32]])
+        replicates /= replicates.mean(dim=(1, 2), keepdim=True)
+        return replicates[0], denoised(replicates[None])[0, 0]
+
+    smooth = torch.linspace(0.3, 1.7, 16).expand(16, 16)
+    before, after = ((one - smooth).std() for one in before_and_after(smooth))
+    assert after < 0.6 * before
+    tagged = torch.ones(16, 16)
+    tagged[:2, :2] = 40
+    _, after = before_and_after(tagged)
+    assert (after[:2, :2].mean() / after[2, :2].mean()).log() > 0.9 * np.log(40)  # entropy is a log
+
+
+def test_the_main_axes_are_those_of_the_svd_and_zero_where_none_is_left():
+    features = torch.randn(2, 12, 30, generator=torch.Generator().manual_seed(0))
+    features = 5 + features * 0.3 ** torch.arange(30.0)
+    features[1, 3:] = 0
+    many, few = _main_axes(features, np.array([12, 3]))
+    exact = torch.linalg.svd(features[0] - features[0].mean(dim=0)).Vh[:4]
+    torch.testing.assert_close((many @ exact.T).abs(), torch.eye(4), atol=0.02, rtol=0)
+    torch.testing.assert_close(few @ few.T, torch.diag(torch.tensor([1.0, 1, 0, 0])))
+
+
+def test_in_bfloat16_only_gradients_are_rounded_and_the_map_stays(monkeypatch):
+    monkeypatch.setattr(precision, "LEAST_WEIGHTS", 0)
+    network, kinds, maps = tiny(), set(), []
+    network.conv.register_forward_hook(lambda _, x, y: kinds.add((y.requires_grad, y.dtype)))
+    for has in (False, True):
+        kinds.clear()
+        monkeypatch.setattr(precision, "has_bfloat16", lambda _, has=has: has)
+        maps.append(kdviz.entropy_map(network, IMAGES[0], "feature", device="cpu"))
+    assert kinds == {(False, torch.float32), (True, torch.bfloat16)}
+    assert 0 < rms(maps[0].entropy - maps[1].entropy) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("width", "groups", "grain", "device", "suits"),
+    [
+        (1024, 1, 0.5, "cpu", True),
+        (64, 1, 0.5, "cpu", False),
+        (1024, 1, 0.05, "cpu", False),
+        (1024, 1024, 0.5, "cpu", False),
+        (1024, 1024, 0.5, "cuda", True),
+    ],
+)
+def test_bfloat16_follows_from_the_network(width, groups, grain, device, suits, monkeypatch):
+    with torch.device("meta"):
+        network = nn.Sequential(nn.Conv2d(width, width, 3, groups=groups), nn.Linear(width, width))
+    monkeypatch.setattr(precision, "has_bfloat16", lambda _: True)
+    assert precision.suits_bfloat16(network, torch.device(device), grain) == suits
+
+
+def test_the_first_sketch_takes_one_pass_and_leaves_the_map_as_it_is():
+    network, images, sketches = pixelwise(lambda x: GAINS * x), [], []
+    network[0].register_forward_pre_hook(lambda _, x: images.append(len(x[0])))
+    request = Request(grain=0.5, preview=lambda maps: sketches.append((sum(images), maps[0])))
+    (found,) = entropy_maps(network, IMAGES[:1], "0", request, CPU)
+    unwatched = kdviz.entropy_map(network, IMAGES[0], "0", device="cpu")
+    forward_passes, sketch = sketches[0]
+    assert forward_passes == 2  # the other one finds the layer
+    assert np.corrcoef(sketch.ravel(), found.entropy.ravel())[0, 1] > 0.3
+    assert np.array_equal(found.entropy, unwatched.entropy)
 
 
 def test_where_the_closed_form_fails_fast_notices_and_runs_the_schedule():

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, pairwise
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from PIL import Image
 from kdviz.data.images import sides
 from kdviz.data.inputs import InputSpec
 from kdviz.data.photos import Photo
+from kdviz.entropy.batches import CPU_PIXELS, GPU_BATCH, free_memory
 from kdviz.entropy.result import Progress
 from kdviz.errors import KdvizError, Problem, without_folders
 from kdviz.files.digests import key
@@ -23,7 +25,8 @@ from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.outputs import pictured_layers
 from kdviz.study.results import ResultBatch, Signature, output_source
 
-BATCH_PIXELS, LARGEST_BATCH = 4 * 224**2, 32
+LARGEST_CPU_BATCH = 32
+BYTES_A_PIXEL = 2000  # of a GPU's memory: about four times VGG-16's two widest activations
 HELD_PIXELS = 640 * 224**2  # about 130 MB
 SIGNATURE_VALUES = 256  # of the log-probabilities, and of each feature
 
@@ -38,25 +41,66 @@ class FittedPictures:
     def clear(self) -> None:
         self._held, self._pixels = {}, 0
 
-    def read(self, task: OutputTask, batch: ResultBatch) -> Iterator[tuple[Photo, Image.Image]]:
-        """Those of the task's photos that can be read. The others go to the batch's problems."""
+    def read(
+        self, task: OutputTask, batch: ResultBatch, size: int, threads: int
+    ) -> Iterator[list[tuple[Photo, Image.Image]]]:
+        """Give the task's photos in batches, each decoded while the one before it is in use.
+
+        A photo that cannot be read goes to the `batch`'s problems.
+        """
         spec = task.network.spec.input
-        for photo in task.photos:
-            if (fitted := self._held.get((photo.whole_key, spec))) is None:
-                try:
-                    whole = read_whole(photo)
-                except UndecodableError as error:
-                    batch.add_unreadable(photo, without_folders(str(error)))
-                    batch.problems.append(Problem("left out", "photo", photo.name, str(error)))
-                    continue
-                except KdvizError as error:
-                    batch.problems.append(Problem("failed", "photo", photo.name, str(error)))
-                    continue
-                fitted = spec.fitted(whole)
-                if self._pixels < HELD_PIXELS:
-                    self._held[photo.whole_key, spec] = fitted
-                    self._pixels += math.prod(fitted.size)
-            yield photo, fitted
+        groups = (task.photos[at : at + size] for at in range(0, len(task.photos), size))
+        with ThreadPoolExecutor(threads) as pool:
+            started = ([(p, pool.submit(self._fitted, p, spec)) for p in some] for some in groups)
+            for decoding, _ in pairwise(chain(started, [[]])):
+                readable = []
+                for photo, future in decoding:
+                    if isinstance(fitted := future.result(), KdvizError):
+                        _note_unreadable(photo, fitted, batch)
+                        continue
+                    readable.append((photo, fitted))
+                    if self._pixels < HELD_PIXELS and (photo.whole_key, spec) not in self._held:
+                        self._held[photo.whole_key, spec] = fitted
+                        self._pixels += math.prod(fitted.size)
+                if readable:
+                    yield readable
+
+    def _fitted(self, photo: Photo, spec: InputSpec) -> Image.Image | KdvizError:
+        """A photo's own fault is returned. One of the input's is raised, and ends the task."""
+        if (held := self._held.get((photo.whole_key, spec))) is not None:
+            return held
+        try:
+            whole = read_whole(photo)
+        except KdvizError as error:
+            return error
+        return spec.fitted(whole)
+
+
+def _note_unreadable(photo: Photo, error: KdvizError, batch: ResultBatch) -> None:
+    if isinstance(error, UndecodableError):
+        batch.add_unreadable(photo, without_folders(str(error)))
+        batch.problems.append(Problem("left out", "photo", photo.name, str(error)))
+    else:
+        batch.problems.append(Problem("failed", "photo", photo.name, str(error)))
+
+
+def batch_size(spec: InputSpec, device: torch.device) -> int:
+    """Choose how many photos run at once. A batch that is still too large is split as it runs."""
+    pixels, free = math.prod(sides(spec.size)), free_memory(device)
+    if free is None:
+        return max(1, min(LARGEST_CPU_BATCH, CPU_PIXELS // pixels))
+    return max(1, min(GPU_BATCH, free // (BYTES_A_PIXEL * pixels)))
+
+
+def normalised(
+    pictures: Iterable[Image.Image], spec: InputSpec, device: torch.device
+) -> torch.Tensor:
+    """Do what `InputSpec.normalised` does for a whole batch, which goes to the device as bytes."""
+    pixels = torch.from_numpy(np.stack([np.atleast_3d(np.asarray(one)) for one in pictures]))
+    pixels = pixels.to(device).permute(0, 3, 1, 2)
+    values = (pixels.flip(1) if spec.channels == "BGR" else pixels).contiguous().float()
+    mean, std = (values.new_tensor(numbers)[:, None, None] for numbers in (spec.mean, spec.std))
+    return values.div_(255).sub_(mean).div_(std)
 
 
 def measure_outputs(
@@ -67,15 +111,15 @@ def measure_outputs(
     progress: Progress,
 ) -> None:
     network, checkpoint, spec = task.network, task.checkpoint, task.network.spec
-    size = max(1, min(LARGEST_BATCH, BATCH_PIXELS // math.prod(sides(spec.size))))
     images: list[str] = []
 
     def batches() -> Iterator[torch.Tensor]:
-        readable = pictures.read(task, batch)
-        while some := list(islice(readable, size)):
+        device = models.device
+        threads = 1 if device.type == "cpu" else torch.get_num_threads()
+        for some in pictures.read(task, batch, batch_size(spec.input, device), threads):
             progress(len(images) / len(task.photos))
             images.extend(photo.whole_key for photo, _ in some)
-            yield torch.from_numpy(np.stack([spec.input.normalised(one) for _, one in some]))
+            yield normalised((one for _, one in some), spec.input, device)
 
     every = pictured_layers(network, models.shapes(network, checkpoint))
     layers = [x for x in every if (task.vectors if x in spec.layers else task.pictured)]
