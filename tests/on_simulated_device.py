@@ -16,7 +16,7 @@ from kdviz.entropy.result import ignore_progress, rms
 from kdviz.measure import outputs
 from kdviz.measure.runner import ModelRunner
 from kdviz.measure.tasks import map_task
-from kdviz.networks.moving import moved
+from kdviz.networks.devices import moved
 from kdviz.study.study import Study
 
 IMAGE = torch.randn(3, 32, 32, generator=torch.Generator().manual_seed(0))

@@ -12,7 +12,7 @@ from torch.nn.modules.batchnorm import _BatchNorm
 from kdviz.controls.scores import FRESH, ROUGH_LEVELS, SAMPLE_PHOTOS, SHUFFLED, Levels, ranks
 from kdviz.entropy.probe import Draws, Probe, probing
 from kdviz.entropy.result import Request
-from kdviz.networks.moving import copied
+from kdviz.networks.devices import copied
 
 CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
 NEW_NORM = {"weight": 1.0, "bias": 0.0, "running_mean": 0.0, "running_var": 1.0}

@@ -19,9 +19,17 @@ from kdviz.entropy.schedule import BOOTSTRAP_REPLICATES
 from kdviz.entropy.sketch import sketch
 from kdviz.errors import KdvizError, NoMapError
 from kdviz.grid import GRID, Floats, cell_index
-from kdviz.networks.devices import full_precision, is_out_of_memory, layout_on, within_memory
+from kdviz.networks.devices import (
+    copied,
+    full_precision,
+    is_out_of_memory,
+    is_ready_on,
+    layout_on,
+    moved,
+    unwrapped,
+    within_memory,
+)
 from kdviz.networks.layers import tap
-from kdviz.networks.moving import copied, is_ready_on, moved, unwrapped
 from kdviz.networks.running import evaluating
 
 Counts = NDArray[np.int_]  # one whole number an image

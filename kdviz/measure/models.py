@@ -11,10 +11,9 @@ from torch import nn
 from kdviz.errors import KdvizError
 from kdviz.files.digests import file_digest
 from kdviz.networks.checkpoints import read_checkpoint
-from kdviz.networks.devices import choose_device, within_memory
+from kdviz.networks.devices import choose_device, moved, within_memory
 from kdviz.networks.layers import survey
 from kdviz.networks.loading import count_outputs, load_network
-from kdviz.networks.moving import moved
 from kdviz.networks.names import ModelName
 from kdviz.networks.output_names import own_names
 from kdviz.networks.running import trial_batch

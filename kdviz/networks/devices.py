@@ -1,17 +1,24 @@
-"""Choosing the device, and keeping its arithmetic exact enough to measure."""
+"""This module chooses a device, puts a network on it, and keeps its arithmetic exact enough."""
 
 import re
+from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from copy import deepcopy
+from itertools import chain
 from typing import Any
 
 import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from kdviz.errors import DeviceMemoryError, KdvizError
 
+REGISTERED = ("_parameters", "_buffers", "_modules")
+
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
-    """The named device, or else CUDA, MPS or the CPU, whichever is there first."""
+    """Take the named device, or else CUDA, MPS or the CPU, whichever is there first."""
     if name is None or name == "auto":
         mps = torch.backends.mps.is_available()
         name = "cuda" if torch.cuda.is_available() else "mps" if mps else "cpu"
@@ -29,7 +36,7 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
 
 
 def listed_devices(names: Sequence[str]) -> list[str]:
-    """Each of `cuda:1`, `1` or `cpu`. `all` stands for every CUDA device.
+    """Read names such as `cuda:1`, `1` or `cpu`. `all` stands for every CUDA device.
 
     They are only counted, because using a GPU would take memory on it in this process too.
     """
@@ -64,6 +71,59 @@ def _no_device(name: object) -> KdvizError:
     )
 
 
+def unwrapped(model: nn.Module) -> nn.Module:
+    """Take off a parallel wrapper, which would use its own devices. Layers keep their names."""
+    if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        return nn.Sequential(OrderedDict(module=model.module))
+    return model
+
+
+def is_ready_on(model: nn.Module, device: torch.device) -> bool:
+    """Tell whether the model is all in float32 on that device, and can take gradients there."""
+    tensors = chain(model.parameters(), model.buffers(), _plain_tensors(model))
+    return not any(isinstance(module, nn.DataParallel) for module in model.modules()) and all(
+        t.device == device
+        and not t.is_inference()
+        and (not t.is_floating_point() or t.element_size() == 4)
+        for t in tensors
+    )
+
+
+def copied(model: nn.Module) -> nn.Module:
+    """Pruning and weight norm leave a computed weight on a module, which `deepcopy` refuses."""
+    computed = {id(t): t.detach().clone() for t in _plain_tensors(model) if not t.is_leaf}
+    return deepcopy(model, computed)
+
+
+def moved(model: nn.Module, device: torch.device) -> nn.Module:
+    """Put the model on `device` in float32, with the tensors that are plain attributes too."""
+
+    def move(tensor: Tensor) -> Tensor:
+        return tensor.detach().to(device, torch.float32 if tensor.is_floating_point() else None)
+
+    for module in model.float().to(device).modules():
+        for name, value in _attributes(module):
+            if any(isinstance(leaf, Tensor) for leaf in tree_leaves(value)):
+                vars(module)[name] = tree_map_only(Tensor, move, value)
+        if isinstance(module, nn.DataParallel):
+            module.device_ids = []  # with none, it just runs its module
+    return model
+
+
+def _attributes(module: nn.Module) -> list[tuple[str, object]]:
+    """A recurrent layer's list of its own parameters is kept up by the layer itself."""
+    return [
+        (n, v)
+        for n, v in vars(module).items()
+        if n not in (*REGISTERED, "_flat_weights") and "_hooks" not in n
+    ]
+
+
+def _plain_tensors(model: nn.Module) -> Iterator[Tensor]:
+    values = [value for module in model.modules() for _, value in _attributes(module)]
+    return (leaf for leaf in tree_leaves(values) if isinstance(leaf, Tensor))
+
+
 def own_random_state(device: torch.device) -> AbstractContextManager[object]:
     """The generators of the CPU and of this device alone are put back afterwards."""
     if device.type == "cpu":
@@ -72,7 +132,7 @@ def own_random_state(device: torch.device) -> AbstractContextManager[object]:
 
 
 def seed_generators(device: torch.device, seed: int) -> None:
-    """Those of the CPU and this device. `torch.manual_seed` would seed every GPU's."""
+    """Seed the CPU and this device. `torch.manual_seed` would seed every GPU's."""
     torch.default_generator.manual_seed(seed)
     if device.type == "cuda":
         with torch.cuda.device(device):
@@ -82,7 +142,7 @@ def seed_generators(device: torch.device, seed: int) -> None:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """Only CUDA has a class for it."""
+    """Tell it by PyTorch's message, since only CUDA has a class for it."""
     return any(words in str(error) for words in ("out of memory", "can't allocate memory"))
 
 

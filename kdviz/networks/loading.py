@@ -12,9 +12,9 @@ from kdviz.errors import KdvizError, some
 from kdviz.networks import huggingface, onnx_files
 from kdviz.networks.architectures import build, sized
 from kdviz.networks.checkpoints import CheckpointFile, read_checkpoint
+from kdviz.networks.devices import moved
 from kdviz.networks.epochs import find_series
 from kdviz.networks.matching import from_file
-from kdviz.networks.moving import moved
 from kdviz.networks.names import ONNX, ModelName
 from kdviz.networks.prediction import NO_CLASS, Prediction
 from kdviz.networks.programs import watchable_or_program

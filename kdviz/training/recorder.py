@@ -21,9 +21,9 @@ from kdviz.errors import ChoiceError, KdvizError, QuestionError
 from kdviz.files.access import expanded, is_plain_name, within
 from kdviz.files.paths import MANIFEST
 from kdviz.findings.prerequisites import missing_prerequisites
+from kdviz.networks.devices import copied, moved, unwrapped
 from kdviz.networks.epochs import find_series
 from kdviz.networks.inspection import Inspection
-from kdviz.networks.moving import copied, moved, unwrapped
 from kdviz.networks.readout import float_tensors
 from kdviz.networks.running import evaluating, run, trial_batch
 from kdviz.networks.weight_distance import snapshot
