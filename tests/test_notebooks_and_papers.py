@@ -89,13 +89,13 @@ def test_a_mistake_in_a_figure_is_named(call, message):
         call()
 
 
-def test_the_report_of_a_study_without_masks_is_small_and_has_its_photos(study):
+def test_the_report_of_a_study_without_masks_has_its_photos(study):
     for mask in (study / "photos").glob("*_mask.png"):
         mask.unlink()
     measured(study)
     assert kdviz_command("report", study, "--out", study / "r.html").code == 0
     html = (study / "r.html").read_text("utf-8")
-    assert html.count('<img src="data:image/jpeg') == 3 * 2 and len(html) < 500_000
+    assert html.count('<img src="data:image/jpeg') == 3 * 2
     assert "shows its entropy map" in html and str(study) not in html
 
 

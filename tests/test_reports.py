@@ -215,7 +215,7 @@ def test_a_long_latex_table_breaks_across_pages(demo, tmp_path, columns):
     if not shutil.which("pdflatex"):
         unavailable("pdflatex is not installed")
     tables = export(demo, ".tex").decode()
-    assert "scores, continued" in tables and tables.count("& grad-cam &") == 11
+    assert "scores, continued" in tables and tables.count("& edges &") == 11
     head = rf"\documentclass[{columns}]{{article}}\usepackage{{booktabs,graphicx}}"
     save(head + rf"\begin{{document}}{tables}\end{{document}}", tmp_path / "paper.tex")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]

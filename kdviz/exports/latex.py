@@ -122,7 +122,8 @@ def _floats(table: Table, words: str) -> Iterator[str]:
 
 
 def as_latex(report: Report) -> str:
-    study, floats = report.evidence.study, []
+    study = report.evidence.study
+    floats: list[str] = []
     of_counts = [foreground_note(study, report.evidence.scope.photos.counted)]
     of_counts += [
         text

@@ -92,7 +92,6 @@ class Report:
             (named[pair.name], _pair_columns(pair, named[pair.name])) for pair in evidence.pairs
         ]
         tables: dict[str, Iterable[Any]] = {
-            "verdicts": (row for one in leading for row in _hypotheses(one, _scope_columns(one))),
             "networks": self.networks,
             "pairs": (
                 {"pair": name} | vars(row) for name in self.pairs for row in self.pairs[name]
@@ -107,6 +106,7 @@ class Report:
             "controls": self.controls,
             "likeness": map(likeness_row, evidence.likeness),
             "methods": self.methods,
+            "verdicts": (row for one in leading for row in _hypotheses(one, _scope_columns(one))),
             "accuracies": evidence.accuracies.values(),
             "tags": self.tags,
         }

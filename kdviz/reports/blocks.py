@@ -196,4 +196,4 @@ def walk(blocks: Sequence[Block], every_option: bool = False) -> Iterator[Block]
 def caption(block: Table | Figure | Cards) -> str:
     """What the block's numbers are of, and then how to read them."""
     scope = block.conclusion.scope if isinstance(block, Cards) else block.scope
-    return " ".join(filter(None, [scope and scope.sentence, block.words]))
+    return " ".join(filter(None, [scope.sentence if scope else "", block.words]))
