@@ -38,6 +38,8 @@ CONTROLS_PER_TASK = 64  # photos. Each task makes the network's untrained copies
 class Plan:
     """Of the `wanted` maps, some are `missing`, and some `outdated`: of another solver version.
 
+    None counts as outdated while it is of the same version as maps that cannot be renewed, since
+    only so do they compare.
     `lacks_distance` is whether a weight distance is not known yet.
     `lost` maps are not among the wanted: their checkpoint or photo went before they were measured.
     """
@@ -57,18 +59,21 @@ def plan(study: Study, scope: Scope, noise: bool = False) -> Plan:
     """`noise` adds the maps of the re-measured ρ: each last checkpoint, a seed for every epoch."""
     wanted = missing = outdated = lost = 0
     lacks_distance, current = False, scope.maps.version
+    lasting, renewable = set[int](), set[int]()  # the versions of the stored maps
     for visit in _visits(study):
         lacks_distance = lacks_distance or _lacks_distance(study, visit)
         is_there = visit.checkpoint.is_there
         for maps, layer, photos in _wanted_maps(scope, visit, noise):
             stored = study.results.versions(maps.key(visit.network, visit.checkpoint, layer))
             possible = [stored.get(photo.key) for photo in photos if is_there and photo.is_there]
-            fixed = [photo.key in stored for photo in photos if not (is_there and photo.is_there)]
-            lost += fixed.count(False) if maps == scope.maps else 0
-            wanted += len(possible) + fixed.count(True)
+            fixed = [stored.get(photo.key) for photo in photos if not (is_there and photo.is_there)]
+            lost += fixed.count(None) if maps == scope.maps else 0
+            wanted += len(possible) + len(fixed) - fixed.count(None)
+            lasting.update(filter(None, fixed))
+            renewable.update(filter(None, possible))
             missing += possible.count(None)
             outdated += len(possible) - possible.count(None) - possible.count(current)
-    return Plan(wanted, missing, outdated, lacks_distance, lost)
+    return Plan(wanted, missing, 0 if lasting == renewable else outdated, lacks_distance, lost)
 
 
 def lost_words(count: int) -> str:

@@ -115,7 +115,8 @@ def show_panels(
         st.button(
             "Try again", on_click=work.drop, args=("maps", "evidence"), icon=":material/refresh:"
         )
-    if any(m and m[0].solver != scope.maps.version for m in shown):
+    is_old = any(m and m[0].solver != scope.maps.version for m in shown)
+    if is_old and status.plan_of(study, scope).outdated:
         status.offer_renewal(study, scope)
 
 

@@ -6,13 +6,15 @@ import streamlit as st
 
 from kdviz.data.images import size_words
 from kdviz.data.layouts.listing import Listing
+from kdviz.dynamics import defined_mean
 from kdviz.entropy.result import grain_words
 from kdviz.errors import KdvizError, some
 from kdviz.files.access import within
 from kdviz.files.paths import MANIFEST
-from kdviz.findings.predictions import covered
+from kdviz.findings.predictions import covered, read_predictions
 from kdviz.findings.prerequisites import missing_prerequisites
 from kdviz.reports.blocks import Table
+from kdviz.reports.wording import percent
 from kdviz.study import authoring
 from kdviz.study.manifest import read_manifest
 from kdviz.study.networks import Network
@@ -26,7 +28,10 @@ HEADINGS = ("Network", "Architecture", "Checkpoints", "Measured at", "Layers", "
 def show_overview(study: Study) -> None:
     scope = session.scope(study)
     notices.network_heading(study.title, "other")
-    rows = [_row(study, network) for network in study.networks.values()]
+    networks = study.networks.values()
+    rows = session.cached(
+        study, scope, "overview", None, lambda: [_row(study, scope, n) for n in networks]
+    )
     notices.table(study, Table("Networks", HEADINGS, rows, 1))
     for warning in (*study.problems, *missing_prerequisites(study)):
         notices.problem(warning)
@@ -53,14 +58,15 @@ def _photo_words(study: Study, scope: Scope) -> str:
     return authoring.describe_listing(listing, marked, len(sample))
 
 
-def _row(study: Study, network: Network) -> list[str]:
+def _row(study: Study, scope: Scope, network: Network) -> list[str]:
     shapes = study.results.layers(network)
     layers = (
         f"{layer} ({' × '.join(map(str, shapes[layer]))})" if layer in shapes else layer
         for layer in network.spec.layers
     )
     epochs = [checkpoint.epoch for checkpoint in network.measured if checkpoint.epoch is not None]
-    accuracy = study.results.noted_accuracies(network).get(network.measured[-1])
+    photos = covered(study, scope).counted
+    right = read_predictions(study, network, photos, network.measured[-1:]).right
     spec = network.spec
     fit = f": {spec.input.fit_words}" if spec.fit else ""
     return [
@@ -70,7 +76,7 @@ def _row(study: Study, network: Network) -> list[str]:
         f"{network.unit} {some(epochs, 12)}" if epochs else "its weights",
         ", ".join(layers) or "none, so no maps",
         f"{size_words(spec.size)}, {spec.channels}{fit}",
-        "–" if accuracy is None else f"{accuracy:.1%}",
+        percent(float(defined_mean(right)[0])),
     ]
 
 
