@@ -26,7 +26,7 @@ from kdviz.errors import KdvizError, suggest
 from kdviz.files.limits import INPUT_SIDE
 from kdviz.grid import GRID
 from kdviz.networks.devices import choose_device
-from kdviz.networks.layers import ROUNDING_OFF, quantisers
+from kdviz.networks.running import ROUNDING_OFF, quantisers
 
 SOLVERS = {"fast": fast.solve, "reference": reference.solve, "converged": converged.solve}
 TIGHTEST = 0.01

@@ -108,6 +108,10 @@ def against_teacher(
     places = {photo.name: row for row, photo in enumerate(one.photos)}
     rows = [places.get(photo.name, -1) for photo in photos]
     last = {"KL": one.values["kl"][:, -1], "map likeness": one.values["map_likeness"][:, -1]}
+    if one.by_neighbours:
+        del last["KL"]
+    if not (network.spec.layers and one.teacher.spec.layers):
+        del last["map likeness"]
     return {name: np.append(v, np.nan)[rows] for name, v in (*one.changes.items(), *last.items())}
 
 

@@ -14,11 +14,7 @@ from kdviz.networks.graph import last_steps, upstream
 from kdviz.networks.names import OUTPUT_LAYER, plain_key
 from kdviz.networks.programs import Program
 from kdviz.networks.readout import SQUASHING, float_tensors, readout, traced
-from kdviz.networks.running import ROUNDING_OFF as ROUNDING_OFF
-from kdviz.networks.running import evaluating as evaluating
-from kdviz.networks.running import quantisers as quantisers
-from kdviz.networks.running import run as run
-from kdviz.networks.running import trial_batch as trial_batch
+from kdviz.networks.running import evaluating, run
 
 INPUT = ":input"  # after a layer's name: what goes into it, such as a ViT's class token
 PASSING_ON = ("Dropout", "Dropout2d", "Identity", "Flatten")

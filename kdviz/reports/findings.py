@@ -143,6 +143,8 @@ def _accuracies(manifest: Manifest, report: Report) -> dict[str, str]:
 
     rows, tag = report.evidence.accuracies.values(), report.scope.tag
     lines = {"Accuracy": "It is not known: that needs photos with classes that the networks know."}
+    if any(one.by_neighbours for one in report.evidence.likeness):
+        lines["Accuracy"] = "A network with no classes has none. Likeness goes by its neighbours."
     if measured := by_method({row.network: row.accuracy for row in rows}):
         photos = " or ".join(map(count, sorted({row.photos for row in rows if row.photos})))
         tagged = f" with {TAG_PHRASES[tag]}" if tag else ""

@@ -172,7 +172,8 @@ def _each_network(
             "Shared mistakes": percent(row["shared_mistakes"]),
         }
 
-    counts = _photo_counts(every, measures or {"accuracy": MEASURES["accuracy"]})
+    judged = [("Lost", int(np.isfinite(one.changes["lost"]).sum())) for one in every]
+    counts = _photo_counts(every, measures) or judged
     own, words = with_photos(scope if measures else scope.of_outputs, counts)
     return table("Each network against its teacher", map(cells, every), 4, own, words.strip())
 

@@ -5,11 +5,13 @@ from dataclasses import replace
 import streamlit as st
 
 from kdviz.entropy.result import TOLERANCE
+from kdviz.networks.names import OUTPUT_LAYER
 from kdviz.study import pairing
 from kdviz.study.networks import Network
 from kdviz.study.scope import MapSpec
 from kdviz.study.study import Study
 from kdviz.ui import widgets
+from kdviz.ui.evidence import EVIDENCE
 from kdviz.ui.panels import OF_TWO, SHOWS, Look
 from kdviz.ui.selected_photo import PanelSpec
 from kdviz.ui.shell.notices import code_span
@@ -65,7 +67,12 @@ def address_of(study: Study, layers: dict[str, str]) -> dict[str, object]:
 
 
 def choose_show(views: list[PanelSpec]) -> str:
-    return widgets.choice([show for show in SHOWS if len(views) > 1 or show not in OF_TWO], "show")
+    """Grad-CAM and painting out explain a predicted class, so they need networks with classes."""
+    puts_out_feature = any(
+        OUTPUT_LAYER in view.study.results.layers(view.network) for view in views
+    )
+    left_out = [*(() if views[1:] else OF_TWO), *(EVIDENCE if puts_out_feature else ())]
+    return widgets.choice([show for show in SHOWS if show not in left_out], "show")
 
 
 def choose_two(study: Study, views: list[PanelSpec], show: str) -> list[PanelSpec]:
