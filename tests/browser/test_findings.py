@@ -38,4 +38,4 @@ def test_findings_give_six_verdicts_under_both_conventions_and_export(demo, page
     assert download.value.suggested_filename.endswith(
         "grain-0.5-b-0.2-nats-authors-convention.html"
     )
-    assert report.count('class="metric"') == 6 and "student at fc1, all 5 seeds" in report
+    assert report.count('class="metric"') == 6 and "against baseline, all 5 seeds" in report
