@@ -53,12 +53,15 @@ def test_every_solver_gives_the_map_of_the_cpu(method, grain, monkeypatch):
     assert rms(there.entropy - here.entropy) < 1e-3
 
 
-def test_off_the_cpu_no_convolution_sees_channels_last():
-    network, plain = tiny(), []
+def test_off_the_cpu_no_convolution_sees_channels_last(monkeypatch):
+    """`reference` fuses nothing, so it meets the weights in the user's own layout."""
+    monkeypatch.setattr(reference, "SAMPLES", 2)
+    network, plain = tiny().to(memory_format=torch.channels_last), []
     network.conv.register_forward_hook(
         lambda _, x, y: plain.append(x[0].is_contiguous() and y.is_contiguous())
     )
-    kdviz.entropy_map(network, IMAGE, "feature", device=DEVICE)
+    for method in ("fast", "reference"):
+        kdviz.entropy_map(network, IMAGE, "feature", method, device=DEVICE)
     assert plain and all(plain)
     kdviz.entropy_map(network, IMAGE, "feature", device="cpu")
     assert not all(plain)
