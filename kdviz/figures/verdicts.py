@@ -14,6 +14,7 @@ SYMBOLS = {"supported": "circle", "contradicted": "x", "not settled": "circle-op
 BAND = "rgba(127, 135, 145, 0.18)"
 SWEEP_LEGEND = (
     "Student minus baseline with its 95% band. The dotted line is the present b. "
+    "Verdicts are corrected for being six, so a band can leave out zero and settle nothing. "
     "A verdict that holds at one b alone deserves little trust."
 )
 

@@ -230,9 +230,9 @@ def test_visitors_browse_and_upload_but_read_no_folder_and_change_nothing(page, 
     command = ["kdviz", "app", study, "--allow-code", "--share", "--address", "127.0.0.1"]
     with serving(command, tmp_path / "home") as server:
         assert_nothing_is_served(server.address)
-        connect(
-            server.link.replace("http", "ws").replace("/?", "/_stcore/stream?"), proxy=None
-        ).close()
+        stream = server.link.replace("http", "ws").replace("/?", "/_stcore/stream?")
+        with connect(stream, proxy=None) as socket:
+            assert socket.response.status_code == 101
         assert page.goto(server.address).status == 403
         page.goto(server.link)
         go_to(page, "Compare")
