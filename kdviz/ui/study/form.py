@@ -130,5 +130,5 @@ def _save(
     if button == SAVE_AND_MEASURE:
         status.start_measuring(folder, Wanted())
     else:
-        status.restart_measuring(folder, Wanted())
+        status.restart_measuring(folder)
     session.switch_to(folder)
