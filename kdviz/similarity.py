@@ -84,6 +84,13 @@ def neighbours(features: Floats, count: int = NEIGHBOURS) -> NDArray[np.intp]:
     return nearest
 
 
+def nearest_other(asked: Floats, features: Floats, itself: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The row of `features` nearest by cosine to each one `asked`, apart from the row `itself`."""
+    cosines = _unit(asked) @ _unit(features).T
+    cosines[np.arange(len(asked)), itself] = -np.inf
+    return np.asarray(cosines.argmax(axis=1))
+
+
 def shared_neighbours(ours: NDArray[np.intp], theirs: NDArray[np.intp]) -> Floats:
     """The share of each photo's `neighbours` that both networks have."""
     return np.asarray((ours[:, :, None] == theirs[:, None, :]).any(axis=2).mean(axis=1))

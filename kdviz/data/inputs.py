@@ -81,15 +81,24 @@ class InputSpec:
     std: Numbers
     resizer: Resizer | None = None
 
-    def fitted(self, picture: Image.Image) -> Image.Image:
-        """The whole photo, resized and cropped as the network was evaluated."""
+    def shrunk(self, picture: Image.Image) -> Image.Image:
+        """The whole photo, resized for the input but not cropped. A smaller one stays as it is."""
+        size = self._scaled_size(picture.size)
+        is_larger = self.fit is not None and math.prod(picture.size) > math.prod(size)
+        return self._resized(picture, size) if is_larger else picture
+
+    def fitted(self, picture: Image.Image, size: tuple[int, int] | None = None) -> Image.Image:
+        """The whole photo, resized and cropped as the network was evaluated.
+
+        If the picture has been `shrunk`, `size` is the width and height that it had before.
+        """
         height, width = sides(self.size)
         if self.fit is None and picture.size != (width, height):
             raise KdvizError(
                 f"A photo is {picture.width} × {picture.height}, and the network takes "
                 f"{size_words(self.size)}. Say how photos are brought to that size, with `fit`."
             )
-        scaled = self._resized(picture, self._scaled_size(picture.size))
+        scaled = self._resized(picture, self._scaled_size(size or picture.size))
         if scaled.size == (width, height):
             return scaled
         left, top = self._margin(scaled.width - width), self._margin(scaled.height - height)

@@ -1,6 +1,6 @@
 """A photo with its annotation. Picture and mask are cut by one crop, so they share one geometry."""
 
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
@@ -8,14 +8,15 @@ from typing import Protocol
 import numpy as np
 from PIL import Image
 
+from kdviz.data.alterations import Alteration, Cut, Cutout
 from kdviz.data.boxes import Box
 from kdviz.data.images import open_picture, upright_size
 from kdviz.data.inputs import View, viewed
 from kdviz.data.regions import Mask, Region, upright
-from kdviz.data.tags import Tag
 from kdviz.files.digests import key
 
 PLACEHOLDER_SIDE, PLACEHOLDER_COLOUR = 224, (128, 128, 128)
+SHOWN_SIDE = 224  # the shorter side of an altered photo that is shown, and is no network's input
 
 
 class Packed(Protocol):
@@ -41,6 +42,7 @@ class Photo:
     """One photo of a study.
 
     box: bounds the object. crop: the part that networks are given, or None for all of it.
+    alterations: are made in this order, and those `is_on_whole` come first.
     view: the part of that which every network sees, and which maps are made on.
     packed: where the photo is no file of its own. `path` is then the file that holds it.
     is_there: false for a photo that a study only remembers. It counts, and has no picture.
@@ -54,7 +56,7 @@ class Photo:
     box: Box | None = None
     crop: Box | None = None
     credit: str = ""
-    tag: Tag | None = None
+    alterations: tuple[Alteration, ...] = ()
     view: View | None = None
     packed: Packed | None = field(default=None, compare=False)
     is_there: bool = True
@@ -64,7 +66,14 @@ class Photo:
     def whole_key(self) -> str:
         """Identifies the `whole` picture, which outputs are of."""
         crop = self.crop and [round(float(edge), 3) for edge in astuple(self.crop)]
-        return key(self.digest, crop, *([self.tag.colour, self.tag.corner] if self.tag else []))
+        parts = (part for one in self.alterations for part in one.key_parts(self))
+        return key(self.digest, crop, *parts)
+
+    @property
+    def source(self) -> "Photo":
+        """The photo as it is read, before the alterations that are made once it is shrunk."""
+        early = tuple(one for one in self.alterations if one.is_on_whole)
+        return self if early == self.alterations else replace(self, alterations=early)
 
     @cached_property
     def key(self) -> str:
@@ -75,19 +84,29 @@ class Photo:
         """The picture that a network's own evaluation input is made from."""
         if not self.is_there:
             return Image.new("RGB", (PLACEHOLDER_SIDE, PLACEHOLDER_SIDE), PLACEHOLDER_COLOUR)
+        if self.source is not self:
+            return self.altered(_shown(self.source), _cut_as_shown)
         picture = self.packed.open() if self.packed else open_picture(self.path)
         if self.crop:
             picture = picture.crop(self.crop.pixels(picture.size))
-        return Image.fromarray(self.tag.painted_on(np.asarray(picture))) if self.tag else picture
+        for one in self.alterations:
+            picture = one.changed(picture, self, _cut_as_shown)
+        return picture
+
+    def altered(self, shrunk: Image.Image, cut: Cut) -> Image.Image:
+        """Make the remaining alterations to a shrunk picture of the `source`."""
+        for one in self.alterations:
+            shrunk = shrunk if one.is_on_whole else one.changed(shrunk.convert("RGB"), self, cut)
+        return shrunk
 
     def picture(self) -> Image.Image:
         """The picture that maps, masks and overlays lie on."""
         return viewed(self.whole(), self.view)
 
     def whole_size(self) -> tuple[int, int]:
-        """The width and height of `whole`, with no decoding where that can be avoided."""
+        """The width and height of the `source`, with no decoding where that can be avoided."""
         if self.packed or not self.is_there:
-            return self.whole().size
+            return self.source.whole().size
         size = upright_size(self.path)
         left, top, right, bottom = self.crop.pixels(size) if self.crop else (0, 0, *size)
         return right - left, bottom - top
@@ -100,3 +119,14 @@ class Photo:
         left, top, right, bottom = self.crop.pixels(size) if self.crop else (0, 0, *size)
         whole = upright(self.region, self.box, self.path).mask(size)[top:bottom, left:right]
         return np.asarray(viewed(Image.fromarray(whole), self.view)) if self.view else whole
+
+
+def _shown(photo: Photo) -> Image.Image:
+    whole = photo.whole()
+    share = min(1, SHOWN_SIDE / min(whole.size))
+    return whole.resize((round(share * whole.width), round(share * whole.height)))
+
+
+def _cut_as_shown(cutout: Cutout) -> tuple[Image.Image, Image.Image]:
+    picture = _shown(cutout.photo)
+    return picture, cutout.on(picture)

@@ -2,12 +2,15 @@
 
 import colorsys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
+from kdviz.data.alterations import Alteration, Cut
+from kdviz.data.photos import Photo
 from kdviz.grid import GRID, Cells
 
 TagKind = Literal["right", "wrong", "none"]
@@ -67,7 +70,35 @@ def draw_tag(
     return Tag(shown, tag_colour(shown, classes), corner)
 
 
-def tag_of(kind: TagKind, name: str, label: str | None, classes: Sequence[str]) -> Tag | None:
-    """The tag of a study's photo, which follows from its name."""
-    random = np.random.default_rng(list(name.encode(errors="replace")))
-    return draw_tag(kind, label, classes, random)
+@dataclass(frozen=True)
+class Tagged(Alteration):
+    """The alteration that paints one `kind` of tag on a photo, in place of any other."""
+
+    kind: TagKind
+    classes: tuple[str, ...]
+    is_on_whole = True
+
+    def tag(self, photo: Photo) -> Tag | None:
+        """The photo's own tag, which follows from its name."""
+        random = np.random.default_rng(list(photo.name.encode(errors="replace")))
+        return draw_tag(self.kind, photo.label, self.classes, random)
+
+    def on(self, photo: Photo) -> Photo:
+        others = (one for one in photo.alterations if not isinstance(one, Tagged))
+        return replace(photo, alterations=(self, *others))
+
+    def key_parts(self, photo: Photo) -> list[object]:
+        return [tag.colour, tag.corner] if (tag := self.tag(photo)) else []
+
+    def changed(self, picture: Image.Image, photo: Photo, cut: Cut) -> Image.Image:
+        tag = self.tag(photo)
+        return Image.fromarray(tag.painted_on(np.asarray(picture))) if tag else picture
+
+
+def taggings(classes: Sequence[str] | None) -> list[Tagged]:
+    """The alterations of a study whose tags stand for these classes, if it has any."""
+    return [
+        Tagged(TAG_WORDS[kind].lower(), f"with {TAG_PHRASES[kind]}", kind, tuple(classes))
+        for kind in TAG_KINDS
+        if classes
+    ]

@@ -64,14 +64,14 @@ class Features:
         self._stored: Vectors = results.features(network, checkpoint, layer, photos)
         known = self._stored.known & (self._stored.width > 0)
         self.not_finite = np.zeros_like(known)
-        self.not_finite[known] = ~np.isfinite(self._of(known)).all(axis=1)
+        self.not_finite[known] = ~np.isfinite(self.of(known)).all(axis=1)
         self.usable: Cells = known & ~self.not_finite
 
     def cosine(self, other: "Features", among: Cells) -> Floats:
         """It is NaN for all photos where the widths differ."""
         values = np.full(len(self.photos), np.nan)
         if self._stored.width == other._stored.width:
-            values[among] = similarity.cosine(self._of(among), other._of(among))
+            values[among] = similarity.cosine(self.of(among), other.of(among))
         return values
 
     def shared_neighbours(self, other: "Features", among: Cells) -> Floats:
@@ -107,12 +107,13 @@ class Features:
             truth=truth,
         )
 
-    def _of(self, photos: Cells) -> Singles:
+    def of(self, photos: Cells) -> Singles:
+        """The features of the chosen photos, as photos × width."""
         return self._stored.take(np.flatnonzero(photos))
 
     def _search(self, among: Cells) -> NDArray[np.intp]:
         """Several students have one teacher and several pages one pair, so searches are kept."""
-        features = self._of(among)
+        features = self.of(among)
         digest = hashlib.sha1(features.data).digest() + repr(features.shape).encode()
         if (nearest := _searches.get(digest)) is None:
             if len(_searches) >= SEARCHES_KEPT:

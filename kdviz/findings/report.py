@@ -10,6 +10,7 @@ import numpy as np
 from kdviz.concepts import countable
 from kdviz.dynamics import defined_mean
 from kdviz.errors import listed, some
+from kdviz.findings.alterations import AlterationRow, alteration_rows
 from kdviz.findings.conclusions import Comparison, Conclusion, comparisons, conclude
 from kdviz.findings.controls import Controls, control_rows, read_controls, trust, trust_row
 from kdviz.findings.conventions import PAPER, Convention
@@ -57,6 +58,7 @@ class Evidence:
     likeness: list[Likeness]
     accuracies: dict[str, AccuracyRow]
     notes: list[str]
+    alterations: list[AlterationRow]
 
     @property
     def has_maps(self) -> bool:
@@ -109,6 +111,7 @@ class Report:
             "verdicts": (row for one in leading for row in _hypotheses(one, _scope_columns(one))),
             "accuracies": evidence.accuracies.values(),
             "tags": self.tags,
+            "alterations": evidence.alterations,
         }
         return {name: list(map(_columns, rows)) for name, rows in tables.items()}
 
@@ -192,7 +195,8 @@ def gather(study: Study, scope: Scope, convention: Convention = PAPER) -> Eviden
     said = [*_notes(study, scope, explaining), *likeness_problems(likeness)]
     notes = [*dict.fromkeys(for_others(note, study.folder, study.manifest) for note in said)]
     of_maps = own, paired, methods, compared, read_controls(study, scope)
-    return Evidence(study, scope, convention, *of_maps, likeness, _accuracies(study, scope), notes)
+    of_outputs = likeness, _accuracies(study, scope), notes, alteration_rows(study, scope)
+    return Evidence(study, scope, convention, *of_maps, *of_outputs)
 
 
 def report(evidence: Evidence, b: float) -> Report:

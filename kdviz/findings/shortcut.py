@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kdviz.concepts import count_concepts
-from kdviz.data.tags import TagKind
+from kdviz.data.tags import Tagged, TagKind
 from kdviz.dynamics import defined_mean
 from kdviz.findings.gallery import read_gallery
 from kdviz.study.pairing import layer_choices
@@ -40,9 +40,10 @@ def tag_rows(study: Study, scope: Scope, b: float) -> list[TagRow]:
     counts = count_concepts(chosen.entropy, chosen.foreground, b)
     concepts = np.where(np.isnan(counts.n_fg)[..., None, None], np.nan, counts.on | counts.off)
     shares = [
-        concepts[row][:, photo.tag.cells()].mean(axis=1)
+        concepts[row][:, tag.cells()].mean(axis=1)
         for row, photo in enumerate(chosen.photos)
-        if photo.tag
+        for one in photo.alterations
+        if isinstance(one, Tagged) and (tag := one.tag(photo))
     ]
     return [
         TagRow(

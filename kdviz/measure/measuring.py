@@ -32,6 +32,7 @@ class Wanted:
 
     grain: of the maps, if not the study's own. refresh: also replace outdated maps.
     noise: add the maps of the re-measured ρ. controls: score the maps, once they are all there.
+    alterations: run the last checkpoints on altered photos.
     """
 
     maps: bool = True
@@ -39,6 +40,7 @@ class Wanted:
     noise: bool = False
     controls: bool = False
     grain: float | None = None
+    alterations: bool = True
 
 
 @dataclass
@@ -139,12 +141,13 @@ class Measuring:
         """All the work is counted before any is begun, so that the progress only rises."""
         study, asked, stages = self._study, self._asked, list[Iterable[Task]]()
         for scope in scopes:
-            quick: list[Task] = [
-                *planning.pending_foregrounds(study, scope),
-                *planning.pending_outputs(study, scope),
-            ]
-            self._wanted += sum(map(_size, quick))
-            stages.append(quick)
+            alters = asked.alterations and scope == study.scope(asked.grain)
+            foregrounds = planning.pending_foregrounds(study, scope)
+            outputs = list(planning.pending_outputs(study, scope, alters))
+            self._wanted += sum(map(_size, [*foregrounds, *outputs]))
+            # New foregrounds allow more alterations, so those are planned again when they are due.
+            later = planning.pending_outputs(study, scope, alters) if foregrounds else outputs
+            stages += [foregrounds, later]
             if asked.maps:
                 todo = planning.plan(study, scope, asked.noise)
                 self._wanted += todo.wanted
@@ -181,7 +184,7 @@ class Measuring:
 
     def _keep(self, task: Task, batch: ResultBatch) -> None:
         self._study.results.put(batch)
-        self._done += _size(task)
+        self._done = min(self._done + _size(task), self._wanted)
         self._is_stale |= batch.changes_networks
         self._tally.maps += batch.maps
         self._tally.add(batch.problems)

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
 from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
 
+from kdviz.data.alterations import Cutout
 from kdviz.data.images import sides
 from kdviz.data.inputs import InputSpec
 from kdviz.data.photos import Photo
@@ -27,15 +30,25 @@ from kdviz.study.results import ResultBatch, Signature, output_source
 
 LARGEST_CPU_BATCH = 32
 BYTES_A_PIXEL = 2000  # of a GPU's memory: about four times VGG-16's two widest activations
-HELD_PIXELS = 640 * 224**2  # about 130 MB
+HELD_PIXELS = 500 * 256 * 384  # about 200 MB
+LATEST_PHOTOS = 32
 SIGNATURE_VALUES = 256  # of the log-probabilities, and of each feature
 
 
+class Shrunk(NamedTuple):
+    """A photo as `InputSpec.shrunk` gives it, and the `size` that it had."""
+
+    picture: Image.Image
+    size: tuple[int, int]
+
+
 class FittedPictures:
-    """Photos at a network's input size. The first are held, so epochs share the decoding."""
+    """Photos at a network's input size. The first are held, shrunk, so that epochs and alterations
+    share the decoding. Of the others the latest are, for one photo's alterations.
+    """
 
     def __init__(self) -> None:
-        self._held: dict[tuple[str, InputSpec], Image.Image] = {}
+        self._held: dict[tuple[str, InputSpec], Shrunk] = {}
         self._pixels = 0
 
     def clear(self) -> None:
@@ -49,39 +62,52 @@ class FittedPictures:
         A photo that cannot be read goes to the `batch`'s problems.
         """
         spec = task.network.spec.input
+        shrunk = lru_cache(LATEST_PHOTOS)(partial(self._shrunk, spec))
+
+        @lru_cache(LATEST_PHOTOS)
+        def cut(cutout: Cutout) -> tuple[Image.Image, Image.Image]:
+            picture = shrunk(cutout.photo).picture.convert("RGB")
+            return picture, cutout.on(picture)
+
+        def fitted(photo: Photo) -> Image.Image | KdvizError:
+            """A photo's own fault is returned. One of the input's is raised, and ends the task."""
+            try:
+                source = shrunk(photo.source)
+                altered = photo.altered(source.picture, cut)
+            except KdvizError as error:
+                return error
+            return spec.fitted(altered, source.size)
+
         groups = (task.photos[at : at + size] for at in range(0, len(task.photos), size))
         with ThreadPoolExecutor(threads) as pool:
-            started = ([(p, pool.submit(self._fitted, p, spec)) for p in some] for some in groups)
+            started = ([(p, pool.submit(fitted, p)) for p in some] for some in groups)
             for decoding, _ in pairwise(chain(started, [[]])):
                 readable = []
                 for photo, future in decoding:
-                    if isinstance(fitted := future.result(), KdvizError):
-                        _note_unreadable(photo, fitted, batch)
-                        continue
-                    readable.append((photo, fitted))
-                    if self._pixels < HELD_PIXELS and (photo.whole_key, spec) not in self._held:
-                        self._held[photo.whole_key, spec] = fitted
-                        self._pixels += math.prod(fitted.size)
+                    if isinstance(picture := future.result(), KdvizError):
+                        _note_unreadable(photo, picture, batch)
+                    else:
+                        readable.append((photo, picture))
                 if readable:
                     yield readable
 
-    def _fitted(self, photo: Photo, spec: InputSpec) -> Image.Image | KdvizError:
-        """A photo's own fault is returned. One of the input's is raised, and ends the task."""
-        if (held := self._held.get((photo.whole_key, spec))) is not None:
-            return held
-        try:
+    def _shrunk(self, spec: InputSpec, photo: Photo) -> Shrunk:
+        if (held := self._held.get((photo.whole_key, spec))) is None:
             whole = read_whole(photo)
-        except KdvizError as error:
-            return error
-        return spec.fitted(whole)
+            held = Shrunk(spec.shrunk(whole), whole.size)
+            if self._pixels < HELD_PIXELS:
+                self._held[photo.whole_key, spec] = held
+                self._pixels += math.prod(held.picture.size)
+        return held
 
 
 def _note_unreadable(photo: Photo, error: KdvizError, batch: ResultBatch) -> None:
-    if isinstance(error, UndecodableError):
+    """A file that cannot be decoded is noted for the photo itself, and not for its alterations."""
+    if not isinstance(error, UndecodableError):
+        batch.problems.append(Problem("failed", "photo", photo.name, str(error)))
+    elif photo.source is photo:
         batch.add_unreadable(photo, without_folders(str(error)))
         batch.problems.append(Problem("left out", "photo", photo.name, str(error)))
-    else:
-        batch.problems.append(Problem("failed", "photo", photo.name, str(error)))
 
 
 def batch_size(spec: InputSpec, device: torch.device) -> int:
@@ -133,7 +159,7 @@ def measure_outputs(
         batch.add_independent(network)
     if task.vectors:
         batch.add_vectors(output_source(network, checkpoint), images, logs)
-    if task.vectors and not logs.shape[1] and OUTPUT_LAYER not in layers:
+    if (task.vectors or task.feature) and not logs.shape[1] and OUTPUT_LAYER not in layers:
         layers.append(OUTPUT_LAYER)
     for layer in layers:  # one that gives no feature is stored with no width, as measured
         own = [part.features[layer] for part in parts if layer in part.features]

@@ -19,6 +19,7 @@ from kdviz.measure.tasks import (
     map_task,
 )
 from kdviz.networks.factories import imported_neighbours
+from kdviz.study.altered import altered_photos, keep_backgrounds, to_measure
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.outputs import EARLIER_PHOTOS, PICTURED_PHOTOS, pictured_layers
 from kdviz.study.pairing import teacher_of
@@ -111,9 +112,15 @@ def factory_checks(study: Study) -> Iterator[FactoryTask]:
             yield FactoryTask(network, study.results.signature(network.factory_key), imports)
 
 
-def pending_outputs(study: Study, scope: Scope) -> Iterator[OutputTask]:
-    """The checkpoints that are judged come first, and each one's tasks follow one another."""
-    results, unreadable = study.results, study.results.unreadable()
+def pending_outputs(study: Study, scope: Scope, alterations: bool = False) -> Iterator[OutputTask]:
+    """The checkpoints that are judged come first, and each one's tasks follow one another.
+
+    `alterations` adds the altered photos at each last checkpoint, and stores their backgrounds.
+    """
+    results, unreadable, altered = study.results, study.results.unreadable(), []
+    if alterations and _with_outputs(study):
+        keep_backgrounds(study, chosen := altered_photos(study, scope.all_photos))
+        altered = to_measure(study, chosen)
     teachers = {name: teacher_of(study.manifest, name) for name in study.networks}
     for network, checkpoint, is_judged in _with_outputs(study):
         photos = scope.all_photos.shuffled
@@ -143,6 +150,10 @@ def pending_outputs(study: Study, scope: Scope) -> Iterator[OutputTask]:
         for needs, group in groups.items():
             for some in _in_parts(group, OUTPUTS_PER_TASK):
                 yield OutputTask(network, checkpoint, some, *needs)
+        if checkpoint == network.measured[-1]:
+            todo = [photo for photo in altered if photo.whole_key not in predicted]
+            for some in _in_parts(todo, OUTPUTS_PER_TASK):
+                yield OutputTask(network, checkpoint, some, feature=True)
 
 
 def can_measure_outputs(study: Study, scope: Scope) -> bool:

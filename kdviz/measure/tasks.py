@@ -69,6 +69,7 @@ class OutputTask:
 
     vectors: also keep the log-probabilities, and the features of the measured layers.
     pictured: also keep the features of the other `pictured_layers`.
+    feature: also keep what a network with no classes puts out.
     """
 
     network: Network
@@ -76,6 +77,7 @@ class OutputTask:
     photos: Sequence[Photo]
     vectors: bool = False
     pictured: bool = False
+    feature: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,17 @@
 """Where the object is on a study's photos: by the user's edit, the annotation, or a model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from PIL import Image
 
+from kdviz.data.alterations import Cutout
 from kdviz.data.editing import SIDE
 from kdviz.data.images import decode
 from kdviz.data.photos import Photo
@@ -104,6 +106,22 @@ class Foregrounds:
             self._results.put(batch)
         return read
 
+    def cutouts(self, photos: Sequence[Photo]) -> dict[str, Cutout]:
+        """By name, the photos that have an object and a background. Workers can read the masks."""
+        edits, cutouts = self._edits(), {}
+        sources = zip(photos, self._sources(photos), strict=True)
+        marked = {photo: source for photo, source in sources if source[0] != "none"}
+        for photo, cells in zip(marked, self.read([*marked]), strict=True):
+            if isinstance(cells, np.ndarray) and cells.any() and not cells.all():
+                origin, identity = marked[photo]
+                mask: Callable[[], Mask | None] = partial(self._results.model_label, photo)
+                if origin == "annotated":
+                    mask = replace(photo, view=None).mask
+                elif origin == "edited" and photo.is_there:
+                    mask = partial(_read_edit, edits[_edit_name(photo)])
+                cutouts[photo.name] = Cutout(photo, f"{origin} {identity}", mask)
+        return cutouts
+
     def edit(self, photo: Photo, mask: Mask | None) -> None:
         """Save a mask of the photo's view, or with None go back to the annotation."""
         if not photo.is_there:
@@ -144,8 +162,7 @@ class Foregrounds:
 
     def _mask(self, photo: Photo, origin: Origin) -> Mask | None:
         if origin == "edited":
-            whole = np.asarray(decode(self._edits()[_edit_name(photo)]).convert("L")) >= 128
-            return _on_view(photo, whole)
+            return _on_view(photo, _read_edit(self._edits()[_edit_name(photo)]))
         if origin == "model-labelled" and (found := self._results.model_label(photo)) is not None:
             return _on_view(photo, found)
         return photo.mask()
@@ -175,8 +192,12 @@ class Foregrounds:
 
 
 def _edit_name(photo: Photo) -> str:
-    """An edit holds under every tag and every view."""
-    return (replace(photo, tag=None) if photo.tag else photo).whole_key
+    """An edit holds under every alteration and every view."""
+    return (replace(photo, alterations=()) if photo.alterations else photo).whole_key
+
+
+def _read_edit(path: Path) -> Mask:
+    return np.asarray(decode(path).convert("L")) >= 128
 
 
 def _on_view(photo: Photo, whole: Mask) -> Mask:

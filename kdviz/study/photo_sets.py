@@ -16,7 +16,7 @@ from kdviz.data.dataset import ImagesSpec, is_there, list_photos, lot
 from kdviz.data.inputs import View
 from kdviz.data.layouts.listing import Listing
 from kdviz.data.photos import Photo
-from kdviz.data.tags import TagKind, tag_of
+from kdviz.data.tags import TagKind, taggings
 from kdviz.errors import KdvizError, Problem, some
 from kdviz.files import limits
 from kdviz.files.access import within
@@ -80,9 +80,9 @@ class PhotoIndex:
             if spec is None:
                 photos = PhotoSet([], [])
             elif tag and spec.tag_classes:
-                plain, classes = self.photos(sampled, None), spec.tag_classes
-                tagged = [replace(p, tag=tag_of(tag, p.name, p.label, classes)) for p in plain]
-                photos = PhotoSet(tagged, plain.problems)
+                plain = self.photos(sampled, None)
+                (tagged,) = (one for one in taggings(spec.tag_classes) if one.kind == tag)
+                photos = PhotoSet([*map(tagged.on, plain)], plain.problems)
             else:
                 photos = self._list(spec, sampled)
             self._sets[sampled, tag] = photos

@@ -186,6 +186,9 @@ class ResultBatch:
         bits = None if cells is None else np.packbits(cells).tobytes().hex()
         self._add("cells", photo.key, [origin, bits])
 
+    def add_backgrounds(self, names: Mapping[str, str]) -> None:
+        self._add("backgrounds", "", names)
+
     def add_photos(self, place: str, rows: Sequence[Sequence[object]]) -> None:
         self._add("photos", place, rows)
 
@@ -390,6 +393,10 @@ class Results:
             for image, record in self._records("cells").items()
             if isinstance(record, list)  # format 1 kept them under other keys
         }
+
+    def backgrounds(self) -> dict[str, str]:
+        """By a photo's name, the name of the photo whose background it has been set on."""
+        return dict(self._record("backgrounds", "") or {})
 
     def photos(self, place: str) -> list[list[Any]]:
         """The photos of one folder, as they were last listed."""
