@@ -28,7 +28,9 @@ class Colour(nn.Module):
         return x[..., 24:].mean(dim=(2, 3))
 
 def make():
-    return nn.Sequential(nn.Identity(), Colour())
+    same, head = nn.Conv2d(3, 3, 1, bias=False), nn.Linear(3, 3, bias=False)
+    nn.init.dirac_(same.weight), nn.init.eye_(head.weight)
+    return nn.Sequential(same, Colour(), head)
 """
 MANIFEST = """
 format = 2
@@ -82,7 +84,7 @@ def seen(alteration, whole, size):
     return np.asarray(altered, float), np.asarray(spec.fitted(whole), float)
 
 
-@pytest.mark.parametrize(("photo", "size"), [(32, 224), (32, 28), (2000, 32), (2000, 224)])
+@pytest.mark.parametrize(("photo", "size"), [(32, 224), (32, 28), (960, 32), (960, 224)])
 def test_each_alteration_reaches_the_network_at_any_size(photo, size):
     whole = picture(32, 32).resize((photo, photo), Image.Resampling.NEAREST)
     for one in OF_ANY_PHOTO:
@@ -126,7 +128,9 @@ def test_a_network_that_goes_by_the_background_loses_everything_in_the_swap(
     monkeypatch.setattr(photos, "open_picture", lambda p: opened.update([p]) or open_picture(p))
     study = measure_outputs(by_background)
     assert list(opened.values()) == [1] * 6
-    rows = {r.alteration: r for r in alteration_rows(study, study.scope()) if r.network == "student"}
+    rows = {
+        r.alteration: r for r in alteration_rows(study, study.scope()) if r.network == "student"
+    }
     assert list(rows) == NAMES and {row.photos for row in rows.values()} == {6}
     swap, painted = rows[SWAPPED.name], rows[PAINTED_OUT.name]
     assert (swap.accuracy, swap.change, swap.agreement, swap.unchanged) == (0, -1, 1, 0)
@@ -164,7 +168,9 @@ def test_alterations_can_be_left_out(by_background):
 
 
 def test_a_network_with_no_classes_is_judged_by_unaltered_neighbours(by_background):
-    edit(by_background / "net.py", ".mean(dim=(2, 3))", ".mean(dim=2).mT.contiguous()")
+    edit(by_background / "net.py", ", head)", ")")
+    edit(by_background / "study.toml", 'classes = ["ant", "bee", "cow"]', "")
+    edit(by_background / "net.py", ".mean(dim=(2, 3))", ".mean(dim=3)")
     study = measure_outputs(by_background)
     every = read_alterations(study, study.scope(), study.networks["student"])
     named = {one.alteration: one for one in every}

@@ -51,6 +51,9 @@ def measure(
     maps: Annotated[
         bool, typer.Option(help="Without maps it is quick, and still enough for `kdviz gate`.")
     ] = True,
+    alterations: Annotated[
+        bool, typer.Option(help="Run the last checkpoints on up to 500 photos, altered in 9 ways.")
+    ] = True,
     repair: Annotated[
         bool, typer.Option("--repair", help="First save what is sound in damaged results.")
     ] = False,
@@ -87,7 +90,7 @@ def measure(
     with progress_bars() as bar:
         progress = partial(bar, "Maps" if maps else "Outputs")
         measuring = Measuring(
-            study, progress, Wanted(maps, refresh, noise, controls, grain), waiting
+            study, progress, Wanted(maps, refresh, noise, controls, grain, alterations), waiting
         )
         if scheduler or devices:
             with (
