@@ -1,0 +1,54 @@
+"""A class is never or seldom predicted."""
+
+import numpy as np
+
+from kdviz.findings.diagnosis import effects
+from kdviz.findings.diagnosis.case import Case
+from kdviz.findings.diagnosis.finding import LEAST_CLASS, Check, Finding, Outcome
+
+SIZE = 0.15
+MOST_BARS = 8
+
+
+def _run(case: Case) -> Outcome:
+    """Where photos have no classes, the reference's answers stand in for them."""
+    answers, (name, other) = case.answers, case.names
+    truth = answers.truth if answers.judged.any() else answers.theirs
+    if not len(present := np.unique(truth[truth >= 0]).tolist()):
+        return Outcome(lacks="outputs of both networks, for the same classes")
+    said = {c: (answers.ours[truth == c] == c, answers.theirs[truth == c] == c) for c in present}
+    drops = {
+        c: effects.paired(theirs, ours, SIZE, len(present), case.dependence)
+        for c, (ours, theirs) in said.items()
+    }
+    worst = sorted(present, key=lambda c: -drops[c].estimate)[:MOST_BARS]
+    groups = ((answers.classes[c], said[c][0].mean(), said[c][1].mean()) for c in worst)
+    bars, findings = case.bars("Photos of a class that are taken for it", groups), []
+    for c in (c for c in present if drops[c].is_shown and answers.neglected[c]):
+        label, (ours, theirs), is_never = answers.classes[c], said[c], not answers.named[0][c]
+        instead = np.bincount(answers.ours[(truth == c) & (answers.ours != c)])
+        findings.append(
+            Finding(
+                "class-never-predicted" if is_never else "class-seldom-predicted",
+                label,
+                f"{name} {'never' if is_never else 'seldom'} says “{label}”.",
+                f"Of {len(ours):,} such photos it recognises {ours.sum():,}, and {other} "
+                f"{theirs.sum():,}: a drop of {drops[c].at_least}. It takes {instead.max():,} for "
+                f"“{answers.classes[instead.argmax()]}”.",
+                f"Count the training photos of “{label}”, after every filter and sampler. Add "
+                "some, or draw them more often. They need no labels if the teacher gives targets.",
+                drops[c].estimate * max(LEAST_CLASS, len(ours) / (truth >= 0).sum()),
+                bars,
+                [label],
+                case.examples((truth == c) & (answers.theirs == c) & (answers.ours != c)),
+                f"Photos of “{label}” that only {other} recognises",
+            )
+        )
+    return Outcome(findings, effects.usual_reach(drops.values()))
+
+
+CHECK = Check(
+    "Is a class never or seldom predicted?",
+    f"It is named half as often, and over {100 * SIZE:g} points fewer of its photos are recognised",
+    _run,
+)

@@ -1,0 +1,133 @@
+"""Two classes are confused, or one takes the photos of many, where the reference does not err."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from kdviz.findings.diagnosis import effects
+from kdviz.findings.diagnosis.case import LABELS, Case
+from kdviz.findings.diagnosis.effects import Effect
+from kdviz.findings.diagnosis.finding import LEAST_CLASS, Bars, Check, Finding, Outcome
+from kdviz.grid import Cells
+
+SIZE, SIZE_OF_MANY = 0.15, 0.05
+MOST_BARS = 6
+
+Confusion = tuple[int, int]  # the photos' class, and what they are taken for
+
+
+def _run(case: Case) -> Outcome:
+    answers = case.answers
+    truth, ours, theirs = answers.truth, answers.ours, answers.theirs
+    if not (present := np.unique(truth[answers.judged]).tolist()):
+        return Outcome(lacks=LABELS)
+    photos, tests = np.bincount(truth[answers.judged]), len(present) * len(answers.classes)
+    excess = Counter(zip(truth.tolist(), ours.tolist(), strict=True))
+    excess.subtract(zip(truth.tolist(), theirs.tolist(), strict=True))
+    shares = {(a, b): n / photos[a] for (a, b), n in excess.items() if a not in (b, -1) and n > 0}
+    ranked = sorted(shares, key=lambda pair: -shares[pair])
+
+    def made(a: int, b: int) -> tuple[Cells, Cells]:
+        return ours[truth == a] == b, theirs[truth == a] == b
+
+    tested = {
+        pair: effects.paired(*made(*pair), SIZE, tests, case.dependence)
+        for place, pair in enumerate(ranked)
+        if shares[pair] > SIZE or place < MOST_BARS
+    }
+    groups = [(_label(case, p), made(*p)[0].mean(), made(*p)[1].mean()) for p in ranked[:MOST_BARS]]
+    bars = case.bars("Photos of the first class that are taken for the second", groups)
+    greedy = dict(_too_often(case, tests, bars, ranked))
+    shown = {
+        (a, b): effect
+        for (a, b), effect in tested.items()
+        if effect.is_shown and b not in greedy and not _is_told(case, a, len(present))
+    }
+    first = [p for p in shown if p[::-1] not in shown or ranked.index(p) < ranked.index(p[::-1])]
+    findings = [*greedy.values(), *(_confused(case, pair, shown, bars) for pair in first)]
+    usual = effects.paired(*made(present[0], -1), SIZE, tests, case.dependence)
+    return Outcome(findings, effects.usual_reach(tested.values() or [usual]))
+
+
+def _is_told(case: Case, c: int, classes: int) -> bool:
+    """Whether the class has a finding as seldom predicted, which says where its photos go."""
+    answers = case.answers
+    ours, theirs = (own[answers.truth == c] == c for own in (answers.ours, answers.theirs))
+    drop = effects.paired(theirs, ours, SIZE, classes, case.dependence)
+    return bool(answers.neglected[c]) and drop.is_shown
+
+
+def _label(case: Case, pair: Confusion) -> str:
+    return " → ".join(case.answers.classes[c] for c in pair)
+
+
+def _confused(case: Case, pair: Confusion, shown: dict[Confusion, Effect], bars: Bars) -> Finding:
+    """One finding covers both directions."""
+    answers, (name, other) = case.answers, case.names
+    first, second = (answers.classes[c] for c in pair)
+    evidence, gravity, photos = [], 0.0, np.zeros(len(answers.rows), bool)
+    for a, b in (ways := [own for own in (pair, pair[::-1]) if own in shown]):
+        own = answers.truth == a
+        ours, theirs = own & (answers.ours == b), own & (answers.theirs == b)
+        evidence.append(
+            f"It takes {ours.sum():,} of {own.sum():,} photos of “{answers.classes[a]}” for "
+            f"“{answers.classes[b]}”, and {other} {theirs.sum():,}: {shown[a, b].at_least}."
+        )
+        gravity += shown[a, b].estimate * max(LEAST_CLASS, own.sum() / answers.judged.sum())
+        photos |= ours & ~theirs
+    return Finding(
+        "classes-confused",
+        f"{first}, {second}",
+        f"{name} confuses “{first}” with “{second}”."
+        if ways[1:]
+        else f"{name} takes “{first}” for “{second}”.",
+        " ".join(evidence),
+        "Check the labels of these two classes in training, and the order of the outputs. If "
+        "they are right, add photos of both, and drop any augmentation that hides their difference.",
+        gravity,
+        bars,
+        [_label(case, way) for way in ways],
+        case.examples(photos),
+        f"Photos on which only {name} makes this mistake",
+    )
+
+
+def _too_often(
+    case: Case, tests: int, bars: Bars, ranked: list[Confusion]
+) -> Iterator[tuple[int, Finding]]:
+    """Find classes that draw photos from many. Their largest source is left out of the test."""
+    answers, (name, other) = case.answers, case.names
+    for c in np.flatnonzero(answers.named[0] > 1.5 * answers.named[1]).tolist():
+        others = answers.judged & (answers.truth != c)
+        ours, theirs = others & (answers.ours == c), others & (answers.theirs == c)
+        if ours.sum() <= SIZE_OF_MANY * others.sum():
+            continue
+        rest = others & (answers.truth != np.bincount(answers.truth[ours]).argmax())
+        effect = effects.paired(ours[rest], theirs[rest], SIZE_OF_MANY, tests, case.dependence)
+        if effect.is_shown:
+            label = answers.classes[c]
+            finding = Finding(
+                "class-too-often-predicted",
+                label,
+                f"{name} says “{label}” far too often.",
+                f"It says so on {ours.sum():,} of {others.sum():,} photos of other classes, and "
+                f"{other} on {theirs.sum():,}. Without the class that it errs on most, that is "
+                f"{effect.at_least}.",
+                f"See whether “{label}” outweighs the other classes in training, or labels photos "
+                "that it should not. Balance the sampler or the loss.",
+                (ours.sum() - theirs.sum()) / answers.judged.sum(),
+                bars,
+                [_label(case, pair) for pair in ranked[:MOST_BARS] if pair[1] == c],
+                case.examples(ours & ~theirs),
+                f"Photos that only {name} takes for “{label}”",
+            )
+            yield c, finding
+
+
+CHECK = Check(
+    "Are classes confused?",
+    f"Over {100 * SIZE:g} points more of one class are taken for another, or "
+    f"{100 * SIZE_OF_MANY:g} of many",
+    _run,
+)
