@@ -81,6 +81,12 @@ def init(
     split: Annotated[
         str | None, _of_images("One of the dataset's splits, or all. By default, the held-out one.")
     ] = None,
+    training_images: Annotated[
+        Path | None, _of_images("The photos that the students were trained on, for Diagnosis.")
+    ] = None,
+    training_split: Annotated[
+        str | None, _of_images("The split that they were trained on, for Diagnosis.")
+    ] = None,
     labels: Annotated[str | None, _of_images("Only these classes, with commas between.")] = None,
     foreground: Annotated[
         str | None,
@@ -97,11 +103,13 @@ def init(
 ) -> None:
     """Write a study from checkpoints and images."""
     typed = dict(locals())
+    from kdviz.files.access import expanded, relative
     from kdviz.files.paths import MANIFEST
     from kdviz.findings.prerequisites import missing_prerequisites
     from kdviz.study import authoring
     from kdviz.study.manifest import Manifest, write_manifest
     from kdviz.study.study import Study
+    from kdviz.study.training_photos import list_training, training_place
 
     if (folder / MANIFEST).exists():
         raise KdvizError(f"{folder} is a study already. Edit its {MANIFEST}, or name a new folder.")
@@ -116,11 +124,25 @@ def init(
     flags["part"].keep_to(with_files, "there is no checkpoint")
 
     chosen = {key: typed[key] for key in ("layout", "split", "foreground", "crop", "limit")}
+    chosen["training"] = training_images and relative(expanded(training_images), folder)
+    chosen["training_split"] = training_split
     photos = authoring.Photos.at(images, folder, labels=split_names(labels), **chosen)
     described = authoring.describe_listing(photos.listing, limit=photos.spec.limit)
     out.print(f"Images: {described} ({photos.spec.layout} layout)")
     for reason in photos.listing.left_out[:SHOWN_LEFT_OUT]:
         err.print(f"Left out: {reason}")
+    if training_place(photos.spec):
+        sample = len(list_training(photos.spec, folder))
+        out.print(f"Training photos: a sample of {sample:,}, which no accuracy counts")
+    elif (trained := photos.listing.splits.training) and photos.spec.split not in (
+        trained,
+        None,
+        "all",
+    ):
+        out.print(
+            f"  If the students were trained on all of {trained}, Diagnosis can use that: "
+            + flag("training-split", trained)
+        )
 
     found = _examined(parts, flags, relations, photos)
     runs = {name: one.inspection.series for name, one in found.items()}

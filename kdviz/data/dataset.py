@@ -66,6 +66,8 @@ class ImagesSpec(Table):
     held_out: Annotated[float, Field(gt=0, lt=1)] | None = Field(
         None, description="Only this share of the photos, which `kdviz train` held out"
     )
+    training: str | None = Field(None, description="The photos that the students were trained on")
+    training_split: str | None = Field(None, description="The split that they were trained on")
     class_folder: Literal["top", "last"] = Field("top", description="Which folder is the class")
     each_object: bool = Field(False, description="A VOC photo counts once for each object")
     labels: tuple[str, ...] | None = Field(None, description="Only photos of these classes")
@@ -90,6 +92,8 @@ class ImagesSpec(Table):
     def _a_tag_has_classes(self) -> Self:
         if "tag" in self.model_fields_set and not self.tag_classes:
             raise ValueError("tag needs tag_classes")
+        if self.tag_classes and (self.training or self.training_split):
+            raise ValueError("training photos get no tag, so they do not go with tag_classes")
         return self
 
     @model_validator(mode="after")

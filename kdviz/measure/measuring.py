@@ -148,6 +148,10 @@ class Measuring:
             # New foregrounds allow more alterations, so those are planned again when they are due.
             later = planning.pending_outputs(study, scope, alters) if foregrounds else outputs
             stages += [foregrounds, later]
+            if scope == scopes[0]:  # the timing has a stage to itself, so no worker disturbs it
+                training = list(planning.pending_training_outputs(study))
+                self._wanted += sum(map(_size, training))
+                stages += [training, planning.pending_cost(study)]
             if asked.maps:
                 todo = planning.plan(study, scope, asked.noise)
                 self._wanted += todo.wanted

@@ -11,6 +11,7 @@ from kdviz.files.access import relative
 from kdviz.files.digests import file_digest
 from kdviz.measure.tasks import (
     ControlTask,
+    CostTask,
     FactoryTask,
     ForegroundTask,
     OutputTask,
@@ -154,6 +155,30 @@ def pending_outputs(study: Study, scope: Scope, alterations: bool = False) -> It
             todo = [photo for photo in altered if photo.whole_key not in predicted]
             for some in _in_parts(todo, OUTPUTS_PER_TASK):
                 yield OutputTask(network, checkpoint, some, feature=True)
+
+
+def pending_training_outputs(study: Study) -> Iterator[OutputTask]:
+    """The last checkpoints on the training photos. A teacher's probabilities are its targets."""
+    unreadable = study.results.unreadable()
+    photos = [photo for photo in study.index.list_training() if photo.whole_key not in unreadable]
+    for network in study.networks.values() if photos else ():
+        is_teacher, last = network.spec.role == "teacher", network.measured[-1]
+        done = study.results.predicted(network, last)
+        done &= study.results.with_vectors(output_source(network, last)) if is_teacher else done
+        if last.is_there and (todo := [photo for photo in photos if photo.whole_key not in done]):
+            yield OutputTask(network, last, todo, is_teacher)
+
+
+def pending_cost(study: Study) -> list[CostTask]:
+    """If any network is new, all are timed again: only times of one run compare."""
+    every = [
+        (network, network.measured[-1])
+        for network in study.networks.values()
+        if network.measured[-1].is_there
+    ]
+    stored = [study.results.cost(*one) for one in every]
+    is_whole = None not in stored and len({cost.timing for cost in stored if cost}) < 2
+    return [] if is_whole else [CostTask(every)]
 
 
 def can_measure_outputs(study: Study, scope: Scope) -> bool:

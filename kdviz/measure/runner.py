@@ -15,11 +15,13 @@ from kdviz.entropy.solve import entropy_maps
 from kdviz.errors import DeviceMemoryError, KdvizError, NoMapError, Problem
 from kdviz.measure import outputs
 from kdviz.measure.controls import score_controls
+from kdviz.measure.cost import measure_cost
 from kdviz.measure.models import DivergedError, Models
 from kdviz.measure.tasks import (
     MAPS_PER_CPU_TASK,
     MAPS_PER_GPU_TASK,
     ControlTask,
+    CostTask,
     FactoryTask,
     ForegroundTask,
     MapTask,
@@ -51,6 +53,9 @@ class ModelRunner(Models):
         batch = ResultBatch()
         if not isinstance(task, OutputTask):
             self._pictures.clear()
+        if isinstance(task, CostTask):
+            measure_cost(self, task, batch, progress)
+            return batch
         try:
             match task:
                 case OutputTask():

@@ -94,13 +94,28 @@ class FactoryTask:
 
 
 @dataclass(frozen=True)
+class CostTask:
+    """What these checkpoints cost. They are timed together, so that their times compare."""
+
+    checkpoints: Sequence[tuple[Network, Checkpoint]]
+
+
+@dataclass(frozen=True)
 class ForegroundTask:
     """Model-labelled foregrounds for some photos."""
 
     photos: Sequence[Photo]
 
 
-Task = MapTask | WeightDistanceTask | ControlTask | OutputTask | FactoryTask | ForegroundTask
+Task = (
+    MapTask
+    | WeightDistanceTask
+    | ControlTask
+    | OutputTask
+    | CostTask
+    | FactoryTask
+    | ForegroundTask
+)
 
 
 def read_whole(photo: Photo) -> Image.Image:

@@ -23,6 +23,7 @@ from kdviz.files.access import within
 from kdviz.files.digests import key
 from kdviz.study.fingerprints import Fingerprints
 from kdviz.study.results import ResultBatch, Results
+from kdviz.study.training_photos import list_training, training_place
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +89,24 @@ class PhotoIndex:
             self._sets[sampled, tag] = photos
         return self._sets[sampled, tag]
 
+    def training(self) -> list[Photo]:
+        """The sample of training photos, as `kdviz measure` last listed it."""
+        place = self.spec and training_place(self.spec)
+        return self._remembered(place, self._folder) if place else []
+
+    def list_training(self) -> list[Photo]:
+        """List that sample anew and store it. Where its folder is gone, the stored one stays."""
+        spec = self.spec
+        if not (spec and (place := training_place(spec))):
+            return []
+        if self.training() and not is_there(spec.training or spec.folder, self._folder):
+            return []
+        photos, _ = _distinct(self._with_digests(list_training(spec, self._folder)), set())
+        if (rows := list(map(_row, photos))) != self._results.photos(place):
+            (batch := ResultBatch()).add_photos(place, rows)
+            self._results.put(batch)
+        return photos
+
     def current(self, photo: Photo) -> Photo:
         """The photo with the digest of its file as that is now."""
         return self._with_digests([photo])[0]
@@ -102,7 +121,8 @@ class PhotoIndex:
         absent = {
             top: photos
             for top in tops
-            if not is_there(top, self._folder) and (photos := self._remembered(spec, top))
+            if not is_there(top, self._folder)
+            and (photos := self._remembered(_place(spec, top), within(self._folder, top)))
         }
         listing, present = Listing(), [top for top in tops if top not in absent]
         if present:
@@ -138,16 +158,14 @@ class PhotoIndex:
         rows, batch = defaultdict(list), ResultBatch()
         for p in photos:
             top = next((top for top, path in added if p.path.is_relative_to(path)), tops[0])
-            crop = p.crop and list(astuple(p.crop))
-            rows[top].append([p.name, p.label, p.digest, crop, p.credit])
+            rows[top].append(_row(p))
         for top in tops:
             if rows[top] != self._results.photos(place := _place(spec, top)):
                 batch.add_photos(place, rows[top])
         with suppress(KdvizError):  # a study must open on a full disk too
             self._results.put(batch)
 
-    def _remembered(self, spec: ImagesSpec, top: str) -> list[Photo]:
-        folder = within(self._folder, top)
+    def _remembered(self, place: str, folder: Path) -> list[Photo]:
         return [
             Photo(
                 name,
@@ -159,8 +177,13 @@ class PhotoIndex:
                 digest=digest,
                 is_there=False,
             )
-            for name, label, digest, crop, credit in self._results.photos(_place(spec, top))
+            for name, label, digest, crop, credit in self._results.photos(place)
         ]
+
+
+def _row(photo: Photo) -> list[object]:
+    crop = photo.crop and list(astuple(photo.crop))
+    return [photo.name, photo.label, photo.digest, crop, photo.credit]
 
 
 def _place(spec: ImagesSpec, top: str) -> str:

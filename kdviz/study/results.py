@@ -57,6 +57,21 @@ class Signature:
     outputs: dict[str, list[float]]
 
 
+@dataclass(frozen=True)
+class Cost:
+    """What one checkpoint costs. A count is None where an exported network does not tell it.
+
+    flops, seconds: for one picture. Seconds compare only within one `timing` and `device`.
+    """
+
+    parameters: int | None
+    bytes: int | None
+    flops: int | None
+    seconds: float
+    device: str
+    timing: str
+
+
 @dataclass(frozen=True, eq=False)
 class StoredMaps:
     """Maps as photos × sources (× 16 × 16), NaN where missing.
@@ -155,6 +170,9 @@ class ResultBatch:
 
     def add_independent(self, network: Network) -> None:
         self._add("multi-label", network.architecture, True)
+
+    def add_cost(self, network: Network, checkpoint: Checkpoint, cost: Cost) -> None:
+        self._add("cost", network.input_key(checkpoint), asdict(cost))
 
     def add_diverged(self, checkpoint: Checkpoint) -> None:
         self._add("unusable", checkpoint.weights, True)
@@ -342,6 +360,10 @@ class Results:
         """The names that format 1 gave to so many outputs: a config's, or else ImageNet's."""
         names: list[str] | None = self._record("classes", key(network.architecture, outputs))
         return names
+
+    def cost(self, network: Network, checkpoint: Checkpoint) -> Cost | None:
+        values = self._record("cost", network.input_key(checkpoint))
+        return Cost(**values) if values else None
 
     def diverged(self) -> set[str]:
         """The weights that were found not to be finite."""

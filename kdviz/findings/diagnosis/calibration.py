@@ -32,7 +32,10 @@ def _run(case: Case) -> Outcome:
         "Give the teacher's soft targets more weight than the labels, or stop earlier. Without "
         "training again, divide its logits by a temperature fitted on held-out photos.",
         INDIRECT * effect.estimate,
-        case.bars("Confidence beside accuracy", [("How sure", *confidence), ("How often right", *accuracy)]),
+        case.bars(
+            "Confidence beside accuracy",
+            [("How sure", *confidence), ("How often right", *accuracy)],
+        ),
         examples=case.examples(answers.judged & (answers.ours != answers.truth)),
         shown="Its surest mistakes",
     )

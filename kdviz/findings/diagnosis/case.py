@@ -98,7 +98,9 @@ class Answers:
     @cached_property
     def named(self) -> tuple[Indices, Indices]:
         """On how many photos the network names each class, and the reference."""
-        ours, theirs = (np.bincount(a, minlength=len(self.classes)) for a in (self.ours, self.theirs))
+        ours, theirs = (
+            np.bincount(a, minlength=len(self.classes)) for a in (self.ours, self.theirs)
+        )
         return ours, theirs
 
     @cached_property
@@ -129,7 +131,10 @@ class Reaction:
 
     def examples(self, chosen: Cells) -> list[Example]:
         rows = np.flatnonzero(chosen)[:MOST_EXAMPLES]
-        return [Example(self.photos[r], f"{'✓' if self.ours[1, r] else '✗'} {self.said[r]}") for r in rows]
+        return [
+            Example(self.photos[r], f"{'✓' if self.ours[1, r] else '✗'} {self.said[r]}")
+            for r in rows
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,7 +232,9 @@ class Case:
         """Accuracy on the photos as they are, and under each alteration."""
         widest = max(self.reactions, key=lambda one: len(one.photos))
         groups = [(UNALTERED, widest.ours[0].mean(), widest.theirs[0].mean())]
-        groups += [(r.alteration.title, r.ours[1].mean(), r.theirs[1].mean()) for r in self.reactions]
+        groups += [
+            (r.alteration.title, r.ours[1].mean(), r.theirs[1].mean()) for r in self.reactions
+        ]
         return self.bars("Accuracy on altered photos", groups)
 
     def reaction_words(self, one: Reaction) -> str:

@@ -84,7 +84,7 @@ def _confused(case: Case, pair: Confusion, shown: dict[Confusion, Effect], bars:
         else f"{name} takes “{first}” for “{second}”.",
         " ".join(evidence),
         "Check the labels of these two classes in training, and the order of the outputs. If "
-        "they are right, add photos of both, and drop any augmentation that hides their difference.",
+        "they are right, add photos of both, and drop augmentation that hides their difference.",
         gravity,
         bars,
         [_label(case, way) for way in ways],

@@ -39,12 +39,13 @@ def _run(case: Case) -> Outcome:
     if effect.low is None or is_closer or near < (1 - SOME_CLOSER) * far:
         return Outcome()
     (name, teacher), other = case.names, baseline.network.name
+    at_most = math.ceil(100 * (SIZE - effect.low))
     finding = Finding(
         "distillation-added-nothing",
         None,
         f"Distillation added nothing that shows: {name} is no closer to {teacher} than {other} is.",
         f"On {both.sum():,} photos its {measure} is {near:.3g}, and that of {other} {far:.3g}. "
-        f"It cannot be more than {max(0, math.ceil(100 * (SIZE - effect.low)))}% closer.",
+        + (f"It is at most {at_most}% closer." if at_most > 0 else "It is shown to be further."),
         "Check that the distillation term reaches the gradient, with its weight and the factor "
         "T², and that the teacher is in eval mode and sees the same photo. Then weigh it more.",
         max(LEAST_GRAVITY, GENERAL * case.shortfall),

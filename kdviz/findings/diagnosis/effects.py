@@ -82,10 +82,12 @@ def _tested(
 
 
 def _reach(tally: margins.Tally, size: float, level: float) -> float:
-    """An effect adds to the photos that differ both ways, so its own error is solved for."""
+    """This is the normal approximation. An effect adds to the photos that differ both ways."""
     both_ways = (2 * min(tally.lost, tally.gained) + 1) / (tally.photos + 2)
-    errors, reach = float(ndtri(POWER) - ndtri(level)), size
-    for _ in range(6):
-        variance = min(1, both_ways + reach) - min(reach, 0.5) ** 2
-        reach = size + errors * math.sqrt(tally.dependence * variance / tally.photos)
-    return reach
+
+    def error(effect: float) -> float:
+        variance = max(0, min(1, both_ways + abs(effect)) - effect**2)
+        return math.sqrt(tally.dependence * variance / tally.photos)
+
+    least = size - float(ndtri(level)) * error(size)
+    return least + float(ndtri(POWER)) * error(min(least, 1))

@@ -20,7 +20,9 @@ def _run(case: Case) -> Outcome:
     photos = [photo for photo in case.study.index.training() if photo.whole_key not in held_out]
     if not photos:
         is_named = bool(case.study.index.training())
-        return Outcome(lacks="training photos other than the held-out ones" if is_named else TRAINING)
+        return Outcome(
+            lacks="training photos other than the held-out ones" if is_named else TRAINING
+        )
     pair = case.network, case.reference
     trained = Answers.of(*(read_predictions(case.study, n, photos, n.measured[-1:]) for n in pair))
     if not (len(trained.rows) and len(case.answers.rows)):
@@ -57,7 +59,7 @@ def _run(case: Case) -> Outcome:
             Finding(
                 "needs-more-photos",
                 None,
-                f"{name} needs more photos: it follows {teacher} better on those it was trained on.",
+                f"{name} needs more photos: it follows {teacher} better on its training photos.",
                 f"{agreement} The gap is {gap.at_least}.",
                 "Distil on more photos, which need no labels, or on stronger augmentation with "
                 "the teacher seeing each view.",

@@ -23,7 +23,7 @@ CAUSES = {
 
 
 def _run(case: Case) -> Outcome:
-    """Each alteration gets one test: of being spared if the reference suffers, or else of a gain."""
+    """Each alteration gets one test: of being spared where the reference suffers, or of a gain."""
     if not (every := [one for one in case.reactions if one.alteration in OF_ANY_PHOTO]):
         return Outcome(lacks=ALTERED)
     (name, other), findings, tested = case.names, [], []
@@ -38,6 +38,7 @@ def _run(case: Case) -> Outcome:
         if not effect.is_shown:
             continue
         sign = f"is untouched by what hurts {other}" if is_spared else "does better on them"
+        fate = f"only {other} loses" if is_spared else "it gets right only so"
         findings.append(
             Finding(
                 "trained-on-other-photos",
@@ -51,7 +52,7 @@ def _run(case: Case) -> Outcome:
                 case.altered_bars,
                 [one.alteration.title],
                 one.examples(theirs > ours if is_spared else ours < 0),
-                f"Photos {words}, which {'only ' + other + ' loses' if is_spared else 'it then gets right'}",
+                f"Photos {words}, which {fate}",
             )
         )
     return Outcome(findings, effects.usual_reach(tested))
