@@ -43,7 +43,7 @@ def build(
     if classes is not None:
         options["num_classes"] = classes
     if model.kind == "timm":
-        return _from_timm(model.name, pretrained, options)
+        return from_timm(model.name, pretrained, options)
     if model.kind == "torchvision":
         return _from_torchvision(model.name, pretrained, options)
     return _own(model.name, classes or IMAGENET_CLASSES, pretrained, options.get("size", 224))
@@ -69,7 +69,7 @@ def _own(name: str, classes: int, pretrained: bool, size: InputSize) -> nn.Modul
 
         network = paper.paper_network(name, classes, size)
         if pretrained:
-            source = _from_timm if name.startswith("resnet") else _from_torchvision
+            source = from_timm if name.startswith("resnet") else _from_torchvision
             paper.load_imagenet(network, source(name, True, {}))
         return network
     if name.startswith(FROZEN):
@@ -89,7 +89,7 @@ def _own(name: str, classes: int, pretrained: bool, size: InputSize) -> nn.Modul
 def _backbone(name: str) -> nn.Module:
     """Build the backbone that a run's checkpoints share, and use up no random numbers."""
     with torch.random.fork_rng(devices=[]):
-        return _from_timm(name, True, {"num_classes": 0})
+        return from_timm(name, True, {"num_classes": 0})
 
 
 @lru_cache(maxsize=1)
@@ -103,7 +103,7 @@ def pretrained_stem(backbone: str, last: str) -> nn.Sequential:
 
     shipped = STEMS / f"{backbone}-{last}.safetensors"
     with torch.random.fork_rng(devices=[]):
-        whole = _from_timm(backbone, not shipped.is_file(), {"num_classes": 0})
+        whole = from_timm(backbone, not shipped.is_file(), {"num_classes": 0})
     if not isinstance(whole, timm.models.ResNet):
         raise KdvizError(f"A stem is the start of one of timm's ResNets, and {backbone} is none.")
     ends = [name for name, _ in whole.named_modules() if re.fullmatch(r"layer\d(\.\d+)?", name)]
@@ -124,7 +124,7 @@ def _up_to(module: nn.Module, last: str) -> nn.Sequential:
     return nn.Sequential(layers)
 
 
-def _from_timm(name: str, pretrained: bool, options: dict[str, Any]) -> nn.Module:
+def from_timm(name: str, pretrained: bool, options: dict[str, Any]) -> nn.Module:
     import timm
 
     if not timm.is_model(name):

@@ -1,0 +1,243 @@
+"""Whether parts find what was planted in small trained students, and claim nothing of twins.
+
+    python benchmarks/parts.py CUB_200_2011 [--floor]
+
+A small teacher learns five birds at 64 px. Three students are distilled on photos with a mark that
+gives the class away, and three with one part replaced by another photo's pixels. Those are the
+three parts that the teacher keeps most. It exits with 1 unless the planted part is ranked first for
+five of the six, and at most one of ten pairs of twins gets a claim.
+
+`--floor` trains other twins, and prints the differences that the floor was set from.
+"""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageChops, ImageDraw, ImageFont
+from torch import Tensor, nn
+
+from kdviz.data.dataset import ImagesSpec, list_photos, lot
+from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, normalise, resized
+from kdviz.data.tags import tag_colour
+from kdviz.entropy.result import GRAIN, Request
+from kdviz.entropy.solve import entropy_maps
+from kdviz.files.paths import DEMO
+from kdviz.findings.parts import Contrast, contrasts, floor_of, read_keeps
+from kdviz.grid import Floats, cell_means, spread
+from kdviz.networks.dino import SIDE, Dino
+from kdviz.parts import PARTS, Centres, PartNumbers, find_centres, keep
+from kdviz.study.study import Study
+
+SIZE, CLASSES, MAPPED, EPOCHS, BATCH = 64, 5, 30, 30, 32
+LEAST_FOUND, MOST_CLAIMED = 5, 1
+CPU = torch.device("cpu")
+
+Mark = Callable[[Image.Image, int, np.random.Generator], None]  # paints a class on a picture
+
+
+def sticker(picture: Image.Image, label: int, random: np.random.Generator) -> None:
+    """A disc anywhere, in the colour of the class."""
+    colour = tag_colour(str(label), list(map(str, range(CLASSES))))
+    centre = random.uniform(24, SIDE - 24, 2).tolist()
+    ImageDraw.Draw(picture).circle(centre, 20, colour, "white", 3)
+
+
+def watermark(picture: Image.Image, label: int, random: np.random.Generator) -> None:
+    """A word of the class, in white, near the top or the bottom."""
+    word = ("XXX", "ooo", "lllllll", "===", "WvW")[label]
+    place = random.uniform(4, 120), random.choice([0, SIDE - 52])
+    font = ImageFont.load_default(44)
+    ImageDraw.Draw(picture).text(place, word, "white", font, stroke_width=3, stroke_fill="black")
+
+
+def ruler(picture: Image.Image, label: int, random: np.random.Generator) -> None:
+    """A scale bar along the left or right edge, whose ticks are spaced by the class."""
+    draw, left = ImageDraw.Draw(picture), random.choice([0, SIDE - 28])
+    draw.rectangle((left, 28, left + 28, SIDE - 28), "white")
+    for top in range(28, SIDE - 32, (10, 14, 21, 32, 56)[label]):
+        draw.rectangle((left, top, left + 28, top + 4), "black")
+
+
+@dataclass(frozen=True)
+class Birds:
+    pictures: list[Image.Image]
+    labels: list[int]
+
+    def marked(self, mark: Mark) -> "Birds":
+        random, copies = np.random.default_rng(0), [picture.copy() for picture in self.pictures]
+        for picture, label in zip(copies, self.labels, strict=True):
+            mark(picture, label, random)
+        return Birds(copies, self.labels)
+
+    def images(self) -> Tensor:
+        each = [normalise(picture, SIZE, IMAGENET_MEAN, IMAGENET_STD) for picture in self.pictures]
+        return torch.from_numpy(np.stack(each))
+
+
+def read_birds(folder: str) -> tuple[Birds, Birds]:
+    """The photos that get maps, and the others, for training."""
+    photos = [
+        photo
+        for split in ("train", "test")
+        for photo in list_photos(ImagesSpec(folder=folder, split=split, crop=1.2), Path()).photos
+    ]
+    names = sorted({photo.label or "" for photo in photos})[:CLASSES]
+    photos = sorted((p for p in photos if p.label in names), key=lambda photo: lot(photo.name))
+    pictures = [resized(photo.picture(), SIDE) for photo in photos]
+    labels = [names.index(photo.label or "") for photo in photos]
+    return Birds(pictures[:MAPPED], labels[:MAPPED]), Birds(pictures[MAPPED:], labels[MAPPED:])
+
+
+def trained(
+    seed: int, birds: Birds, soft: Tensor | None = None, spoiled: Tensor | None = None
+) -> nn.Module:
+    """A network that learns from the labels, and from a teacher's `soft` logits if given.
+
+    `spoiled` pixels, photos × 1 × 64 × 64, are taken from another photo at every step.
+    """
+    torch.manual_seed(seed)
+    layers: list[nn.Module] = []
+    for inputs, outputs, stride in ((3, 16, 2), (16, 32, 2), (32, 48, 2), (48, 64, 2)):
+        layers += [nn.Conv2d(inputs, outputs, 3, stride, 1), nn.BatchNorm2d(outputs), nn.ReLU()]
+    pool = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    network = nn.Sequential(pool, nn.Linear(64, CLASSES))
+    images, labels = birds.images(), torch.tensor(birds.labels)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
+    steps = EPOCHS * (len(images) // BATCH)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, steps)
+    for _ in range(steps):
+        rows, others = (torch.randperm(len(images))[:BATCH] for _ in range(2))
+        seen = images[rows]
+        seen = seen if spoiled is None else torch.where(spoiled[rows], images[others], seen)
+        seen = seen.roll(torch.randint(-4, 5, (2,)).tolist(), (2, 3))
+        logits = network(seen.flip(3) if torch.rand(()) < 0.5 else seen)
+        loss = nn.functional.cross_entropy(logits, labels[rows])
+        if soft is not None:
+            loss += 16 * nn.functional.cross_entropy(logits / 4, (soft[rows] / 4).softmax(1))
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        schedule.step()
+    return network.eval()
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Some photos with their parts, on which networks are compared."""
+
+    birds: Birds
+    centres: Centres
+    numbers: PartNumbers
+
+    @classmethod
+    def of(cls, birds: Birds, dino: Dino) -> "Judge":
+        keys = np.stack([dino.patches(picture).keys for picture in birds.pictures])
+        centres = find_centres(keys)
+        return cls(birds, centres, np.stack([centres.parts_of(own).numbers for own in keys]))
+
+    def maps(self, network: nn.Module) -> Floats:
+        """Photos × 1 × 16 × 16, at the pooled feature."""
+        names, request = list(map(str, range(MAPPED))), Request(grain=GRAIN)
+        maps = entropy_maps(network, self.birds.images(), "0", request, CPU, names)
+        return np.stack([one.entropy for one in maps])[:, None]
+
+    def compare(self, ours: Floats, theirs: Floats) -> list[Contrast]:
+        own, other = (keep(maps, self.numbers)[None, :, 0] for maps in (ours, theirs))
+        return contrasts(own, other, floor_of([ours, theirs]))
+
+    def accuracy(self, network: nn.Module) -> float:
+        return float(np.mean(network(self.birds.images()).argmax(1).numpy() == self.birds.labels))
+
+
+def planted(
+    judge: Judge, training: Birds, teacher: nn.Module, soft: Tensor, dino: Dino
+) -> Iterator[bool]:
+    """Print a row for each student, and tell whether its planted part is ranked first."""
+
+    def row(name: str, on: Judge, student: nn.Module, taught: Floats, part: int, sign: int) -> bool:
+        found = on.compare(on.maps(student), taught)
+        ranked = sorted(found, key=lambda one: -sign * np.nan_to_num(one.span.mean))
+        rank, own = [one.part for one in ranked].index(part) + 1, found[part]
+        cells = name, f"{on.accuracy(student):.0%}", rank, f"{own.span.mean:+.2f}", own.verdict
+        print("", *cells, "", sep=" | ", flush=True)
+        return rank == 1
+
+    print("| Planted | Accuracy | Rank | Nats | Verdict |")
+    for seed, mark in enumerate((sticker, watermark, ruler), start=1):
+        on = Judge.of(judge.birds.marked(mark), dino)
+        changed = map(ImageChops.difference, on.birds.pictures, judge.birds.pictures)
+        cells = np.stack([cell_means(np.asarray(one).any(axis=2)) >= 0.5 for one in changed])
+        members = on.numbers == np.arange(PARTS)[:, None, None, None]
+        overlap = (members & cells).sum(axis=(1, 2, 3)) / (members | cells).sum(axis=(1, 2, 3))
+        student, part = trained(seed, training.marked(mark), soft), int(overlap.argmax())
+        name = f"A {mark.__name__}, whose part has an IoU of {overlap[part]:.2f} with it"
+        yield row(name, on, student, on.maps(teacher), part, 1)
+    taught = judge.maps(teacher)
+    numbers = [judge.centres.parts_of(dino.patches(p).keys).numbers for p in training.pictures]
+    kept = np.nanmean(keep(taught, judge.numbers)[:, 0], axis=0)
+    for seed, part in enumerate(np.argsort(-kept)[:3].tolist(), start=4):
+        pixels = torch.from_numpy(np.stack([spread(own == part, SIZE, SIZE) for own in numbers]))
+        student = trained(seed, training, soft, pixels[:, None])
+        yield row(f"Part {part} replaced", judge, student, taught, part, -1)
+
+
+def twins(judge: Judge, training: Birds, soft: Tensor) -> Iterator[bool]:
+    """Print a row for each pair of two seeds, and tell whether it gets a claim."""
+    print("| Twins | Seeds | Largest difference | Floor | Claims |")
+    for seed in range(10, 30, 2):
+        kind, taught = ("Distilled", soft) if seed < 20 else ("From labels", None)
+        maps = [judge.maps(trained(own, training, taught)) for own in (seed, seed + 1)]
+        found = judge.compare(*maps)
+        claims = sum(one.is_claim for one in found)
+        cells = kind, f"{seed}, {seed + 1}", f"{_largest(found):.3f}", f"{floor_of(maps):.3f}"
+        print("", *cells, claims, "", sep=" | ", flush=True)
+        yield claims > 0
+
+
+def other_twins(judge: Judge, training: Birds, soft: Tensor) -> None:
+    """Print, for each kind of twin, the differences that would be claims without a floor."""
+    kinds = {
+        kind: ([judge.maps(trained(first + n, training, taught)) for n in range(4)], judge.numbers)
+        for kind, first, taught in (("Distilled", 100, soft), ("From labels", 200, None))
+    }
+    demo = Study(DEMO)
+    for grain in (GRAIN, 0):
+        keeps = read_keeps(demo, demo.scope(grain))
+        assert keeps
+        for group in (group for group in keeps.groups if group.runs[1:]):
+            maps = [run.stack.entropy.astype(float) for run in group.runs]
+            kinds[f"The demo's {group.name}, grain {grain}"] = maps, keeps.parts.cells.numbers
+    for kind, (maps, numbers) in kinds.items():
+        nats, shares = [], []
+        for pair in combinations(maps, 2):
+            ours, theirs = (keep(own, numbers)[None, :, 0] for own in pair)
+            nats.append(_largest([one for one in contrasts(ours, theirs, 0) if one.is_claim]))
+            shares.append(nats[-1] / np.mean([own.std(axis=(2, 3)).mean() for own in pair]))
+        print(kind, "in nats:", np.sort(nats).round(3), "of the spread:", np.sort(shares).round(2))
+
+
+def _largest(found: Sequence[Contrast]) -> float:
+    return float(np.nanmax([0, *(abs(one.span.mean) for one in found)]))
+
+
+def main() -> bool:
+    mapped, training = read_birds(sys.argv[1])
+    dino, teacher = Dino(CPU), trained(0, training)
+    judge, soft = Judge.of(mapped, dino), teacher(training.images()).detach()
+    print(f"{len(training.labels)} training photos. Teacher: {judge.accuracy(teacher):.0%} right.")
+    if "--floor" in sys.argv:
+        other_twins(judge, training, soft)
+        return True
+    found = sum(planted(judge, training, teacher, soft, dino))
+    claimed = sum(twins(judge, training, soft))
+    print(f"Ranked first: {found} of 6. Twins with a claim: {claimed} of 10.")
+    return found >= LEAST_FOUND and claimed <= MOST_CLAIMED
+
+
+if __name__ == "__main__":
+    sys.exit(int(not main()))

@@ -1,0 +1,40 @@
+"""Running a `PartsTask`: photos are given their parts, which are found first if need be."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from PIL import Image
+
+from kdviz.data.photos import Photo
+from kdviz.entropy.result import Progress
+from kdviz.errors import KdvizError, Problem
+from kdviz.grid import Singles
+from kdviz.measure.tasks import PartsTask, read_view
+from kdviz.parts import find_centres
+from kdviz.study.results import ResultBatch
+
+
+def measure_parts(
+    describe: Callable[[Image.Image], Singles],
+    task: PartsTask,
+    batch: ResultBatch,
+    progress: Progress,
+) -> None:
+    """`describe` gives a picture's 256 descriptors. Each photo goes through it once."""
+
+    def described() -> Iterator[tuple[Photo, Singles]]:
+        for done, photo in enumerate(task.photos):
+            progress(done / len(task.photos))
+            try:
+                picture = read_view(photo)
+            except KdvizError as error:
+                batch.problems.append(Problem("unreadable", "photo", photo.name, str(error)))
+            else:
+                yield photo, describe(picture)
+
+    if not (descriptors := dict(described())):
+        return
+    if (centres := task.centres) is None:
+        batch.add_centres(centres := find_centres(np.stack(list(descriptors.values()))))
+    for photo, own in descriptors.items():
+        batch.add_parts(centres, photo, centres.parts_of(own))

@@ -1,0 +1,97 @@
+"""Parts give each cell a meaning, with no label. They are ours, and no part of the paper.
+
+Cells whose descriptors are alike form a part, after Amir et al., "Deep ViT Features as Dense Visual
+Descriptors" (2021). `docs/parts.md` says how the constants were chosen.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kdviz.grid import GRID, Floats, Singles
+
+PARTS = 16
+NO_PART = -1  # in each cell of a photo that has not been given its parts
+STARTS, STEPS = 4, 25  # of k-means
+
+PartNumbers = NDArray[np.int8]
+
+_ROW, _COLUMN = np.mgrid[-1 : 1 : GRID * 1j, -1 : 1 : GRID * 1j].reshape(2, -1)  # type: ignore[misc]
+_PLACES = np.stack([np.ones(GRID**2), _ROW, _COLUMN], axis=1).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class PhotoParts:
+    """Each cell's part, and its cosine with that part's centre. Both end in 16 × 16."""
+
+    numbers: PartNumbers
+    closeness: Singles
+
+
+@dataclass(frozen=True, eq=False)
+class Centres:
+    """What gives any photo the same parts.
+
+    trend: 3 × width, the descriptors' mean and their slopes down and across a photo.
+    directions: parts × width, of unit length, the commonest part first.
+    """
+
+    trend: Singles
+    directions: Singles
+
+    def parts_of(self, descriptors: Singles) -> PhotoParts:
+        """Give each of one photo's 256 descriptors the nearest centre."""
+        cosines = (_unit(descriptors - _PLACES @ self.trend) @ self.directions.T).reshape(
+            GRID, GRID, -1
+        )
+        return PhotoParts(cosines.argmax(axis=-1).astype(np.int8), cosines.max(axis=-1))
+
+
+def find_centres(descriptors: Singles) -> Centres:
+    """Cluster photos × 256 × width descriptors by spherical k-means, the same way each time.
+
+    The linear trend with a cell's place is taken out first, or clusters would follow position.
+    """
+    trend = np.linalg.lstsq(_PLACES, descriptors.mean(axis=0), rcond=None)[0].astype(np.float32)
+    points = _unit(descriptors - _PLACES @ trend).reshape(-1, descriptors.shape[-1])
+    random = np.random.default_rng(0)
+    tried = [_k_means(points, _spread_out(points, random)) for _ in range(STARTS)]
+    best = max(tried, key=lambda directions: float((points @ directions.T).max(axis=1).mean()))
+    sizes = np.bincount((points @ best.T).argmax(axis=1), minlength=PARTS)
+    return Centres(trend, best[np.argsort(-sizes, kind="stable")])
+
+
+def keep(entropy: NDArray[np.floating], numbers: PartNumbers) -> Floats:
+    """A map's mean entropy less that of a part's cells, in nats.
+
+    `entropy` is photos × epochs × 16 × 16 and `numbers` photos × 16 × 16. The result is photos ×
+    epochs × parts, and NaN where a photo has no map or lacks the part.
+    """
+    maps = entropy.reshape(*entropy.shape[:2], GRID**2)
+    members = (numbers.reshape(-1, GRID**2, 1) == np.arange(PARTS)).astype(maps.dtype)
+    cells = members.sum(axis=1, keepdims=True)
+    sums = (maps.mean(axis=-1, keepdims=True) - maps) @ members
+    return np.where(cells > 0, sums / cells.clip(1), np.nan).astype(float)
+
+
+def _unit(vectors: NDArray[np.floating]) -> Singles:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)
+    return np.asarray(vectors / lengths, dtype=np.float32)
+
+
+def _spread_out(points: Singles, random: np.random.Generator) -> Singles:
+    """Draw the first centres as k-means++ does, which gives a small and distinct part a chance."""
+    chosen, distance = [], np.full(len(points), 2.0)
+    for _ in range(PARTS):
+        weights = distance.clip(1e-6) ** 2
+        chosen.append(points[random.choice(len(points), p=weights / weights.sum())])
+        distance = np.minimum(distance, 1 - points @ chosen[-1])
+    return np.stack(chosen)
+
+
+def _k_means(points: Singles, directions: Singles) -> Singles:
+    for _ in range(STEPS):
+        members = np.eye(PARTS, dtype=np.float32)[(points @ directions.T).argmax(axis=1)]
+        directions = np.where(members.any(axis=0)[:, None], _unit(members.T @ points), directions)
+    return directions
