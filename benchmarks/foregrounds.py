@@ -12,16 +12,15 @@ import numpy as np
 from PIL import Image
 
 from kdviz.data.dataset import ImagesSpec, list_photos
-from kdviz.networks.devices import choose_device
-from kdviz.networks.foreground import ForegroundModel
+from kdviz.measure.runner import ModelRunner
 
 TARGET = 0.75
 
 if __name__ == "__main__":
-    model, scores = ForegroundModel(choose_device()), []
+    runner, scores = ModelRunner(), []
     for photo in list_photos(ImagesSpec(folder=sys.argv[1]), Path()).photos:
         if (mask := photo.mask()) is not None:
-            view = Image.fromarray(model.mask(photo.picture()))
+            view = Image.fromarray(runner.foreground(photo.picture()))
             found = np.asarray(view.resize(mask.shape[::-1]))
             scores.append((mask & found).sum() / max(1, (mask | found).sum()))
     print(f"Mean IoU of {len(scores)} photos: {np.mean(scores):.3f}")

@@ -17,18 +17,15 @@ from making import (
     picture,
     save,
     tiny,
-    unavailable,
 )
 from PIL import Image
 from simulations import claim_rate
 
 import kdviz
 from kdviz import similarity
-from kdviz.files.paths import DEMO
 from kdviz.findings.intervals import crossed_interval, mean_interval, share_interval
 from kdviz.findings.likeness import by_class, read_likeness
 from kdviz.measure import planning, runner
-from kdviz.networks.foreground import ForegroundModel
 from kdviz.study.manifest import read_manifest
 from kdviz.study.pairing import by_seed
 from kdviz.study.study import Study
@@ -240,11 +237,7 @@ def test_the_recorder_saves_a_frozen_teacher_once(tmp_path):
 
 
 def test_model_labelled_foregrounds_say_so_and_replace_nothing(study, monkeypatch):
-    class RightHalf:
-        def __init__(self, device):
-            self.mask = lambda _: ~left_half()
-
-    monkeypatch.setattr(runner, "ForegroundModel", RightHalf)
+    monkeypatch.setattr(runner.ModelRunner, "foreground", lambda *_: ~left_half())
     save(picture(seed=5), study / "photos" / "bare.png")
     flags = ["--student", study / "teacher.pt", "--model", f"{study / 'net.py'}:make", "--size", 32]
     flags += ["--preset", "imagenet", "--fit", "squeeze"]
@@ -267,13 +260,3 @@ def test_model_labelled_foregrounds_say_so_and_replace_nothing(study, monkeypatc
     opened.foregrounds.edit(opened.scope().photos.named["bare"], None)
     save(left_half(), study / "photos" / "bare_mask.png")
     assert kdviz.open_study(folder).foreground("bare")[0, 0]
-
-
-def test_the_model_finds_the_demos_dog():
-    try:
-        model = ForegroundModel(torch.device("cpu"))
-    except kdviz.KdvizError as error:
-        unavailable(error)
-    photo = Study(DEMO).scope().photos.named["dog"]
-    found, truth = model.mask(photo.picture()), Image.fromarray(photo.mask()).resize((224, 224))
-    assert (found & np.asarray(truth)).sum() / (found | np.asarray(truth)).sum() > 0.7

@@ -47,6 +47,12 @@ def measure(
         bool,
         typer.Option("--controls", help="Also score the maps, to see how far they can be trusted."),
     ] = False,
+    parts: Annotated[
+        bool, typer.Option("--parts", help="Also find the photos' parts, such as heads and legs.")
+    ] = False,
+    new_parts: Annotated[
+        bool, typer.Option("--new-parts", help="Find the parts anew. New parts have no names.")
+    ] = False,
     grain: StudyGrain = None,
     maps: Annotated[
         bool, typer.Option(help="Without maps it is quick, and still enough for `kdviz gate`.")
@@ -64,6 +70,7 @@ def measure(
     from kdviz.findings.prerequisites import missing_prerequisites
     from kdviz.measure import planning, workers
     from kdviz.measure.measuring import Measuring, Wanted
+    from kdviz.study.parts import read_parts
     from kdviz.study.repair import repair as repair_results
     from kdviz.study.study import Study
 
@@ -89,9 +96,8 @@ def measure(
     waiting = partial(err.print, "Another run is measuring this study. Waiting for it to end.")
     with progress_bars() as bar:
         progress = partial(bar, "Maps" if maps else "Outputs")
-        measuring = Measuring(
-            study, progress, Wanted(maps, refresh, noise, controls, grain, alterations), waiting
-        )
+        asked = Wanted(maps, refresh, noise, controls, grain, alterations, parts, new_parts)
+        measuring = Measuring(study, progress, asked, waiting)
         if scheduler or devices:
             with (
                 workers.on_cluster(scheduler, device, allowed)
@@ -115,6 +121,9 @@ def measure(
     out.print(f"Measured {tally.maps} maps. The study has {stored} of {wanted}.")
     if lost := sum(p.lost for p in plans):
         err.print(f"Warning: {planning.lost_words(lost)}")
+    if (parts or new_parts) and (found := read_parts(study, study.scope().photos.listed)):
+        total = len(found.photos)
+        out.print(f"{total - found.lacking:,} of {total:,} photos have their parts.")
     if controls:
         out.print(trust(read_controls(study, study.scope(grain))))
     if any(p.outdated for p in plans):

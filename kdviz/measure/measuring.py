@@ -12,7 +12,15 @@ from filelock import FileLock, Timeout
 from kdviz.errors import KdvizError, Problem
 from kdviz.files.access import WRITE_REMEDY, confined
 from kdviz.measure import planning
-from kdviz.measure.tasks import ControlTask, FactoryTask, ForegroundTask, MapTask, OutputTask, Task
+from kdviz.measure.tasks import (
+    ControlTask,
+    FactoryTask,
+    ForegroundTask,
+    MapTask,
+    OutputTask,
+    PartsTask,
+    Task,
+)
 from kdviz.measure.workers import WorkerPool
 from kdviz.study.results import ResultBatch
 from kdviz.study.scope import Scope
@@ -33,6 +41,8 @@ class Wanted:
     grain: of the maps, if not the study's own. refresh: also replace outdated maps.
     noise: add the maps of the re-measured ρ. controls: score the maps, once they are all there.
     alterations: run the last checkpoints on altered photos.
+    parts: find them, unless the study has them. new_parts: find them anew. Otherwise photos that
+    get maps are given the parts that are there.
     """
 
     maps: bool = True
@@ -41,6 +51,8 @@ class Wanted:
     controls: bool = False
     grain: float | None = None
     alterations: bool = True
+    parts: bool = False
+    new_parts: bool = False
 
 
 @dataclass
@@ -160,6 +172,11 @@ class Measuring:
             if asked.controls:
                 self._wanted += planning.missing_controls(study, scope)
                 stages.append(planning.pending_controls(study, scope))
+        has_parts = study.results.centres() is not None
+        finds = asked.new_parts or (asked.parts and not has_parts)
+        if finds or (has_parts and (asked.parts or asked.maps)):
+            self._wanted += len(planning.without_parts(study, finds))
+            stages += [[planning.finding_parts(study)] * finds, planning.pending_parts(study)]
         yield from stages
 
     def _submit_all(self, pieces: Iterator[Task], pool: WorkerPool) -> None:
@@ -209,6 +226,8 @@ def _failure_key(task: Task) -> str | None:
     """What tasks share that all fail if one of them does."""
     if isinstance(task, OutputTask):
         return task.network.input_key(task.checkpoint)
+    if isinstance(task, PartsTask):
+        return "parts"
     if isinstance(task, ControlTask):
         return task.maps.map_key
     return task.map_key if isinstance(task, MapTask) else None
@@ -218,6 +237,6 @@ def _size(task: Task) -> int:
     """About how many maps' time it takes."""
     if isinstance(task, OutputTask):
         return 1 + len(task.photos) // OUTPUTS_PER_MAP
-    if isinstance(task, MapTask | ForegroundTask):
+    if isinstance(task, MapTask | ForegroundTask | PartsTask):
         return len(task.photos)
     return len(task.own) if isinstance(task, ControlTask) else 0

@@ -32,9 +32,10 @@ def measure_parts(
             else:
                 yield photo, describe(picture)
 
-    if not (descriptors := dict(described())):
-        return
+    descriptors = dict(described())
     if (centres := task.centres) is None:
+        if not descriptors:
+            raise KdvizError("Parts are found from pictures, and none of the study's can be read.")
         batch.add_centres(centres := find_centres(np.stack(list(descriptors.values()))))
     for photo, own in descriptors.items():
         batch.add_parts(centres, photo, centres.parts_of(own))

@@ -15,6 +15,7 @@ from kdviz.measure.tasks import (
     FactoryTask,
     ForegroundTask,
     OutputTask,
+    PartsTask,
     Task,
     WeightDistanceTask,
     map_task,
@@ -32,7 +33,8 @@ OUTDATED = (
     "Some maps were made by another version of the solver. `kdviz measure --refresh` renews them."
 )
 OUTPUTS_PER_TASK = 512  # photos
-FOREGROUNDS_PER_TASK = 16
+FOREGROUNDS_PER_TASK = PARTS_PER_TASK = 16
+CLUSTERED = 128  # photos that parts are found from, so that memory stays flat
 CONTROLS_PER_TASK = 64  # photos. Each task makes the network's untrained copies again
 
 
@@ -101,6 +103,26 @@ def pending_maps(
 def pending_foregrounds(study: Study, scope: Scope) -> list[ForegroundTask]:
     todo = study.foregrounds.unlabelled(scope.photos.listed)
     return [ForegroundTask(some) for some in _in_parts(todo, FOREGROUNDS_PER_TASK)]
+
+
+def finding_parts(study: Study) -> PartsTask:
+    """Photos are taken in the order of their keys, which is random. Tags are as in training."""
+    photos = (photo for photo in study.scope(tag="right").photos if photo.is_there)
+    return PartsTask(sorted(photos, key=lambda photo: photo.key)[:CLUSTERED])
+
+
+def without_parts(study: Study, anew: bool = False) -> list[Photo]:
+    """The photos that are still to be given their parts, under every tag."""
+    centres = None if anew else study.results.centres()
+    given = study.results.having_parts(centres) if centres else set()
+    photos = {p.key: p for scope in study.scopes() for p in scope.photos if p.is_there}
+    return [photo for image, photo in photos.items() if image not in given]
+
+
+def pending_parts(study: Study) -> Iterator[PartsTask]:
+    if centres := study.results.centres():
+        for some in _in_parts(without_parts(study), PARTS_PER_TASK):
+            yield PartsTask(some, centres)
 
 
 def factory_checks(study: Study) -> Iterator[FactoryTask]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,10 +14,12 @@ from kdviz.dynamics import Movement
 from kdviz.entropy.result import EntropyMap, Progress
 from kdviz.entropy.solve import entropy_maps
 from kdviz.errors import DeviceMemoryError, KdvizError, NoMapError, Problem
+from kdviz.grid import Singles
 from kdviz.measure import outputs
 from kdviz.measure.controls import score_controls
 from kdviz.measure.cost import measure_cost
 from kdviz.measure.models import DivergedError, Models
+from kdviz.measure.parts import measure_parts
 from kdviz.measure.tasks import (
     MAPS_PER_CPU_TASK,
     MAPS_PER_GPU_TASK,
@@ -26,12 +29,14 @@ from kdviz.measure.tasks import (
     ForegroundTask,
     MapTask,
     OutputTask,
+    PartsTask,
     Task,
     WeightDistanceTask,
     read_view,
     read_whole,
 )
-from kdviz.networks.foreground import ForegroundModel
+from kdviz.networks.dino import Dino
+from kdviz.networks.foreground import find_object
 from kdviz.networks.layers import parameters_behind
 from kdviz.networks.names import STEM, ModelName
 from kdviz.networks.prediction import Prediction
@@ -46,7 +51,6 @@ class ModelRunner(Models):
     def __init__(self, device: str | None = None, allowed: Iterable[ModelName] = ()) -> None:
         super().__init__(device, allowed)
         self.group_size = MAPS_PER_CPU_TASK if self.device.type == "cpu" else MAPS_PER_GPU_TASK
-        self._foreground_model: ForegroundModel | None = None
         self._pictures = outputs.FittedPictures()
 
     def run(self, task: Task, progress: Progress) -> ResultBatch:
@@ -66,6 +70,8 @@ class ModelRunner(Models):
                     self._weight_distance(task, batch)
                 case ForegroundTask():
                     self._foregrounds(task, batch, progress)
+                case PartsTask():
+                    measure_parts(self.descriptors, task, batch, progress)
                 case ControlTask():
                     score_controls(self, task, batch, progress)
                 case MapTask():
@@ -74,17 +80,25 @@ class ModelRunner(Models):
             batch.add_diverged(error.checkpoint)
             batch.fail(error.problem)
         except KdvizError as error:
-            if isinstance(task, ForegroundTask):
-                batch.fail(Problem("failed", "setting", "foreground", str(error)))
+            if isinstance(task, ForegroundTask | PartsTask):
+                setting = "parts" if isinstance(task, PartsTask) else "foreground"
+                batch.fail(Problem("failed", "setting", setting, str(error)))
             else:
                 name = task.network.name
                 batch.fail(Problem("failed", "checkpoint", name, f"{name}: {error}"))
         return batch
 
+    @cached_property
+    def dino(self) -> Dino:
+        return Dino(self.device)
+
     def foreground(self, picture: Image.Image) -> Mask:
         """Find the main object with DINOv2."""
-        self._foreground_model = self._foreground_model or ForegroundModel(self.device)
-        return self._foreground_model.mask(picture)
+        return find_object(picture, self.dino.patches(picture))
+
+    def descriptors(self, picture: Image.Image) -> Singles:
+        """What the picture's cells are sorted into parts by: the keys of DINOv2's last block."""
+        return self.dino.patches(picture).keys
 
     def map_of(self, task: MapTask, view: Image.Image, name: str, progress: Progress) -> EntropyMap:
         """The map of one picture, in place of the task's photos. Its noise follows from `name`."""

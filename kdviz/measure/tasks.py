@@ -12,6 +12,7 @@ from kdviz.entropy.result import EntropyMap, Request
 from kdviz.errors import KdvizError
 from kdviz.files.digests import file_digest
 from kdviz.grid import Floats
+from kdviz.parts import Centres
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.results import Signature
 from kdviz.study.scope import MapSpec
@@ -107,6 +108,14 @@ class ForegroundTask:
     photos: Sequence[Photo]
 
 
+@dataclass(frozen=True)
+class PartsTask:
+    """The parts of some photos. With no `centres`, those are first found from these photos."""
+
+    photos: Sequence[Photo]
+    centres: Centres | None = None
+
+
 Task = (
     MapTask
     | WeightDistanceTask
@@ -115,6 +124,7 @@ Task = (
     | CostTask
     | FactoryTask
     | ForegroundTask
+    | PartsTask
 )
 
 

@@ -1,4 +1,4 @@
-"""DINOv2-small, which finds parts and model-labelled foregrounds. At 224 px its patches are cells."""
+"""DINOv2-small finds parts and model-labelled foregrounds. At 224 px its patches are the cells."""
 
 from dataclasses import dataclass
 from typing import Any

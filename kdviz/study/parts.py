@@ -8,7 +8,7 @@ import numpy as np
 
 from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError
-from kdviz.grid import GRID
+from kdviz.grid import GRID, Singles
 from kdviz.parts import NO_PART, PARTS, Centres, PhotoParts
 from kdviz.study.results import PartName, ResultBatch
 from kdviz.study.study import Study
@@ -42,10 +42,12 @@ class StudyParts:
         """The photos whose cells come nearest the part's centre, each with that cell's place."""
         closeness = np.where(self.cells.numbers == part, self._shown, -1).reshape(-1, GRID**2)
         rows = np.argsort(-closeness.max(axis=1), kind="stable")[:count]
-        return [(self.photos[r], int(closeness[r].argmax())) for r in rows if closeness[r].max() > 0]
+        return [
+            (self.photos[r], int(closeness[r].argmax())) for r in rows if closeness[r].max() > 0
+        ]
 
     @cached_property
-    def _shown(self) -> np.ndarray:
+    def _shown(self) -> Singles:
         """The closeness of the cells that have a picture."""
         is_there = np.array([photo.is_there for photo in self.photos], dtype=bool)
         return np.where(is_there[:, None, None], self.cells.closeness, -1)

@@ -26,6 +26,7 @@ from kdviz.errors import Problem
 from kdviz.files.digests import key
 from kdviz.grid import GRID, Cells, Floats, Singles
 from kdviz.networks.prediction import Prediction
+from kdviz.parts import NO_PART, Centres, PhotoParts
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.store import Row, Store
 
@@ -70,6 +71,12 @@ class Cost:
     seconds: float
     device: str
     timing: str
+
+
+@dataclass(frozen=True)
+class PartName:
+    text: str
+    is_model_labelled: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,6 +207,17 @@ class ResultBatch:
         text = base64.b64encode(file.getvalue()).decode()
         self._add("model-labelled foreground", photo.whole_key, text)
 
+    def add_centres(self, centres: Centres) -> None:
+        """These replace the study's parts. What was stored under other centres no longer shows."""
+        self._add("centres", "parts", _centres_text(centres))
+
+    def add_parts(self, centres: Centres, photo: Photo, parts: PhotoParts) -> None:
+        both = np.stack([parts.numbers, (127 * parts.closeness).round()]).astype(np.int8)
+        self._add(f"parts {centres_key(centres)}", photo.key, base64.b64encode(both.data).decode())
+
+    def add_part_name(self, centres: Centres, part: int, name: PartName) -> None:
+        self._add(f"part names {centres_key(centres)}", str(part), asdict(name))
+
     def add_cells(self, photo: Photo, origin: str, cells: Cells | None) -> None:
         bits = None if cells is None else np.packbits(cells).tobytes().hex()
         self._add("cells", photo.key, [origin, bits])
@@ -219,6 +237,15 @@ def output_source(network: Network, checkpoint: Checkpoint, layer: str | None = 
     return key(
         network.input_key(checkpoint), layer, network.spec.relu and layer in network.spec.layers
     )
+
+
+def centres_key(centres: Centres) -> str:
+    return key(_centres_text(centres))
+
+
+def _centres_text(centres: Centres) -> list[str]:
+    arrays = centres.trend, centres.directions
+    return [base64.b64encode(array.astype("<f4").tobytes()).decode() for array in arrays]
 
 
 class Results:
@@ -390,6 +417,33 @@ class Results:
     def note_accuracy(self, weights: str, accuracy: float | None) -> None:
         if accuracy is not None:
             self._store.put({"records": [("accuracy", weights, json.dumps(accuracy))]})
+
+    # Parts
+
+    def centres(self) -> Centres | None:
+        """What defines the study's parts, or None until they are found."""
+        if not (texts := self._record("centres", "parts")):
+            return None
+        trend, directions = (np.frombuffer(base64.b64decode(text), "<f4") for text in texts)
+        return Centres(trend.reshape(3, -1), directions.reshape(-1, len(trend) // 3))
+
+    def having_parts(self, centres: Centres) -> set[str]:
+        """The keys of the photos that have been given these parts."""
+        query, kind = "SELECT key FROM records WHERE kind = ?", f"parts {centres_key(centres)}"
+        return {image for (image,) in self._store.read(query, kind)}
+
+    def parts(self, centres: Centres, photos: Sequence[Photo]) -> PhotoParts:
+        """Photos × 16 × 16, with `NO_PART` throughout a photo that has not been given them."""
+        stored = self._records(f"parts {centres_key(centres)}") if photos else {}
+        both = np.full((len(photos), 2, GRID, GRID), NO_PART, np.int8)
+        for row, photo in zip(both, photos, strict=True):
+            if text := stored.get(photo.key):
+                row[:] = np.frombuffer(base64.b64decode(text), np.int8).reshape(row.shape)
+        return PhotoParts(both[:, 0], both[:, 1] / np.float32(127))
+
+    def part_names(self, centres: Centres) -> dict[int, PartName]:
+        stored = self._records(f"part names {centres_key(centres)}")
+        return {int(part): PartName(**name) for part, name in stored.items() if name["text"]}
 
     # Photos and files
 
