@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from kdviz.grid import Floats, Singles
 
+MARGIN, CLASS_MARGIN = 0.02, 0.1  # the drops in accuracy that the gate allows, unless it is told
 FEWEST_FOR_HSIC = 5  # photos: the unbiased estimate needs four, with one left out
 NEIGHBOURS = 10
 PRODUCTS_AT_ONCE = 2**24  # of pairs of photos, which is 200 MB with their order

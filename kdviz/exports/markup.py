@@ -3,12 +3,17 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
+from PIL import Image
 
 from kdviz import __version__
+from kdviz.data.images import data_url, resized
+from kdviz.data.photos import PLACEHOLDER_COLOUR, Photo
+from kdviz.errors import KdvizError
 from kdviz.files.paths import ROOT
 from kdviz.findings.likeness import MEASURES
 from kdviz.findings.metrics import HYPOTHESES, METRICS
@@ -20,11 +25,13 @@ from kdviz.reports.blocks import (
     Columns,
     Facts,
     Figure,
+    FindingCard,
     Photos,
     Section,
     Sentence,
     Slot,
     Table,
+    Verdict,
     caption,
 )
 from kdviz.reports.wording import PAPER, interval, number
@@ -33,6 +40,16 @@ from kdviz.study.study import Study
 
 MARKS = {"supported": "✓", "contradicted": "✗", "not settled": "?", "mixed": "◐"}
 MARKS |= {"no data": "∅", "withheld": "∅"}
+GATE = {
+    verdict: {"word": word, "mark": MARKS[like], "colour": VERDICTS[tone]}
+    for verdict, word, like, tone in (
+        ("pass", "Pass", "supported", "supported"),
+        ("worse", "Worse", "contradicted", "contradicted"),
+        ("undecided", "Undecided", "not settled", "mixed"),
+        (None, "No verdict", "withheld", "withheld"),
+    )
+}
+THUMBNAIL = 112  # pixels
 MADE_WITH = f"Made with kdviz {__version__}, after {PAPER}."
 
 
@@ -65,6 +82,9 @@ TEMPLATES.globals.update(
     WORDS={metric.symbol: metric.words for metric in METRICS.values()}
     | {measure.title: measure.words for measure in MEASURES.values()},
     MARKS=MARKS,
+    GATE=GATE,
+    IN_A_ROW=8,
+    MOST_OF_A_KIND=8,
     ROLES=ROLES,
     VERDICTS=VERDICTS,
     MADE_WITH=MADE_WITH,
@@ -78,8 +98,8 @@ MACROS: Any = TEMPLATES.get_template("blocks.html").module
 class Html:
     """Draws blocks as HTML that needs no script. A subclass adds what its file can show."""
 
-    def __init__(self, roles: Mapping[str, str]) -> None:
-        self.roles = roles
+    def __init__(self, roles: Mapping[str, str], with_pictures: bool = False) -> None:
+        self.roles, self.with_pictures = roles, with_pictures
 
     def draw(self, blocks: Sequence[Block], level: int = 2) -> Markup:
         """The blocks, with headings of this level. A section that draws nothing is left out."""
@@ -90,6 +110,10 @@ class Html:
 
     def photos(self, photos: Photos) -> Markup:
         return Markup()
+
+    def picture(self, photo: Photo) -> Markup:
+        """The attribute by which an image shows a finding's photo."""
+        return Markup('src="{}"').format(thumbnail(photo))
 
     def choice(self, choice: Choice, level: int) -> Markup:
         return self.draw(choice.fixed, level)
@@ -102,6 +126,10 @@ class Html:
                 return Markup(MACROS.facts(block))
             case Cards():
                 return Markup(MACROS.cards(block))
+            case Verdict():
+                return Markup(MACROS.verdict(block))
+            case FindingCard():
+                return Markup(MACROS.finding(block, self.with_pictures and self.picture))
             case Table():
                 return Markup(MACROS.table(block, self.roles))
             case Figure():
@@ -119,6 +147,16 @@ class Html:
                 return self.choice(block, level)
             case Slot():
                 return Markup()
+
+
+@lru_cache(maxsize=2048)
+def thumbnail(photo: Photo) -> str:
+    """A small picture as a data URL. It is grey where the photo cannot be read."""
+    try:
+        picture = photo.picture()
+    except KdvizError:
+        picture = Image.new("RGB", (1, 1), PLACEHOLDER_COLOUR)
+    return data_url(resized(picture, THUMBNAIL), "jpeg")
 
 
 def stylesheet(name: str) -> str:

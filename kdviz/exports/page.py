@@ -13,7 +13,7 @@ from kdviz.reports.wording import settings_line
 
 class _ReportHtml(markup.Html):
     def __init__(self, report: Report) -> None:
-        super().__init__(markup.roles_of(report.evidence.study))
+        super().__init__(markup.roles_of(report.evidence.study), with_pictures=True)
         self.report, self.has_charts = report, False
 
     def chart(self, figure: Figure) -> Markup:

@@ -9,7 +9,7 @@ from rich.console import Console
 
 from kdviz.findings.metrics import HYPOTHESES, METRICS
 from kdviz.findings.report import Report
-from kdviz.reports.blocks import Block, Cards, Cell, Facts, Sentence, Table, caption, walk
+from kdviz.reports.blocks import Block, Cards, Cell, Facts, FindingCard, Sentence, Table, Verdict, caption, walk
 from kdviz.reports.whole import whole_report
 from kdviz.reports.wording import settings_line
 
@@ -37,6 +37,11 @@ def _parts(blocks: Sequence[Block]) -> Iterator[str | rich.table.Table]:
                 for number, (verdict, how) in one.hypotheses.items():
                     yield f"{one.name}. {HYPOTHESES[number]}: {verdict}. {how}"
                 yield f"{one.scope.sentence}\n"
+            case Verdict():
+                yield f"\nGate: {block.verdict or 'no verdict'}. {block.headline} {block.lines[0]}"
+            case FindingCard():
+                for own in block.findings:
+                    yield f"{block.place}. {own.sentence} {own.evidence}\n   Try next: {own.remedy}"
             case Table() if block.scope:
                 table = rich.table.Table(*block.headings, box=None, pad_edge=False)
                 for column in table.columns[block.labels :]:

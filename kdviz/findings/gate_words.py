@@ -8,12 +8,25 @@ from kdviz.findings.gate import Check, Gate, Judged
 
 def reasons(result: Gate) -> Iterator[str]:
     """Give the verdict, the files that it is about, its evidence, and what that lacks."""
-    yield _headline(result)
+    yield f"{result.verdict.capitalize()}: {_headline(result)}"
+    yield from _files(result)
+    yield from _evidence(result)
+
+
+def summary(result: Gate) -> list[str]:
+    """The same for a page, which shows the verdict's word by itself and the files last."""
+    return [_headline(result), *_evidence(result), *_files(result)]
+
+
+def _files(result: Gate) -> Iterator[str]:
     yield _checkpoint("Candidate", result.candidate)
     yield _checkpoint("Reference", result.reference)
+
+
+def _evidence(result: Gate) -> Iterator[str]:
+    yield f"Overall: {_compared(result.overall, result.margin)}"
     if result.measure == "neighbour_accuracy":
         yield "With no classes to go by, a photo is right if its nearest other photo has its class."
-    yield f"Overall: {_compared(result.overall, result.margin)}"
     for one in result.classes:
         if one.verdict in ("worse", "undecided"):
             yield f"{one.label}: {_compared(one, result.class_margin)}"
@@ -29,17 +42,17 @@ def _headline(result: Gate) -> str:
     candidate, reference = result.candidate.network, result.reference.network
     margin = _points(result.margin)
     if result.verdict == "worse":
-        return f"Worse: {candidate} falls short of {reference}."
+        return f"{candidate} falls short of {reference}."
     if result.verdict == "pass":
-        return f"Pass: {candidate} is at most {margin} below {reference}."
+        return f"{candidate} is at most {margin} below {reference}."
     if result.overall.verdict == "undecided":
         return (
-            f"Undecided: {result.overall.photos:,} photos are too few to tell whether {candidate} "
+            f"{result.overall.photos:,} photos are too few to tell whether {candidate} "
             f"is within {margin} of {reference}."
         )
     doubtful = [one.label for one in result.classes if one.verdict == "undecided"]
     doubt = f"may have lost too much of {some(doubtful)}" if doubtful else "some were not judged"
-    return f"Undecided: {candidate} is within {margin} of {reference} on these photos, but {doubt}."
+    return f"{candidate} is within {margin} of {reference} on these photos, but {doubt}."
 
 
 def _checkpoint(role: str, one: Judged) -> str:

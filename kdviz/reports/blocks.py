@@ -12,6 +12,8 @@ import plotly.graph_objects as go
 
 from kdviz.data.photos import Photo
 from kdviz.findings.conclusions import Conclusion
+from kdviz.findings.diagnosis.finding import Finding
+from kdviz.findings.margins import GateVerdict
 from kdviz.findings.number_scope import NumberScope
 from kdviz.study.networks import Network
 
@@ -41,6 +43,27 @@ class Cards:
 
     conclusion: Conclusion
     words: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The gate's verdict, or None where it cannot judge. The first of the `lines` stands open."""
+
+    verdict: GateVerdict | None
+    headline: str
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class FindingCard:
+    """The findings of one kind, from the gravest down. `place` is the card's number on its page."""
+
+    place: int
+    findings: Sequence[Finding]
+
+    @property
+    def marked(self) -> set[str]:
+        return {label for finding in self.findings for label in finding.marked}
 
 
 @dataclass(frozen=True)
@@ -160,7 +183,7 @@ class Choice:
         return usual if self.in_files is None else self.in_files
 
 
-Block = Sentence | Facts | Cards | Table | Figure | Photos | Slot | Section | Columns | Choice
+Block = Sentence | Facts | Cards | Verdict | FindingCard | Table | Figure | Photos | Slot | Section | Columns | Choice
 
 
 def present(*blocks: Block | None) -> list[Block]:

@@ -26,6 +26,7 @@ from kdviz.reports.blocks import (
     present,
     table,
 )
+from kdviz.reports.diagnosis import diagnosis_section
 from kdviz.reports.findings import findings_page
 from kdviz.reports.likeness import LIKENESS_HEADING, likeness_page
 from kdviz.study.pairing import runs_beside
@@ -46,6 +47,7 @@ def whole_report(report: Report, likeness: Sequence[Likeness]) -> list[Block]:
         Section("What each network keeps", [some_photos(study, scope)] * report.evidence.has_maps),
         Section("How the concepts came and went", followed),
         *page[opening:],
+        diagnosis_section(report.evidence.diagnoses),
         Section(LIKENESS_HEADING[1], likeness_page(study, scope, likeness) if likeness else []),
     )
 

@@ -70,7 +70,8 @@ class Page:
                     place = (row or st.container(horizontal=True)) if block.inline else None
                     self.draw(block.options[self._choose(block, place)], depth, place)
                 case _:
-                    st.html(markup.Html(markup.roles_of(self.study)).draw([block]))
+                    html = markup.Html(markup.roles_of(self.study), with_pictures=True)
+                    st.html(html.draw([block]))
 
     def _choose(self, choice: Choice, place: DeltaGenerator | None) -> str:
         if len(choice.options) == 1:

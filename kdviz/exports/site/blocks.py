@@ -6,17 +6,23 @@ from typing import Any
 
 from markupsafe import Markup
 
+from kdviz.data.photos import Photo
 from kdviz.exports import markup
 from kdviz.reports.blocks import Choice, Figure, Photos
 
 
 class SiteHtml(markup.Html):
-    """It collects the charts of what it draws, by name. `held` names the photos of the file."""
+    """It collects the charts and pictures of what it draws. `held` names the file's photos."""
 
     def __init__(self, roles: Mapping[str, str], held: Iterable[str]) -> None:
-        super().__init__(roles)
+        super().__init__(roles, with_pictures=True)
         self.held = set(held)
         self.charts: dict[str, dict[str, Any]] = {}
+        self.pictures: dict[str, str] = {}
+
+    def picture(self, photo: Photo) -> Markup:
+        self.pictures[photo.key] = markup.thumbnail(photo)
+        return Markup('data-picture="{}"').format(photo.key)
 
     def chart(self, figure: Figure) -> Markup:
         if figure.name not in self.charts:

@@ -30,6 +30,7 @@ from kdviz.findings.likeness import CHANGES, read_likeness
 from kdviz.findings.predictions import covered
 from kdviz.findings.report import gather, report
 from kdviz.reports.blocks import Block
+from kdviz.reports.diagnosis import DIAGNOSIS_HEADING, diagnosis_choices
 from kdviz.reports.findings import FINDINGS_HEADING, findings_page
 from kdviz.reports.likeness import LIKENESS_HEADING, likeness_page
 from kdviz.reports.wording import kind_of_maps
@@ -63,6 +64,8 @@ def site(
     has_foreground = any(not photo["uncounted"] for photo in photos[str(scope.tag)])
     lead = markup.emphasised(markup.gallery_lead(study, has_foreground))
     data = _settings(study, scope) | {"lead": str(lead), "photos": photos, "variants": entries}
+    html = SiteHtml(markup.roles_of(study), ())
+    data |= {"diagnosis": html.draw(diagnosis_choices(study)), "pictures": html.pictures}
     has_charts = any(entry["charts"] for entry in entries)
     return markup.TEMPLATES.get_template("site/page.html").render(
         title=study.title,
@@ -86,7 +89,7 @@ def _settings(study: Study, scope: Scope) -> dict[str, Any]:
         "tags": TAG_WORDS,
         "tagColours": [(label, f"rgb{tag_colour(label, classes)}") for label in classes],
         "changes": CHANGES,
-        "headings": {"findings": FINDINGS_HEADING, "likeness": LIKENESS_HEADING},
+        "headings": {"findings": FINDINGS_HEADING, "likeness": LIKENESS_HEADING, "diagnosis": DIAGNOSIS_HEADING},
         "seeds": list(by_seed(manifest).items()),
         "layers": [
             (layer, list(layers_beside(manifest, names, layer).items()))

@@ -62,6 +62,7 @@ function written(html, variant, b) {
   makeChoices(page);
   page.querySelectorAll("[data-chart]").forEach((place) => drawChart(place, variant, b));
   page.querySelectorAll("[data-photos]").forEach((place) => drawPhotos(place, variant));
+  page.querySelectorAll("[data-picture]").forEach((image) => (image.src = study.pictures[image.dataset.picture]));
   return page;
 }
 
@@ -80,4 +81,5 @@ function findingsPage(variant) {
   ];
 }
 
+const diagnosisPage = (variant) => [...study.headings.diagnosis, written(study.diagnosis, variant)];
 const likenessPage = (variant) => [...study.headings.likeness, written(variant.likeness, variant)];

@@ -1,5 +1,5 @@
 // Draws the page that the address names.
-const PAGES = { gallery: galleryPage, compare: comparePage, training: trainingPage, findings: findingsPage, likeness: likenessPage };
+const PAGES = { gallery: galleryPage, compare: comparePage, training: trainingPage, findings: findingsPage, diagnosis: diagnosisPage, likeness: likenessPage };
 const [nav, form, heading] = ["nav", "form", "h1"].map((tag) => document.querySelector(tag));
 const titleOf = (page) => page[0].toUpperCase() + page.slice(1);
 const studyTitle = document.title;
