@@ -9,7 +9,18 @@ from rich.console import Console
 
 from kdviz.findings.metrics import HYPOTHESES, METRICS
 from kdviz.findings.report import Report
-from kdviz.reports.blocks import Block, Cards, Cell, Facts, FindingCard, Sentence, Table, Verdict, caption, walk
+from kdviz.reports.blocks import (
+    Block,
+    Cards,
+    Cell,
+    Facts,
+    FindingCard,
+    Sentence,
+    Table,
+    Verdict,
+    caption,
+    walk,
+)
 from kdviz.reports.whole import whole_report
 from kdviz.reports.wording import settings_line
 

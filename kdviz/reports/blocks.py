@@ -183,7 +183,20 @@ class Choice:
         return usual if self.in_files is None else self.in_files
 
 
-Block = Sentence | Facts | Cards | Verdict | FindingCard | Table | Figure | Photos | Slot | Section | Columns | Choice
+Block = (
+    Sentence
+    | Facts
+    | Cards
+    | Verdict
+    | FindingCard
+    | Table
+    | Figure
+    | Photos
+    | Slot
+    | Section
+    | Columns
+    | Choice
+)
 
 
 def present(*blocks: Block | None) -> list[Block]:

@@ -159,7 +159,9 @@ def _checked(one: Diagnosis) -> Table:
     return table("What was checked", rows, 1, words=words)
 
 
-def cost_table(readings: Readings, reference: Network, *first: Network, alone: bool = False) -> Table:
+def cost_table(
+    readings: Readings, reference: Network, *first: Network, alone: bool = False
+) -> Table:
     """What each network costs, and that as a multiple of the reference's.
 
     The `first` follow the reference. The others come last, unless those are to stand `alone`.

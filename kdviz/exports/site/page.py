@@ -89,7 +89,11 @@ def _settings(study: Study, scope: Scope) -> dict[str, Any]:
         "tags": TAG_WORDS,
         "tagColours": [(label, f"rgb{tag_colour(label, classes)}") for label in classes],
         "changes": CHANGES,
-        "headings": {"findings": FINDINGS_HEADING, "likeness": LIKENESS_HEADING, "diagnosis": DIAGNOSIS_HEADING},
+        "headings": {
+            "findings": FINDINGS_HEADING,
+            "likeness": LIKENESS_HEADING,
+            "diagnosis": DIAGNOSIS_HEADING,
+        },
         "seeds": list(by_seed(manifest).items()),
         "layers": [
             (layer, list(layers_beside(manifest, names, layer).items()))
