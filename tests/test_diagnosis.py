@@ -33,7 +33,10 @@ def unmeasured(tmp_path_factory):
     add_network(folder, "baseline", 4 * RIGHT)
     study = Study(folder)
     photos = study.scope().all_photos
-    sets = {one.name: [*own.values()] for one, own in altered_photos(study, photos).by_alteration.items()}
+    sets = {
+        one.name: [*own.values()]
+        for one, own in altered_photos(study, photos).by_alteration.items()
+    }
     return study, {"plain": photos.listed, "training": study.index.list_training(), **sets}
 
 
@@ -71,7 +74,10 @@ WEAK = {"baseline": answers(0.7, 0.4)}  # so that a poor student still gains by 
 PLANTED = {
     "nothing": ({}, []),
     "never": ({"student": answers([0, 0, 1], 0.7)} | WEAK, [("class-never-predicted", "red")]),
-    "seldom": ({"student": answers([0.1, 0, 0.7], 0.7)} | WEAK, [("class-seldom-predicted", "red")]),
+    "seldom": (
+        {"student": answers([0.1, 0, 0.7], 0.7)} | WEAK,
+        [("class-seldom-predicted", "red")],
+    ),
     "confused": (
         {"student": answers([0.5, 0.5, 0], 0.7, lambda truth: 1 - truth.clip(0, 1))},
         [("classes-confused", "green, blue")],
@@ -81,7 +87,11 @@ PLANTED = {
         [("class-too-often-predicted", "blue")],
     ),
     "gains": (
-        {"student": answers(0.2, 0.8), "student_blur": answers(0.1), "student_training": answers(0.1)},
+        {
+            "student": answers(0.2, 0.8),
+            "student_blur": answers(0.1),
+            "student_training": answers(0.1),
+        },
         [("trained-on-other-photos", "blur")],
     ),
     "spared": (
@@ -106,7 +116,11 @@ PLANTED = {
         [("needs-more-photos", None)],
     ),
     "overconfident": (
-        {"student": answers(0.3, 0.99), "teacher": answers(0.3, 0.7), "baseline": answers(0.9, 0.9)},
+        {
+            "student": answers(0.3, 0.99),
+            "teacher": answers(0.3, 0.7),
+            "baseline": answers(0.9, 0.9),
+        },
         [("overconfident", None)],
     ),
 }

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,10 @@ from kdviz.findings.alterations import AlterationRow, alteration_rows
 from kdviz.findings.conclusions import Comparison, Conclusion, comparisons, conclude
 from kdviz.findings.controls import Controls, control_rows, read_controls, trust, trust_row
 from kdviz.findings.conventions import PAPER, Convention
+from kdviz.findings.cost import cost_rows
 from kdviz.findings.curves import curves
+from kdviz.findings.diagnosis.case import Readings
+from kdviz.findings.diagnosis.checks import Diagnosis, diagnose_students
 from kdviz.findings.likeness import Likeness, likeness_problems, likeness_row, read_likeness
 from kdviz.findings.methods import (
     MethodPair,
@@ -64,6 +68,11 @@ class Evidence:
     def has_maps(self) -> bool:
         return any(np.isfinite(one.entropy[..., 0, 0]).any() for one in self.own)
 
+    @cached_property
+    def diagnoses(self) -> list[Diagnosis]:
+        """They are worked out only when asked for, since the Findings page shows none."""
+        return diagnose_students(Readings(self.study, self.scope))
+
 
 @dataclass(frozen=True, eq=False)
 class Report:
@@ -112,6 +121,8 @@ class Report:
             "accuracies": evidence.accuracies.values(),
             "tags": self.tags,
             "alterations": evidence.alterations,
+            "diagnosis": (row for one in evidence.diagnoses for row in one.rows()),
+            "cost": cost_rows(evidence.study),
         }
         return {name: list(map(_columns, rows)) for name, rows in tables.items()}
 
