@@ -41,7 +41,9 @@ def test_format_1_means_what_it_meant(tmp_path, stated):
     path = save(stated + OLD, tmp_path / "study.toml")
     old = read_manifest(tmp_path)
     assert path.read_text("utf-8") == stated + OLD
-    assert [*old.unused()] == ["networks.teacher.baseline has no effect, because it is no student."]
+    assert [(p.kind, p.subject) for p in old.unused()] == [
+        ("no effect", "networks.teacher.baseline")
+    ]
     write_manifest(tmp_path, old)
     new = read_manifest(tmp_path)
     assert (old.format, new.format) == (1, 2) and "# Mine" in path.read_text("utf-8")

@@ -84,11 +84,8 @@ def measure(
     run_factory(study.manifest.images, study.folder, allow_code)
     if not (photos := study.scope(grain).all_photos):
         raise KdvizError(f"The study in {folder} has no [images]. Add one with `folder = ...`.")
-    for problem in photos.problems:
+    for problem in dict.fromkeys([*photos.problems, *missing_prerequisites(study)]):
         err.print(f"{'Left out' if problem.kind == 'left out' else 'Warning'}: {problem}")
-    said = set(map(str, photos.problems))
-    for warning in (text for text in missing_prerequisites(study) if text not in said):
-        err.print(f"Warning: {warning}")
     if study.read_only:
         err.print(f"The study is read-only, so new results go to {study.writable}.")
 

@@ -69,7 +69,7 @@ def curves(stack: Stack, b: float) -> Curves:
             has_peak & np.isfinite(distance).all(), distance[dynamics.peak(counts.n_fg)], np.nan
         ),
         has_peak,
-        stack.notes,
+        tuple(map(str, stack.problems)),
         stack.network.unit,
     )
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from kdviz.concepts import count_concepts
 from kdviz.dynamics import defined_mean
+from kdviz.errors import Problem
 from kdviz.findings.comparable import obstacles
 from kdviz.findings.conventions import Convention
 from kdviz.findings.curves import curves, rho_of
@@ -27,7 +28,7 @@ class Pair:
     student: Stack
     baseline: Stack
     teacher: Stack | None
-    why_no_photos: str | None
+    why_no_photos: Problem | None
 
     @property
     def name(self) -> str:
@@ -37,14 +38,14 @@ class Pair:
         """The cause, where a metric of that hypothesis is undefined on every photo."""
         stacks = self.student, self.baseline
         if self.why_no_photos:
-            return self.why_no_photos
+            return self.why_no_photos.sentence
         for one in stacks if hypothesis > 1 else ():
             if len(one.checkpoints) < 2:
                 return (
                     f"That needs checkpoints of two epochs or more, and {one.network.name} has one."
                 )
             if hypothesis == 2 and np.isnan(one.distances.values).any():
-                return one.distances.note or "The weight distance is not measured yet."
+                return str(one.distances.problem or "The weight distance is not measured yet.")
         lacking = [
             one.network.name
             for one in stacks
@@ -104,8 +105,9 @@ def remeasured_rho(study: Study, one: Stack, b: float) -> float:
     return float(defined_mean(rho_of(counts.on, convention)[:, -1]))
 
 
-def _why_no_photos(study: Study, scope: Scope, convention: Convention) -> str:
+def _why_no_photos(study: Study, scope: Scope, convention: Convention) -> Problem:
     if not has_foregrounds(study, scope):
         return NO_FOREGROUNDS
     filtered = "" if convention.filter_from_epoch is None else " and passes the authors' filter"
-    return f"No photo has a map of both networks at every epoch{filtered}."
+    sentence = f"No photo has a map of both networks at every epoch{filtered}."
+    return Problem("not measured", "study", "", sentence)

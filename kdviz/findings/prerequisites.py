@@ -2,18 +2,22 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kdviz.concepts import countable
 from kdviz.data.photos import Photo
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, Problem
 from kdviz.findings.stacks import read_foregrounds
 from kdviz.study.pairing import pairing_problems, pairings
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
-NO_FOREGROUNDS = (
+NO_FOREGROUNDS = Problem(
+    "unmatched",
+    "setting",
+    "foreground",
     "No photo has both a foreground and a background, so no concept can be counted. "
-    'Add masks or boxes, set foreground = "auto", or mark the objects on Compare.'
+    'Add masks or boxes, set foreground = "auto", or mark the objects on Compare.',
 )
 
 
@@ -21,7 +25,7 @@ def has_foregrounds(study: Study, scope: Scope) -> bool:
     return bool(countable(read_foregrounds(study, scope.photos.counted)[0]).any())
 
 
-def missing_prerequisites(study: Study) -> list[str]:
+def missing_prerequisites(study: Study) -> list[Problem]:
     """Return the warnings for `init`, the Recorder, `measure` and the Study page.
 
     Foregrounds are missed only where a student has a baseline, since only that gives verdicts.
@@ -29,16 +33,15 @@ def missing_prerequisites(study: Study) -> list[str]:
     warnings = [*pairing_problems(study.manifest), *study.manifest.unused()]
     try:
         photos = (scope := study.scope()).photos
-        warnings += [problem.sentence for problem in photos.problems if problem.kind != "left out"]
+        warnings += [problem for problem in photos.problems if problem.kind != "left out"]
         uncounted = bool(photos) and not (
             has_foregrounds(study, scope) or study.foregrounds.unlabelled(photos.listed)
         )
     except KdvizError as error:  # a network can be recorded while the photos are away
-        return [*warnings, str(error)]
+        return [*warnings, Problem("unreadable", "setting", "images", str(error))]
     if uncounted and any(pairing.baseline for pairing in pairings(study.manifest)):
-        warnings.append(
-            f"{NO_FOREGROUNDS} Until then there are maps, but every verdict is “no data”."
-        )
+        sentence = f"{NO_FOREGROUNDS} Until then there are maps, but every verdict is “no data”."
+        warnings.append(replace(NO_FOREGROUNDS, sentence=sentence))
     return warnings
 
 

@@ -1,16 +1,15 @@
 """From a study's stored results to its report, which the pages draw and the exports write."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from kdviz.concepts import countable
 from kdviz.dynamics import defined_mean
-from kdviz.errors import listed, some
+from kdviz.errors import Problem
 from kdviz.findings.alterations import AlterationRow, alteration_rows
 from kdviz.findings.conclusions import Comparison, Conclusion, comparisons, conclude
 from kdviz.findings.controls import Controls, control_rows, read_controls, trust, trust_row
@@ -31,15 +30,13 @@ from kdviz.findings.metrics import HYPOTHESES, metrics
 from kdviz.findings.number_scope import NumberScope
 from kdviz.findings.pairs import Pair, pairs, remeasured_rho
 from kdviz.findings.predictions import covered, read_predictions
-from kdviz.findings.prerequisites import foreground_note
 from kdviz.findings.rows import AccuracyRow, ControlRow, MethodRow, NetworkRow, without_nan
 from kdviz.findings.shortcut import TagRow, tag_rows
-from kdviz.findings.stacks import Stack, own_stack, read_foregrounds
-from kdviz.measure.planning import OUTDATED, lost_words, plan
+from kdviz.findings.stacks import Stack, own_stack
+from kdviz.findings.study_problems import study_problems
 from kdviz.study.networks import Checkpoint, Network
-from kdviz.study.pairing import pairing_problems, training_method
-from kdviz.study.privacy import for_others
-from kdviz.study.scope import MapSpec, Scope
+from kdviz.study.pairing import pairing_problems
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
 
@@ -47,8 +44,8 @@ from kdviz.study.study import Study
 class Evidence:
     """All that a report reads, whatever b is. `own` has each network's maps by itself.
 
-    `methods` has, for each two methods and each layer, the maps of all their runs. The `notes` name
-    no folder of this machine, so no report can.
+    `methods` has, for each two methods and each layer, the maps of all their runs. The `problems`
+    name no folder of this machine, so no report can.
     """
 
     study: Study
@@ -61,7 +58,7 @@ class Evidence:
     controls: list[Controls]
     likeness: list[Likeness]
     accuracies: dict[str, AccuracyRow]
-    notes: list[str]
+    problems: list[Problem]
     alterations: list[AlterationRow]
 
     @property
@@ -128,7 +125,9 @@ class Report:
 
     def as_dict(self) -> dict[str, Any]:
         """What `kdviz report --json` prints."""
-        study, scope = self.evidence.study, self.scope
+        evidence, scope, study = self.evidence, self.scope, self.evidence.study
+        problems = [*pairing_problems(study.manifest), *evidence.problems]
+        problems += likeness_problems(evidence.likeness)
         return {
             "title": study.title,
             "b": self.b,
@@ -138,8 +137,8 @@ class Report:
             "seed": study.manifest.seed,
             "tag": scope.tag,
             **self.tables(),
-            "trust": trust(self.evidence.controls),
-            "notes": self.evidence.notes,
+            "trust": trust(evidence.controls),
+            "notes": [*dict.fromkeys(map(str, problems))],
         }
 
 
@@ -203,10 +202,9 @@ def gather(study: Study, scope: Scope, convention: Convention = PAPER) -> Eviden
     compared = comparisons(study.manifest, paired, methods)
     explaining = [one for pair in paired for one in (pair.student, pair.baseline)] or own
     likeness = read_likeness(study, scope)
-    said = [*_notes(study, scope, explaining), *likeness_problems(likeness)]
-    notes = [*dict.fromkeys(for_others(note, study.folder, study.manifest) for note in said)]
+    problems = study_problems(study, scope, explaining)
     of_maps = own, paired, methods, compared, read_controls(study, scope)
-    of_outputs = likeness, _accuracies(study, scope), notes, alteration_rows(study, scope)
+    of_outputs = likeness, _accuracies(study, scope), problems, alteration_rows(study, scope)
     return Evidence(study, scope, convention, *of_maps, *of_outputs)
 
 
@@ -276,50 +274,3 @@ def _accuracies(study: Study, scope: Scope) -> dict[str, AccuracyRow]:
         noted = _noted_accuracy(study, scope, network, last)
         rows[name] = AccuracyRow(name, last.epoch, *measured, noted)
     return rows
-
-
-def _notes(study: Study, scope: Scope, stacks: Sequence[Stack]) -> Iterator[str]:
-    yield from pairing_problems(study.manifest)
-    yield from study.manifest.unused()
-    for name, network in study.networks.items():
-        if dispute := study.dispute(network):
-            yield dispute.problem(name).sentence
-    yield from map(str, [*covered(study, scope).problems, *study.problems, *study.without_maps])
-    yield from _mixed_noise(study, scope.maps)
-    todo = plan(study, scope)
-    if todo.missing and todo.stored:
-        flag = "" if scope.maps.grain == study.manifest.grain else f" --grain {scope.maps.grain:g}"
-        yield f"{todo.missing} of {todo.wanted} maps are missing. Run `kdviz measure{flag}`."
-    if todo.lost:
-        yield lost_words(todo.lost)
-    if todo.outdated:
-        yield OUTDATED
-    if unclassed := len(scope.photos) - len(scope.photos.counted):
-        yield f"Photos of no class, left out of every mean: {unclassed}."
-    counted = countable(read_foregrounds(study, scope.photos.counted)[0])
-    if counted.any() and (lost := (~counted).sum()):
-        yield f"Photos with no foreground or no background, left out of every mean: {lost}."
-    if words := foreground_note(study, scope.photos.counted):
-        yield words
-    students = {
-        n: network.spec for n, network in study.networks.items() if network.spec.role == "student"
-    }
-    seeded = [n for n, spec in students.items() if spec.training_seed is not None]
-    undeclared = [name for name in seeded if not training_method(study.manifest, name)]
-    if len({students[name].training_seed for name in undeclared}) > 1:
-        yield (
-            f"{some(undeclared)} have training seeds, but are not pooled. "
-            "Give the repeats of one method the same `training_method`."
-        )
-    for one in stacks:
-        yield from (text for text in one.notes if counted.any() or text != one.distances.note)
-
-
-def _mixed_noise(study: Study, maps: MapSpec) -> Iterator[str]:
-    networks = study.networks.values()
-    own = (maps.key(n, c, x) for n in networks for c in n.measured for x in n.spec.layers)
-    if len(devices := sorted(study.results.noise_devices(own))) > 1:
-        yield (
-            f"The maps were measured on {listed(devices)}, which draw different noise from one "
-            "seed. So not every epoch has the same noise, and ρ can come out a little low."
-        )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kdviz.concepts import ConceptCounts, count_concepts, countable
 from kdviz.data.photos import Photo
-from kdviz.errors import KdvizError, some
+from kdviz.errors import KdvizError, Problem, ProblemKind, some
 from kdviz.findings.conventions import PAPER, Convention
 from kdviz.findings.distances import Distances, distances
 from kdviz.grid import GRID, Cells, Floats, Singles
@@ -40,7 +40,7 @@ class Stack:
     foreground: Cells
     countable: Cells
     distances: Distances
-    notes: tuple[str, ...]
+    problems: tuple[Problem, ...]
 
     @property
     def complete(self) -> Cells:
@@ -66,7 +66,7 @@ class Stack:
         cells = on.sum(axis=(2, 3))
         return np.asarray((sums[0] * (GRID**2 - cells) > sums[1] * cells).any(axis=1))
 
-    def only(self, rows: Cells, *notes: str) -> Self:
+    def only(self, rows: Cells, *problems: Problem) -> Self:
         return replace(
             self,
             photos=tuple(compress(self.photos, rows)),
@@ -75,16 +75,20 @@ class Stack:
             version=self.version[rows],
             foreground=self.foreground[rows],
             countable=self.countable[rows],
-            notes=(*self.notes, *notes),
+            problems=(*self.problems, *problems),
         )
 
 
-def read_foregrounds(study: Study, photos: Sequence[Photo]) -> tuple[Cells, list[str]]:
+def read_foregrounds(study: Study, photos: Sequence[Photo]) -> tuple[Cells, list[Problem]]:
     """Photos × 16 × 16, empty where none is marked; and why any mask could not be read."""
     foregrounds, empty = study.foregrounds.read(photos), np.zeros((GRID, GRID), dtype=bool)
     cells = [one if isinstance(one, np.ndarray) else empty for one in foregrounds]
-    notes = [str(one) for one in foregrounds if isinstance(one, KdvizError)]
-    return np.array(cells, dtype=bool).reshape(-1, GRID, GRID), notes
+    problems = [
+        Problem("unreadable", "photo", photo.name, str(one))
+        for photo, one in zip(photos, foregrounds, strict=True)
+        if isinstance(one, KdvizError)
+    ]
+    return np.array(cells, dtype=bool).reshape(-1, GRID, GRID), problems
 
 
 def mapped(study: Study, maps: MapSpec, network: Network, layer: str) -> tuple[Checkpoint, ...]:
@@ -107,14 +111,13 @@ def stack(
 ) -> Stack:
     checkpoints = tuple(checkpoints or mapped(study, maps, network, layer))
     stored = study.results.maps([maps.key(network, c, layer) for c in checkpoints], photos)
-    foreground, notes = read_foregrounds(study, photos)
+    foreground, problems = read_foregrounds(study, photos)
     moved = distances(study, network, layer, convention)
-    if moved.note and len(checkpoints) > 1:
-        notes.append(moved.note)
+    if moved.problem and len(checkpoints) > 1:
+        problems.append(moved.problem)
     if flagged := stored.flagged.sum():
-        notes.append(
-            f"{flagged} maps of {network.name} are flagged: they never reached their target."
-        )
+        sentence = f"{flagged} maps of {network.name} are flagged: they never reached their target."
+        problems.append(Problem("remark", "network", network.name, sentence))
     return Stack(
         network,
         layer,
@@ -128,7 +131,7 @@ def stack(
         foreground,
         countable(foreground),
         moved,
-        tuple(notes),
+        tuple(problems),
     )
 
 
@@ -158,14 +161,16 @@ def side_by_side(
         if len(checkpoints) > 1
     ]
     shared = set.intersection(*runs) if runs else set()
-    names, notes = " and ".join(network.name for network, _ in layers), []
+    names, problems = " and ".join(network.name for network, _ in layers), []
     if any(run != shared for run in runs):
         epochs = some(sorted(epoch or 0 for _, epoch in shared), 15)
-        notes.append(
+        sentence = (
             f"{names} are compared on the epochs that they share: {epochs}."
             if len(shared) > 1
             else f"{names} were saved at different epochs, so their ρ and peaks do not compare."
         )
+        kind: ProblemKind = "remark" if len(shared) > 1 else "not comparable"
+        problems.append(Problem(kind, "network", layers[0][0].name, sentence))
     stacks = []
     for network, layer in layers:
         common = [
@@ -177,10 +182,11 @@ def side_by_side(
     rows = np.logical_and.reduce([one.complete for one in stacks])
     if (epoch := convention.filter_from_epoch) is not None:
         dropped = rows & np.logical_or.reduce([one.keeps_background(epoch) for one in stacks])
-        notes.append(
+        sentence = (
             f"The authors' filter dropped {dropped.sum()} of {rows.sum()} photos, those whose "
             f"foreground entropy is above the background's at an epoch from {epoch} on. "
             "That selects on the outcome."
         )
+        problems.append(Problem("left out", "setting", "convention", sentence))
         rows &= ~dropped
-    return [stacks.pop(0).only(rows, *notes) for _ in layers]  # one copy at a time in memory
+    return [stacks.pop(0).only(rows, *problems) for _ in layers]  # one copy at a time in memory

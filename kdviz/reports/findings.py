@@ -13,9 +13,7 @@ from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
 from kdviz.findings.conclusions import Conclusion
 from kdviz.findings.controls import trust, trust_row
 from kdviz.findings.intervals import Interval
-from kdviz.findings.likeness import likeness_problems
 from kdviz.findings.metrics import HYPOTHESES, METRICS
-from kdviz.findings.prerequisites import NO_FOREGROUNDS
 from kdviz.findings.report import Evidence, Report
 from kdviz.findings.rows import ControlRow
 from kdviz.findings.verdicts import Verdict
@@ -90,9 +88,7 @@ def findings_page(report: Report) -> list[Block]:
     evidence = report.evidence
     manifest, has_maps = evidence.study.manifest, evidence.has_maps
     concluded = [one for one in report.conclusions if one.scope.photos]
-    problems = list(pairing_problems(manifest))
-    elsewhere = {*problems, *map(str, likeness_problems(evidence.likeness))}
-    remarks = [*evidence.notes, *tables.lacking(report.paired or report.networks)]
+    remarks = [*map(str, evidence.problems), *tables.lacking(report.paired or report.networks)]
     remarks += [kind_of_maps(evidence.scope.maps.grain)] if has_maps else []
     summary = _accuracies(manifest, report) | (
         {"Trust": trust(evidence.controls)} if has_maps else {}
@@ -105,9 +101,9 @@ def findings_page(report: Report) -> list[Block]:
         Facts(summary),
         Slot("controls"),
         _tags(report),
-        *(Sentence(text, "warning") for text in problems),
+        *(Sentence(one.sentence, "warning") for one in pairing_problems(manifest)),
         _for_each(concluded, _verdicts),
-        *(Sentence(text) for text in dict.fromkeys(remarks) if text not in elsewhere),
+        *map(Sentence, dict.fromkeys(remarks)),
         Slot("measuring"),
         Section(
             "How the verdicts move with b",
@@ -183,7 +179,7 @@ def _why_no_verdicts(evidence: Evidence) -> str:
     if not evidence.pairs:
         return "There are none: they need a student and its baseline."
     reason = evidence.pairs[0].why_no_photos
-    if reason == NO_FOREGROUNDS or evidence.has_maps:
+    if evidence.has_maps or (reason and reason.kind != "not measured"):
         return f"There are none. {reason}"
     return "There are none yet: they need maps, which `kdviz measure` computes."
 

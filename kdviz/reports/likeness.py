@@ -59,7 +59,7 @@ def likeness_page(study: Study, chosen: Scope, every: Sequence[Likeness]) -> lis
     """The page of these networks. It has curves if they were read at every epoch."""
     if not (every and chosen.photos):
         needs = "This needs photos, a teacher and a student. Add them on the Study page."
-        problems = (Sentence(text, "warning") for text in pairing_problems(study.manifest))
+        problems = (Sentence(one.sentence, "warning") for one in pairing_problems(study.manifest))
         return [Sentence(needs, "note"), *problems]
     named = groups(study, every)
     measures = {

@@ -11,7 +11,7 @@ from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD, Channels, on_unit_sca
 from kdviz.data.inputs import SQUEEZE, Fit, InputSpec, Interpolation, Resizer, plain_fit
 from kdviz.data.name_lists import parse_names
 from kdviz.entropy.result import GRAIN, MOST_GRAIN, Request
-from kdviz.errors import KdvizError, suggest
+from kdviz.errors import KdvizError, Problem, suggest
 from kdviz.files.limits import INPUT_SIDE
 from kdviz.files.paths import MANIFEST
 from kdviz.files.toml_config import Table, read_toml
@@ -122,11 +122,13 @@ class Manifest(Table):
     images: ImagesSpec | None = None
     networks: dict[str, NetworkSpec] = Field(default_factory=dict)
 
-    def unused(self) -> Iterator[str]:
-        """A sentence for each setting that has no effect. Only format 1 can have any."""
+    def unused(self) -> Iterator[Problem]:
+        """Each setting that has no effect. Only format 1 can have any."""
         for name, spec in self.networks.items():
             for key, reason in spec.unused(self.method).items():
-                yield f"networks.{name}.{key} has no effect, because {reason}."
+                setting = f"networks.{name}.{key}"
+                sentence = f"{setting} has no effect, because {reason}."
+                yield Problem("no effect", "setting", setting, sentence)
 
     def upgraded(self) -> Self:
         """The same study in the newest format, without the settings that have no effect."""
@@ -139,7 +141,7 @@ class Manifest(Table):
 
     @model_validator(mode="after")
     def _every_setting_has_an_effect(self) -> Self:
-        if self.format > 1 and (unused := list(self.unused())):
+        if self.format > 1 and (unused := list(map(str, self.unused()))):
             raise ValueError(f"{' '.join(unused)} Remove what has none")
         return self
 

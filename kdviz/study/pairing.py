@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from kdviz.errors import some
+from kdviz.errors import Problem, some
 from kdviz.study.manifest import Manifest
 
 Partner = Literal["teacher", "baseline"]
@@ -111,26 +111,28 @@ def layers_beside(manifest: Manifest, names: Sequence[str], layer: str) -> dict[
     return {name: layers[name] for name in names if name in layers}
 
 
-def pairing_problems(manifest: Manifest) -> Iterator[str]:
+def pairing_problems(manifest: Manifest) -> Iterator[Problem]:
     """Each partner that is ambiguous and each layer that has no match, with the remedy."""
     for student in _student_layers(manifest):
         for role in PARTNERS:
             names = _candidates(manifest, student.network, role)
             if len(names) > 1 and student.layer == manifest.networks[student.network].layers[0]:
-                yield (
+                sentence = (
                     f"{student.network} has no {role}, because it could be any of {some(names)}. "
                     f'Choose one on the Study page, or write {role} = "{names[0]}" under '
                     f"[networks.{student.network}] in study.toml."
                 )
+                yield Problem("ambiguous", "network", student.network, sentence)
             elif len(names) != 1 or not manifest.networks[names[0]].layers:
                 continue
             elif not matching_layer(manifest, student, names[0]):
-                yield (
+                sentence = (
                     f"{student} is not compared with its {role}: {names[0]} is measured at "
                     f"{some(manifest.networks[names[0]].layers)}. Add {student.layer} to its "
                     f"layers, or name the matching ones as {role}_layers under "
                     f"[networks.{student.network}] in study.toml."
                 )
+                yield Problem("unmatched", "network", student.network, sentence)
 
 
 def training_method(manifest: Manifest, name: str) -> str | None:

@@ -133,7 +133,7 @@ class Recorder:
         self._is_teacher = entry.role == "teacher"
         self._writer = CheckpointWriter(folder, checkpoints, model, half=False, epoch=epoch or 0)
         for warning in [*remarks, *missing_prerequisites(Study(folder))]:
-            warnings.warn(warning, stacklevel=2)
+            warnings.warn(str(warning), stacklevel=2)
         self._accuracy: float | None = None
         self._hook = optimizer and optimizer.register_step_post_hook(lambda *_: self._writer.step())
 

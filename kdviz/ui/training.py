@@ -114,10 +114,8 @@ def show_curves(study: Study, scope: Scope, layer: str, b: float, photo: Photo |
             "These networks were measured at different epochs, and ρ falls as more are measured. "
             "Findings compares each pair on the epochs that it shares."
         )
-    for text in dict.fromkeys(
-        [*map(str, study.problems), *(text for one in stacks for text in one.notes)]
-    ):
-        notices.note(text)
+    for problem in dict.fromkeys([*study.problems, *(p for one in stacks for p in one.problems)]):
+        notices.note(problem.sentence)
 
 
 def show_chart(figure: go.Figure, title: str, words: str) -> None:
