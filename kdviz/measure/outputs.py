@@ -137,7 +137,7 @@ def measure_outputs(
     progress: Progress,
 ) -> None:
     network, checkpoint, spec = task.network, task.checkpoint, task.network.spec
-    images: list[str] = []
+    fed, images = task.fed or network, list[str]()
 
     def batches() -> Iterator[torch.Tensor]:
         device = models.device
@@ -145,7 +145,7 @@ def measure_outputs(
         for some in pictures.read(task, batch, batch_size(spec.input, device), threads):
             progress(len(images) / len(task.photos))
             images.extend(photo.whole_key for photo, _ in some)
-            yield normalised((one for _, one in some), spec.input, device)
+            yield normalised((one for _, one in some), fed.spec.input, device)
 
     every = pictured_layers(network, models.shapes(network, checkpoint))
     layers = [x for x in every if (task.vectors if x in spec.layers else task.pictured)]
@@ -154,7 +154,7 @@ def measure_outputs(
     if not parts:
         return
     logs = np.concatenate([part.log_probabilities for part in parts])
-    batch.add_predictions(network, checkpoint, images, logs)
+    batch.add_predictions(fed, checkpoint, images, logs)
     if parts[0].independent:
         batch.add_independent(network)
     if task.vectors:

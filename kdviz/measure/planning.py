@@ -23,6 +23,7 @@ from kdviz.measure.tasks import (
 from kdviz.networks.factories import imported_neighbours
 from kdviz.study.altered import altered_photos, keep_backgrounds, to_measure
 from kdviz.study.networks import Checkpoint, Network
+from kdviz.study.other_inputs import other_inputs, tried_photos
 from kdviz.study.outputs import EARLIER_PHOTOS, PICTURED_PHOTOS, pictured_layers
 from kdviz.study.pairing import teacher_of
 from kdviz.study.results import output_source
@@ -138,7 +139,8 @@ def factory_checks(study: Study) -> Iterator[FactoryTask]:
 def pending_outputs(study: Study, scope: Scope, alterations: bool = False) -> Iterator[OutputTask]:
     """The checkpoints that are judged come first, and each one's tasks follow one another.
 
-    `alterations` adds the altered photos at each last checkpoint, and stores their backgrounds.
+    `alterations` adds the altered photos at each last checkpoint, and stores their backgrounds. It
+    also adds each student's `other_inputs`.
     """
     results, unreadable, altered = study.results, study.results.unreadable(), []
     if alterations and _with_outputs(study):
@@ -177,6 +179,16 @@ def pending_outputs(study: Study, scope: Scope, alterations: bool = False) -> It
             todo = [photo for photo in altered if photo.whole_key not in predicted]
             for some in _in_parts(todo, OUTPUTS_PER_TASK):
                 yield OutputTask(network, checkpoint, some, feature=True)
+            yield from _with_other_inputs(study, scope, network) if alterations else ()
+
+
+def _with_other_inputs(study: Study, scope: Scope, network: Network) -> Iterator[OutputTask]:
+    last, unreadable = network.measured[-1], study.results.unreadable()
+    photos = [photo for photo in tried_photos(scope.all_photos) if photo.is_there]
+    for one in other_inputs(network):
+        done = study.results.predicted(one.network, last) | unreadable.keys()
+        if todo := [photo for photo in photos if photo.whole_key not in done]:
+            yield OutputTask(network, last, todo, fed=one.network)
 
 
 def pending_training_outputs(study: Study) -> Iterator[OutputTask]:

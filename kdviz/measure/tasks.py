@@ -71,6 +71,7 @@ class OutputTask:
     vectors: also keep the log-probabilities, and the features of the measured layers.
     pictured: also keep the features of the other `pictured_layers`.
     feature: also keep what a network with no classes puts out.
+    fed: the same network with another normalisation or order of channels, to run it as.
     """
 
     network: Network
@@ -79,6 +80,7 @@ class OutputTask:
     vectors: bool = False
     pictured: bool = False
     feature: bool = False
+    fed: Network | None = None
 
 
 @dataclass(frozen=True)

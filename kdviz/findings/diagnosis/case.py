@@ -90,6 +90,11 @@ class Answers:
     def judged(self) -> Cells:
         return self.truth >= 0
 
+    @property
+    def wanted(self) -> Indices:
+        """The photos' classes or, where none has one, the reference's answers."""
+        return self.truth if self.judged.any() else self.theirs
+
     @cached_property
     def right(self) -> tuple[Cells, Cells]:
         """Whether the network is right and whether the reference is, on the `judged` photos."""

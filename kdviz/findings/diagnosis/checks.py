@@ -13,6 +13,7 @@ from kdviz.findings.diagnosis import (
     fragility,
     other_photos,
     teacher,
+    wrong_input,
 )
 from kdviz.findings.diagnosis.case import Case, Readings
 from kdviz.findings.diagnosis.finding import Check, Finding, Outcome
@@ -23,6 +24,7 @@ from kdviz.study.study import Study
 CHECKS = (
     classes.CHECK,
     confusions.CHECK,
+    wrong_input.CHECK,
     other_photos.CHECK,
     fragility.CHECK,
     background.CHECK,

@@ -13,7 +13,7 @@ MOST_BARS = 8
 def _run(case: Case) -> Outcome:
     """Where photos have no classes, the reference's answers stand in for them."""
     answers, (name, other) = case.answers, case.names
-    truth = answers.truth if answers.judged.any() else answers.theirs
+    truth = answers.wanted
     if not len(present := np.unique(truth[truth >= 0]).tolist()):
         return Outcome(lacks="outputs of both networks, for the same classes")
     said = {c: (answers.ours[truth == c] == c, answers.theirs[truth == c] == c) for c in present}
