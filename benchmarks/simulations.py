@@ -14,11 +14,11 @@ from itertools import product
 import numpy as np
 from scipy.stats import binom
 
-from kdviz.cli.gate import CLASS_MARGIN, MARGIN
 from kdviz.findings.margins import Tally, is_within, verdict
 from kdviz.findings.metrics import METRICS
 from kdviz.findings.verdicts import method_difference, of_methods, of_networks
 from kdviz.grid import Floats
+from kdviz.similarity import CLASS_MARGIN, MARGIN
 
 PHOTOS, CLASSES, GAINED = (30, 100, 300, 1000, 3000), (2, 10, 100), (0, 0.02, 0.06, 0.2)
 DISTANCES = np.array([0, 0.3, 0.6, 1.1, 1.6, 2.2, 2.9, 3.5, 3.9, 4.0])

@@ -63,12 +63,12 @@ def cka(xy: Floats, xx: Floats, yy: Floats) -> Floats:
     return np.asarray(value + xy / scale - value * (xx / x + yy / y) / 2)
 
 
-def cosine(ours: Floats, theirs: Floats) -> Floats:
+def cosine(ours: Floats | Singles, theirs: Floats | Singles) -> Floats:
     """The cosine between two photos × width features of each photo. A feature of zeros gives 0."""
     return np.asarray(np.einsum("ij,ij->i", _unit(ours), _unit(theirs)), dtype=float)
 
 
-def neighbours(features: Floats, count: int = NEIGHBOURS) -> NDArray[np.intp]:
+def neighbours(features: Floats | Singles, count: int = NEIGHBOURS) -> NDArray[np.intp]:
     """The rows of each photo's nearest other photos by cosine, as photos × count, nearest first.
 
     The search is exact. It takes a few rows at a time, so memory grows as the features do.
@@ -85,7 +85,9 @@ def neighbours(features: Floats, count: int = NEIGHBOURS) -> NDArray[np.intp]:
     return nearest
 
 
-def nearest_other(asked: Floats, features: Floats, itself: NDArray[np.intp]) -> NDArray[np.intp]:
+def nearest_other(
+    asked: Floats | Singles, features: Floats | Singles, itself: NDArray[np.intp]
+) -> NDArray[np.intp]:
     """The row of `features` nearest by cosine to each one `asked`, apart from the row `itself`."""
     cosines = _unit(asked) @ _unit(features).T
     cosines[np.arange(len(asked)), itself] = -np.inf
@@ -97,7 +99,7 @@ def shared_neighbours(ours: NDArray[np.intp], theirs: NDArray[np.intp]) -> Float
     return np.asarray((ours[:, :, None] == theirs[:, None, :]).any(axis=2).mean(axis=1))
 
 
-def _unit(features: Floats) -> NDArray[np.float32]:
+def _unit(features: Floats | Singles) -> Singles:
     rows = features.astype(np.float32)
     rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows)).clip(min=1e-30)[:, None]
     return rows

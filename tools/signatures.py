@@ -34,7 +34,7 @@ def shapes_only(model: ModelName) -> torch.nn.Module:
 def twins(groups: Iterable[list[str]]) -> Iterator[tuple[str, str]]:
     """Pair each look-alike with the first of its group that computes the same function."""
     for group in groups:
-        found = set()
+        found: set[str] = set()
         for first, later in combinations(group, 2):
             if not {first, later} & found and compute_the_same(first, later):
                 found.add(later)
@@ -57,7 +57,7 @@ def compute_the_same(*names: str) -> bool:
     with torch.no_grad():
         for parameter in source.parameters():
             if parameter.std() < 1e-4:  # a gain or a head that starts at zero would hide a branch
-                parameter += 0.1 * torch.randn_like(parameter)
+                parameter.add_(torch.randn_like(parameter), alpha=0.1)
         for module in source.modules():
             if isinstance(module, torch.nn.BatchNorm2d):
                 module.momentum = 1.0

@@ -173,8 +173,8 @@ def init(
     )
     if foreground == "auto":
         _find_foregrounds(folder)
-    for warning in missing_prerequisites(Study(folder)):
-        err.print(f"Warning: {warning}")
+    for problem in missing_prerequisites(Study(folder)):
+        err.print(f"Warning: {problem}")
     runs_code = "factory" in (
         photos.spec.layout,
         *(o.inspection.model.kind for o in found.values()),
@@ -233,7 +233,8 @@ def _examined(
     """
     from kdviz.study.authoring import examine
 
-    found, questions = {}, dict[str, tuple[QuestionError, list[str]]]()
+    found: dict[str, Candidate] = {}
+    questions: dict[str, tuple[QuestionError, list[str]]] = {}
     shared = [key for key in giving_way if None in flags[key].given and len(parts) > 1]
     teachers = [name for name in parts if relations[name].role == "teacher"]
     for name in dict.fromkeys([*teachers, *parts]):

@@ -128,11 +128,11 @@ def measure(
     failures = list(map(str, tally.failures))
     for name, network in study.networks.items():
         if dispute := study.dispute(network):
-            asked = dispute.question().worded(
+            question = dispute.question().worded(
                 lambda key, value: f"{key} = {json.dumps(value, ensure_ascii=False)}"
             )
             failures.append(
-                f"{name}: {asked}\nPut that line in place of `classes` and `classes_assumed`, "
+                f"{name}: {question}\nPut that line in place of `classes` and `classes_assumed`, "
                 f"under [networks.{name}] in study.toml. Nothing needs measuring again."
             )
     if failures:

@@ -41,7 +41,7 @@ def score_photos(
     request: the one that made the maps. sample: pictures for batch norm's statistics.
     """
     images = torch.stack([read.prepare(photo.picture) for photo in photos])
-    scores = []
+    scores: list[PhotoScores] = []
     with within_memory(images.device), full_precision(images.device):
         one_pass = one_pass_maps(
             read.model,

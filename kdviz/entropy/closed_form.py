@@ -176,11 +176,11 @@ def _main_axes(features: Tensor, counts: Counts) -> Tensor:
     is_real = np.arange(features.shape[1]) < counts[:, None]
     real = to_device(is_real[..., None].astype(float), features.device)
     rows = real * (features - features.sum(dim=1, keepdim=True) / real.sum(dim=1, keepdim=True))
-    rows = functional.normalize(rows, dim=(1, 2), eps=1e-30)
+    rows = rows / rows.norm(dim=(1, 2), keepdim=True).clamp(min=1e-30)
     for _ in range(DIRECTIONS):
         gram = rows @ rows.mT
         for _ in range(SQUARINGS):
-            gram = functional.normalize(gram, dim=(1, 2), eps=1e-30).matrix_power(2)
+            gram = (gram / gram.norm(dim=(1, 2), keepdim=True).clamp(min=1e-30)).matrix_power(2)
         axis = functional.normalize(gram[:, :1], dim=2, eps=1e-30) @ rows
         axis = axis - axis @ axes.mT @ axes
         length = axis.norm(dim=2, keepdim=True)

@@ -274,7 +274,7 @@ def probing(
         # Weights in channels last would bring that layout back to a GPU's activations.
         is_plain = device.type == "cpu" or all(w.is_contiguous() for w in model.parameters())
         if not is_plain:
-            model = copied(model).to(memory_format=layout_on(device))  # type: ignore[call-overload]
+            model = copied(model).to(memory_format=layout_on(device))
         if not is_ready_on(model, device):
             model = moved(copied(model), device)
         with evaluating(model, rounding=False):

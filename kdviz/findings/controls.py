@@ -51,7 +51,7 @@ class Controls:
         Removal does not count, since it measures the very feature that they were made from.
         """
         if rival == "untrained":
-            return self.test and ("ahead" if self.learned else "not settled")
+            return None if not self.test else "ahead" if self.learned else "not settled"
         if rival == "entropy" or (rival == "grad-cam" and self.outdated):
             return None
         leads = (self.values["entropy"] - self.values[rival])[:2]

@@ -115,7 +115,8 @@ def gate(study: Study, candidate: str, reference: str, margin: float, class_marg
     tallies = [tally(rows) for rows in by_class.values()]
     verdict = margins.verdict(tallies, margin, class_margin)
 
-    gaps, problems = [], [*_lacking(candidate, ours, known)]
+    gaps: list[Problem] = []
+    problems = [*_lacking(candidate, ours, known)]
     for one in everything.problems:
         problems.append(replace(one, sentence=for_others(one, study.folder, study.manifest)))
     if unclassed := [photo.name for photo in everything if not photo.label]:

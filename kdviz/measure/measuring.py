@@ -156,7 +156,7 @@ class Measuring:
             alters = asked.alterations and scope == study.scope(asked.grain)
             foregrounds = planning.pending_foregrounds(study, scope)
             outputs = list(planning.pending_outputs(study, scope, alters))
-            self._wanted += sum(map(_size, [*foregrounds, *outputs]))
+            self._wanted += sum(map(_size, foregrounds)) + sum(map(_size, outputs))
             # New foregrounds allow more alterations, so those are planned again when they are due.
             later = planning.pending_outputs(study, scope, alters) if foregrounds else outputs
             stages += [foregrounds, later]

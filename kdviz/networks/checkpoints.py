@@ -138,8 +138,9 @@ def _settings(content: Mapping[Any, Any]) -> dict[str, Any]:
         settings |= noted if isinstance(noted, dict) else {}
     meta = content.get("meta")  # OpenMMLab's
     for holder in (meta, meta.get("dataset_meta")) if isinstance(meta, dict) else ():
-        for key in holder.keys() & {"classes", "CLASSES"} if isinstance(holder, dict) else ():
-            settings["classes"] = holder[key]
+        for key in ("classes", "CLASSES"):
+            if isinstance(holder, dict) and key in holder:
+                settings["classes"] = holder[key]
     return settings | {
         key: value
         for key, value in content.items()

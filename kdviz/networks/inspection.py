@@ -163,9 +163,8 @@ def _input(
         usual[key] = (3 * usual[key])[: len(values.get("mean") or values.get("std") or usual[key])]
     keys = ("size", "fit", "interpolation", "mean", "std")
     unknown = {key: usual[key] for key in keys if key not in values}
-    spec = InputSpec(
-        **usual | {"fit": None, "interpolation": "bilinear", "channels": "RGB"} | values
-    )
+    plain: dict[str, Any] = {"fit": None, "interpolation": "bilinear", "channels": "RGB"}
+    spec = InputSpec(**usual | plain | values)
     if len(spec.mean) != len(spec.std) or len(spec.mean) not in (1, 3) or min(spec.std) <= 0:
         raise KdvizError("mean and std need three values each, or one for grey, with std above 0.")
     if len(spec.mean) == 1 and spec.channels != "RGB":

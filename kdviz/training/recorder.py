@@ -197,9 +197,8 @@ def _no_effect(key: str) -> KdvizError:
 def _require_as_it_is(entry: NetworkSpec, settings: Settings, more: dict[str, Any]) -> None:
     """A run that is continued keeps its entry, so arguments must not say anything else."""
     given = settings.input | more | {"classes": settings.classes and parse_names(settings.classes)}
-    stated = PRESETS.get(given.pop("preset"), {}) | {
-        k: v for k, v in given.items() if v is not None
-    }
+    preset = PRESETS.get(str(given.pop("preset")), {})
+    stated = preset | {key: value for key, value in given.items() if value is not None}
     has = vars(entry) | vars(entry.input)
     for key in (key for key, value in stated.items() if value != has[key]):
         raise _no_effect(key)

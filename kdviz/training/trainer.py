@@ -86,9 +86,10 @@ def train(
                     trainer.student(recipe.name(name, seed), network, student, teacher, seed)
             if recipe.name("baseline", seed) not in resume_state.finished:
                 trainer.baseline(deepcopy(initial[seed]).to(device), seed)
-    settings = recipe.measure.model_dump(include={"b", "grain"}) | {"title": recipe.title}
+    settings = recipe.measure.model_dump(include={"b", "grain"})
     manifest = Manifest(classes=dataset.classes)
-    write_manifest(study, make_study(manifest, photos, _networks(recipe), **settings))
+    made = make_study(manifest, photos, _networks(recipe), title=recipe.title, **settings)
+    write_manifest(study, made)
     resume_state.close()
     return resume_state.finished
 

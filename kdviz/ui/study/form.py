@@ -44,7 +44,8 @@ def show_form(study: Study | None) -> None:
     with st.container():
         images = images_card(draft, study)
 
-    outcomes, found = {}, None
+    outcomes: dict[str, Candidate | KdvizError | None] = {}
+    found = None
     if isinstance(images, Photos):
         found = replace(images, of_study=draft.base.classes)
     for start in range(0, len(draft.networks), ACROSS):
