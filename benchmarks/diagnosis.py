@@ -5,13 +5,14 @@
 Small CNNs learn Fashion-MNIST (Xiao et al., 2017; MIT licence; Debian's `dataset-fashion-mnist`).
 The clothes are tinted and set on a coloured ground, and both colours hint at the class, so that
 grey and the background matter. Each faulty student departs from one sound recipe in one way.
-The studies stay in FOLDER, to be looked at with `kdviz app`. This takes five minutes of one core.
+The studies stay in FOLDER, to be looked at with `kdviz app`. This takes six minutes of one core.
 """
 
 import argparse
 import colorsys
 import gzip
 import json
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -23,11 +24,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional
-from torchvision.transforms.functional import gaussian_blur, rgb_to_grayscale
-
-from kdviz.findings.diagnosis.case import Readings
-from kdviz.findings.diagnosis.checks import diagnose
-from kdviz.study.study import Study
+from torchvision.transforms.functional import gaussian_blur, resize, rgb_to_grayscale
 
 CLASSES = [
     "top",
@@ -100,7 +97,8 @@ class Fault:
 
 
 OF_A_CLASS, CONFUSED = ("class-never-predicted", "class-seldom-predicted"), ("classes-confused",)
-OTHER_PHOTOS = ("trained-on-other-photos",)
+OTHER_PHOTOS, OTHER_INPUT = ("trained-on-other-photos",), ("trained-on-other-input",)
+SMALL = "blur", "low resolution"
 FAULTS = {
     "no-dresses": Fault(Recipe(kept=("dress", 0)), OF_A_CLASS, ("dress",)),
     "rare-coats": Fault(Recipe(kept=("coat", 0.01)), OF_A_CLASS, ("coat",)),
@@ -108,10 +106,14 @@ FAULTS = {
     "mislabelled": Fault(
         Recipe(mislabelled=("sneaker", "boot", 0.5), soft=0.1), CONFUSED, ("sneaker",)
     ),
-    "grey": Fault(Recipe(seen=lambda x: rgb_to_grayscale(x, 3)), OTHER_PHOTOS, ("grey",)),
-    "blurred": Fault(
-        Recipe(seen=lambda x: gaussian_blur(x, 7, 1.5)), OTHER_PHOTOS, ("blur", "low resolution")
+    "merged-classes": Fault(
+        Recipe(mislabelled=("sandal", "sneaker", 1), soft=0.1), OF_A_CLASS + CONFUSED, ("sandal",)
     ),
+    "bgr": Fault(Recipe(seen=lambda x: x.flip(1)), OTHER_INPUT, ("BGR",)),
+    "normalised": Fault(Recipe(seen=lambda x: 2 * x - 1), OTHER_INPUT, ("−1 to 1",)),
+    "grey": Fault(Recipe(seen=lambda x: rgb_to_grayscale(x, 3)), OTHER_PHOTOS, ("grey",)),
+    "blurred": Fault(Recipe(seen=lambda x: gaussian_blur(x, 7, 1.5)), OTHER_PHOTOS, SMALL),
+    "low-resolution": Fault(Recipe(seen=lambda x: resize(resize(x, 9), 28)), OTHER_PHOTOS, SMALL),
     "dark": Fault(Recipe(seen=lambda x: 0.25 * x, brightness=False), OTHER_PHOTOS, ("dark",)),
     "no-brightness": Fault(Recipe(brightness=False), ("fragile",), ("dark",)),
     "own-backgrounds": Fault(Recipe(backgrounds=False, soft=0.1), ("goes-by-background",)),
@@ -199,10 +201,9 @@ def train(recipe: Recipe, clothes: Clothes, teacher: nn.Module | None) -> nn.Mod
 def write_study(top: Path, name: str, recipes: dict[str, Recipe], training: str) -> Path:
     lines = ["format = 2", f"classes = {json.dumps(CLASSES)}", "[images]", "limit = 8"]
     lines += ['folder = "../held-out"', f'training = "../{training}"']
+    roles = {"baseline": "baseline"} | {recipe.teacher: "teacher" for recipe in recipes.values()}
     for network, recipe in recipes.items():
-        role = (
-            "teacher" if network in TEACHERS else "baseline" if network == "baseline" else "student"
-        )
+        role = roles.get(network, "student")
         lines += [f"[networks.{network}]", f'role = "{role}"', 'layers = ["feature"]', "size = 28"]
         lines += [f'model = "../net.py:{recipe.model}"', f'checkpoints = "../{network}.pt"']
         lines += ["mean = [0, 0, 0]", "std = [1, 1, 1]"]
@@ -254,23 +255,23 @@ def main() -> None:
     few = {"few-photos": recipes.pop("few-photos")}
     rows = diagnosed(folder := write_study(top, "study", recipes, "training"))
     rows += diagnosed(write_study(top, "study-of-few", shared | few, "few"))
+    # Each twin is named as the other's teacher, as a user would, so that every check can run.
+    twins = {name: Recipe(teacher=f"{name[:-1]}b") for name in sound}
+    shutil.copy(folder / "results.sqlite", of_twins := write_study(top, "twins", twins, "training"))
+    twinned = diagnosed(of_twins)
     print("| Fault | Its place | The first two findings | Findings |\n|---|---|---|---|")
-    hits = 0
+    hits = alarms = 0
     for name, fault in FAULTS.items():
         own = [row for row in rows if row["network"] == name]
         place = next((n for n, row in enumerate(own, 1) if fault.is_named_by(row)), None)
         hits += place in (1, 2)
         print(f"| {name} | {place or 'missed'} | {spelled(own[:2])} | {len(own)} |")
     print("\n| Sound pair | Against its twin | Against the teacher |\n|---|---|---|")
-    study, alarms = Study(folder), 0
-    readings = Readings(study, study.scope())
     for pair in range(PAIRS):
-        one, twin = (study.network(f"sound-{pair}{twin}") for twin in "ab")
-        found = [
-            {k: str(v or "") for k, v in r.items()} for r in diagnose(readings, one, twin).rows()
-        ]
+        found, taught = (
+            [row for row in own if row["network"] == f"sound-{pair}a"] for own in (twinned, rows)
+        )
         alarms += bool(found)
-        taught = [row for row in rows if row["network"] == one.name]
         print(f"| {pair} | {spelled(found)} | {spelled(taught)} |")
     print(f"\nAmong the first two: {hits} of {len(FAULTS)}. False alarms: {alarms} of {PAIRS}.")
 

@@ -6,10 +6,12 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from colours import CLASSES, RIGHT, add_network, make_colours, outputs
 from making import edit, kdviz_command, left_half, picture, save
 from scipy.special import log_softmax
 
+import kdviz
 from kdviz.findings.diagnosis import effects
 from kdviz.findings.diagnosis.case import Readings
 from kdviz.findings.diagnosis.checks import diagnose
@@ -106,8 +108,8 @@ PLANTED = {
         [("goes-by-background", "background swapped")],
     ),
     "no closer": (
-        {"student": answers(0.1, 0.6), "baseline": answers(0.1, 0.6)},
-        [("distillation-added-nothing", None), ("teacher-no-better", None)],
+        {"student": answers(0.06, 0.6), "baseline": answers(0.06, 0.6)},
+        [("teacher-no-better", None), ("distillation-added-nothing", None)],
     ),
     "one-hot": ({"teacher_training": answers(0.1, 0.999)}, [("targets-one-hot", None)]),
     "cannot fit": ({"student": answers(0.28, 0.7)} | WEAK, [("cannot-fit-teacher", None)]),
@@ -182,6 +184,25 @@ def test_the_report_and_the_sheet_name_the_fault_and_outlive_the_checkpoint(tmp_
     (folder / "student.pt").unlink()
     text = kdviz_command("report", folder).out
     assert "Gate: no verdict" in text and "never says" in text and str(tmp_path) not in text
+
+
+def test_a_network_that_wants_another_input_is_told_so_and_the_remedy_works(tmp_path):
+    folder = make_colours(tmp_path / "study")
+    add_network(folder, "other-bgr", 5 * torch.eye(3), channels="RGB")
+    add_network(folder, "student-scaled", 5 * RIGHT, mean=[0.9, 0, 0])
+
+    def first_findings():
+        outputs(folder)
+        rows = kdviz.open_study(folder).findings()["diagnosis"]
+        return {row["network"]: row for row in reversed(rows)}
+
+    found = first_findings()
+    assert found["student"]["finding"] == "class-never-predicted"
+    assert found["student-scaled"]["finding"] == "trained-on-other-input"
+    assert found["other-bgr"]["subject"] == "BGR"
+    assert 'channels = "BGR"' in found["other-bgr"]["remedy"]
+    edit(folder / "study.toml", "channels = 'RGB'", 'channels = "BGR"')
+    assert "other-bgr" not in first_findings()
 
 
 def test_a_training_split_is_used_only_once_it_is_named(tmp_path, monkeypatch):

@@ -15,6 +15,7 @@ from kdviz.data.images import data_url, resized
 from kdviz.data.photos import PLACEHOLDER_COLOUR, Photo
 from kdviz.errors import KdvizError
 from kdviz.files.paths import ROOT
+from kdviz.findings.diagnosis.finding import Bars
 from kdviz.findings.likeness import MEASURES
 from kdviz.findings.metrics import HYPOTHESES, METRICS
 from kdviz.palette import ROLES, VERDICTS
@@ -130,6 +131,8 @@ class Html:
                 return Markup(MACROS.verdict(block))
             case FindingCard():
                 return Markup(MACROS.finding(block, self.with_pictures and self.picture))
+            case Bars():
+                return Markup(MACROS.rows(block, (), self.with_pictures and self.picture))
             case Table():
                 return Markup(MACROS.table(block, self.roles))
             case Figure():

@@ -12,7 +12,7 @@ import plotly.graph_objects as go
 
 from kdviz.data.photos import Photo
 from kdviz.findings.conclusions import Conclusion
-from kdviz.findings.diagnosis.finding import Finding
+from kdviz.findings.diagnosis.finding import Bars, Finding
 from kdviz.findings.margins import GateVerdict
 from kdviz.findings.number_scope import NumberScope
 from kdviz.study.networks import Network
@@ -189,6 +189,7 @@ Block = (
     | Cards
     | Verdict
     | FindingCard
+    | Bars
     | Table
     | Figure
     | Photos

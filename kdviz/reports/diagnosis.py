@@ -8,6 +8,7 @@ from kdviz.errors import KdvizError
 from kdviz.findings.cost import read_costs, relative_time
 from kdviz.findings.diagnosis.case import Case, Readings
 from kdviz.findings.diagnosis.checks import Diagnosis, candidates, diagnose, references
+from kdviz.findings.diagnosis.confusions import confusion_bars
 from kdviz.findings.diagnosis.effects import LEVEL
 from kdviz.findings.diagnosis.finding import Finding, Outcome
 from kdviz.findings.gate import gate
@@ -82,10 +83,21 @@ def diagnosis_page(one: Diagnosis, with_cost: bool = True) -> list[Block]:
         Slot("measuring"),
         *(FindingCard(place, own) for place, own in enumerate(kinds.values(), 1)),
         Sentence(f"{_scope(case).sentence} {ONE_RUN}") if kinds else _nothing(one),
+        _confusions(one),
         titled(checked) if (checked := _checked(one)).rows and not kinds else None,
         titled(cost_table(case.readings, case.reference, case.network)) if with_cost else None,
         titled(checked, folded=True) if kinds else None,
     )
+
+
+def _confusions(one: Diagnosis) -> Section | None:
+    """The commonest confusions, unless a finding shows them."""
+    bars = confusion_bars(one.case)
+    if not bars.groups or any(f.bars and f.bars.title == bars.title for f in one.findings):
+        return None
+    name, other = one.case.names
+    words = f"{name} makes these more often than {other}. Any one of them can be chance."
+    return Section("Its commonest confusions", [bars, Sentence(words)])
 
 
 def _scope(case: Case) -> NumberScope:

@@ -12,6 +12,7 @@ from kdviz.data.alterations import Alteration
 from kdviz.data.classes import places
 from kdviz.data.photos import Photo
 from kdviz.findings.alterations import Altered, read_alterations
+from kdviz.findings.diagnosis import effects
 from kdviz.findings.diagnosis.finding import MOST_EXAMPLES, Bars, Example
 from kdviz.findings.likeness import output_order
 from kdviz.findings.neighbours import ACCURACY_DEPENDENCE, Features, feature_layers
@@ -27,6 +28,7 @@ LABELS = "photos with classes, and outputs of both networks"
 ALTERED = "altered photos with classes, which `kdviz measure` runs"
 TEACHER = "the student's own teacher to be judged against"
 UNALTERED = "As they are"
+BEHIND = 0.03  # in accuracy. A network that is no further behind needs no explanation
 
 
 class Readings:
@@ -205,6 +207,14 @@ class Case:
         if answers.judged.any():
             return float(answers.right[1].mean() - answers.right[0].mean())
         return float((answers.ours != answers.theirs).mean()) if len(answers.rows) else 0
+
+    @cached_property
+    def is_behind(self) -> bool:
+        """Whether its shortfall is large enough to explain, and beyond chance."""
+        if self.shortfall <= BEHIND or not self.answers.judged.any():
+            return self.shortfall > BEHIND
+        ours, theirs = self.answers.right
+        return effects.paired(theirs, ours, 0, 1, self.dependence).is_shown
 
     @cached_property
     def reactions(self) -> list[Reaction]:

@@ -80,8 +80,14 @@ def references(study: Study, network: Network) -> list[Network]:
 
 
 def diagnose_students(readings: Readings) -> list[Diagnosis]:
-    """Each student that has a teacher, against it."""
+    """Each student against its teacher. A network with no role is set against the only teacher."""
     networks, manifest = readings.study.networks, readings.study.manifest
-    students = (network for network in networks.values() if network.spec.role == "student")
-    pairs = ((one, networks.get(teacher_of(manifest, one.name) or "")) for one in students)
-    return [diagnose(readings, student, own) for student, own in pairs if own]
+    teachers = [name for name, network in networks.items() if network.spec.role == "teacher"]
+
+    def teacher(network: Network) -> str | None:
+        if network.spec.role == "other":
+            return teachers[0] if len(teachers) == 1 else None
+        return teacher_of(manifest, network.name) if network.spec.role == "student" else None
+
+    pairs = ((one, networks.get(teacher(one) or "")) for one in networks.values())
+    return [diagnose(readings, network, own) for network, own in pairs if own]

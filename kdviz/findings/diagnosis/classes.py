@@ -1,13 +1,16 @@
 """A class is never or seldom predicted."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from kdviz.findings.diagnosis import effects
 from kdviz.findings.diagnosis.case import Case
-from kdviz.findings.diagnosis.finding import LEAST_CLASS, Check, Finding, Outcome
+from kdviz.findings.diagnosis.finding import LEAST_CLASS, Check, Example, Finding, Outcome
 
 SIZE = 0.15
-MOST_BARS = 8
+MOST_BARS = 6
+MERGED = 0.8  # of a class's photos. If so many go to one other, the two may have had one label
 
 
 def _run(case: Case) -> Outcome:
@@ -23,10 +26,22 @@ def _run(case: Case) -> Outcome:
     }
     worst = sorted(present, key=lambda c: -drops[c].estimate)[:MOST_BARS]
     groups = ((answers.classes[c], said[c][0].mean(), said[c][1].mean()) for c in worst)
-    bars, findings = case.bars("Photos of a class that are taken for it", groups), []
+
+    def lost(c: int) -> list[Example]:
+        return case.examples((truth == c) & (answers.theirs == c) & (answers.ours != c))
+
+    photos, findings = {answers.classes[c]: lost(c) for c in worst}, []
+    bars = replace(case.bars("Photos of each class that are recognised", groups), photos=photos)
     for c in (c for c in present if drops[c].is_shown and answers.neglected[c]):
         label, (ours, theirs), is_never = answers.classes[c], said[c], not answers.named[0][c]
         instead = np.bincount(answers.ours[(truth == c) & (answers.ours != c)])
+        other_label = answers.classes[instead.argmax()]
+        remedy = (
+            f"Count the training photos of “{label}”, after every filter and sampler. Add some, "
+            "or draw them more often."
+        )
+        if instead.max() > MERGED * len(ours):
+            remedy += f" If there are enough, see whether they are labelled “{other_label}”."
         findings.append(
             Finding(
                 "class-never-predicted" if is_never else "class-seldom-predicted",
@@ -34,13 +49,12 @@ def _run(case: Case) -> Outcome:
                 f"{name} {'never' if is_never else 'seldom'} says “{label}”.",
                 f"Of {len(ours):,} such photos it recognises {ours.sum():,}, and {other} "
                 f"{theirs.sum():,}: a drop of {drops[c].at_least}. It takes {instead.max():,} for "
-                f"“{answers.classes[instead.argmax()]}”.",
-                f"Count the training photos of “{label}”, after every filter and sampler. Add "
-                "some, or draw them more often. They need no labels if the teacher gives targets.",
+                f"“{other_label}”.",
+                remedy,
                 drops[c].estimate * max(LEAST_CLASS, len(ours) / (truth >= 0).sum()),
                 bars,
                 [label],
-                case.examples((truth == c) & (answers.theirs == c) & (answers.ours != c)),
+                lost(c),
                 f"Photos of “{label}” that only {other} recognises",
             )
         )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,27 +18,47 @@ MOST_BARS = 6
 Confusion = tuple[int, int]  # the photos' class, and what they are taken for
 
 
+def confusion_bars(case: Case) -> Bars:
+    """The confusions that the network makes more often than its reference, with their photos."""
+    answers, ranked = case.answers, [*_excess(case)][:MOST_BARS]
+    groups = [(_label(case, p), *(own.mean() for own in _made(case, p))) for p in ranked]
+    photos = {
+        _label(case, (a, b)): case.examples(
+            (answers.truth == a) & (answers.ours == b) & (answers.theirs != b)
+        )
+        for a, b in ranked
+    }
+    bars = case.bars("Photos of the first class that are taken for the second", groups)
+    return replace(bars, photos=photos)
+
+
+def _excess(case: Case) -> dict[Confusion, float]:
+    """By what share of the class's photos it makes each confusion more often, largest first."""
+    answers = case.answers
+    truth, photos = answers.truth.tolist(), np.bincount(answers.truth[answers.judged])
+    excess = Counter(zip(truth, answers.ours.tolist(), strict=True))
+    excess.subtract(zip(truth, answers.theirs.tolist(), strict=True))
+    shares = {(a, b): n / photos[a] for (a, b), n in excess.items() if a not in (b, -1) and n > 0}
+    return dict(sorted(shares.items(), key=lambda entry: -entry[1]))
+
+
+def _made(case: Case, pair: Confusion) -> tuple[Cells, Cells]:
+    """For each photo of the class, whether the network makes the confusion, and the reference."""
+    own = case.answers.truth == pair[0]
+    return case.answers.ours[own] == pair[1], case.answers.theirs[own] == pair[1]
+
+
 def _run(case: Case) -> Outcome:
     answers = case.answers
-    truth, ours, theirs = answers.truth, answers.ours, answers.theirs
-    if not (present := np.unique(truth[answers.judged]).tolist()):
+    if not (present := np.unique(answers.truth[answers.judged]).tolist()):
         return Outcome(lacks=LABELS)
-    photos, tests = np.bincount(truth[answers.judged]), len(present) * len(answers.classes)
-    excess = Counter(zip(truth.tolist(), ours.tolist(), strict=True))
-    excess.subtract(zip(truth.tolist(), theirs.tolist(), strict=True))
-    shares = {(a, b): n / photos[a] for (a, b), n in excess.items() if a not in (b, -1) and n > 0}
-    ranked = sorted(shares, key=lambda pair: -shares[pair])
-
-    def made(a: int, b: int) -> tuple[Cells, Cells]:
-        return ours[truth == a] == b, theirs[truth == a] == b
-
+    shares, bars, tests = _excess(case), confusion_bars(case), len(present) * len(answers.classes)
+    ranked = [*shares]
     tested = {
-        pair: effects.paired(*made(*pair), SIZE, tests, case.dependence)
+        pair: effects.paired(*_made(case, pair), SIZE, tests, case.dependence)
         for place, pair in enumerate(ranked)
         if shares[pair] > SIZE or place < MOST_BARS
     }
-    groups = [(_label(case, p), made(*p)[0].mean(), made(*p)[1].mean()) for p in ranked[:MOST_BARS]]
-    bars = case.bars("Photos of the first class that are taken for the second", groups)
     greedy = dict(_too_often(case, tests, bars, ranked))
     shown = {
         (a, b): effect
@@ -46,7 +67,7 @@ def _run(case: Case) -> Outcome:
     }
     first = [p for p in shown if p[::-1] not in shown or ranked.index(p) < ranked.index(p[::-1])]
     findings = [*greedy.values(), *(_confused(case, pair, shown, bars) for pair in first)]
-    usual = effects.paired(*made(present[0], -1), SIZE, tests, case.dependence)
+    usual = effects.paired(*_made(case, (present[0], -1)), SIZE, tests, case.dependence)
     return Outcome(findings, effects.usual_reach(tested.values() or [usual]))
 
 
@@ -76,12 +97,15 @@ def _confused(case: Case, pair: Confusion, shown: dict[Confusion, Effect], bars:
         )
         gravity += shown[a, b].estimate * max(LEAST_CLASS, own.sum() / answers.judged.sum())
         photos |= ours & ~theirs
+    sentence = f"{name} takes “{first}” for “{second}”."
+    if ways[1:]:
+        sentence = f"{name} confuses “{first}” with “{second}”."
+        if min(shown[way].estimate for way in ways) > 0.5:
+            sentence = f"{name} has “{first}” and “{second}” the wrong way round."
     return Finding(
         "classes-confused",
         f"{first}, {second}",
-        f"{name} confuses “{first}” with “{second}”."
-        if ways[1:]
-        else f"{name} takes “{first}” for “{second}”.",
+        sentence,
         " ".join(evidence),
         "Check the labels of these two classes in training, and the order of the outputs. If "
         "they are right, add photos of both, and drop augmentation that hides their difference.",
@@ -115,7 +139,7 @@ def _too_often(
                 f"{other} on {theirs.sum():,}. Without the class that it errs on most, that is "
                 f"{effect.at_least}.",
                 f"See whether “{label}” outweighs the other classes in training, or labels photos "
-                "that it should not. Balance the sampler or the loss.",
+                "that it should not. If neither, see whether its training photos look like these.",
                 (ours.sum() - theirs.sum()) / answers.judged.sum(),
                 bars,
                 [_label(case, pair) for pair in ranked[:MOST_BARS] if pair[1] == c],

@@ -1,8 +1,8 @@
 """A finding with its evidence, and what a check gives back."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from kdviz.data.photos import Photo
@@ -18,23 +18,25 @@ LEAST_CLASS = 0.1  # a class counts as at least this share of the photos
 
 
 @dataclass(frozen=True)
-class Bars:
-    """A small chart of shares from 0 to 1.
-
-    series: the name and the role of each colour. groups: a label, and a share for each series.
-    """
-
-    title: str
-    series: Sequence[tuple[str, str]]
-    groups: Sequence[tuple[str, Sequence[float]]]
-
-
-@dataclass(frozen=True)
 class Example:
     """A photo, which may be an altered one, and a few words to stand under it."""
 
     photo: Photo
     words: str
+
+
+@dataclass(frozen=True)
+class Bars:
+    """A small chart of shares from 0 to 1.
+
+    series: the name and the role of each colour. groups: a label, and a share for each series.
+    photos: by a group's label, those that a click on it shows.
+    """
+
+    title: str
+    series: Sequence[tuple[str, str]]
+    groups: Sequence[tuple[str, Sequence[float]]]
+    photos: Mapping[str, Sequence[Example]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

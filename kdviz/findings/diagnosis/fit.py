@@ -7,7 +7,6 @@ from kdviz.findings.predictions import read_predictions
 from kdviz.grid import Cells
 
 UNFIT, GAP = 0.1, 0.05  # the disagreement on training photos, and its rise on held-out ones
-BEHIND = 0.03  # in accuracy. A student that is no further behind needs no explanation
 TRAINING = "training photos: `training` or `training_split` under [images], then `kdviz measure`"
 
 
@@ -40,21 +39,21 @@ def _run(case: Case) -> Outcome:
         f"{', in the classes that it predicts' * (len(new) < len(case.answers.rows))}."
     )
     stake, findings = GENERAL * case.shortfall / max(seen.mean(), new.mean(), 1e-9), []
-    if unfit.is_shown and case.shortfall > BEHIND:
+    if unfit.is_shown and case.is_behind:
         findings.append(
             Finding(
                 "cannot-fit-teacher",
                 None,
                 f"{name} does not fit {teacher} even on its training photos.",
                 f"{agreement} In training they differ by {unfit.at_least}.",
-                "Train for longer, and check the learning rate. If the training loss has stopped "
-                "falling, take a larger student or weaker regularisation.",
+                "If your own loop reports better, compare its input with the study's. Otherwise "
+                "train for longer, check the learning rate, or take a larger student.",
                 stake * unfit.estimate,
                 bars,
                 ["Training photos"],
             )
         )
-    if gap.is_shown and case.shortfall > BEHIND:
+    if gap.is_shown and case.is_behind:
         findings.append(
             Finding(
                 "needs-more-photos",

@@ -44,9 +44,12 @@ def _no_better(case: Case) -> Iterator[Finding]:
 
 
 def _one_hot(case: Case) -> Iterator[Finding]:
-    """A student's targets are of the training photos, so those are read where there are any."""
+    """A student's targets are of the training photos, so those are read where there are any.
+
+    Nothing is said of a student that keeps up with its teacher and has no baseline to beat.
+    """
     teacher, results = case.reference, case.study.results
-    if case.features or results.is_multi_label(teacher):
+    if case.features or results.is_multi_label(teacher) or not (case.is_behind or case.of_baseline):
         return
     held_out = case.readings.photos[:: 1 + len(case.readings.photos) // MOST_PHOTOS]
     for which, photos in (("training photos", case.study.index.training()), ("photos", held_out)):  # noqa: B007
