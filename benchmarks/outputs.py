@@ -4,6 +4,7 @@
 
 A teacher and a student, both ResNet-18 with 1,000 classes, see 10,000 JPEG files. Each side runs
 as a process of its own, start-up included. The plain loop decodes each file once for both networks.
+Altered photos are left out here, and timed by `alterations.py`.
 It exits with 1 if kdviz takes more than 1.3 times as long, or 1 GB.
 """
 
@@ -77,7 +78,8 @@ def main() -> int:
     with TemporaryDirectory() as place:
         write_study(Path(place), options.photos, options.size)
         plain, _ = timed("The plain loop", __file__, "--plain", place, "--size", options.size)
-        command = ["-m", "kdviz", "measure", place, "--no-maps", "--device", "cpu"]
+        command = ["-m", "kdviz", "measure", place, "--device", "cpu"]
+        command += ["--no-maps", "--no-alterations"]
         seconds, megabytes = timed("kdviz", *command)
     print(f"kdviz takes {seconds / plain:.2f} times as long")
     return int(seconds / plain > SLOWEST or megabytes > MOST_MEGABYTES)

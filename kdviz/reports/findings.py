@@ -18,6 +18,7 @@ from kdviz.findings.report import Evidence, Report
 from kdviz.findings.rows import ControlRow
 from kdviz.findings.verdicts import Verdict
 from kdviz.reports import tables
+from kdviz.reports.alterations import alterations_table, swap_section
 from kdviz.reports.blocks import (
     BLANK,
     Block,
@@ -110,6 +111,7 @@ def findings_page(report: Report) -> list[Block]:
             present(_for_each(concluded, partial(_sweep, report.b))),
         ),
         titled(tables.methods_table("One method against another", compared, report.scope)),
+        swap_section(report),
         _controls(manifest, report),
         titled(_noise(report)),
         Slot("noise") if any(one.comparison.has_epochs for one in concluded) else None,
@@ -117,6 +119,7 @@ def findings_page(report: Report) -> list[Block]:
         _beside_the_paper(report) if concluded else None,
         *(titled(one, folded=True) for one in _every_verdict(concluded, report)),
         titled(_accuracy_table(report), folded=True),
+        titled(alterations_table(report), folded=True),
     )
 
 

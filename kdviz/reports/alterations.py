@@ -1,0 +1,72 @@
+"""The blocks about altered photos: who suffers under which, and the swap beside λ."""
+
+from kdviz.findings.alterations import AlterationRow
+from kdviz.findings.interventions import swap_outcomes, swaps
+from kdviz.findings.intervals import Interval
+from kdviz.findings.report import Report
+from kdviz.reports.blocks import BLANK, Cell, Section, Sentence, Table, present, table
+from kdviz.reports.wording import count, number, percent, with_interval
+
+SWAP = (
+    "The paper reads a higher λ as going more by the object. This test of that is kdviz's own: "
+    "each object is set on the background of a photo of another class. The changes are of "
+    "accuracy, with 95% intervals over photos. Cutting and pasting costs some accuracy by itself, "
+    "and a network that is seldom right has little to lose."
+)
+ALTERED = (
+    "Each network is at its last checkpoint. Agreement is with its teacher, on the altered photos. "
+    "A network with no classes takes a photo for the class of the nearest unaltered one. Intervals "
+    "are 95%, over photos, and are not corrected for being many."
+)
+
+
+def swap_section(report: Report) -> Section:
+    rows = (
+        {"Network": one.concepts.network, "Layer": one.concepts.layer}
+        | {"λ": (number(one.concepts.ratio), f"{count(one.concepts.photos)} photos")}
+        | {"Accuracy": (percent(own.unaltered_accuracy), f"{count(own.photos)} photos")}
+        | {"Background swapped": _change(own), "Object painted out": _change(one.painted_out)}
+        for one in swaps(report.networks, report.evidence.alterations)
+        for own in [one.swapped]
+    )
+    title = "Does a higher λ mean less need of the background?"
+    outcomes = swap_outcomes(report.pairs, report.evidence.alterations)
+    return Section(
+        title,
+        present(Sentence(_told(outcomes), "plain"), table(title, rows, 2, report.scope, SWAP)),
+    )
+
+
+def alterations_table(report: Report) -> Table:
+    rows = (
+        {"Network": row.network, "Alteration": row.alteration, "Photos": count(row.photos)}
+        | {"Accuracy": percent(row.accuracy), "Change": _change(row)}
+        | {"Same answer": percent(row.unchanged), "Agreement": percent(row.agreement)}
+        | {"Cosine with the unaltered": number(row.cosine)}
+        for row in report.evidence.alterations
+    )
+    scope = report.scope.of_outputs
+    return table("Accuracy on altered photos", rows, 3, scope, ALTERED)
+
+
+def _change(row: AlterationRow | None) -> Cell:
+    if row is None:
+        return BLANK
+    return with_interval(Interval(row.change, row.change_low, row.change_high), True, verdict="")
+
+
+def _told(outcomes: list[int]) -> str:
+    """The count as it falls. It is no test, and says so."""
+    if not outcomes:
+        return ""
+    if len(outcomes) == 1:
+        loses = {1: "less", -1: "more", 0: "just as much"}[outcomes[0]]
+        return (
+            f"Of student and baseline, the one with the higher λ loses {loses} on other "
+            "backgrounds. One pair settles nothing."
+        )
+    return (
+        f"In {outcomes.count(1)} of {len(outcomes)} pairs of student and baseline, the one with "
+        f"the higher λ loses less on other backgrounds, and in {outcomes.count(-1)} it loses more. "
+        "That is a count, and no test."
+    )
