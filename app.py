@@ -8,6 +8,7 @@ from starlette.middleware import Middleware
 
 from kdviz.files.paths import ROOT
 from kdviz.study import staging
+from kdviz.tutorials.jobs import warm_up
 from kdviz.ui import address, components
 from kdviz.ui.shell import admission, notices, session, status, work
 from kdviz.ui.shell.launch import Launch
@@ -59,9 +60,11 @@ def main() -> None:
 async def lifespan(_: st.App) -> AsyncIterator[None]:
     if TOKEN:
         print(f"Hand out this link: {admission.link(TOKEN)}", flush=True)
+    work.queue().submit(warm_up, bulk=True)
     try:
         yield
     finally:
+        work.queue().close()
         staging.remove_all()  # a server that ends on a signal runs no exit handlers
 
 

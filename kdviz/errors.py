@@ -98,6 +98,9 @@ class QuestionError(KdvizError):
         self.question, self.answers = question, list(answers)
         super().__init__(self.worded(flag))
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return QuestionError, (self.question, self.answers)
+
     def worded(self, spell: Callable[[str, str], str]) -> str:
         """The question, and a line to paste for each answer. `spell` writes a setting's value."""
         lines = [" ".join(spell(*pair) for pair in one.items()) for one in self.answers[:ANSWERS]]
@@ -111,6 +114,9 @@ class ChoiceError(QuestionError):
     def __init__(self, question: str, setting: str, options: Iterable[str]) -> None:
         self.setting, self.options = setting, list(options)
         super().__init__(question, [{setting: option} for option in self.options])
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return ChoiceError, (self.question, self.setting, self.options)
 
 
 def flag(setting: str, value: str) -> str:

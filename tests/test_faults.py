@@ -9,6 +9,7 @@ import sqlite3
 import sys
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -182,16 +183,17 @@ def test_a_read_only_folder_is_measured_into_the_users_own(study):
 @posix
 def test_the_app_and_the_command_measure_one_study_at_once(study):
     from kdviz.measure.jobs import JobQueue
+    from kdviz.measure.on_demand import make_runner, measure_study
 
     make_photos(study / "photos", [f"photo {n}" for n in range(3)])
     process, pipe = started(measuring, study)
     pipe.recv()
-    queue = JobQueue(lambda: allowed_runner(study))
-    job = queue.submit(
-        lambda runner, _: Measuring(Study(study), lambda *_: None, Wanted()).on(runner), True
-    )
+    allowed = [network.model for network in Study(study).networks.values()]
+    queue = JobQueue(partial(make_runner, "cpu", allowed, False))
+    job = queue.submit(measure_study(study, Wanted()), bulk=True)
     while job.active:
         assert kdviz.open_study(study).findings()["networks"]
+    queue.close()
     *_, ran = heard(pipe)
     process.join()
     assert ran.code == 0 and not job.error and not job.result.problems

@@ -17,10 +17,18 @@ from test_layouts import listed
 from kdviz import KdvizError
 from kdviz.data.dataset import ImagesSpec, list_photos, run_factory
 from kdviz.data.layouts import snapshot
+from kdviz.measure.measuring import Wanted
+from kdviz.measure.on_demand import measure_study
+from kdviz.measure.runner import ModelRunner
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 32, 32, 3), np.uint8)
 LABELS, CLASSES = [2, 0, 1, 2, 0, 0], ("rock", "paper", "scissors")
 ROWS = PIXELS.transpose(0, 3, 1, 2).reshape(6, -1)
+
+
+def as_in_another_process():
+    snapshot.allowed.clear()
+    snapshot._running.clear()
 
 
 def assert_is_the_dataset(listing):
@@ -167,7 +175,7 @@ def test_past_its_room_a_study_keeps_previews_and_reads_the_dataset_to_measure(
     monkeypatch.setattr(snapshot, "EXACT_BYTES", 0)
     monkeypatch.setattr(snapshot, "ALWAYS_EXACT", 1)
     allowed = taken(tmp_path, source=FACTORY + more).photos
-    snapshot._running.clear()  # as in another process
+    as_in_another_process()
     shown = list_photos(SPEC, tmp_path / "study").photos
     (sampled,) = list_photos(SPEC.changed(limit=1), tmp_path / "study").photos
     assert sampled.packed.is_exact and not all(photo.packed.is_exact for photo in shown)
@@ -205,7 +213,7 @@ def test_a_study_of_a_factorys_photos_needs_its_code_for_measuring_alone(tmp_pat
 
     def photos_judged():
         assert kdviz_command("measure", "study", "--no-maps", "--allow-code").code == 0
-        snapshot._running.clear()
+        as_in_another_process()
         return json.loads(kdviz_command("report", "study", "--json").out)["likeness"][0]["photos"]
 
     assert photos_judged() == 6
@@ -213,3 +221,17 @@ def test_a_study_of_a_factorys_photos_needs_its_code_for_measuring_alone(tmp_pat
     refused = kdviz_command("gate", "study", "--candidate", "student", "--reference", "teacher")
     assert refused.code == 1 and "pixels.npy" in refused.err
     assert photos_judged() == 4
+
+
+def test_the_apps_job_process_may_run_the_dataset_that_the_server_may(tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshot, "EXACT_BYTES", 0)
+    monkeypatch.setattr(snapshot, "ALWAYS_EXACT", 1)
+    taken(tmp_path)
+    (tmp_path / "study" / "study.toml").write_text(
+        f'format = 2\n[images]\nfolder = "{SPEC.folder}"'
+    )
+    sent = pickle.dumps(measure_study(tmp_path / "study", Wanted()))
+    as_in_another_process()
+    assert not all(p.packed.is_exact for p in list_photos(SPEC, tmp_path / "study").photos)
+    pickle.loads(sent)(ModelRunner("cpu"), lambda _: None)
+    assert all(p.packed.is_exact for p in list_photos(SPEC, tmp_path / "study").photos)

@@ -1,32 +1,41 @@
-"""One bounded queue of jobs, worked by one thread that owns the models and the device."""
+"""One bounded queue of jobs, worked one at a time by the process that owns the models."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from kdviz.errors import KdvizError
+from kdviz.measure.job_process import Interrupted, JobProcess, Work, failure
 
 if TYPE_CHECKING:
     from kdviz.measure.runner import ModelRunner
 
 T = TypeVar("T")
-Work = Callable[["ModelRunner", "Reporter"], T]
 
 CAPACITY = 64
 
 
-class _Interrupted(BaseException):
-    """Unwinds a job from its progress report."""
+@dataclass(frozen=True)
+class Kept(Generic[T]):
+    """Work, with what the server does around it. Only the `work` goes to the process.
+
+    keep: stores what the work returns, and gives the job's result.
+    known: gives that result if it has come otherwise while the job waited, and else None.
+    """
+
+    work: Work[Any]
+    keep: Callable[[Any], T]
+    known: Callable[[], T | None] = lambda: None
 
 
 @dataclass(eq=False)
 class Job(Generic[T]):
     """A `bulk` job is interrupted by any other and restarted later, so it must be resumable."""
 
-    work: Work[T]
+    work: Work[T] | Kept[T]
     bulk: bool
     progress: float = 0.0
     running: bool = False
@@ -36,10 +45,12 @@ class Job(Generic[T]):
     result: T | None = None
     error: KdvizError | None = None
     since: tuple[float, float] | None = None  # the time and progress of this start's first report
+    showable: threading.Event = field(default_factory=threading.Event)  # by a preview, or its end
 
     def cancel(self) -> None:
         """A running job stops at its next batch."""
         self.cancelled = True
+        self.showable.set()
 
     @property
     def active(self) -> bool:
@@ -53,31 +64,22 @@ class Job(Generic[T]):
         return (time.monotonic() - began) * (1 - self.progress) / (self.progress - progress)
 
 
-@dataclass(frozen=True)
-class Reporter:
-    """What a job's work is given: call it with the fraction done, and `show` it previews."""
-
-    job: Job[Any]
-    is_first: Callable[[], bool]
-
-    def __call__(self, fraction: float) -> None:
-        self.job.progress = min(1.0, fraction)
-        self.job.since = self.job.since or (time.monotonic(), fraction)
-        if not self.is_first():
-            raise _Interrupted
-
-    def show(self, preview: object) -> None:
-        self.job.preview = preview
-
-
 class JobQueue:
+    """`make_runner` is called once in the process, so it must pickle."""
+
     def __init__(self, make_runner: Callable[[], "ModelRunner"], capacity: int = CAPACITY) -> None:
-        self._make_runner, self._capacity = make_runner, capacity
+        self._process, self._capacity = JobProcess(make_runner), capacity
         self._jobs: list[Job[Any]] = []
         self._changed = threading.Condition()
         threading.Thread(target=self._serve, name="kdviz jobs", daemon=True).start()
 
-    def submit(self, work: Work[T], bulk: bool = False) -> Job[T]:
+    def close(self) -> None:
+        """Cancel every job, and end the process."""
+        for job in self._line():
+            job.cancel()
+        self._process.end()
+
+    def submit(self, work: Work[T] | Kept[T], bulk: bool = False) -> Job[T]:
         with self._changed:
             self._jobs = self._line()
             if len(self._jobs) >= self._capacity:
@@ -94,24 +96,36 @@ class JobQueue:
         return sorted((job for job in self._jobs if job.active), key=lambda job: job.bulk)
 
     def _serve(self) -> None:
-        runner = None
         while True:
             with self._changed:
                 job = self._changed.wait_for(self._line)[0]
             job.running, job.since = True, None
             try:
-                runner = runner or self._make_runner()
-                job.result = job.work(runner, self._reporter(job))
-            except _Interrupted:
+                job.result = self._result(job)
+            except Interrupted:
                 continue
             except KdvizError as error:
-                job.error = error.with_traceback(None)  # its frames would keep a network alive
+                job.error = error.with_traceback(None)  # its frames would keep a photo alive
             except Exception as error:
                 logging.getLogger("kdviz").exception("A job failed")
-                job.error = KdvizError(f"The computation failed: {type(error).__name__}: {error}")
+                job.error = failure(error)
             finally:
                 job.running = False
             job.finished = True
+            job.showable.set()
 
-    def _reporter(self, job: Job[Any]) -> Reporter:
-        return Reporter(job, lambda: self._line()[:1] == [job])
+    def _result(self, job: Job[T]) -> T:
+        def go_on(fraction: float) -> bool:
+            job.progress = min(1.0, fraction)
+            job.since = job.since or (time.monotonic(), fraction)
+            return self._line()[:1] == [job]
+
+        def show(preview: T) -> None:
+            job.preview = preview
+            job.showable.set()
+
+        if not isinstance(job.work, Kept):
+            return self._process.run(job.work, go_on, show)
+        if (known := job.work.known()) is not None:
+            return known
+        return job.work.keep(self._process.run(job.work.work, go_on, show))

@@ -2,25 +2,20 @@
 
 import math
 import re
-from typing import TYPE_CHECKING
+from functools import partial
 
 import streamlit as st
 
-from kdviz.entropy.result import Progress
 from kdviz.figures import tutorials as figures
 from kdviz.figures.overlays import heat_overlay
-from kdviz.measure.jobs import Reporter
 from kdviz.palette import SCHEDULE_SCALE
 from kdviz.reports.wording import kind_of_maps
 from kdviz.study.study import Study
-from kdviz.tutorials import sentences
+from kdviz.tutorials import jobs, sentences
 from kdviz.tutorials.results import Drift, Normalised, Race, TrainModeMaps
 from kdviz.ui import address, training, widgets
 from kdviz.ui.selected_photo import PanelSpec, StudyPhoto, choose_photo
 from kdviz.ui.shell import notices, session, work
-
-if TYPE_CHECKING:
-    from kdviz.measure.runner import ModelRunner
 
 EQUATIONS = {
     "1 Mean": r"\mu = \frac1m \sum_i x_i",
@@ -57,12 +52,6 @@ def show_steps(demo: Study) -> None:
     name = widgets.choice(list(EQUATIONS), "equation")
     step, settings = list(EQUATIONS).index(name), (gamma, beta, epsilon)
 
-    def compute(runner: "ModelRunner", _: Progress) -> Normalised:
-        from kdviz.tutorials.normalising import step_through
-
-        pictures = [photo.picture() for photo in photos[:size]]
-        return step_through(runner, student, layer, channel, pictures, *settings)
-
     def show(normalised: Normalised) -> None:
         chart, words = st.columns([2, 1], gap="medium")
         said = sentences.of_step(normalised, step)
@@ -75,6 +64,7 @@ def show_steps(demo: Study) -> None:
             address.change(undoing)
             st.rerun()
 
+    compute = partial(jobs.step_through, student, layer, channel, photos[:size], settings)
     shown = work.show_result("batch norm", (layer, channel, size, settings), compute, show)
     advised = (shown.undoing_gamma, shown.mu) if shown else ()
     reach = float(math.ceil(max(map(abs, (REACH, gamma, beta, *advised)))))
@@ -103,14 +93,6 @@ def show_race(_: Study) -> None:
         task=ADVICE,
     )
 
-    def compute(_: "ModelRunner", progress: Reporter) -> Race:
-        from kdviz.tutorials.race import race
-
-        for standing in race(rate, batch, place.startswith("before"), seed):
-            progress.show(standing)
-            progress(standing.normed.steps[-1] / standing.last_step)
-        return standing
-
     def show(standing: Race) -> None:
         said = sentences.of_race(standing)
         charts = {
@@ -123,6 +105,7 @@ def show_race(_: Study) -> None:
             column.plotly_chart(figure, key=title, config=training.QUIET, alt=f"{title}. {said}")
         st.markdown(said)
 
+    compute = partial(jobs.race, rate, batch, place.startswith("before"), seed)
     work.show_result("batch norm", (rate, batch, place, seed), compute, show)
 
 
@@ -133,11 +116,6 @@ def show_drift(demo: Study) -> None:
         "Training also keeps a running mean and variance of each channel, for eval mode to use. "
         "They drift without being learned, which is why the **weight distance** leaves them out."
     )
-
-    def compute(runner: "ModelRunner", progress: Progress) -> list[Drift]:
-        from kdviz.tutorials.normalising import drift
-
-        return drift(runner, [demo.network(n) for n in ("student", "baseline")], layer, progress)
 
     def show(drifts: list[Drift]) -> None:
         parts = {
@@ -150,6 +128,7 @@ def show_drift(demo: Study) -> None:
                 training.show_chart(figures.drift_figure(drifts, values, title), title, words)
         st.markdown(" ".join(map(sentences.of_drift, drifts)))
 
+    compute = partial(jobs.drift, [demo.network(name) for name in ("student", "baseline")], layer)
     work.show_result("batch norm", layer, compute, show)
 
 
@@ -166,11 +145,6 @@ def show_train_mode(demo: Study) -> None:
         "In train mode each image is normalised by whatever shares its batch, so a map would say "
         "as much about the batch as about the photo. kdviz always measures in **eval mode**."
     )
-
-    def compute(runner: "ModelRunner", progress: Progress) -> TrainModeMaps:
-        from kdviz.tutorials.normalising import train_mode_maps
-
-        return train_mode_maps(runner, view.task(), subject.picture, other.picture(), progress)
 
     def show(in_train_mode: TrainModeMaps) -> None:
         proper = demo.results.map(view.map_key, photo)
@@ -191,6 +165,7 @@ def show_train_mode(demo: Study) -> None:
             )
         )
 
+    compute = partial(jobs.train_mode_maps, view.task(), subject.photo, other)
     work.show_result("batch norm", (view.map_key, photo, other), compute, show)
     notices.aside(kind_of_maps(scope.maps.grain))
     notices.aside(f"Photo: {photo.credit}")

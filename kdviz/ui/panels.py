@@ -1,7 +1,6 @@
 """Maps of one photo side by side. The browser draws them, so b acts during the drag."""
 
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -61,13 +60,10 @@ def show_panels(
     missing = [view for view in views if subject.stored(view) is None]
     # Last come the teachers, which tend to be the slowest.
     missing.sort(key=lambda view: view.network.spec.role == "teacher")
-    jobs = work.jobs(
-        "maps", {(v.map_key, subject.key): partial(subject.measure, v) for v in missing}
-    )
+    jobs = work.jobs("maps", {(v.map_key, subject.key): subject.measure(v) for v in missing})
     ready = [view for view in views if show in EVIDENCE and view not in missing]
     evidence = work.jobs(
-        "evidence",
-        {(show, v.map_key, subject.key): partial(EVIDENCE[show], subject, v) for v in ready},
+        "evidence", {(show, v.map_key, subject.key): EVIDENCE[show](subject, v) for v in ready}
     )
     manifest = study.manifest
     tagged = f" with {TAG_PHRASES[scope.tag]}" if scope.tag and subject.label else ""
@@ -82,6 +78,7 @@ def show_panels(
         st.rerun()
 
     def draw() -> None:
+        work.wait_for_sketch(jobs.values())
         shown[:] = [subject.stored(view) for view in views]
         data = {
             "picture": subject.preview,

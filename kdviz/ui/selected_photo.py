@@ -1,9 +1,8 @@
 """The photo on screen: one of the study's, or an upload that only its visitor's session holds."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from hashlib import sha256
-from typing import TYPE_CHECKING
 from uuid import uuid4
 
 import streamlit as st
@@ -13,24 +12,22 @@ from kdviz.data import editing, inputs
 from kdviz.data.images import SUFFIXES, data_url, open_picture, resized
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Mask
-from kdviz.entropy.result import EntropyMap, ignore_progress
+from kdviz.entropy.result import EntropyMap
 from kdviz.errors import KdvizError
 from kdviz.files.limits import INPUT_SIDE, PHOTO_UPLOAD_MB
 from kdviz.grid import Cells, Floats, foreground_cells
-from kdviz.measure.jobs import Reporter
-from kdviz.measure.tasks import MapTask, OutputTask, map_task, read_view
+from kdviz.measure import on_demand
+from kdviz.measure.jobs import Kept
+from kdviz.measure.on_demand import Mapped, Source
+from kdviz.measure.tasks import MapTask, map_task, read_view
 from kdviz.networks.prediction import Prediction
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.photo_sets import PhotoSet
-from kdviz.study.results import ResultBatch
 from kdviz.study.scope import MapSpec, Scope
 from kdviz.study.study import Study
 from kdviz.ui import address, widgets
 from kdviz.ui.shell import notices, uploaded
 from kdviz.ui.shell.launch import Launch
-
-if TYPE_CHECKING:
-    from kdviz.measure.runner import ModelRunner
 
 PREVIEW, THUMBNAIL = 800, 280  # pixels a side
 HELD = 2 * INPUT_SIDE  # pixels on an upload's longer side, which a visitor's session keeps
@@ -76,16 +73,11 @@ class PanelSpec:
     def task(self) -> MapTask:
         return map_task(self.maps, self.network, self.checkpoint, self.layer)
 
-    def measure(self, subject: "Subject", runner: "ModelRunner", progress: Reporter) -> EntropyMap:
-        """The job gets previews of the map, and the study the network's layers and classes."""
-        task, results = self.task(), self.study.results
-        request = replace(task.request, preview=lambda maps: progress.show(maps[0].astype(float)))
-        task = replace(task, request=request)
-        entropy_map = runner.map_of(task, subject.picture, subject.noise_key, progress)
-        if not results.layers(self.network):
-            runner.describe(self.network, self.checkpoint, batch := ResultBatch())
-            results.put(batch)
-        return entropy_map
+    def keep(self, mapped: Mapped) -> Floats:
+        """Store the network's layers and classes, if the study lacks them."""
+        if not self.study.results.layers(self.network):
+            self.study.results.put(mapped.of_network)
+        return mapped.map.entropy
 
 
 class StudyPhoto:
@@ -93,11 +85,15 @@ class StudyPhoto:
         self.study, self.photo = study, study.index.current(photo)
         self.name, self.label, self.credit = photo.name, photo.label, photo.credit
         self.address = photo.name
-        self.key = self.noise_key = self.photo.key
+        self.key = self.photo.key
 
     @property
     def picture(self) -> Image.Image:
         return read_view(self.photo)
+
+    @property
+    def source(self) -> Source:
+        return self.photo
 
     @property
     def preview(self) -> str:
@@ -131,16 +127,19 @@ class StudyPhoto:
             return None
         return entropy_map, results.prediction(view.network, view.checkpoint, self.photo)
 
-    def measure(self, view: PanelSpec, runner: "ModelRunner", progress: Reporter) -> Floats:
-        if measured := self.stored(view):  # another visitor may have asked for it too
-            return measured[0].entropy
-        entropy_map, batch = view.measure(self, runner, progress), ResultBatch()
-        if not self.study.results.prediction(view.network, view.checkpoint, self.photo):
-            task = OutputTask(view.network, view.checkpoint, [self.photo])
-            batch = runner.run(task, ignore_progress)
-        batch.add_map(view.map_key, self.key, entropy_map, runner.device.type)
-        self.study.results.put(batch)
-        return entropy_map.entropy
+    def measure(self, view: PanelSpec) -> Kept[Floats]:
+        """The work for one map, which the study stores."""
+        results = self.study.results
+
+        def keep(mapped: Mapped) -> Floats:
+            results.put(mapped.of_photo)
+            return view.keep(mapped)
+
+        def known() -> Floats | None:  # another visitor may have asked for it too
+            return measured[0].entropy if (measured := self.stored(view)) else None
+
+        predict = not results.prediction(view.network, view.checkpoint, self.photo)
+        return Kept(partial(on_demand.map_photo, view.task(), self.photo, predict), keep, known)
 
 
 @dataclass(eq=False)
@@ -177,6 +176,10 @@ class Upload:
         """What the page's address calls it. In another session it is no photo's name."""
         return f"{self.name}, uploaded"
 
+    @property
+    def source(self) -> Source:
+        return self.picture
+
     @cached_property
     def noise_key(self) -> str:
         """So that the same photo, uploaded again, gives the same map."""
@@ -197,20 +200,27 @@ class Upload:
     def edit(self, mask: Mask | None) -> None:
         self.mask, self.remark = mask, ""
 
-    def find_object(self, runner: "ModelRunner", _: Reporter) -> None:
-        """A mask that the visitor has drawn meanwhile stays."""
-        found = runner.foreground(self.picture)
-        if self.mask is None:
-            self.mask, self.remark = found, "model-labelled"
+    def find_object(self) -> Kept[None]:
+        """The work of marking it. A mask that the visitor has drawn meanwhile stays."""
+
+        def keep(found: Mask) -> None:
+            if self.mask is None:
+                self.mask, self.remark = found, "model-labelled"
+
+        return Kept(partial(on_demand.find_object, self.picture), keep)
 
     def stored(self, view: PanelSpec) -> Measured | None:
         return self.results.get(view.map_key)
 
-    def measure(self, view: PanelSpec, runner: "ModelRunner", progress: Reporter) -> Floats:
-        entropy_map = view.measure(self, runner, progress)
-        guess = runner.predict(view.network, view.checkpoint, self.whole)
-        self.results[view.map_key] = entropy_map, guess
-        return entropy_map.entropy
+    def measure(self, view: PanelSpec) -> Kept[Floats]:
+        """The work for one map, which this session alone holds."""
+
+        def keep(mapped: Mapped) -> Floats:
+            self.results[view.map_key] = mapped.map, mapped.prediction
+            return view.keep(mapped)
+
+        pictures = self.whole, self.picture, self.noise_key
+        return Kept(partial(on_demand.map_upload, view.task(), *pictures), keep)
 
 
 Subject = StudyPhoto | Upload

@@ -88,7 +88,7 @@ def test_difference_overlap_look_and_download(demo, page):
 
     vector = downloaded(page, "Download as SVG").read_text("utf-8")
     assert all(
-        words in vector for words in (">missed<", "b = 0.20 nats", "fast method", "epoch 24")
+        words in vector for words in (">missed<", "b = 0.20 nats", "fast solver", "epoch 24")
     )
     page.get_by_role("button", name="Look").click()
     page.get_by_text("Smooth, not cells").click()

@@ -42,7 +42,8 @@ SCHEMA = """
     CREATE TABLE IF NOT EXISTS source (json TEXT);
 """
 
-_running: dict[Factory, Pairs] = {}  # the datasets that this process has been allowed to make
+allowed: set[Factory] = set()  # the factories that this process may run
+_running: dict[Factory, Pairs] = {}
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,9 @@ def read(factory: Factory, study: Path) -> Listing:
         file = within(study, name)
         if file.is_file() and stamp(file) != (size, modified) and file_digest(file) != digest:
             raise KdvizError(f"The dataset {factory} has changed, in {file.name}. {remedy}")
-    allowed = factory if factory in _running else None
+    runnable = factory if factory in allowed else None
     photos = [
-        Photo(_name(n), path, label, packed=Item(path, n, digest, bool(is_kept), allowed))
+        Photo(_name(n), path, label, packed=Item(path, n, digest, bool(is_kept), runnable))
         for n, label, digest, is_kept in rows
     ]
     classes = tuple(source["classes"]) or with_gaps(numbered(photo.label for photo in photos))
@@ -127,6 +128,7 @@ def take(factory: Factory, study: Path) -> None:
         raise KdvizError(
             f"Cannot write {path}: {error}. If it is damaged, delete it. {WRITE_REMEDY}"
         ) from None
+    allowed.add(factory)
     _running[factory] = pairs
 
 

@@ -81,7 +81,8 @@ def _offer_finding(upload: Upload) -> None:
     if upload.mask is not None:
         st.session_state.pop("finding", None)
     asked = st.session_state.get("finding") == upload.key
-    job = work.jobs("foreground", {upload.key: upload.find_object} if asked else {}).get(upload.key)
+    wanted = {upload.key: upload.find_object()} if asked else {}
+    job = work.jobs("foreground", wanted).get(upload.key)
     if job and job.error:
         notices.problem(job.error)
         del st.session_state["finding"]

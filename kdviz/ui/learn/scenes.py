@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import streamlit as st
@@ -10,7 +9,6 @@ import streamlit as st
 from kdviz.concepts import find_concepts, why_undefined
 from kdviz.data.boxes import Box
 from kdviz.data.images import data_url
-from kdviz.entropy.result import Progress
 from kdviz.figures.curves import PEAKS, concepts_figure, mean_line, peaks_figure, pooled
 from kdviz.figures.tutorials import feature_figure
 from kdviz.findings.curves import curves
@@ -20,7 +18,7 @@ from kdviz.findings.shortcut import tag_rows
 from kdviz.grid import GRID, Floats
 from kdviz.reports.blocks import Table
 from kdviz.study.scope import Scope
-from kdviz.tutorials import sentences
+from kdviz.tutorials import jobs, sentences
 from kdviz.tutorials.evidence import Evidence, object_scores, read_evidence, with_grain
 from kdviz.tutorials.results import Disturbance
 from kdviz.ui import address, components, shortcut, training, widgets
@@ -28,9 +26,6 @@ from kdviz.ui.panels import BOTH, show_panels
 from kdviz.ui.scrubber import show_growth, show_histories
 from kdviz.ui.selected_photo import PanelSpec, StudyPhoto
 from kdviz.ui.shell import notices, session, work
-
-if TYPE_CHECKING:
-    from kdviz.measure.runner import ModelRunner
 
 USUAL_REGION = (6, 6, 10, 10)  # left, top, right and bottom, in cells
 
@@ -73,11 +68,6 @@ def noise(scene: Scene) -> None:
     with st.sidebar:
         sigma = widgets.slider("Strength of the noise, σ", "sigma", 0.4, 0.05, 1.0, step=0.05)
 
-    def disturb(runner: "ModelRunner", progress: Progress) -> Disturbance:
-        from kdviz.tutorials.noise import disturb
-
-        return disturb(runner, task, subject.picture, region, sigma, progress)
-
     def show(disturbance: Disturbance) -> None:
         photo, feature = st.columns([1, 1.35], gap="medium")
         with photo:
@@ -93,6 +83,7 @@ def noise(scene: Scene) -> None:
             feature_figure(disturbance), key="feature", config=training.QUIET, alt=words
         )
 
+    disturb = partial(jobs.disturb, task, subject.photo, region, sigma)
     work.show_result("lesson", (task.map_key, subject.key, edges, sigma), disturb, show)
 
 
@@ -120,11 +111,6 @@ def growth(scene: Scene) -> None:
     subject, view = scene.subject, scene.view()
     address.keep("grown")
 
-    def grow(runner: "ModelRunner", progress: Progress) -> Floats:
-        from kdviz.tutorials.noise import grow
-
-        return grow(runner, view.task(), subject.picture, subject.key, progress)
-
     def show(sigma: Floats) -> None:
         show_growth(subject, "The map", sigma)
         st.markdown(
@@ -132,6 +118,7 @@ def growth(scene: Scene) -> None:
             f"**{sigma[-1].max() / sigma[-1].min():.1f} times** the noise of the brightest."
         )
 
+    grow = partial(jobs.grow, view.task(), subject.photo)
     work.show_result("lesson", (view.map_key, subject.key), grow, show)
 
 

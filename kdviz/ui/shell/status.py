@@ -3,19 +3,16 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from kdviz.measure.jobs import Job, Reporter
-from kdviz.measure.measuring import Measuring, Tally, Wanted
+from kdviz.measure.jobs import Job
+from kdviz.measure.measuring import Tally, Wanted
+from kdviz.measure.on_demand import measure_study
 from kdviz.measure.planning import Plan, can_measure_outputs, pending_foregrounds, plan
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui.shell import notices, session, work
-
-if TYPE_CHECKING:
-    from kdviz.measure.runner import ModelRunner
 
 
 @st.cache_resource(show_spinner=False)
@@ -30,15 +27,9 @@ def is_measuring(folder: Path) -> bool:
 
 
 def start_measuring(folder: Path, wanted: Wanted) -> None:
-    def measure(runner: "ModelRunner", progress: Reporter) -> Tally:
-        def report(done: float, total: int) -> None:
-            progress(done / max(total, 1))
-
-        return Measuring(Study(folder), report, wanted).on(runner)
-
     if earlier := _bulk_jobs().get(folder):
         earlier.cancel()
-    _bulk_jobs()[folder] = work.queue().submit(measure, bulk=True)
+    _bulk_jobs()[folder] = work.queue().submit(measure_study(folder, wanted), bulk=True)
 
 
 def restart_measuring(folder: Path) -> None:

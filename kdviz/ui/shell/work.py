@@ -1,20 +1,19 @@
 """Asking the server's one queue for work, and drawing while it is done."""
 
-import os
-import time
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import cache, partial
+from typing import Any, TypeVar
 
 import streamlit as st
 
 from kdviz.errors import KdvizError
-from kdviz.measure.jobs import Job, JobQueue, Work
+from kdviz.measure.job_process import Work
+from kdviz.measure.jobs import Job, JobQueue
+from kdviz.measure.jobs import Kept as Kept
+from kdviz.measure.on_demand import make_runner
 from kdviz.networks.names import ModelName
 from kdviz.ui.shell import notices
 from kdviz.ui.shell.launch import Launch
-
-if TYPE_CHECKING:
-    from kdviz.measure.runner import ModelRunner
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
@@ -28,21 +27,14 @@ def allowed_factories() -> list[ModelName]:
     return [ModelName.parse(text) for text in Launch.current().factories]
 
 
-@st.cache_resource(show_spinner=False)
+@cache
 def queue() -> JobQueue:
-    def make_runner() -> "ModelRunner":
-        import torch
-
-        from kdviz.measure.runner import ModelRunner
-
-        if Launch.current().share:  # one core is left for those who browse
-            torch.set_num_threads(max(1, min(torch.get_num_threads(), (os.cpu_count() or 1) - 1)))
-        return ModelRunner(Launch.current().device, allowed_factories())
-
-    return JobQueue(make_runner)
+    """The server makes it when it starts, and closes it when it ends."""
+    launch = Launch.current()
+    return JobQueue(partial(make_runner, launch.device, allowed_factories(), launch.share))
 
 
-def jobs(group: str, wanted: Mapping[K, Work[T]]) -> dict[K, Job[T]]:
+def jobs(group: str, wanted: Mapping[K, Work[T] | Kept[T]]) -> dict[K, Job[T]]:
     """This visitor's jobs for what is on screen now. Those of the view before are cancelled."""
     held: dict[Any, Job[T]] = st.session_state.setdefault("jobs", {}).setdefault(group, {})
     for superseded in held.keys() - wanted.keys():
@@ -87,18 +79,24 @@ def follow(watched: Iterable[Job[Any]], draw: Callable[[], None]) -> None:
     fragment()
 
 
+def wait_for_sketch(watched: Iterable[Job[Any]]) -> None:
+    """Wait for the first preview of the job whose turn it is, which a poll would show late."""
+    for job in watched:
+        if job.active and not queue().ahead_of(job):
+            job.showable.wait(POLL)
+            return
+
+
 def place_in_line(job: Job[Any]) -> str:
-    if job.running or job.finished:
+    if job.running or job.finished or not (ahead := queue().ahead_of(job)):
         return "Computing" if job.progress else "Loading"
-    return f"Waiting, {queue().ahead_of(job)} ahead"
+    return f"Waiting, {ahead} ahead"
 
 
 def show_result(group: str, key: Hashable, work: Work[T], show: Callable[[T], None]) -> T | None:
     """Show the result of one job, and until then its previews, which are of the same type."""
     job = jobs(group, {key: work})[key]
-    until = time.monotonic() + PATIENCE
-    while job.active and job.preview is None and time.monotonic() < until:
-        time.sleep(0.02)
+    job.showable.wait(PATIENCE if job.active else 0)
 
     def draw() -> None:
         if job.error:

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 import streamlit as st
 
 from kdviz.data.images import Channels
 from kdviz.data.inputs import PRESETS, Interpolation
-from kdviz.entropy.result import Progress
 from kdviz.errors import KdvizError, QuestionError
+from kdviz.measure import on_demand
 from kdviz.networks.epochs import find_series
-from kdviz.networks.names import ModelName, known_architectures
+from kdviz.networks.names import known_architectures
 from kdviz.study import authoring
 from kdviz.study.authoring import Candidate, Photos
 from kdviz.study.draft import Draft, NetworkDraft
@@ -23,9 +23,6 @@ from kdviz.study.study import no_maps
 from kdviz.ui import widgets
 from kdviz.ui.shell import notices, work
 from kdviz.ui.study.fields import Fields, action, ask_question, ask_source, editing
-
-if TYPE_CHECKING:
-    from kdviz.measure.runner import ModelRunner
 
 
 def network_card(
@@ -98,13 +95,7 @@ def _examined(
     if network.moved:  # other files may name their outputs otherwise
         network.settings = replace(network.settings, classes=None)
     settings, places, role = network.in_force, network.places, network.training.role
-    allowed = work.allowed_factories()
-
-    def examine(_: "ModelRunner", __: Progress) -> Candidate:
-        if settings.model:
-            ModelName.parse(settings.model).require_allowed(allowed)
-        return authoring.examine(settings, places, role, photos, teachers=teachers)
-
+    examine = partial(on_demand.examine, settings, places, role, photos, teachers)
     copies_features = any(not teacher.inspection.outputs for teacher in teachers)
     wanted = (settings, *places, role, photos and photos.spec, copies_features)
     (job,) = work.jobs(network.identity, {wanted: examine}).values()
