@@ -17,7 +17,7 @@ STARTS, STEPS = 4, 25  # of k-means
 
 PartNumbers = NDArray[np.int8]
 
-_ROW, _COLUMN = np.mgrid[-1 : 1 : GRID * 1j, -1 : 1 : GRID * 1j].reshape(2, -1)  # type: ignore[misc]
+_ROW, _COLUMN = np.mgrid[-1 : 1 : GRID * 1j, -1 : 1 : GRID * 1j].reshape(2, -1)
 _PLACES = np.stack([np.ones(GRID**2), _ROW, _COLUMN], axis=1).astype(np.float32)
 
 
@@ -54,12 +54,16 @@ def find_centres(descriptors: Singles) -> Centres:
     The linear trend with a cell's place is taken out first, or clusters would follow position.
     """
     trend = np.linalg.lstsq(_PLACES, descriptors.mean(axis=0), rcond=None)[0].astype(np.float32)
-    points = _unit(descriptors - _PLACES @ trend).reshape(-1, descriptors.shape[-1])
-    random = np.random.default_rng(0)
-    tried = [_k_means(points, _spread_out(points, random)) for _ in range(STARTS)]
+    return Centres(trend, cluster(descriptors - _PLACES @ trend))
+
+
+def cluster(descriptors: Singles, count: int = PARTS) -> Singles:
+    """Give the centres of the best of several runs of spherical k-means, the commonest first."""
+    points, random = _unit(descriptors).reshape(-1, descriptors.shape[-1]), np.random.default_rng(0)
+    tried = [_k_means(points, _spread_out(points, count, random)) for _ in range(STARTS)]
     best = max(tried, key=lambda directions: float((points @ directions.T).max(axis=1).mean()))
-    sizes = np.bincount((points @ best.T).argmax(axis=1), minlength=PARTS)
-    return Centres(trend, best[np.argsort(-sizes, kind="stable")])
+    sizes = np.bincount((points @ best.T).argmax(axis=1), minlength=count)
+    return best[np.argsort(-sizes, kind="stable")]
 
 
 def keep(entropy: NDArray[np.floating], numbers: PartNumbers) -> Floats:
@@ -80,10 +84,10 @@ def _unit(vectors: NDArray[np.floating]) -> Singles:
     return np.asarray(vectors / lengths, dtype=np.float32)
 
 
-def _spread_out(points: Singles, random: np.random.Generator) -> Singles:
+def _spread_out(points: Singles, count: int, random: np.random.Generator) -> Singles:
     """Draw the first centres as k-means++ does, which gives a small and distinct part a chance."""
     chosen, distance = [], np.full(len(points), 2.0)
-    for _ in range(PARTS):
+    for _ in range(count):
         weights = distance.clip(1e-6) ** 2
         chosen.append(points[random.choice(len(points), p=weights / weights.sum())])
         distance = np.minimum(distance, 1 - points @ chosen[-1])
@@ -92,6 +96,6 @@ def _spread_out(points: Singles, random: np.random.Generator) -> Singles:
 
 def _k_means(points: Singles, directions: Singles) -> Singles:
     for _ in range(STEPS):
-        members = np.eye(PARTS, dtype=np.float32)[(points @ directions.T).argmax(axis=1)]
+        members = np.eye(len(directions), dtype=np.float32)[(points @ directions.T).argmax(axis=1)]
         directions = np.where(members.any(axis=0)[:, None], _unit(members.T @ points), directions)
     return directions

@@ -5,6 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from kdviz.api.findings import Findings
@@ -19,6 +21,7 @@ from kdviz.findings.stacks import stack
 from kdviz.grid import Cells, Floats
 from kdviz.measure.tasks import read_view
 from kdviz.study.networks import Network
+from kdviz.study.parts import found_parts
 from kdviz.study.study import Study, no_maps
 
 
@@ -57,6 +60,11 @@ class OpenStudy:
         """16 × 16, true on the object, or None where none is marked."""
         cells = self._study.foregrounds.cells(self._photo(photo))
         return None if cells is None else cells.copy()
+
+    def parts(self) -> NDArray[np.int64]:
+        """Photos × 16 × 16 part numbers, −1 throughout a photo that has not been given them."""
+        parts = found_parts(self._study, self._study.scope().photos.listed)
+        return parts.cells.numbers.astype(np.int64)
 
     def curves(
         self,

@@ -29,6 +29,7 @@ from kdviz.findings.methods import (
 from kdviz.findings.metrics import HYPOTHESES, metrics
 from kdviz.findings.number_scope import NumberScope
 from kdviz.findings.pairs import Pair, pairs, remeasured_rho
+from kdviz.findings.parts import Keeps, part_rows, read_keeps
 from kdviz.findings.predictions import covered, read_predictions
 from kdviz.findings.rows import AccuracyRow, ControlRow, MethodRow, NetworkRow, without_nan
 from kdviz.findings.shortcut import TagRow, tag_rows
@@ -69,6 +70,10 @@ class Evidence:
     def diagnoses(self) -> list[Diagnosis]:
         """They are worked out only when asked for, since the Findings page shows none."""
         return diagnose_students(Readings(self.study, self.scope))
+
+    @cached_property
+    def keeps(self) -> Keeps | None:
+        return read_keeps(self.study, self.scope)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +125,8 @@ class Report:
             "alterations": evidence.alterations,
             "diagnosis": (row for one in evidence.diagnoses for row in one.rows()),
             "cost": cost_rows(evidence.study),
+            "parts": part_rows(evidence.keeps),
+            "method_parts": part_rows(evidence.keeps, pooled=True),
         }
         return {name: list(map(_columns, rows)) for name, rows in tables.items()}
 

@@ -61,10 +61,16 @@ def read_parts(study: Study, photos: Sequence[Photo]) -> StudyParts | None:
     return StudyParts(centres, photos, results.parts(centres, photos), results.part_names(centres))
 
 
+def found_parts(study: Study, photos: Sequence[Photo]) -> StudyParts:
+    """As `read_parts`, but it is an error if the study has none."""
+    if (parts := read_parts(study, photos)) is None:
+        raise KdvizError(NOT_FOUND)
+    return parts
+
+
 def name_part(study: Study, part: int, text: str, is_model_labelled: bool = False) -> None:
     """Store a part's name with the study. An empty one takes the name away."""
-    if (parts := read_parts(study, [])) is None:
-        raise KdvizError(NOT_FOUND)
+    parts = found_parts(study, [])
     if part not in range(PARTS):
         raise KdvizError(f"There is no part {part!r}. Parts are numbered from 0 to {PARTS - 1}.")
     if len(text := " ".join(text.split())) > LONGEST_NAME or not text.isprintable():

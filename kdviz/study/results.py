@@ -439,7 +439,7 @@ class Results:
         for row, photo in zip(both, photos, strict=True):
             if text := stored.get(photo.key):
                 row[:] = np.frombuffer(base64.b64decode(text), np.int8).reshape(row.shape)
-        return PhotoParts(both[:, 0], both[:, 1] / np.float32(127))
+        return PhotoParts(both[:, 0], (both[:, 1] / 127).astype(np.float32))
 
     def part_names(self, centres: Centres) -> dict[int, PartName]:
         stored = self._records(f"part names {centres_key(centres)}")
