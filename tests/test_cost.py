@@ -28,7 +28,9 @@ def test_the_counts_of_a_convolution_and_of_attention():
 @pytest.mark.parametrize("open_axes", [{}, {"x": {0: "photos", 2: "height", 3: "width"}}])
 def test_an_onnx_file_has_the_same_counts_for_one_picture(tmp_path, open_axes):
     example, path = (torch.zeros(2, 3, 8, 8),), tmp_path / "small.onnx"
-    torch.onnx.export(small(), example, path, dynamo=False, input_names=["x"], dynamic_axes=open_axes)
+    torch.onnx.export(
+        small(), example, path, dynamo=False, input_names=["x"], dynamic_axes=open_axes
+    )
     assert onnx_cost.count(path, 8, 8) == (PARAMETERS, FLOPS)
 
 

@@ -1,7 +1,7 @@
 """The Diagnosis page: what did the student lose, why, and may it ship?"""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from kdviz.dynamics import defined_mean
 from kdviz.errors import KdvizError
@@ -185,10 +185,10 @@ def cost_table(
 
     def row(network: Network) -> Row:
         cost, is_base = costs[network.name], network is reference
-        counts: Mapping[str, tuple[int | None, int | None, str]] = {
-            "Parameters": (cost.parameters, base and base.parameters, ""),
-            "Size": (cost.bytes, base and base.bytes, "B"),
-            "FLOPs": (cost.flops, base and base.flops, ""),
+        counts = {
+            "Parameters": (cost.parameters, base.parameters if base else None, ""),
+            "Size": (cost.bytes, base.bytes if base else None, "B"),
+            "FLOPs": (cost.flops, base.flops if base else None, ""),
         }
         time = relative_time(cost, base)
         return {

@@ -1,7 +1,5 @@
 """It is overconfident: its confidence exceeds its accuracy, by more than its reference's does."""
 
-import numpy as np
-
 from kdviz.findings.diagnosis import effects
 from kdviz.findings.diagnosis.case import LABELS, Case
 from kdviz.findings.diagnosis.finding import INDIRECT, Check, Finding, Outcome
@@ -21,7 +19,7 @@ def _run(case: Case) -> Outcome:
     effect = effects.mean(ours - theirs if is_both else ours, SIZE, 1)
     if not effect.is_shown:
         return Outcome(reach=effect.reach)
-    confidence, accuracy = (np.mean(both, axis=1).tolist() for both in (sure, answers.right))
+    confidence, accuracy = ((float(a.mean()), float(b.mean())) for a, b in (sure, answers.right))
     finding = Finding(
         "overconfident",
         None,

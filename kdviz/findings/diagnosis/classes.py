@@ -35,7 +35,7 @@ def _run(case: Case) -> Outcome:
     for c in (c for c in present if drops[c].is_shown and answers.neglected[c]):
         label, (ours, theirs), is_never = answers.classes[c], said[c], not answers.named[0][c]
         instead = np.bincount(answers.ours[(truth == c) & (answers.ours != c)])
-        other_label = answers.classes[instead.argmax()]
+        other_label = answers.classes[int(instead.argmax())]
         remedy = (
             f"Count the training photos of “{label}”, after every filter and sampler. Add some, "
             "or draw them more often."

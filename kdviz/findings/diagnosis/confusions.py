@@ -21,7 +21,8 @@ Confusion = tuple[int, int]  # the photos' class, and what they are taken for
 def confusion_bars(case: Case) -> Bars:
     """The confusions that the network makes more often than its reference, with their photos."""
     answers, ranked = case.answers, [*_excess(case)][:MOST_BARS]
-    groups = [(_label(case, p), *(own.mean() for own in _made(case, p))) for p in ranked]
+    made = {_label(case, pair): _made(case, pair) for pair in ranked}
+    groups = [(label, ours.mean(), theirs.mean()) for label, (ours, theirs) in made.items()]
     photos = {
         _label(case, (a, b)): case.examples(
             (answers.truth == a) & (answers.ours == b) & (answers.theirs != b)

@@ -72,7 +72,8 @@ def _run(case: Case) -> Outcome:
 
 def _differs(case: Case, answers: Answers) -> Cells:
     """A class that the student neglects has a finding of its own, so its photos are left out."""
-    return (answers.ours != answers.theirs)[~case.answers.neglected[answers.theirs]]
+    differs: Cells = answers.ours != answers.theirs
+    return differs[~case.answers.neglected[answers.theirs]]
 
 
 CHECK = Check(
