@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -17,6 +18,7 @@ from kdviz.networks.unsupported import refuse_programs
 Unit = Literal["epoch", "step"]
 
 DEEPEST = 4  # folders below the one given, as in lightning_logs/version_0/checkpoints
+REMEMBERED = 2**14  # paths whose names have been read, since every page finds its study's runs anew
 SPARE = 5  # the precedence of a file that counts only where a folder has no other
 WEIGHTS = re.compile(
     r".*\.(pt|pth|tar|ckpt|safetensors|bin)|(epoch|student)_(\d+|best)|best|latest", re.IGNORECASE
@@ -239,6 +241,7 @@ def _is_one_save(folder: Path) -> bool:
     return _number(folder.name, OF_FOLDERS) is not None
 
 
+@lru_cache(REMEMBERED)
 def _folder(path: Path) -> Path | None:
     """Find the folder that stands for this checkpoint, where a run has one for each save."""
     is_nested = path.parent.name.startswith(("pytorch_model", "checkpoint")) and (
@@ -257,6 +260,7 @@ def _run_folders(files: Collection[Path]) -> dict[Path, Path]:
     return {p: p.parent if p.parent in runs else (_folder(p) or p).parent for p in files}
 
 
+@lru_cache(REMEMBERED)
 def _numbering(path: Path) -> Numbering | None:
     if folder := _folder(path):
         return _number(folder.name, OF_FOLDERS)

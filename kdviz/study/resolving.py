@@ -152,9 +152,10 @@ class _Resolver:
         if not (measured and absent):
             return network
         known: dict[Checkpoint, list[bool]] = {c: [] for c in network.series}
+        moved = self._results.having_movements(pairwise(c.weights for c in network.series))
         for a, z in pairwise(network.series):
             if a in absent or z in absent:
-                is_known = self._results.movement(a.weights, z.weights) is not None
+                is_known = (a.weights, z.weights) in moved
                 known[a].append(is_known)
                 known[z].append(is_known)
         skipped = [c for c in absent if not (any if c in measured else all)(known[c])]

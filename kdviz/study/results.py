@@ -404,6 +404,13 @@ class Results:
         values = self._record("movement", f"{before} {after}")
         return Movement(**values) if values else None
 
+    def having_movements(self, steps: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
+        """Those of these pairs of weights between which the movement is stored."""
+        named = {f"{before} {after}": (before, after) for before, after in steps}
+        stored = "SELECT 1 FROM records WHERE kind = 'movement' AND records.key = step.value"
+        query = f"SELECT value FROM json_each(?) AS step WHERE EXISTS ({stored})"
+        return {named[name] for (name,) in self._store.read(query, json.dumps(list(named)))}
+
     def parameters(self, network: Network, layer: str) -> list[str] | None:
         """The names of the parameters that the layer depends on: the w of weight distance."""
         names: list[str] | None = self._record("w", key(network.architecture, layer))
