@@ -5,7 +5,7 @@
 The 30 speak the browser's protocol directly, since one machine cannot also run 30 browsers. The 5
 are Chromium pages, and upload a photo each in every wave. It exits with 1 on any error, on a photo
 seen by another, if the queue shows no place, if browsing gets over 3 times slower under the maps,
-or if memory grows by over 5% in the last wave.
+or if the memory of the server and its job process together grows by over 5% in the last wave.
 """
 
 import random
@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from PIL import Image
 from playwright.sync_api import Page
-from serving import PATIENCE, chromium, new_page, serving, settle
+from serving import PATIENCE, chromium, new_page, serving, settle, wait_until_warm
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.sync.client import connect
@@ -30,6 +30,7 @@ from kdviz.files.paths import DEMO
 BROWSING, COMPUTING, WAVES = 30, 5, 3
 QUIET = 40  # seconds of browsing with no map computed
 THINKING = (4, 12)  # seconds between one visitor's clicks
+SLOWEST, MOST_GROWTH = 3, 0.05
 SECRET = "private-photo"
 PHOTOS = sorted(DEMO.glob("photos/*.jpg"))
 DRAWN = {"": b"kdviz_gallery", "compare": b"kdviz_panels", "training": b"kdviz_scrubber"}
@@ -90,6 +91,7 @@ def main(place: Path) -> bool:
         chromium() as browser,
         ThreadPoolExecutor(BROWSING) as pool,
     ):
+        wait_until_warm(browser, server.link)
         pages = [new_page(browser) for _ in range(COMPUTING)]
         for page in pages:
             page.goto(server.link.replace("/?", "/compare?"))
@@ -100,7 +102,7 @@ def main(place: Path) -> bool:
             began = time.monotonic()
             for number in range(WAVES):
                 longest = max(longest, wave(pages, place, number))
-                memory.append(server.megabytes())
+                memory.append((server.megabytes(), server.job_megabytes()))
         finally:
             over.set()
         times = np.concatenate([visitor.result() for visitor in visitors])
@@ -109,10 +111,12 @@ def main(place: Path) -> bool:
         middle, worst = np.quantile(seconds, [0.5, 0.95])
         print(f"{len(seconds)} pages {name}: median {middle:.2f} s, 95% within {worst:.2f} s")
     print(f"no error and no photo leaked; the longest line shown had {longest} ahead")
-    print("MB after each wave:", *(f"{megabytes:.0f}" for megabytes in memory))
-    return bool(
-        longest and np.median(busy) <= 3 * np.median(quiet) and memory[-1] <= 1.05 * memory[-2]
-    )
+    for number, (own, job) in enumerate(memory, start=1):
+        print(f"after wave {number}: {own:.0f} MB in the server, {job:.0f} MB in its job process")
+    slower, growth = np.median(busy) / np.median(quiet), sum(memory[-1]) / sum(memory[-2]) - 1
+    print(f"the median page took {slower:.1f} times as long under the maps (at most {SLOWEST})")
+    print(f"memory changed by {growth:+.1%} in the last wave (at most {MOST_GROWTH:+.0%})")
+    return bool(longest and slower <= SLOWEST and growth <= MOST_GROWTH)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 from urllib.error import HTTPError
+from urllib.parse import urljoin
 
 from playwright.sync_api import Browser, BrowserType, Page, sync_playwright
 
@@ -51,9 +52,30 @@ class Server:
     process: int
 
     def megabytes(self, kind: str = "VmRSS") -> float:
-        """Its memory, or with `VmHWM` the most that it has had. Linux only."""
-        lines = Path(f"/proc/{self.process}/status").read_text(encoding="ascii").splitlines()
-        return next(int(line.split()[1]) for line in lines if line.startswith(kind)) * 1024 / 1e6
+        """Its own memory, or with `VmHWM` the most that it has had. Linux only."""
+        return int(_status(self.process)[kind].split()[0]) * 1024 / 1e6
+
+    def job_megabytes(self) -> float:
+        """The memory of its job process, which holds PyTorch and the networks."""
+        statuses = (_status(int(path.name)) for path in Path("/proc").glob("[0-9]*"))
+        (job,) = (one for one in statuses if one.get("PPid") == str(self.process))
+        return int(job["VmRSS"].split()[0]) * 1024 / 1e6
+
+
+def _status(process: int) -> dict[str, str]:
+    try:
+        text = Path(f"/proc/{process}/status").read_text(encoding="ascii", errors="replace")
+    except OSError:  # it has just ended
+        return {}
+    return dict(re.findall(r"^(\w+):\s*(.*)$", text, re.MULTILINE))
+
+
+def wait_until_warm(browser: Browser, link: str) -> None:
+    """Wait until the job process has loaded PyTorch and made a map, which the lesson shows."""
+    with new_page(browser) as page:
+        page.goto(link)
+        page.goto(urljoin(link, "/learn?step=2+A+map"))
+        page.get_by_text("the noise of the brightest").wait_for()
 
 
 @contextmanager

@@ -57,10 +57,13 @@ class Reporter:
 
 
 class JobProcess:
-    """The server's hold on the process, which is started whenever there is work and none lives."""
+    """The server's hold on the process, which is started whenever there is work and none lives.
 
-    def __init__(self, make_runner: Callable[[], "ModelRunner"]) -> None:
-        self._make_runner = pickle.dumps(make_runner)
+    A `nice` one has a lower priority than the server.
+    """
+
+    def __init__(self, make_runner: Callable[[], "ModelRunner"], nice: bool) -> None:
+        self._make_runner, self._nice = pickle.dumps(make_runner), nice
         self._process: subprocess.Popen[bytes] | None = None
         self._talking = threading.RLock()
 
@@ -69,7 +72,7 @@ class JobProcess:
         with self._talking:
             if self._process is None or self._process.poll() is not None:
                 self.end()
-                self._process = _started()
+                self._process = _started(self._nice)
             process = self._process
             assert process.stdin and process.stdout
             try:
@@ -115,14 +118,14 @@ class JobProcess:
                 return value
 
 
-def _started() -> "subprocess.Popen[bytes]":
+def _started(nice: bool) -> "subprocess.Popen[bytes]":
     """Start the process. `multiprocessing` would run Streamlit's latest script again in it."""
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+        [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({nice})"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        creationflags=getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0),
+        creationflags=getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0) if nice else 0,
     )
 
 
@@ -134,13 +137,13 @@ def _ended(code: int) -> KdvizError:
     )
 
 
-def serve() -> None:
+def serve(nice: bool) -> None:
     """Work until the server is gone. What a user's factory prints goes to standard error."""
     source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's, which ends this
-    if sys.platform != "win32":
+    if nice and sys.platform != "win32":
         os.nice(NICENESS)
     reporter = Reporter(sink, SimpleQueue())
 

@@ -65,10 +65,12 @@ class Job(Generic[T]):
 
 
 class JobQueue:
-    """`make_runner` is called once in the process, so it must pickle."""
+    """`make_runner` is called once in the process, and must pickle. `nice` lowers its priority."""
 
-    def __init__(self, make_runner: Callable[[], "ModelRunner"], capacity: int = CAPACITY) -> None:
-        self._process, self._capacity = JobProcess(make_runner), capacity
+    def __init__(
+        self, make_runner: Callable[[], "ModelRunner"], capacity: int = CAPACITY, nice: bool = False
+    ) -> None:
+        self._process, self._capacity = JobProcess(make_runner, nice), capacity
         self._jobs: list[Job[Any]] = []
         self._changed = threading.Condition()
         threading.Thread(target=self._serve, name="kdviz jobs", daemon=True).start()

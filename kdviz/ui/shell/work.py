@@ -22,6 +22,8 @@ LEAST_SHOWN = 0.04  # of a progress bar, which looks broken when it is empty
 POLL = 0.5  # seconds
 PATIENCE = 0.8  # seconds for which a page waits, rather than flash a progress bar
 
+_prepared: dict[Hashable, Job[Any]] = {}
+
 
 def allowed_factories() -> list[ModelName]:
     return [ModelName.parse(text) for text in Launch.current().factories]
@@ -31,7 +33,13 @@ def allowed_factories() -> list[ModelName]:
 def queue() -> JobQueue:
     """The server makes it when it starts, and closes it when it ends."""
     launch = Launch.current()
-    return JobQueue(partial(make_runner, launch.device, allowed_factories(), launch.share))
+    runner = partial(make_runner, launch.device, allowed_factories(), launch.share)
+    return JobQueue(runner, nice=launch.share)
+
+
+def prepare(key: Hashable, work: Work[T]) -> None:
+    """Do this work now. Every visitor who later wants `key` gets its result without a wait."""
+    _prepared[key] = queue().submit(work)
 
 
 def jobs(group: str, wanted: Mapping[K, Work[T] | Kept[T]]) -> dict[K, Job[T]]:
@@ -40,7 +48,9 @@ def jobs(group: str, wanted: Mapping[K, Work[T] | Kept[T]]) -> dict[K, Job[T]]:
     for superseded in held.keys() - wanted.keys():
         held.pop(superseded).cancel()
     for key, work in wanted.items():
-        if key not in held:
+        if key in _prepared and _prepared[key].result is not None:
+            held.setdefault(key, _prepared[key])
+        elif key not in held:
             try:
                 held[key] = queue().submit(work)
             except KdvizError as error:
@@ -93,8 +103,14 @@ def place_in_line(job: Job[Any]) -> str:
     return f"Waiting, {ahead} ahead"
 
 
-def show_result(group: str, key: Hashable, work: Work[T], show: Callable[[T], None]) -> T | None:
-    """Show the result of one job, and until then its previews, which are of the same type."""
+def show_result(
+    group: str,
+    key: Hashable,
+    work: Work[T],
+    show: Callable[[T], None],
+    meanwhile: Callable[[], None] = lambda: None,
+) -> T | None:
+    """Show one job's result, and before it its previews, of the same type, or else `meanwhile`."""
     job = jobs(group, {key: work})[key]
     job.showable.wait(PATIENCE if job.active else 0)
 
@@ -105,6 +121,8 @@ def show_result(group: str, key: Hashable, work: Work[T], show: Callable[[T], No
                 st.rerun()
         elif (latest := job.preview if job.result is None else job.result) is not None:
             show(latest)
+        else:
+            meanwhile()
         if job.active:
             st.progress(max(job.progress, LEAST_SHOWN), place_in_line(job))
 
