@@ -29,7 +29,7 @@ def default(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """See what knowledge distillation taught a network. With no command, open the demo."""
+    """See what knowledge distillation taught a network. With no command, serve the demo."""
     if version:
         print(f"kdviz {__version__}")
         raise typer.Exit

@@ -51,7 +51,7 @@ def launch(
         str | None, typer.Option(help="With --share, listen on this address alone.")
     ] = None,
 ) -> None:
-    """Open the app in a browser. Without --share it is for this machine only."""
+    """Serve the app, and print the address to open. Without --share it is for this machine only."""
     from kdviz.data.dataset import run_factory
     from kdviz.study.manifest import read_manifest
 
