@@ -18,7 +18,7 @@ STARTS, STEPS = 4, 25  # of k-means
 PartNumbers = NDArray[np.int8]
 
 _ROW, _COLUMN = np.mgrid[-1 : 1 : GRID * 1j, -1 : 1 : GRID * 1j].reshape(2, -1)
-_PLACES = np.stack([np.ones(GRID**2), _ROW, _COLUMN], axis=1).astype(np.float32)
+PLACES = np.stack([np.ones(GRID**2), _ROW, _COLUMN], axis=1).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Centres:
 
     def parts_of(self, descriptors: Singles) -> PhotoParts:
         """Give each of one photo's 256 descriptors the nearest centre."""
-        cosines = (_unit(descriptors - _PLACES @ self.trend) @ self.directions.T).reshape(
+        cosines = (_unit(descriptors - PLACES @ self.trend) @ self.directions.T).reshape(
             GRID, GRID, -1
         )
         return PhotoParts(cosines.argmax(axis=-1).astype(np.int8), cosines.max(axis=-1))
@@ -53,8 +53,8 @@ def find_centres(descriptors: Singles) -> Centres:
 
     The linear trend with a cell's place is taken out first, or clusters would follow position.
     """
-    trend = np.linalg.lstsq(_PLACES, descriptors.mean(axis=0), rcond=None)[0].astype(np.float32)
-    return Centres(trend, cluster(descriptors - _PLACES @ trend))
+    trend = np.linalg.lstsq(PLACES, descriptors.mean(axis=0), rcond=None)[0].astype(np.float32)
+    return Centres(trend, cluster(descriptors - PLACES @ trend))
 
 
 def cluster(descriptors: Singles, count: int = PARTS) -> Singles:
