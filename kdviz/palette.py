@@ -47,6 +47,11 @@ HEAT = ("#FFF7C2", "#FDB95B", "#E8684F", "#A63580", "#4D2080", "#120D31")
 APART = 0.5  # nats, at either end of the scale of a difference
 NEUTRAL_ENDS = ("#00806B", "#8C510A")  # of a difference between two panels of one role
 TIME = ("#FDE725", "#6CCE59", "#1F9E89", "#31688E", "#482878")  # early to late
+# No sixteen colours are safe by themselves, so a part is also marked by its number.
+PARTS = (
+    *("#FFD23F", "#3FA7FF", "#FF6B57", "#2EE6A8", "#C78BFF", "#FF9F1C", "#7DE3F4", "#FF8FC7"),
+    *("#A3E048", "#5B5FE8", "#C8553D", "#0F9D8A", "#F4F1DE", "#B0399B", "#B59B5B", "#FF2D6F"),
+)
 
 
 def rgb(colour: str) -> tuple[int, int, int]:

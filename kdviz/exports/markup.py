@@ -14,6 +14,7 @@ from kdviz import __version__
 from kdviz.data.images import data_url, resized
 from kdviz.data.photos import PLACEHOLDER_COLOUR, Photo
 from kdviz.errors import KdvizError
+from kdviz.exports import part_pictures
 from kdviz.files.paths import ROOT
 from kdviz.findings.diagnosis.finding import Bars
 from kdviz.findings.likeness import MEASURES
@@ -35,7 +36,8 @@ from kdviz.reports.blocks import (
     Verdict,
     caption,
 )
-from kdviz.reports.wording import PAPER, interval, number
+from kdviz.reports.part_blocks import PartCards, PartRows, PartsByEpoch
+from kdviz.reports.wording import PAPER, interval, nats, number
 from kdviz.study.pairing import methods
 from kdviz.study.study import Study
 
@@ -75,7 +77,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.filters.update(symbols=symbols)
+TEMPLATES.filters.update(symbols=symbols, nats=nats)
 TEMPLATES.tests.update(nan=math.isnan)
 TEMPLATES.globals.update(
     METRICS=METRICS,
@@ -92,8 +94,10 @@ TEMPLATES.globals.update(
     caption=caption,
     interval=interval,
     number=number,
+    veil=part_pictures.veil,
 )
 MACROS: Any = TEMPLATES.get_template("blocks.html").module
+PART_MACROS: Any = TEMPLATES.get_template("parts.html").module
 
 
 class Html:
@@ -112,9 +116,13 @@ class Html:
     def photos(self, photos: Photos) -> Markup:
         return Markup()
 
-    def picture(self, photo: Photo) -> Markup:
-        """The attribute by which an image shows a finding's photo."""
-        return Markup('src="{}"').format(thumbnail(photo))
+    def picture(self, photo: Photo, cell: int | None = None) -> Markup:
+        """The attribute by which an image shows a photo, or one of its cells."""
+        return Markup('src="{}"').format(small_picture(photo, cell))
+
+    def link(self, photo: Photo, part: int, layers: Mapping[str, str]) -> Markup:
+        """The attributes by which a link opens a photo's part on Compare, where there is one."""
+        return Markup()
 
     def choice(self, choice: Choice, level: int) -> Markup:
         return self.draw(choice.fixed, level)
@@ -133,6 +141,12 @@ class Html:
                 return Markup(MACROS.finding(block, self.with_pictures and self.picture))
             case Bars():
                 return Markup(MACROS.rows(block, (), self.with_pictures and self.picture))
+            case PartCards():
+                return Markup(PART_MACROS.cards(block, self))
+            case PartRows():
+                return Markup(PART_MACROS.rows(block, self))
+            case PartsByEpoch():
+                return Markup(PART_MACROS.by_epoch(block, self))
             case Table():
                 return Markup(MACROS.table(block, self.roles))
             case Figure():
@@ -150,6 +164,10 @@ class Html:
                 return self.choice(block, level)
             case Slot():
                 return Markup()
+
+
+def small_picture(photo: Photo, cell: int | None) -> str:
+    return thumbnail(photo) if cell is None else part_pictures.crop(photo, cell)
 
 
 @lru_cache(maxsize=2048)

@@ -21,6 +21,7 @@ from kdviz.reports.blocks import (
     caption,
     walk,
 )
+from kdviz.reports.part_blocks import PartCards
 from kdviz.reports.whole import whole_report
 from kdviz.reports.wording import settings_line
 
@@ -53,6 +54,8 @@ def _parts(blocks: Sequence[Block]) -> Iterator[str | rich.table.Table]:
             case FindingCard():
                 for own in block.findings:
                     yield f"{block.place}. {own.sentence} {own.evidence}\n   Try next: {own.remedy}"
+            case PartCards():
+                yield f"\n{block.sentence}"
             case Table() if block.scope:
                 table = rich.table.Table(*block.headings, box=None, pad_edge=False)
                 for column in table.columns[block.labels :]:

@@ -15,6 +15,7 @@ from kdviz.findings.conclusions import Conclusion
 from kdviz.findings.diagnosis.finding import Bars, Finding
 from kdviz.findings.margins import GateVerdict
 from kdviz.findings.number_scope import NumberScope
+from kdviz.reports.part_blocks import PartCards, PartRows, PartsByEpoch
 from kdviz.study.networks import Network
 
 Cell = str | tuple[str, ...]  # a value, and what stands under it in small print
@@ -190,6 +191,9 @@ Block = (
     | Verdict
     | FindingCard
     | Bars
+    | PartCards
+    | PartRows
+    | PartsByEpoch
     | Table
     | Figure
     | Photos
@@ -225,6 +229,8 @@ def walk(blocks: Sequence[Block], every_option: bool = False) -> Iterator[Block]
         yield block
         if isinstance(block, Section | Columns):
             yield from walk(block.blocks, every_option)
+        elif isinstance(block, PartRows):
+            yield block.table
         elif isinstance(block, Choice):
             for option in block.options.values() if every_option else [block.fixed]:
                 yield from walk(option, every_option)

@@ -29,6 +29,8 @@ from kdviz.reports.blocks import (
 from kdviz.reports.diagnosis import diagnosis_section
 from kdviz.reports.findings import findings_page
 from kdviz.reports.likeness import LIKENESS_HEADING, likeness_page
+from kdviz.reports.part_training import parts_in_training
+from kdviz.reports.parts import parts_section
 from kdviz.study.pairing import runs_beside
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
@@ -45,7 +47,9 @@ def whole_report(report: Report, likeness: Sequence[Likeness]) -> list[Block]:
     return present(
         *page[:opening],
         Section("What each network keeps", [some_photos(study, scope)] * report.evidence.has_maps),
+        parts_section(study, scope, report.evidence.keeps),
         Section("How the concepts came and went", followed),
+        parts_in_training(study, report.evidence.own, report.scope),
         *page[opening:],
         diagnosis_section(report.evidence.diagnoses),
         Section(LIKENESS_HEADING[1], likeness_page(study, scope, likeness) if likeness else []),

@@ -30,6 +30,11 @@ def number(value: float, signed: bool = False) -> str:
     return f"{value:{'+' if signed else ''}.{digits}f}".replace("-", "−")
 
 
+def nats(value: float) -> str:
+    """Signed, with the same two decimals all down a column."""
+    return BLANK if math.isnan(value) else f"{value:+z.2f}".replace("-", "−")
+
+
 def percent(value: float, signed: bool = False) -> str:
     return BLANK if math.isnan(value) else f"{value:{'+' if signed else ''}.1%}".replace("-", "−")
 

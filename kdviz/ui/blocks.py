@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import streamlit as st
+from markupsafe import Markup
 from streamlit.delta_generator import DeltaGenerator
 
 from kdviz.concepts import count_concepts
+from kdviz.data.photos import Photo
 from kdviz.exports import markup
 from kdviz.findings.gallery import read_gallery
 from kdviz.reports.blocks import (
@@ -24,7 +26,20 @@ from kdviz.reports.blocks import (
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui import address, gallery, widgets
+from kdviz.ui.compare.views import address_of
 from kdviz.ui.shell import notices, session
+
+
+class _AppHtml(markup.Html):
+    def __init__(self, study: Study) -> None:
+        super().__init__(markup.roles_of(study), with_pictures=True)
+        self.study = study
+
+    def link(self, photo: Photo, part: int, layers: Mapping[str, str]) -> Markup:
+        """`history.js` follows it without loading the app again."""
+        view = {"photo": photo.name, "show": "parts", "part": part}
+        href = address.link("compare", view | address_of(self.study, dict(layers)))
+        return Markup('href="{}" data-address').format(href)
 
 
 @dataclass
@@ -70,8 +85,7 @@ class Page:
                     place = (row or st.container(horizontal=True)) if block.inline else None
                     self.draw(block.options[self._choose(block, place)], depth, place)
                 case _:
-                    html = markup.Html(markup.roles_of(self.study), with_pictures=True)
-                    st.html(html.draw([block]))
+                    st.html(_AppHtml(self.study).draw([block]))
 
     def _choose(self, choice: Choice, place: DeltaGenerator | None) -> str:
         if len(choice.options) == 1:

@@ -12,4 +12,10 @@ if (!window.openAddress) {
     dispatchEvent(new PopStateEvent("popstate"));
     document.querySelector(".stMain")?.scrollTo(0, 0);
   };
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[data-address]");
+    if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    window.openAddress(link.getAttribute("href"));
+  });
 }

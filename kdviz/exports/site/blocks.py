@@ -12,17 +12,32 @@ from kdviz.reports.blocks import Choice, Figure, Photos
 
 
 class SiteHtml(markup.Html):
-    """It collects the charts and pictures of what it draws. `held` names the file's photos."""
+    """It collects the charts and pictures of what it draws.
 
-    def __init__(self, roles: Mapping[str, str], held: Iterable[str]) -> None:
+    `held` names the file's photos, and `mapped` those of them that have their maps there.
+    """
+
+    def __init__(
+        self, roles: Mapping[str, str], held: Iterable[str], mapped: Iterable[str] = ()
+    ) -> None:
         super().__init__(roles, with_pictures=True)
-        self.held = set(held)
+        self.held, self.mapped = set(held), set(mapped)
         self.charts: dict[str, dict[str, Any]] = {}
         self.pictures: dict[str, str] = {}
 
-    def picture(self, photo: Photo) -> Markup:
-        self.pictures[photo.key] = markup.thumbnail(photo)
-        return Markup('data-picture="{}"').format(photo.key)
+    def picture(self, photo: Photo, cell: int | None = None) -> Markup:
+        return Markup('data-picture="{}"').format(self.hold(photo, cell))
+
+    def hold(self, photo: Photo, cell: int | None) -> str:
+        """Put a small picture among the `pictures`, and give its name there."""
+        self.pictures[name := f"{photo.key} {cell}"] = markup.small_picture(photo, cell)
+        return name
+
+    def link(self, photo: Photo, part: int, layers: Mapping[str, str]) -> Markup:
+        if photo.name not in self.mapped:
+            return Markup()
+        view = {"photo": photo.name, "show": "parts", "part": part, "networks": list(layers)}
+        return Markup('data-compare="{}"').format(json.dumps(view))
 
     def chart(self, figure: Figure) -> Markup:
         if figure.name not in self.charts:

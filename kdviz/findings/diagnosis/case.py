@@ -16,6 +16,7 @@ from kdviz.findings.diagnosis import effects
 from kdviz.findings.diagnosis.finding import MOST_EXAMPLES, Bars, Example
 from kdviz.findings.likeness import output_order
 from kdviz.findings.neighbours import ACCURACY_DEPENDENCE, Features, feature_layers
+from kdviz.findings.parts import Keeps, read_keeps
 from kdviz.findings.predictions import Predictions, covered, read_predictions
 from kdviz.grid import Cells, Floats
 from kdviz.study.networks import Network
@@ -49,6 +50,10 @@ class Readings:
         if network.name not in self._altered:
             self._altered[network.name] = read_alterations(self.study, self.scope, network)
         return self._altered[network.name]
+
+    @cached_property
+    def keeps(self) -> Keeps | None:
+        return read_keeps(self.study, self.scope)
 
     def features(self, network: Network, layer: str) -> Features:
         return Features(self.study.results, network, network.measured[-1], layer, self.photos)

@@ -12,6 +12,7 @@ from kdviz.findings.diagnosis import (
     fit,
     fragility,
     other_photos,
+    parts,
     teacher,
     wrong_input,
 )
@@ -28,6 +29,7 @@ CHECKS = (
     other_photos.CHECK,
     fragility.CHECK,
     background.CHECK,
+    parts.CHECK,
     distillation.CHECK,
     teacher.CHECK,
     fit.CHECK,

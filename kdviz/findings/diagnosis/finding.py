@@ -19,10 +19,14 @@ LEAST_CLASS = 0.1  # a class counts as at least this share of the photos
 
 @dataclass(frozen=True)
 class Example:
-    """A photo, which may be an altered one, and a few words to stand under it."""
+    """A photo, which may be an altered one, and a few words to stand under it.
+
+    With a `cell`, only that is shown, with what lies around it.
+    """
 
     photo: Photo
     words: str
+    cell: int | None = None
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Finding:
     """One thing that is amiss with a network.
 
     kind: its name for programs, such as `class-never-predicted`.
-    subject: the class or the alteration, if it is about one.
+    subject: the class, the alteration or the part, if it is about one.
     remedy: the next thing to try in training.
     gravity: the share of the photos at stake, which orders the findings.
     marked: the groups of `bars` that it is about.
