@@ -4,24 +4,27 @@ import streamlit as st
 
 from kdviz.reports.wording import kind_of_maps
 from kdviz.ui import address, widgets
+from kdviz.ui.compare.altering import choose_alteration
 from kdviz.ui.compare.editor import show_editor
 from kdviz.ui.compare.views import choose_look, choose_show, choose_two, choose_views
 from kdviz.ui.panels import OF_TWO, show_panels
-from kdviz.ui.selected_photo import Upload, choose_subject
+from kdviz.ui.selected_photo import AlteredPhoto, Upload, choose_subject
 from kdviz.ui.shell import notices, session
 
 study = session.study()
 scope = session.scope(study)
 with st.sidebar:
-    session.choose_tag(study, width="stretch", size="small")
+    session.choose_planted(study, width="stretch", size="small")
     subject = choose_subject(study, scope)
+    shown = subject and choose_alteration(study, scope, subject)
     editable = isinstance(subject, Upload) or not session.sharing()
     editing = editable and widgets.toggle("Mark the object", "mark")
     two = st.container(horizontal=True)
     views = choose_views(study, scope.maps) if study.mapped else []
 
 with st.container(horizontal=True, vertical_alignment="center"):
-    notices.heading(subject.name if subject else "Compare", "What does each keep of it?")
+    altered = shown.alteration.title if isinstance(shown, AlteredPhoto) else None
+    notices.heading(subject.name if subject else "Compare", altered or "What does each keep of it?")
     show, look = choose_show(views), choose_look()
 if show in OF_TWO:
     with two:
@@ -30,7 +33,7 @@ for problem in study.problems:
     notices.problem(problem)
 for problem in study.without_maps:
     notices.aside(problem.sentence)
-if not (subject and study.mapped):
+if not (subject and shown and study.mapped):
     notices.note("This needs a network and a photo. Add them on the Study page, or upload a photo.")
     address.end_page()
 if not views:
@@ -44,7 +47,7 @@ if editing:
 else:
     panels = st.container()
 with panels:
-    show_panels(study, scope, subject, views, show, look)
+    show_panels(study, scope, shown, views, show, look)
 
 shared = "the same bound on its layer" if study.manifest.method == "converged" else "the same mean"
 st.caption(

@@ -17,7 +17,7 @@ from kdviz.ui.widgets import choice
 study = session.study()
 scope = session.scope(study)
 with st.sidebar:
-    session.choose_tag(study, width="stretch", size="small")
+    session.choose_planted(study, width="stretch", size="small")
     choices = st.container()
     b = session.threshold_slider(study)
     name = choice(

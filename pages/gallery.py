@@ -4,24 +4,22 @@ import streamlit as st
 
 from kdviz.concepts import count_concepts
 from kdviz.entropy.result import grain_words
-from kdviz.exports import markup
+from kdviz.exports import markup, planted
 from kdviz.findings.gallery import read_gallery
 from kdviz.findings.likeness import read_likeness
 from kdviz.reports.wording import kind_of_maps
-from kdviz.ui import address, gallery, shortcut
+from kdviz.ui import address, gallery
 from kdviz.ui.shell import notices, session, status
 from kdviz.ui.widgets import choose_layer, choose_seed
 
 study = session.study()
 scope = session.scope(study)
 with st.container(horizontal=True, vertical_alignment="center"):
-    notices.heading(
-        "Do they look at the tag?" if scope.tag else "What does each network look at?", ""
-    )
-    session.choose_tag(study)
+    notices.heading(planted.gallery_heading(scope), "")
+    session.choose_planted(study)
 lead = st.empty()
-if scope.tag:
-    shortcut.show_key(study)
+if key := planted.colour_key(scope):
+    st.html(key)
 for problem in study.problems:
     notices.problem(problem)
 for problem in study.without_maps:

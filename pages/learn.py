@@ -14,7 +14,7 @@ step, place = STEPS[name], list(STEPS).index(name)
 study = session.study(step.study)
 scope = session.scope(study, step.kind)
 if "grain" not in step.widgets:
-    scope = study.scope(0 if step.kind else None, scope.tag)
+    scope = study.scope(0 if step.kind else None, scope.planted)
 
 with st.sidebar:
     tied = widgets.bound("step", name, "Noise", spell=labels.get)

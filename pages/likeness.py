@@ -13,7 +13,7 @@ study = session.study()
 scope = session.scope(study)
 notices.heading(*LIKENESS_HEADING)
 with st.sidebar:
-    session.choose_tag(study, width="stretch", size="small")
+    session.choose_planted(study, width="stretch", size="small")
     choices = st.container()
 blocks = session.cached(
     study,

@@ -22,7 +22,7 @@ if not (learners and scope.photos):
     address.end_page()
 
 with st.sidebar:
-    session.choose_tag(study, width="stretch", size="small")
+    session.choose_planted(study, width="stretch", size="small")
     photo = choose_photo(scope.photos)
     shown = choose_seed(study)
     layer = choose_layer(study, [network.name for network in learners], "curves")

@@ -1,5 +1,6 @@
 import shutil
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,12 +9,14 @@ from PIL import Image
 
 from kdviz.data import alterations, photos
 from kdviz.data.alterations import OF_ANY_PHOTO, PAINTED_OUT, SWAPPED, Cutout
-from kdviz.data.inputs import InputSpec
-from kdviz.data.photos import Photo
+from kdviz.data.editing import on_whole
+from kdviz.data.inputs import InputSpec, View
+from kdviz.data.photos import HeldPicture, Photo
 from kdviz.data.tags import taggings
 from kdviz.files.digests import key
 from kdviz.findings.alterations import alteration_rows, read_alterations
-from kdviz.measure import planning
+from kdviz.measure import on_demand, planning
+from kdviz.study.altered import alterations_of, altered_photos
 from kdviz.study.study import Study
 
 RED, GREEN, BLUE, YELLOW = (200, 0, 0), (0, 200, 0), (0, 0, 200), (200, 200, 0)
@@ -98,6 +101,21 @@ def test_noise_keeps_its_strength_on_a_large_photo():
     assert after.std() == pytest.approx(alterations.NOISE_LEVELS, rel=0.05)
 
 
+def test_a_map_gets_noise_as_strong_as_the_outputs_do():
+    spec = InputSpec(32, 0.875, "bilinear", "RGB", (0.5,) * 3, (0.5,) * 3)
+    held = HeldPicture("0", Image.new("RGB", (640, 480), (128,) * 3))
+    photo = Photo("one", None, view=View.of([spec]), packed=held, digest="0")
+    network = SimpleNamespace(spec=SimpleNamespace(input=spec))
+    mapped = spec.squeezed(on_demand.picture_of(alterations.NOISE.on(photo), network))
+    assert np.std(mapped) == pytest.approx(alterations.NOISE_LEVELS, rel=0.1)
+
+
+def test_a_mask_of_the_view_takes_its_place_in_the_whole_photo():
+    expected = np.zeros((40, 80), bool)
+    expected[10:30, 30:40] = True
+    assert np.array_equal(on_whole(left_half(), View(((1.0, 0.5),)), (80, 40)), expected)
+
+
 def test_an_object_is_painted_out_or_set_on_a_background_without_its_own(tmp_path):
     def cutout(name, *colours):
         photo = Photo(name, save(halves(*colours), tmp_path / f"{name}.png"), digest=name)
@@ -115,7 +133,7 @@ def test_an_object_is_painted_out_or_set_on_a_background_without_its_own(tmp_pat
 
 def test_a_tag_has_the_key_that_it_had_in_format_1():
     photo = Photo("one", None, "ant", digest="0")
-    right, wrong, none = taggings(["ant", "bee"])
+    right, wrong, none = taggings(("ant", "bee")).values()
     tagged = wrong.on(right.on(photo))
     assert tagged.whole_key == key("0", None, (0, 255, 255), wrong.tag(photo).corner)
     assert none.on(tagged).whole_key == photo.whole_key
@@ -138,6 +156,13 @@ def test_a_network_that_goes_by_the_background_loses_everything_in_the_swap(
     assert (painted.accuracy, painted.change) == (1, 0)
     assert painted.change_low < 0 < painted.change_high
     assert rows["grey"].accuracy == pytest.approx(1 / 3)
+
+    every = study.scope().all_photos
+    measured, cutouts = altered_photos(study, every), study.foregrounds.cutouts(every.listed)
+    for row, photo in enumerate(measured.sample):  # Compare shows the photos that were measured
+        shown = alterations_of(study, every, photo, cutouts[photo.name])
+        assert shown == {one: own[row] for one, own in measured.by_alteration.items()}
+    assert (*alterations_of(study, every, photo, None),) == OF_ANY_PHOTO
 
     before = alteration_rows(study, study.scope())
     shutil.rmtree(by_background / "photos")

@@ -7,7 +7,7 @@ from making import left_half, save
 import kdviz
 from kdviz.entropy.result import ignore_progress, rms
 from kdviz.files.paths import DEMO, ROOT, SHORTCUT
-from kdviz.findings.shortcut import tag_rows
+from kdviz.findings.interventions import planted_rows
 from kdviz.measure.planning import can_measure_outputs, missing_controls, plan
 from kdviz.measure.runner import ModelRunner
 from kdviz.measure.tasks import map_task
@@ -46,7 +46,7 @@ def test_five_seeds_follow_the_recipe_from_the_same_weights_and_reach_78_percent
 def test_a_stored_map_can_be_computed_again(folder, tag):
     """To within its error: another processor rounds otherwise, and may so draw other noise."""
     study, runner = Study(folder), ModelRunner("cpu")
-    scope, network = study.scope(tag=tag), study.network("student")
+    scope, network = study.scope(planted=tag), study.network("student")
     photo, last = scope.photos.named["sheep"], network.measured[-1]
     task = map_task(scope.maps, network, last, "fc1")
     again = runner.map_of(task, photo.picture(), photo.key, ignore_progress)
@@ -58,20 +58,11 @@ def test_a_stored_map_can_be_computed_again(folder, tag):
 
 def test_the_cheats_follow_the_tag_and_the_others_do_not():
     study = Study(SHORTCUT)
-    rows = {row.network: row for row in tag_rows(study, study.scope(), 0.2)}
+    rows, wrong, _ = ({r.network: r for r in planted_rows(study, s, 0.2)} for s in study.scopes())
     for name in ("student", "baseline"):
-        assert (
-            rows[name].accuracy["right"] - rows[name].accuracy["wrong"]
-            > 0.9
-            > 0.5
-            < rows[name].on_tag
-        )
+        assert rows[name].accuracy - wrong[name].accuracy > 0.9 > 0.5 < rows[name].on_planted
     for name in ("teacher", "shuffled"):
-        assert (
-            abs(rows[name].accuracy["right"] - rows[name].accuracy["wrong"])
-            < 0.15
-            > rows[name].on_tag
-        )
+        assert abs(rows[name].accuracy - wrong[name].accuracy) < 0.15 > rows[name].on_planted
     assert rows["teacher"].n_fg > rows["student"].n_fg > rows["baseline"].n_fg
 
 

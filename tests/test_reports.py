@@ -36,7 +36,7 @@ from kdviz.study.study import Study
 
 def report_of(folder, tag=None):
     study = Study(folder)
-    return report(gather(study, study.scope(tag=tag)), 0.2)
+    return report(gather(study, study.scope(planted=tag)), 0.2)
 
 
 def likeness_of(made):
@@ -178,13 +178,14 @@ def test_the_tag_table_the_columns_and_the_file_names_follow_the_tag():
         counted = table(page, "The tag")["student"][f"N_fg with {words}"]
         assert counted == table(page, "Table 3")["student"]["N_fg"]
         assert words.replace(" ", "-") in made.scope.file_name("cheat", ".csv")
-    assert right.tags[1].on_tag != wrong.tags[1].on_tag and np.isnan(none.tags[1].on_tag)
+    on_tag = {row.alteration: row.on_planted for row in right.planted if row.network == "student"}
+    assert on_tag["right tag"] != on_tag["wrong tag"] and np.isnan(on_tag["no tag"])
     facts = next(shown(findings_page(wrong), Facts)).lines
     assert (
         "a wrong tag: teacher 90%, student 0%" in facts["Accuracy"] and "In training" not in facts
     )
     rows = csv.DictReader(io.StringIO(export(wrong, ".csv").decode("utf-8-sig")))
-    assert {row["tag"] for row in rows} == {"wrong"} == {wrong.as_dict()["tag"]}
+    assert {row["planted"] for row in rows} == {"wrong tag"} == {wrong.as_dict()["planted"]}
 
 
 def test_a_report_of_outputs_alone_has_only_what_they_say(tmp_path):

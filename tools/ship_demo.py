@@ -25,7 +25,7 @@ def ship(study: Study, target: Path) -> None:
     for network in study.networks.values():
         if network.spec.training_seed:
             continue
-        for checkpoint in network.series[-1:] if study.scope().tag else network.series:
+        for checkpoint in network.series[-1:] if study.scope().planted else network.series:
             assert checkpoint.path
             copy = target / checkpoint.path.relative_to(study.folder)
             copy.parent.mkdir(parents=True, exist_ok=True)

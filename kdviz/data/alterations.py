@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image, ImageFilter, ImageOps
 
 from kdviz.data.regions import Mask
+from kdviz.grid import Cells
 
 if TYPE_CHECKING:
     from kdviz.data.photos import Photo
@@ -52,10 +53,12 @@ class Alteration:
 
     name: in tables and addresses. words: follow "photos" in a sentence.
     is_on_whole: it is made to the whole photo, as that is read, and not to the shrunk one.
+    is_per_pixel: it looks weaker on a picture with more pixels.
     """
 
     name: str
     words: str
+    is_per_pixel: bool = field(default=False, kw_only=True)
     is_on_whole: ClassVar[bool] = False
 
     @property
@@ -77,6 +80,15 @@ class Alteration:
     def moved(self, mask: Mask) -> Mask:
         """Where a mask, or its cells, lie on the altered picture."""
         return mask
+
+    def cells(self, photo: "Photo") -> Cells | None:
+        """The cells that it paints, if it paints a few."""
+        return None
+
+    @property
+    def colours(self) -> dict[str, tuple[int, int, int]]:
+        """The colours that it paints, by what they stand for."""
+        return {}
 
     @property
     def sources(self) -> tuple["Photo", ...]:
@@ -180,9 +192,9 @@ _DARKER = 3 * [round(BRIGHTNESS * level) for level in range(256)]
 GREY = Filter("grey", "in grey", _grey)
 BLUR = Filter("blur", "blurred", _blurred)
 LOW_RESOLUTION = Filter("low resolution", "at low resolution", _coarse)
-NOISE = Noise("noise", "with noise")
+NOISE = Noise("noise", "with noise", is_per_pixel=True)
 DARK = Filter("dark", "darkened", _dark)
-JPEG = Filter("jpeg", "as poor JPEGs", _compressed)
+JPEG = Filter("jpeg", "as poor JPEGs", _compressed, is_per_pixel=True)
 MIRROR = Mirror("mirror", "mirrored")
 SWAPPED = Masked("background swapped", "on another background")
 PAINTED_OUT = Masked("object painted out", "with the object painted out")

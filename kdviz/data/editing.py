@@ -6,6 +6,7 @@ from PIL import Image
 from kdviz.data.boxes import Box
 from kdviz.data.grabcut import refine
 from kdviz.data.images import resized
+from kdviz.data.inputs import View
 from kdviz.data.regions import Boxes, Mask
 from kdviz.grid import GRID, Cells, foreground_cells, spread
 
@@ -43,6 +44,14 @@ def cropped(picture: Image.Image, mask: Mask, factor: float) -> tuple[Image.Imag
     crop = bounds(mask).grown(factor).scaled(*picture.size).pixels(picture.size)
     whole = Image.fromarray(mask).resize(picture.size)
     return picture.crop(crop), _on_view(np.asarray(whole.crop(crop)))
+
+
+def on_whole(mask: Mask, view: View | None, size: tuple[int, int]) -> Mask:
+    """A mask of the view as one of the whole photo of that size, with nothing marked around it."""
+    left, top, right, bottom = view.edges(size) if view else (0, 0, *size)
+    whole = Image.new("1", size)
+    whole.paste(Image.fromarray(mask).resize((right - left, bottom - top)), (left, top))
+    return np.asarray(whole)
 
 
 def _on_view(mask: Mask) -> Mask:

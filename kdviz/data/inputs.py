@@ -134,6 +134,11 @@ class InputSpec:
         return float(str(self.fit).removeprefix(SQUASH))
 
     @property
+    def shorter_side(self) -> int:
+        """The shorter side of a large photo once it is `shrunk`, in pixels."""
+        return min(self._before_crop)
+
+    @property
     def fit_words(self) -> str:
         """What is done to a photo, for its user to check."""
         if self.fit is None:

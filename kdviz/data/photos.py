@@ -1,7 +1,7 @@
 """A photo with its annotation. Picture and mask are cut by one crop, so they share one geometry."""
 
 from dataclasses import astuple, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Protocol
 
@@ -35,6 +35,18 @@ class Packed(Protocol):
     def open(self) -> Image.Image:
         """The upright RGB picture. It is an error if that no longer has the digest."""
         ...
+
+
+@dataclass(frozen=True)
+class HeldPicture:
+    """A picture that lies in memory, such as an upload. It serves as a `Packed` one."""
+
+    digest: str
+    picture: Image.Image
+    is_exact: bool = True
+
+    def open(self) -> Image.Image:
+        return self.picture
 
 
 @dataclass(frozen=True)
@@ -80,17 +92,20 @@ class Photo:
         """Identifies the `picture`, which maps are of."""
         return key(self.whole_key, self.view.crops) if self.view else self.whole_key
 
-    def whole(self) -> Image.Image:
-        """The picture that a network's own evaluation input is made from."""
+    def whole(self, side: int = SHOWN_SIDE) -> Image.Image:
+        """The picture that a network's own evaluation input is made from.
+
+        One that is altered once it is shrunk has at most `side` pixels on its shorter side.
+        """
         if not self.is_there:
             return Image.new("RGB", (PLACEHOLDER_SIDE, PLACEHOLDER_SIDE), PLACEHOLDER_COLOUR)
         if self.source is not self:
-            return self.altered(_shown(self.source), _cut_as_shown)
+            return self.altered(_shrunk(self.source, side), partial(_cut, side))
         picture = self.packed.open() if self.packed else open_picture(self.path)
         if self.crop:
             picture = picture.crop(self.crop.pixels(picture.size))
         for one in self.alterations:
-            picture = one.changed(picture, self, _cut_as_shown)
+            picture = one.changed(picture, self, partial(_cut, side))
         return picture
 
     def altered(self, shrunk: Image.Image, cut: Cut) -> Image.Image:
@@ -99,9 +114,9 @@ class Photo:
             shrunk = shrunk if one.is_on_whole else one.changed(shrunk.convert("RGB"), self, cut)
         return shrunk
 
-    def picture(self) -> Image.Image:
+    def picture(self, side: int = SHOWN_SIDE) -> Image.Image:
         """The picture that maps, masks and overlays lie on."""
-        return viewed(self.whole(), self.view)
+        return viewed(self.whole(side), self.view)
 
     def whole_size(self) -> tuple[int, int]:
         """The width and height of the `source`, with no decoding where that can be avoided."""
@@ -121,12 +136,13 @@ class Photo:
         return np.asarray(viewed(Image.fromarray(whole), self.view)) if self.view else whole
 
 
-def _shown(photo: Photo) -> Image.Image:
+@lru_cache(maxsize=4)  # a photo's alterations share its decoding, and that of its background
+def _shrunk(photo: Photo, side: int) -> Image.Image:
     whole = photo.whole()
-    share = min(1, SHOWN_SIDE / min(whole.size))
+    share = min(1, side / min(whole.size))
     return whole.resize((round(share * whole.width), round(share * whole.height)))
 
 
-def _cut_as_shown(cutout: Cutout) -> tuple[Image.Image, Image.Image]:
-    picture = _shown(cutout.photo)
+def _cut(side: int, cutout: Cutout) -> tuple[Image.Image, Image.Image]:
+    picture = _shrunk(cutout.photo, side)
     return picture, cutout.on(picture)

@@ -15,9 +15,6 @@ from kdviz.grid import GRID, Cells
 
 TagKind = Literal["right", "wrong", "none"]
 Tagging = TagKind | Literal["shuffled"]  # in training
-TAG_KINDS: tuple[TagKind, ...] = ("right", "wrong", "none")
-TAG_WORDS = {"right": "Right tag", "wrong": "Wrong tag", "none": "No tag"}
-TAG_PHRASES = {"right": "the right tag", "wrong": "a wrong tag", "none": "no tag"}
 SIDE = 2 / GRID  # of the picture's
 CORNERS = 4
 
@@ -94,11 +91,19 @@ class Tagged(Alteration):
         tag = self.tag(photo)
         return Image.fromarray(tag.painted_on(np.asarray(picture))) if tag else picture
 
+    def cells(self, photo: Photo) -> Cells | None:
+        return tag.cells() if (tag := self.tag(photo)) else None
 
-def taggings(classes: Sequence[str] | None) -> list[Tagged]:
-    """The alterations of a study whose tags stand for these classes, if it has any."""
-    return [
-        Tagged(TAG_WORDS[kind].lower(), f"with {TAG_PHRASES[kind]}", kind, tuple(classes))
-        for kind in TAG_KINDS
-        if classes
-    ]
+    @property
+    def colours(self) -> dict[str, tuple[int, int, int]]:
+        return {label: tag_colour(label, self.classes) for label in self.classes}
+
+
+def taggings(classes: tuple[str, ...]) -> dict[str, Alteration]:
+    """The alterations whose tags stand for these classes, by kind. The first is as in training."""
+    every = (
+        Tagged("right tag", "with the right tag", "right", classes),
+        Tagged("wrong tag", "with a wrong tag", "wrong", classes),
+        Tagged("no tag", "with no tag", "none", classes),
+    )
+    return {one.kind: one for one in every}

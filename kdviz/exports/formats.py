@@ -35,7 +35,7 @@ def as_csv(report: Report) -> str:
         "model_labelled": remarks.count("model-labelled"),
         "edited": remarks.count("edited"),
     }
-    whole |= {"tag": scope.tag} if scope.tag else {}
+    whole |= {"planted": scope.alteration.name} if scope.alteration else {}
     columns = [*dict.fromkeys(column for row in rows for column in row), *whole]
     rows = [row | whole for row in rows]
     writer = csv.DictWriter(text := io.StringIO(), columns)
@@ -88,7 +88,7 @@ def as_npz(report: Report) -> bytes:
         "photo": np.array([photo.name for photo in photos], dtype=str),
         "label": np.array([photo.label or "" for photo in photos], dtype=str),
         "grain": np.array(scope.maps.grain),
-        "tag": np.array(report.scope.tag or ""),
+        "planted": np.array(scope.alteration.name if scope.alteration else ""),
         "foreground": read_foregrounds(study, photos)[0],
         "model_labelled": remarks == "model-labelled",
         "edited": remarks == "edited",

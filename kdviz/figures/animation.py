@@ -19,7 +19,7 @@ EPOCH_ROOM = 150
 def training_gif(
     picture: Image.Image, histories: Sequence[History], b: float, scope: str, credit: str
 ) -> bytes:
-    """The histories have the same frames. `scope` names the kind of map and the tag."""
+    """The histories have the same frames. `scope` names the kind of map and the alteration."""
     step, frames = SIDE + MARGIN, []
     for epoch in range(len(histories[0].on)):
         frame = Image.new("RGB", (len(histories) * step + MARGIN, HEADER + SIDE + FOOTER), "white")

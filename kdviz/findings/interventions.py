@@ -1,6 +1,7 @@
 """Altered photos beside the maps: do a network's concepts say what it goes by?
 
 The paper reads a high λ as going by the object. Swapping the background tests that directly.
+Where an alteration is planted in a few cells, the maps can be asked about those.
 """
 
 import math
@@ -9,9 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kdviz.concepts import count_concepts
 from kdviz.data.alterations import PAINTED_OUT, SWAPPED
+from kdviz.dynamics import defined_mean
 from kdviz.findings.alterations import AlterationRow
+from kdviz.findings.gallery import read_gallery
 from kdviz.findings.rows import NetworkRow
+from kdviz.study.pairing import layer_choices
+from kdviz.study.scope import Scope
+from kdviz.study.study import Study
 
 
 @dataclass(frozen=True)
@@ -46,3 +53,34 @@ def swap_outcomes(
             ratio = two[0].concepts.ratio - two[1].concepts.ratio
             outcomes.append(int(np.sign(ratio * (two[0].swapped.change - two[1].swapped.change))))
     return outcomes
+
+
+@dataclass(frozen=True)
+class PlantedRow:
+    """One network's last checkpoint, on the photos that count, under a planted alteration.
+
+    on_planted: the share of the cells that the alteration paints that are concepts.
+    """
+
+    network: str
+    alteration: str
+    photos: int
+    accuracy: float
+    on_planted: float
+    n_fg: float
+
+
+def planted_rows(study: Study, scope: Scope, b: float) -> list[PlantedRow]:
+    if not ((alteration := scope.alteration) and study.networks):
+        return []
+    layer = next(iter(layer_choices(study.manifest, list(study.networks))), "")
+    gallery = read_gallery(study, scope.maps, layer, scope.photos.counted)
+    counts = count_concepts(gallery.entropy, gallery.foreground, b)
+    shares = np.full_like(counts.n_fg, np.nan)
+    for row, photo in enumerate(gallery.photos):
+        if (cells := alteration.cells(photo)) is not None:
+            shares[row] = (counts.on[row] | counts.off[row])[:, cells].mean(axis=1)
+    shares[np.isnan(counts.n_fg)] = np.nan
+    means = np.transpose([defined_mean(one) for one in (gallery.right, shares, counts.n_fg)])
+    rows = zip(study.networks, means.tolist(), strict=True)
+    return [PlantedRow(name, alteration.name, len(gallery.photos), *own) for name, own in rows]

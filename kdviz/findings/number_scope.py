@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
-from kdviz.data.tags import TAG_PHRASES, TagKind
+from kdviz.data.alterations import Alteration
 from kdviz.entropy.result import grain_words
 from kdviz.study.networks import Checkpoint, Network
 
 
 @dataclass(frozen=True)
 class NumberScope:
-    """The runs, layer, epoch, photos, kind of map and tag that a number is of.
+    """The runs, layer, epoch, photos, kind of map and alteration that a number is of.
 
     A field stays empty where the number does not depend on it, or its table has a column for it.
     `epochs` has several where the runs end at different ones, and `unit` is what they count.
@@ -23,7 +23,7 @@ class NumberScope:
     epochs: tuple[int, ...] = ()
     unit: str = "epoch"
     photos: int | None = None
-    tag: TagKind | None = None
+    alteration: Alteration | None = None
     grain: float | None = None
     b: float | None = None
     convention: str = "paper"
@@ -56,7 +56,7 @@ class NumberScope:
             self.layer and f"at {self.layer}",
             first and f"{self.unit} {first[0]}" + (f" to {last[0]}, by run" if last else ""),
             self.photos is not None and f"on {self.photos:,} photo{'s' * (self.photos != 1)}",
-            self.tag and f"with {TAG_PHRASES[self.tag]}",
+            self.alteration and self.alteration.words,
             self.grain is not None and f"maps {grain_words(self.grain)}",
             self.b is not None and f"b = {self.b:g} nats",
             self.convention != "paper" and f"{self.convention} convention",

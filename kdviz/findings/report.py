@@ -18,6 +18,7 @@ from kdviz.findings.cost import cost_rows
 from kdviz.findings.curves import curves
 from kdviz.findings.diagnosis.case import Readings
 from kdviz.findings.diagnosis.checks import Diagnosis, diagnose_students
+from kdviz.findings.interventions import PlantedRow, planted_rows
 from kdviz.findings.likeness import Likeness, likeness_problems, likeness_row, read_likeness
 from kdviz.findings.methods import (
     MethodPair,
@@ -32,7 +33,6 @@ from kdviz.findings.pairs import Pair, pairs, remeasured_rho
 from kdviz.findings.parts import Keeps, part_rows, read_keeps
 from kdviz.findings.predictions import covered, read_predictions
 from kdviz.findings.rows import AccuracyRow, ControlRow, MethodRow, NetworkRow, without_nan
-from kdviz.findings.shortcut import TagRow, tag_rows
 from kdviz.findings.stacks import Stack, own_stack
 from kdviz.findings.study_problems import study_problems
 from kdviz.study.networks import Checkpoint, Network
@@ -91,7 +91,7 @@ class Report:
     pairs: dict[str, list[NetworkRow]]
     controls: list[ControlRow]
     methods: list[MethodRow]
-    tags: list[TagRow]
+    planted: list[PlantedRow]
 
     @property
     def paired(self) -> list[NetworkRow]:
@@ -121,7 +121,7 @@ class Report:
             "methods": self.methods,
             "verdicts": (row for one in leading for row in _hypotheses(one, _scope_columns(one))),
             "accuracies": evidence.accuracies.values(),
-            "tags": self.tags,
+            "under_planted": self.planted,
             "alterations": evidence.alterations,
             "diagnosis": (row for one in evidence.diagnoses for row in one.rows()),
             "cost": cost_rows(evidence.study),
@@ -142,7 +142,7 @@ class Report:
             "method": study.manifest.method,
             "grain": scope.grain,
             "seed": study.manifest.seed,
-            "tag": scope.tag,
+            "planted": scope.alteration and scope.alteration.name,
             **self.tables(),
             "trust": trust(evidence.controls),
             "notes": [*dict.fromkeys(map(str, problems))],
@@ -194,7 +194,7 @@ def study_scope(study: Study, scope: Scope, b: float | None = None) -> NumberSco
         n.unit for n in study.networks.values() if n.measured[-1].epoch is not None
     )
     return NumberScope(
-        unit=" or ".join(units) or "epoch", tag=scope.tag, grain=scope.maps.grain, b=b
+        unit=" or ".join(units) or "epoch", alteration=scope.alteration, grain=scope.maps.grain, b=b
     )
 
 
@@ -216,7 +216,7 @@ def gather(study: Study, scope: Scope, convention: Convention = PAPER) -> Eviden
 
 
 def report(evidence: Evidence, b: float) -> Report:
-    study = evidence.study
+    study, scopes = evidence.study, evidence.study.scopes(evidence.scope.maps.grain)
     scope = replace(study_scope(study, evidence.scope, b), convention=evidence.convention.name)
 
     def row(one: Stack) -> NetworkRow:
@@ -243,7 +243,7 @@ def report(evidence: Evidence, b: float) -> Report:
                 *likeness_rows(pair, evidence.likeness),
             )
         ],
-        tags=tag_rows(study, evidence.scope, b) if scope.tag else [],
+        planted=[row for one in scopes for row in planted_rows(study, one, b)],
     )
 
 
@@ -266,8 +266,8 @@ def network_row(
 
 
 def _noted_accuracy(study: Study, scope: Scope, network: Network, checkpoint: Checkpoint) -> float:
-    """The accuracy that training noted. It holds only under the tag that training had."""
-    noted = study.results.noted_accuracies(network) if scope.tag in (None, "right") else {}
+    """The accuracy that training noted. It holds only for photos that are as in training."""
+    noted = study.results.noted_accuracies(network) if scope.is_as_trained else {}
     return noted.get(checkpoint, math.nan)
 
 

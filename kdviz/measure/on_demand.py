@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from PIL import Image
 
+from kdviz.data.inputs import viewed
 from kdviz.data.layouts import snapshot
 from kdviz.data.layouts.factory import Factory
 from kdviz.data.photos import Photo
@@ -21,6 +22,7 @@ from kdviz.networks.names import ModelName
 from kdviz.networks.prediction import Prediction
 from kdviz.study import authoring
 from kdviz.study.manifest import Role
+from kdviz.study.networks import Network
 from kdviz.study.parsing import Settings
 from kdviz.study.results import ResultBatch
 from kdviz.study.study import Study
@@ -56,15 +58,16 @@ def make_runner(device: str | None, allowed: Sequence[ModelName], shared: bool) 
     return ModelRunner(device, allowed)
 
 
-def picture_of(source: Source) -> Image.Image:
-    """The picture that maps are made on."""
-    return read_view(source) if isinstance(source, Photo) else source
+def picture_of(source: Source, network: Network) -> Image.Image:
+    """The picture that maps are made on. It is altered at the network's size, as for outputs."""
+    side = network.spec.input.shorter_side
+    return read_view(source, side) if isinstance(source, Photo) else source
 
 
 def map_photo(
     task: MapTask, photo: Photo, predict: bool, runner: "ModelRunner", progress: Reporter
 ) -> Mapped:
-    mapped = _map(task, read_view(photo), photo.key, runner, progress)
+    mapped = _map(task, picture_of(photo, task.network), photo.key, runner, progress)
     outputs = OutputTask(task.network, task.checkpoint, [photo])
     batch = runner.run(outputs, ignore_progress) if predict else ResultBatch()
     batch.add_map(task.map_key, photo.key, mapped.map, runner.device.type)
@@ -81,6 +84,13 @@ def map_upload(
 ) -> Mapped:
     mapped = _map(task, picture, noise_key, runner, progress)
     return replace(mapped, prediction=runner.predict(task.network, task.checkpoint, whole))
+
+
+def map_altered_upload(
+    task: MapTask, photo: Photo, runner: "ModelRunner", progress: Reporter
+) -> Mapped:
+    whole = photo.whole(task.network.spec.input.shorter_side)
+    return map_upload(task, whole, viewed(whole, photo.view), photo.key, runner, progress)
 
 
 def find_object(picture: Image.Image, runner: "ModelRunner", _: Reporter) -> Mask:

@@ -107,13 +107,13 @@ def pending_foregrounds(study: Study, scope: Scope) -> list[ForegroundTask]:
 
 
 def finding_parts(study: Study) -> PartsTask:
-    """Photos are taken in the order of their keys, which is random. Tags are as in training."""
-    photos = (photo for photo in study.scope(tag="right").photos if photo.is_there)
+    """Photos are taken in the order of their keys, which is random. They are as in training."""
+    photos = (photo for photo in study.scopes()[0].photos if photo.is_there)
     return PartsTask(sorted(photos, key=lambda photo: photo.key)[:CLUSTERED])
 
 
 def without_parts(study: Study, anew: bool = False) -> list[Photo]:
-    """The photos that are still to be given their parts, under every tag."""
+    """The photos that are still to be given their parts, in every scope."""
     centres = None if anew else study.results.centres()
     given = study.results.having_parts(centres) if centres else set()
     photos = {p.key: p for scope in study.scopes() for p in scope.photos if p.is_there}

@@ -7,7 +7,7 @@ from PIL import Image
 
 from kdviz.data.inputs import viewed
 from kdviz.data.layouts.packings import UndecodableError as UndecodableError
-from kdviz.data.photos import Photo
+from kdviz.data.photos import SHOWN_SIDE, Photo
 from kdviz.entropy.result import EntropyMap, Request
 from kdviz.errors import KdvizError
 from kdviz.files.digests import file_digest
@@ -130,7 +130,7 @@ Task = (
 )
 
 
-def read_whole(photo: Photo) -> Image.Image:
+def read_whole(photo: Photo, side: int = SHOWN_SIDE) -> Image.Image:
     """The whole picture, if its file still has the photo's digest."""
     if not photo.is_there:
         raise KdvizError(f"{photo.name} is not here, so only what was stored of it shows.")
@@ -140,7 +140,7 @@ def read_whole(photo: Photo) -> Image.Image:
             "the dataset's factory: add --allow-code."
         )
     try:
-        picture = photo.whole()
+        picture = photo.whole(side)
     except KdvizError as error:
         if photo.packed:
             raise
@@ -150,9 +150,9 @@ def read_whole(photo: Photo) -> Image.Image:
     return picture
 
 
-def read_view(photo: Photo) -> Image.Image:
+def read_view(photo: Photo, side: int = SHOWN_SIDE) -> Image.Image:
     """The picture that maps are made on, if its file still has the photo's digest."""
-    return viewed(read_whole(photo), photo.view)
+    return viewed(read_whole(photo, side), photo.view)
 
 
 def _require_unchanged(photo: Photo) -> None:

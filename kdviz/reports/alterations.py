@@ -1,8 +1,10 @@
 """The blocks about altered photos: who suffers under which, and the swap beside λ."""
 
+from dataclasses import replace
+
 from kdviz.findings.alterations import AlterationRow
-from kdviz.findings.interventions import swap_outcomes, swaps
 from kdviz.findings.intervals import Interval
+from kdviz.findings.interventions import swap_outcomes, swaps
 from kdviz.findings.report import Report
 from kdviz.reports.blocks import BLANK, Cell, Section, Sentence, Table, present, table
 from kdviz.reports.wording import count, number, percent, with_interval
@@ -37,6 +39,25 @@ def swap_section(report: Report) -> Section:
     )
 
 
+def planted_table(report: Report) -> Table | None:
+    """Accuracy under each planted alteration, and the concepts under the chosen one."""
+    if not (report.planted and (chosen := report.scope.alteration)):
+        return None
+    every = report.evidence.study.index.planted.values()
+    accuracy = {(row.network, row.alteration): percent(row.accuracy) for row in report.planted}
+    rows = (
+        {"Network": row.network}
+        | {f"Accuracy {one.words}": accuracy[row.network, one.name] for one in every}
+        | {f"Cells of the {chosen.name} that are concepts": percent(row.on_planted)}
+        | {f"N_fg {chosen.words}": number(row.n_fg)}
+        for row in report.planted
+        if row.alteration == chosen.name
+    )
+    photos = report.planted[0].photos
+    scope = replace(report.scope, photos=photos, alteration=None, convention="paper")
+    return table("The tag", rows, 1, scope)
+
+
 def alterations_table(report: Report) -> Table:
     rows = (
         {"Network": row.network, "Alteration": row.alteration, "Photos": count(row.photos)}
@@ -65,8 +86,9 @@ def _told(outcomes: list[int]) -> str:
             f"Of student and baseline, the one with the higher λ loses {loses} on other "
             "backgrounds. One pair settles nothing."
         )
+    less, more, same = map(outcomes.count, (1, -1, 0))
     return (
-        f"In {outcomes.count(1)} of {len(outcomes)} pairs of student and baseline, the one with "
-        f"the higher λ loses less on other backgrounds, and in {outcomes.count(-1)} it loses more. "
+        f"Of student and baseline, the one with the higher λ loses less on other backgrounds in "
+        f"{less} of {len(outcomes)} pairs, more in {more}, and just as much in {same}. "
         "That is a count, and no test."
     )

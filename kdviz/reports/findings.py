@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from kdviz.data.tags import TAG_PHRASES
 from kdviz.figures.controls import CONTROLS_LEGEND, controls_figure
 from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
 from kdviz.findings.conclusions import Conclusion
@@ -18,7 +17,7 @@ from kdviz.findings.report import Evidence, Report
 from kdviz.findings.rows import ControlRow
 from kdviz.findings.verdicts import Verdict
 from kdviz.reports import tables
-from kdviz.reports.alterations import alterations_table, swap_section
+from kdviz.reports.alterations import alterations_table, planted_table, swap_section
 from kdviz.reports.blocks import (
     BLANK,
     Block,
@@ -101,7 +100,7 @@ def findings_page(report: Report) -> list[Block]:
     return present(
         Facts(summary),
         Slot("controls"),
-        _tags(report),
+        planted_table(report),
         *(Sentence(one.sentence, "warning") for one in pairing_problems(manifest)),
         _for_each(concluded, _verdicts),
         *map(Sentence, dict.fromkeys(remarks)),
@@ -140,14 +139,14 @@ def _accuracies(manifest: Manifest, report: Report) -> dict[str, str]:
         more = [f"and {len(parts) - MOST_ACCURACIES} more below"] if parts[MOST_ACCURACIES:] else []
         return ", ".join([*parts[:MOST_ACCURACIES], *more])
 
-    rows, tag = report.evidence.accuracies.values(), report.scope.tag
+    rows, alteration = report.evidence.accuracies.values(), report.scope.alteration
     lines = {"Accuracy": "It is not known: that needs photos with classes that the networks know."}
     if any(one.by_neighbours for one in report.evidence.likeness):
         lines["Accuracy"] = "A network with no classes has none. Likeness goes by its neighbours."
     if measured := by_method({row.network: row.accuracy for row in rows}):
         photos = " or ".join(map(count, sorted({row.photos for row in rows if row.photos})))
-        tagged = f" with {TAG_PHRASES[tag]}" if tag else ""
-        lines["Accuracy"] = f"On these {photos} photos{tagged}: {measured}."
+        altered = f" {alteration.words}" if alteration else ""
+        lines["Accuracy"] = f"On these {photos} photos{altered}: {measured}."
     if noted := by_method({row.network: row.noted_accuracy for row in rows}):
         lines["In training"] = f"On held-out photos: {noted}."
     return lines
@@ -161,21 +160,6 @@ def _accuracy_table(report: Report) -> Table:
         for row in report.evidence.accuracies.values()
     )
     return table("Each network's accuracy", rows, 3, report.scope.of_outputs)
-
-
-def _tags(report: Report) -> Table:
-    """How far each network goes by the tag. The cells are counted under the chosen one."""
-    chosen = TAG_PHRASES[report.scope.tag or "none"]
-    rows = (
-        {"Network": row.network}
-        | {f"Accuracy with {TAG_PHRASES[tag]}": percent(own) for tag, own in row.accuracy.items()}
-        | {f"Cells of {chosen} that are concepts": percent(row.on_tag)}
-        | {f"N_fg with {chosen}": number(row.n_fg)}
-        for row in report.tags
-    )
-    photos = max((row.photos for row in report.tags), default=0)
-    scope = replace(report.scope, photos=photos, tag=None, convention="paper")
-    return table("The tag", rows, 1, scope)
 
 
 def _why_no_verdicts(evidence: Evidence) -> str:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from kdviz.data.alterations import OF_ANY_PHOTO, PAINTED_OUT, SWAPPED, Alteration, Cutout
 from kdviz.data.photos import Photo
-from kdviz.data.tags import taggings
 from kdviz.study.photo_sets import PhotoSet
 from kdviz.study.results import ResultBatch
 from kdviz.study.study import Study
 
 ALTERED_PHOTOS = 500
+LOOKED_AT_ONCE = 8  # photos, in the search for one background
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +27,12 @@ class AlteredPhotos:
 
 def altered_photos(study: Study, photos: PhotoSet) -> AlteredPhotos:
     """Alter a fixed random sample of the photos that count, in each way that it can be."""
-    sample, images = altered_sample(photos), study.manifest.images
-    tags = taggings(images.tag_classes if images else None)
+    sample = altered_sample(photos)
     carried = sample[0].alterations if sample else ()
     by_alteration = {
         one: {row: one.on(photo) for row, photo in enumerate(sample)}
-        for one in (*OF_ANY_PHOTO, *(tag for tag in tags if tag not in carried))
+        for one in (*OF_ANY_PHOTO, *study.index.planted.values())
+        if one not in carried
     }
     earlier = study.results.backgrounds()
     chosen = [photos.named.get(earlier.get(photo.name, "")) for photo in sample]
@@ -51,6 +51,26 @@ def altered_photos(study: Study, photos: PhotoSet) -> AlteredPhotos:
         row: PAINTED_OUT.of(own).on(own.photo) for row, own in zip(rows, marked, strict=True)
     }
     return AlteredPhotos(sample, {a: own for a, own in by_alteration.items() if own}, backgrounds)
+
+
+def alterations_of(
+    study: Study, photos: PhotoSet, photo: Photo, own: Cutout | None
+) -> dict[Alteration, Photo]:
+    """One photo, which need not be the study's, altered in each way that it can be.
+
+    `own` is its object. It gets the background that it was measured on, or else one of `photos`.
+    """
+    altered = {one: one.on(photo) for one in OF_ANY_PHOTO}
+    if own is None:
+        return altered
+    before = photos.named.get(study.results.backgrounds().get(photo.name, ""))
+    others = [p for p in (before, *altered_sample(photos)) if p and p.is_there and p != photo]
+    for at in range(0, len(others), LOOKED_AT_ONCE):
+        cutouts = study.foregrounds.cutouts(others[at : at + LOOKED_AT_ONCE])
+        if other := background_for(photo, [*cutouts.values()]):
+            altered[SWAPPED] = SWAPPED.of(own, other).on(photo)
+            break
+    return altered | {PAINTED_OUT: PAINTED_OUT.of(own).on(photo)}
 
 
 def altered_sample(photos: PhotoSet) -> list[Photo]:

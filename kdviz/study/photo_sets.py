@@ -16,7 +16,7 @@ from kdviz.data.dataset import ImagesSpec, is_there, list_photos, lot
 from kdviz.data.inputs import View
 from kdviz.data.layouts.listing import Listing
 from kdviz.data.photos import Photo
-from kdviz.data.tags import TagKind, taggings
+from kdviz.data.tags import taggings
 from kdviz.errors import KdvizError, Problem, some
 from kdviz.files import limits
 from kdviz.files.access import within
@@ -55,7 +55,10 @@ class PhotoSet:
 
 
 class PhotoIndex:
-    """Lists each set once. That takes seconds for thousands of photos, so it is reused."""
+    """Lists each set once. That takes seconds for thousands of photos, so it is reused.
+
+    `planted` has the alterations that all the photos can carry, by their names in the manifest.
+    """
 
     def __init__(
         self,
@@ -67,27 +70,27 @@ class PhotoIndex:
     ) -> None:
         self.spec, self.view = spec, view
         self._folder, self._fingerprints, self._results = folder, fingerprints, results
-        self._sets: dict[tuple[bool, TagKind | None], PhotoSet] = {}
+        self._sets: dict[tuple[bool, str | None], PhotoSet] = {}
+        self.planted = taggings(spec.tag_classes) if spec and spec.tag_classes else {}
 
     @property
     def size(self) -> int:
         """The most photos listed so far: none, until they are asked for."""
         return max(map(len, self._sets.values()), default=0)
 
-    def photos(self, sampled: bool, tag: TagKind | None) -> PhotoSet:
+    def photos(self, sampled: bool, planted: str | None) -> PhotoSet:
         spec = self.spec
         sampled = sampled and bool(spec and spec.limit)
-        if (sampled, tag) not in self._sets:
+        if (sampled, planted) not in self._sets:
             if spec is None:
                 photos = PhotoSet([], [])
-            elif tag and spec.tag_classes:
+            elif planted:
                 plain = self.photos(sampled, None)
-                (tagged,) = (one for one in taggings(spec.tag_classes) if one.kind == tag)
-                photos = PhotoSet([*map(tagged.on, plain)], plain.problems)
+                photos = PhotoSet([*map(self.planted[planted].on, plain)], plain.problems)
             else:
                 photos = self._list(spec, sampled)
-            self._sets[sampled, tag] = photos
-        return self._sets[sampled, tag]
+            self._sets[sampled, planted] = photos
+        return self._sets[sampled, planted]
 
     def training(self) -> list[Photo]:
         """The sample of training photos, as `kdviz measure` last listed it."""

@@ -1,9 +1,9 @@
-"""Which of a study's results are meant: the kind of map, and the photos with their tag."""
+"""Which of a study's results are meant: the kind of map, and the photos with their alteration."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from kdviz.data.tags import TagKind
+from kdviz.data.alterations import Alteration
 from kdviz.entropy.result import TOLERANCE, Request, grain_words
 from kdviz.files.digests import key
 from kdviz.study.networks import Checkpoint, Network
@@ -48,18 +48,27 @@ class MapSpec:
 
 @dataclass(frozen=True)
 class Scope:
-    """`tag` is the kind of tag on the photos, or None in a study without tags."""
+    """`planted` names the alteration that all the photos carry, in a study that has any."""
 
     maps: MapSpec
-    tag: TagKind | None
+    planted: str | None
     _index: PhotoIndex = field(compare=False, repr=False)
+
+    @property
+    def alteration(self) -> Alteration | None:
+        return self._index.planted[self.planted] if self.planted else None
+
+    @property
+    def is_as_trained(self) -> bool:
+        """Whether the photos are like those of training, so that what it noted holds for them."""
+        return self.planted == next(iter(self._index.planted), None)
 
     @property
     def photos(self) -> PhotoSet:
         """The sample that gets maps."""
-        return self._index.photos(True, self.tag)
+        return self._index.photos(True, self.planted)
 
     @property
     def all_photos(self) -> PhotoSet:
         """The photos that get outputs. Listing them reads each file that is new."""
-        return self._index.photos(False, self.tag)
+        return self._index.photos(False, self.planted)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from kdviz.data.classes import IMAGENET_SIZE, imagenet_names
 from kdviz.data.inputs import View
-from kdviz.data.tags import TAG_KINDS, TagKind
 from kdviz.entropy.result import GRAIN, require_grain
 from kdviz.errors import KdvizError, Problem, suggest
 from kdviz.files.access import study_folder
@@ -92,16 +91,16 @@ class Study:
             raise KdvizError(reasons[-1] if reasons else unknown)
         return self.networks[name]
 
-    def scope(self, grain: float | None = None, tag: TagKind | None = None) -> Scope:
+    def scope(self, grain: float | None = None, planted: str | None = None) -> Scope:
         """What is left out is the study's own."""
         manifest, images = self.manifest, self.manifest.images
         grain = manifest.grain if grain is None else require_grain(grain)
-        tag = (tag or images.tag) if images and images.tag_classes else None
-        return Scope(MapSpec(manifest.method, grain, manifest.seed), tag, self.index)
+        planted = (planted or images.tag) if images and self.index.planted else None
+        return Scope(MapSpec(manifest.method, grain, manifest.seed), planted, self.index)
 
     def scopes(self, grain: float | None = None) -> list[Scope]:
-        """One for each kind of tag that the study has."""
-        return list(dict.fromkeys(self.scope(grain, tag) for tag in TAG_KINDS))
+        """One for each planted alteration, or else the only one. The first is as in training."""
+        return [self.scope(grain, name) for name in self.index.planted] or [self.scope(grain)]
 
     def class_names(self, network: Network, outputs: int) -> Sequence[str] | None:
         """The first list with a name for each output: the entry's, the files', or the study's.

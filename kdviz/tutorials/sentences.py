@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from kdviz.data.tags import TAG_PHRASES, TagKind
 from kdviz.dynamics import defined_mean
 from kdviz.entropy.result import EntropyMap, rms
+from kdviz.findings.interventions import PlantedRow
 from kdviz.findings.metrics import METRICS
-from kdviz.findings.shortcut import TagRow
 from kdviz.tutorials.evidence import Outcome
 from kdviz.tutorials.results import Disturbance, Drift, Normalised, Race, Runner, TrainModeMaps
 
@@ -82,16 +81,14 @@ def of_grain(photo: str, published: Mapping[str, float], grainy: Mapping[str, fl
     )
 
 
-def tags_table(
-    rows: Sequence[TagRow], tag: TagKind, photos: int
-) -> tuple[list[str], list[list[str]]]:
+def planted_table(rows: Sequence[PlantedRow], words: str) -> tuple[list[str], list[list[str]]]:
     """Its headings and its rows, with a column for each network."""
-    return [f"Over {photos} photos", *(row.network for row in rows)], [
-        [f"Correct answers with {TAG_PHRASES[tag]}", *(f"{row.accuracy[tag]:.0%}" for row in rows)],
+    return [f"Over {rows[0].photos} photos", *(row.network for row in rows)], [
+        [f"Correct answers {words}", *(f"{row.accuracy:.0%}" for row in rows)],
         ["Concepts on the animal", *(f"{row.n_fg:.0f}" for row in rows)],
         [
             "Cells of that tag that are concepts",
-            *("–" if tag == "none" else f"{row.on_tag:.0%}" for row in rows),
+            *("–" if np.isnan(row.on_planted) else f"{row.on_planted:.0%}" for row in rows),
         ],
     ]
 

@@ -13,16 +13,16 @@ from kdviz.measure.tasks import MapTask
 
 if TYPE_CHECKING:  # the job process imports this file, and needs no Streamlit
     from kdviz.measure.runner import ModelRunner
-    from kdviz.ui.selected_photo import Measured, PanelSpec, Subject
+    from kdviz.ui.selected_photo import Measured, PanelSpec, Shown
 
 Evidence = dict[str, Any]
 
 
-def grad_cam(subject: "Subject", view: "PanelSpec") -> Work[Evidence]:
+def grad_cam(subject: "Shown", view: "PanelSpec") -> Work[Evidence]:
     return partial(_grad_cam, view.task(), subject.source)
 
 
-def paint_it_out(subject: "Subject", view: "PanelSpec") -> Work[Evidence]:
+def paint_it_out(subject: "Shown", view: "PanelSpec") -> Work[Evidence]:
     """The view's map must be stored."""
     measured = subject.stored(view)
     assert measured
@@ -34,7 +34,7 @@ def _grad_cam(task: MapTask, source: Source, runner: "ModelRunner", _: Progress)
     from kdviz.controls.grad_cam import grad_cam
 
     model = runner.load(task.network, task.checkpoint)
-    cam, layer = grad_cam(model, runner.input(task.network, picture_of(source)))
+    cam, layer = grad_cam(model, runner.input(task.network, picture_of(source, task.network)))
     return {"cam": (cam / (cam.max() or 1)).round(3).ravel().tolist(), "layer": layer}
 
 
@@ -55,7 +55,7 @@ def _paint_it_out(
         raise KdvizError(f"{network.name} has no prediction for this photo.")
     model, prepare = runner.load(network, task.checkpoint), partial(runner.input, network)
     read = Reader(model, task.layer, network.spec.relu, prepare)
-    picture = network.spec.input.squeezed(picture_of(source))
+    picture = network.spec.input.squeezed(picture_of(source, network))
     removals = paint_it_out(read, picture, -entropy_map.entropy)
     return {
         "removals": [

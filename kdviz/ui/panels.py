@@ -7,7 +7,6 @@ import streamlit as st
 
 from kdviz import __version__, palette
 from kdviz.concepts import find_concepts, why_undefined
-from kdviz.data.tags import TAG_PHRASES
 from kdviz.errors import KdvizError
 from kdviz.figures.components import (
     MOST_B,
@@ -19,11 +18,12 @@ from kdviz.figures.components import (
 )
 from kdviz.grid import Cells, Floats
 from kdviz.measure.jobs import Job
+from kdviz.networks.prediction import Prediction
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui import components
 from kdviz.ui.evidence import EVIDENCE
-from kdviz.ui.selected_photo import Measured, PanelSpec, Subject
+from kdviz.ui.selected_photo import AlteredPhoto, Measured, PanelSpec, Shown
 from kdviz.ui.shell import notices, session, status, work
 
 OF_TWO = ("difference", "overlap")  # these set the first of two views against the second
@@ -41,7 +41,7 @@ class Look:
 def show_panels(
     study: Study,
     scope: Scope,
-    subject: Subject,
+    subject: Shown,
     views: list[PanelSpec],
     show: str = "concepts",
     look: Look | None = None,
@@ -50,7 +50,7 @@ def show_panels(
     """Stored maps show at once. The others are asked for, and sharpen in place.
 
     `brief` panels are for a lesson: they have no symbols, small pictures or downloads, and
-    predictions only where there are tags.
+    predictions only where an alteration is planted.
     """
     try:
         cells = subject.cells
@@ -66,7 +66,6 @@ def show_panels(
         "evidence", {(show, v.map_key, subject.key): EVIDENCE[show](subject, v) for v in ready}
     )
     manifest = study.manifest
-    tagged = f" with {TAG_PHRASES[scope.tag]}" if scope.tag and subject.label else ""
     settings = f"{manifest.method} solver, noise seed {manifest.seed}"
     settings += f", {subject.remark} foreground" if subject.remark else ""
     roles = [view.network.spec.role for view in views[:2]]
@@ -82,7 +81,7 @@ def show_panels(
         shown[:] = [subject.stored(view) for view in views]
         data = {
             "picture": subject.preview,
-            "photo": subject.name + tagged,
+            "photo": subject.title,
             "credit": subject.credit and f"Photo: {subject.credit}",
             "settings": f"{settings} · kdviz {__version__}",
             "b": session.threshold(study),
@@ -92,7 +91,7 @@ def show_panels(
             "uncounted": uncounted and f"{uncounted} Mark the object to count concepts.",
             "show": show,
             "brief": brief,
-            "tagged": bool(scope.tag),
+            "planted": bool(scope.planted),
             "look": asdict(look or Look()),
             "styles": STYLES,
             "scale": entropy_ramp(manifest.method),
@@ -120,18 +119,22 @@ def show_panels(
 def _panel(
     view: PanelSpec,
     measured: Measured | None,
-    subject: Subject,
+    subject: Shown,
     cells: Cells | None,
     job: Job[Floats] | None,
 ) -> dict[str, Any]:
     panel: dict[str, Any] = {"name": view.name, "colour": palette.ROLES[view.network.spec.role]}
     panel |= {"detail": view.detail, "aspect": aspect(view.network)}
+    if isinstance(subject, AlteredPhoto):
+        unaltered = subject.original.stored(view)
+        before = unaltered and _said(view, unaltered[1], subject.label)
+        panel["before"] = before and f"unaltered: {before}"
+        # `kdviz measure` stores its prediction, which need not wait for the map.
+        guess = view.study.results.prediction(view.network, view.checkpoint, subject.source)
+        panel["prediction"] = _said(view, guess, subject.label)
     if measured:
-        entropy_map, guess = measured
-        panel |= {"error": entropy_map.error, "reached": entropy_map.reached, "prediction": ""}
-        if guess and guess.outputs:
-            said = guess.marked(view.study.class_names(view.network, guess.outputs), subject.label)
-            panel["prediction"] = f"{said} {guess.probability:.0%}"
+        entropy_map, said = measured[0], _said(view, measured[1], subject.label)
+        panel |= {"error": entropy_map.error, "reached": entropy_map.reached, "prediction": said}
         return panel | _map(entropy_map.entropy, cells)
     if job is None:
         return panel | {"status": "Loading", "progress": 0}
@@ -140,6 +143,13 @@ def _panel(
     if job.preview is not None:
         return panel | _map(job.preview, cells) | {"status": "Sharpening", "progress": job.progress}
     return panel | {"status": work.place_in_line(job), "progress": job.progress}
+
+
+def _said(view: PanelSpec, guess: Prediction | None, label: str | None) -> str:
+    if not (guess and guess.outputs):
+        return ""
+    said = guess.marked(view.study.class_names(view.network, guess.outputs), label)
+    return f"{said} {guess.probability:.0%}"
 
 
 def _evidence(job: Job[dict[str, Any]] | None) -> dict[str, Any]:

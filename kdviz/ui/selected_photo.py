@@ -88,6 +88,11 @@ class StudyPhoto:
         self.key = self.photo.key
 
     @property
+    def title(self) -> str:
+        """Its name, and how it is altered."""
+        return " ".join([self.name, *(one.words for one in self.photo.alterations if self.label)])
+
+    @property
     def picture(self) -> Image.Image:
         return read_view(self.photo)
 
@@ -172,6 +177,10 @@ class Upload:
         return Upload(self.name, picture, self.view, picture, mask, self.remark, uncropped)
 
     @property
+    def title(self) -> str:
+        return self.name
+
+    @property
     def address(self) -> str:
         """What the page's address calls it. In another session it is no photo's name."""
         return f"{self.name}, uploaded"
@@ -214,16 +223,52 @@ class Upload:
 
     def measure(self, view: PanelSpec) -> Kept[Floats]:
         """The work for one map, which this session alone holds."""
+        work = partial(on_demand.map_upload, view.task(), self.whole, self.picture, self.noise_key)
+        return Kept(work, partial(self.keep, view.map_key, view))
 
-        def keep(mapped: Mapped) -> Floats:
-            self.results[view.map_key] = mapped.map, mapped.prediction
-            return view.keep(mapped)
-
-        pictures = self.whole, self.picture, self.noise_key
-        return Kept(partial(on_demand.map_upload, view.task(), *pictures), keep)
+    def keep(self, key: str, view: PanelSpec, mapped: Mapped) -> Floats:
+        self.results[key] = mapped.map, mapped.prediction
+        return view.keep(mapped)
 
 
 Subject = StudyPhoto | Upload
+
+
+class AlteredPhoto:
+    """The `original` as the altered `photo`. What is measured is kept where the original's is.
+
+    An alteration that depends on the number of pixels is shown at `input_side`, where it is as
+    strong as the networks get it.
+    """
+
+    def __init__(self, original: Subject, photo: Photo, input_side: int) -> None:
+        self.original, self.source, self.alteration = original, photo, photo.alterations[-1]
+        self.label, self.credit, self.remark = original.label, original.credit, original.remark
+        self.title, self.key = f"{original.title}, {self.alteration.words}", photo.key
+        self._side = input_side if self.alteration.is_per_pixel else PREVIEW
+
+    @cached_property
+    def preview(self) -> str:
+        return _data_url(self.source.picture(self._side), PREVIEW)
+
+    @property
+    def cells(self) -> Cells | None:
+        cells = self.original.cells
+        return None if cells is None else self.alteration.moved(cells)
+
+    def stored(self, view: PanelSpec) -> Measured | None:
+        if isinstance(self.original, Upload):
+            return self.original.results.get(view.map_key + self.key)
+        return StudyPhoto(view.study, self.source).stored(view)
+
+    def measure(self, view: PanelSpec) -> Kept[Floats]:
+        if isinstance(self.original, Upload):
+            work = partial(on_demand.map_altered_upload, view.task(), self.source)
+            return Kept(work, partial(self.original.keep, view.map_key + self.key, view))
+        return StudyPhoto(view.study, self.source).measure(view)
+
+
+Shown = Subject | AlteredPhoto
 
 
 def choose_photo(photos: PhotoSet, usual: str | None = None) -> Photo:

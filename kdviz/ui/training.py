@@ -137,10 +137,10 @@ def _accuracies(
 ) -> tuple[list[dict[int, float]], str]:
     """Each network's accuracy by epoch, and in words what it is of.
 
-    What training noted goes first, but holds only under the tag that training had.
+    What training noted goes first, but holds only for photos that are as in training.
     """
     noted = [study.results.noted_accuracies(network) for network in networks]
-    if all(noted) and scope.tag in (None, "right"):
+    if all(noted) and scope.is_as_trained:
         by_epoch = [{c.epoch or 0: value for c, value in own.items()} for own in noted]
         return by_epoch, "On held-out photos, as the trainer or the Recorder noted it."
     photos, by_epoch = covered(study, scope).counted, []

@@ -68,6 +68,10 @@ def segmented_control(label: str, options: Iterable[T], value: T, **more: Any) -
     st.segmented_control(label, list(options), default=value, required=True, **more)
 
 
+def pills(label: str, options: Iterable[T], value: T, **more: Any) -> None:
+    st.pills(label, list(options), default=value, required=True, **more)
+
+
 def pagination(pages: int, value: int, **more: Any) -> None:
     st.pagination(pages, default=value, **more)
 

@@ -47,6 +47,15 @@ def test_overlays_show_and_follow_b_during_the_drag(demo, page):
     expect(page).to_have_url(re.compile(f"training.*b={b:g}"))
 
 
+def test_the_map_and_the_object_follow_an_alteration(demo, page):
+    page.goto(f"{demo}/compare?photo=dog&networks=student&alter=Mirror")
+    expect(panel(page, "student").locator(".prediction")).to_contain_text("✓ dog")
+    expect(page.get_by_role("button", name="Download as PNG")).to_be_enabled()
+    on, before = cells_of(panel(page, "student").locator("path.on")), concepts("student", "dog")[1]
+    assert not (on & ~kdviz.open_study(DEMO).foreground("dog")[:, ::-1]).any()
+    assert (on & before.foreground[:, ::-1]).sum() > 0.7 * before.n_fg
+
+
 def test_epochs_side_by_side_and_a_hover_in_every_panel(demo, page):
     page.goto(f"{demo}/compare?photo=dog&across=epochs&of=baseline&epochs=2&epochs=24&show=entropy")
     expect(page.locator(".panel h2")).to_have_text(["epoch 2", "epoch 24"])
@@ -127,6 +136,14 @@ def test_an_upload_gets_its_maps_even_without_the_teachers_backbone(demo, page, 
         expect(panel(page, name).locator(".n-fg b")).to_have_text(re.compile(r"[1-9]\d*"))
     expect(panel(page, "teacher")).to_contain_text("Cannot download")
     assert "Cannot download" in downloaded(page, "Download as SVG").read_text("utf-8")
+
+    guess = panel(page, "student").locator(".prediction")
+    unaltered = guess.text_content()
+    click(page, "Object painted out")
+    expect(panel(page, "student")).to_contain_text(f"unaltered: {unaltered}")
+    expect(guess).to_have_text(re.compile(f"^(?!{re.escape(unaltered)}$).+%$"))
+    click(page, "As it is")
+    expect(guess).to_have_text(unaltered)
 
     visitor = context.new_page()
     visitor.goto(page.url)

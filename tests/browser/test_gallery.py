@@ -52,10 +52,11 @@ def test_the_other_demo_is_one_click_away_and_follows_its_tag(demo, page):
     settle(page)  # the first demo has this photo and its prediction too
     dog = page.locator(".card", has=page.get_by_role("img", name="baseline on dog"))
     expect(dog.locator(".guess").last).to_have_text("✓ dog")
-    tag = Study(SHORTCUT).scope().photos.named["dog"].tag
-    assert cells_of(dog.locator("path.off").last)[tag.cells()].all()
+    right, wrong, _ = (
+        one.alteration.tag(one.photos.named["dog"]) for one in Study(SHORTCUT).scopes()
+    )
+    assert cells_of(dog.locator("path.off").last)[right.cells()].all()
     click(page, "Wrong tag")
-    wrong = Study(SHORTCUT).scope(tag="wrong").photos.named["dog"].tag
     expect(dog.locator(".guess").last).to_have_text(f"✗ {wrong.label}")
     expect(dog.locator(".guess").first).to_have_text("✓ dog")
     dog.click()

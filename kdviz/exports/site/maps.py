@@ -1,4 +1,4 @@
-"""The site's photos, maps and predictions, as `web/study.js` reads them."""
+"""The site's photos, altered photos, maps and predictions, as `web/study.js` reads them."""
 
 import base64
 from collections.abc import Sequence
@@ -10,17 +10,19 @@ from kdviz.concepts import why_undefined
 from kdviz.data.images import data_url, resized
 from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError
+from kdviz.exports.markup import thumbnail
 from kdviz.figures.components import aspect, numbers
+from kdviz.findings.alterations import read_alterations
 from kdviz.findings.gallery import against_teacher
 from kdviz.findings.likeness import Likeness
-from kdviz.findings.predictions import read_predictions
+from kdviz.findings.predictions import Predictions, read_predictions
 from kdviz.findings.stacks import stack
 from kdviz.palette import ROLES
 from kdviz.reports.wording import number
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.pairing import partner
 from kdviz.study.privacy import for_others
-from kdviz.study.scope import MapSpec
+from kdviz.study.scope import MapSpec, Scope
 from kdviz.study.study import Study, no_maps
 
 SIDE, SMALL_SIDE = 560, 280  # pixels of a photo, and of one that is there for a link alone
@@ -52,6 +54,19 @@ def photos_of(study: Study, photos: Sequence[Photo], sampled: int) -> list[dict[
             }
         )
     return entries
+
+
+def altered_of(study: Study, scope: Scope, names: Sequence[str]) -> list[dict[str, Any]]:
+    """For each of these photos, its altered pictures, with what each last checkpoint `said`."""
+    entries: dict[str, dict[str, dict[str, Any]]] = {name: {} for name in names}
+    for network in study.networks.values():
+        for one in read_alterations(study, scope, network):
+            title = one.alteration.title
+            for row, photo in enumerate(one.altered_photos):
+                if photo.is_there and photo.name in entries and (said := _said(one.after, row)):
+                    new = {"title": title, "picture": thumbnail(photo), "said": []}
+                    entries[photo.name].setdefault(title, new)["said"].append([network.name, said])
+    return [{"altered": [*own.values()]} for own in entries.values()]
 
 
 def networks_of(
@@ -90,9 +105,12 @@ def _predictions(
     study: Study, network: Network, checkpoint: Checkpoint, photos: Sequence[Photo]
 ) -> list[tuple[str, str] | None]:
     one = read_predictions(study, network, photos, [checkpoint])
-    marks = (one.marked(row) for row in range(len(photos)))
-    said = zip(marks, one.probability[:, 0], strict=True)
-    return [(mark, f"{probability:.0%}") if mark else None for mark, probability in said]
+    return [_said(one, row) for row in range(len(photos))]
+
+
+def _said(one: Predictions, row: int) -> tuple[str, str] | None:
+    mark = one.marked(row)
+    return (mark, f"{one.probability[row, 0]:.0%}") if mark else None
 
 
 def _layer(

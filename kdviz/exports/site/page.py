@@ -4,6 +4,7 @@ import base64
 import gzip
 from collections.abc import Sequence
 from itertools import product
+from operator import or_
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,13 @@ from plotly.offline import get_plotlyjs
 
 from kdviz import __version__, palette
 from kdviz.data.photos import Photo
-from kdviz.data.tags import TAG_WORDS, tag_colour
 from kdviz.entropy.result import Progress, grain_kind, grain_words, ignore_progress
-from kdviz.exports import markup
+from kdviz.exports import markup, planted
 from kdviz.exports.site.blocks import SiteHtml
-from kdviz.exports.site.maps import networks_of, photos_of
+from kdviz.exports.site.maps import altered_of, networks_of, photos_of
 from kdviz.exports.site.sample import (
     MOST_MAPS,
+    USUAL_PHOTOS,
     linked,
     maps_of_a_photo,
     sample,
@@ -48,7 +49,7 @@ THRESHOLDS = tuple(round(0.05 * step, 2) for step in range(1, 11))  # values of 
 def site(
     study: Study, scope: Scope, count: int | None = None, progress: Progress = ignore_progress
 ) -> str:
-    """The file's text. `count` is the size of its sample. It opens on the scope's grain and tag."""
+    """The file's text. `count` is the size of its sample. It opens on this scope."""
     names, every = [photo.name for photo in sample(study, scope, count)], variants(study, scope)
     sampled, whole, with_maps = len(names), covered(study, scope).named, scope.photos.named
     likeness = [likeness_page(study, one, read_likeness(study, one, True)) for one in every]
@@ -57,11 +58,13 @@ def site(
     mapped, photos, entries = min(sum(name in with_maps for name in names), most), {}, []
     for one, page in zip(every, likeness, strict=True):
         own = list(map(covered(study, one).named.__getitem__, names))
-        if str(one.tag) not in photos:
-            photos[str(one.tag)] = photos_of(study, own, sampled)
+        if str(one.planted) not in photos:
+            photos[str(one.planted)] = listed = photos_of(study, own, sampled)
+            altered = altered_of(study, one, names[: min(sampled, USUAL_PHOTOS)])
+            listed[: len(altered)] = map(or_, listed, altered)
         entries.append(_variant(study, one, own, mapped, page))
         progress(len(entries) / len(every))
-    has_foreground = any(not photo["uncounted"] for photo in photos[str(scope.tag)])
+    has_foreground = any(not photo["uncounted"] for photo in photos[str(scope.planted)])
     lead = markup.emphasised(markup.gallery_lead(study, has_foreground))
     data = _settings(study, scope) | {"lead": str(lead), "photos": photos, "variants": entries}
     html = SiteHtml(markup.roles_of(study), ())
@@ -81,15 +84,15 @@ def site(
 
 def _settings(study: Study, scope: Scope) -> dict[str, Any]:
     manifest, names = study.manifest, list(study.networks)
-    classes = (manifest.images and manifest.images.tag_classes) or ()
     return {
         "b": manifest.b,
         "mostB": max(manifest.b, components.MOST_B),
-        "tag": scope.tag,
-        "tags": TAG_WORDS,
-        "tagColours": [(label, f"rgb{tag_colour(label, classes)}") for label in classes],
+        "planted": scope.planted,
+        "titles": {name: one.title for name, one in study.index.planted.items()},
+        "colourKey": str(planted.colour_key(scope)),
         "changes": CHANGES,
         "headings": {
+            "gallery": planted.gallery_heading(scope),
             "findings": FINDINGS_HEADING,
             "likeness": LIKENESS_HEADING,
             "diagnosis": DIAGNOSIS_HEADING,
@@ -116,7 +119,7 @@ def _settings(study: Study, scope: Scope) -> dict[str, Any]:
 def _variant(
     study: Study, scope: Scope, photos: Sequence[Photo], mapped: int, likeness: Sequence[Block]
 ) -> dict[str, Any]:
-    """The study for one kind of map and one tag.
+    """The study for one kind of map and one planted alteration.
 
     Intervals need every photo and the bootstrap, so Findings is worked out here for several b.
     """
@@ -127,7 +130,7 @@ def _variant(
     reports = (report(evidence, b) for b in sorted({*THRESHOLDS, study.manifest.b}))
     return {
         "grain": grain_kind(scope.maps.grain),
-        "tag": scope.tag,
+        "planted": scope.planted,
         "words": grain_words(scope.maps.grain),
         "kind": kind_of_maps(scope.maps.grain),
         "networks": networks_of(study, scope.maps, photos, mapped, evidence.likeness),

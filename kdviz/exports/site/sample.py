@@ -17,10 +17,10 @@ USUAL_LINKED = 300  # photos beyond the sample that charts lead to, at about 20 
 
 
 def variants(study: Study, scope: Scope) -> list[Scope]:
-    """Each tag with the scope's kind of map and, if that is measured, with the other kind."""
+    """Each planted alteration with the scope's kind of map, and with the other if measured."""
     other = study.scope(0 if scope.maps.grain else study.usual_grain)
     kinds = [scope, other] if study.results.having_maps(_map_keys(study, other)) else [scope]
-    return [tagged for kind in kinds for tagged in study.scopes(kind.maps.grain)]
+    return [one for kind in kinds for one in study.scopes(kind.maps.grain)]
 
 
 def sample(study: Study, scope: Scope, count: int | None = None) -> list[Photo]:

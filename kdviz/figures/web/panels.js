@@ -32,7 +32,7 @@ function mapFigure(panel, data, b) {
 function briefFigure(panel, data, b) {
   const figure = mapFigure(panel, data, b);
   const facts = data.show === "concepts" ? figure.facts.slice(0, 2).map((fact) => fact.slice(0, 3)) : [];
-  return { ...figure, facts, aside: data.tagged ? figure.aside : "", small: null, detail: "", resting: "", reading: figure.reading && (() => "") };
+  return { ...figure, facts, aside: data.planted ? figure.aside : "", small: null, detail: "", resting: "", reading: figure.reading && (() => "") };
 }
 
 function differenceFigure([one, other], data) {
@@ -149,6 +149,7 @@ function card(figure) {
     "div",
     { class: "facts" },
     ...figure.facts.map(row),
+    figure.before && el("div", { class: "detail before" }, figure.before),
     el("div", { class: "detail" }, figure.detail),
     figure.readout,
     figure.reached === false && el("div", { class: "detail flag" }, "⚠ Never reached its target"),

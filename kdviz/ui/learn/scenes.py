@@ -9,19 +9,20 @@ import streamlit as st
 from kdviz.concepts import find_concepts, why_undefined
 from kdviz.data.boxes import Box
 from kdviz.data.images import data_url
+from kdviz.exports import planted
 from kdviz.figures.curves import PEAKS, concepts_figure, mean_line, peaks_figure, pooled
 from kdviz.figures.tutorials import feature_figure
 from kdviz.findings.curves import curves
 from kdviz.findings.history import histories_of
+from kdviz.findings.interventions import planted_rows
 from kdviz.findings.pairs import remeasured_rho
-from kdviz.findings.shortcut import tag_rows
 from kdviz.grid import GRID, Floats
 from kdviz.reports.blocks import Table
 from kdviz.study.scope import Scope
 from kdviz.tutorials import jobs, sentences
 from kdviz.tutorials.evidence import Evidence, object_scores, read_evidence, with_grain
 from kdviz.tutorials.results import Disturbance
-from kdviz.ui import address, components, shortcut, training, widgets
+from kdviz.ui import address, components, training, widgets
 from kdviz.ui.panels import BOTH, show_panels
 from kdviz.ui.scrubber import show_growth, show_histories
 from kdviz.ui.selected_photo import PanelSpec, StudyPhoto
@@ -198,19 +199,17 @@ def detours(scene: Scene) -> None:
 
 
 def cheat(scene: Scene) -> None:
-    subject, study = scene.subject, scene.subject.study
+    subject, study, scope = scene.subject, scene.subject.study, scene.scope
     with st.container(horizontal=True, vertical_alignment="center"):
-        session.choose_tag(study)
-        shortcut.show_key(study, "")
-    show_panels(
-        study, scene.scope, subject, [scene.view(name) for name in study.networks], brief=True
+        session.choose_planted(study)
+        st.html(planted.colour_key(scope, ""))
+    show_panels(study, scope, subject, [scene.view(name) for name in study.networks], brief=True)
+    read = partial(planted_rows, study, scope, scene.b)
+    rows = session.cached(study, scope, "planted", scene.b, read)
+    assert scope.alteration
+    notices.table(
+        study, Table("The tag", *sentences.planted_table(rows, scope.alteration.words), 1)
     )
-    rows = session.cached(
-        study, scene.scope, "tags", scene.b, lambda: tag_rows(study, scene.scope, scene.b)
-    )
-    assert scene.scope.tag
-    table = sentences.tags_table(rows, scene.scope.tag, len(scene.scope.photos.counted))
-    notices.table(study, Table("The tag", *table, 1))
 
 
 def _tell(scene: Scene, hypothesis: int) -> None:

@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from kdviz.data.tags import TAG_KINDS, TAG_WORDS
 from kdviz.entropy.result import AS_PUBLISHED, WITH_GRAIN, grain_kind
 from kdviz.errors import KdvizError
 from kdviz.figures.components import MOST_B
@@ -93,9 +92,9 @@ def choose_grain(place: Path | None = None, usual: str | None = None) -> None:
     choice(KINDS, "grain", usual=usual or grain_kind(own), width="stretch")
 
 
-def choose_tag(study: Study, **look: Any) -> None:
-    if own := study.scope().tag:
-        choice(TAG_KINDS, "tag", usual=own, format_func=TAG_WORDS.get, **look)
+def choose_planted(study: Study, **look: Any) -> None:
+    if titles := {name: one.title for name, one in study.index.planted.items()}:
+        choice([*titles], "tag", usual=study.scope().planted, format_func=titles.get, **look)
 
 
 def switch_to(folder: Path) -> None:
@@ -126,18 +125,18 @@ def study(place: Path | None = None) -> Study:
 
 
 def scope(study: Study, usual: str | None = None) -> Scope:
-    """The kind of map and the tag that the address asks for. `usual` is the kind without that."""
+    """The scope that the address asks for. `usual` is the kind of map where it asks for none."""
     own = study.scope()
     kind = address.one("grain", KINDS, usual or grain_kind(own.maps.grain))
-    tag = own.tag and address.one("tag", TAG_KINDS, own.tag)
-    return study.scope(study.usual_grain if kind == WITH_GRAIN else 0, tag)
+    planted = own.planted and address.one("tag", study.index.planted, own.planted)
+    return study.scope(study.usual_grain if kind == WITH_GRAIN else 0, planted)
 
 
 def cached(study: Study, scope: Scope, slot: str, key: Hashable, read: Callable[[], T]) -> T:
     """What `read` gives, until the study changes or the slot is wanted for another key."""
     held = _open(study.folder)
     with held.reading:
-        memory, place = held.memory if held.study is study else {}, (slot, scope.maps, scope.tag)
+        memory, place = held.memory if held.study is study else {}, (slot, scope)
         if place not in memory or memory[place][0] != key:
             memory.pop(place, None)  # first, for it may hold hundreds of megabytes
             memory[place] = key, read()

@@ -42,11 +42,6 @@ function tileOf(network, chosenLayer, photo, b) {
   return { ...tile, ...countConcepts(entropy, photo.foreground, b) };
 }
 
-function tagKey() {
-  const key = ([label, colour]) => el("span", {}, el("i", { style: `background: ${colour}` }), label);
-  return study.tag && el("p", { class: "kdviz-tags" }, "In training, a coloured corner gave the class away:", ...study.tagColours.map(key));
-}
-
 // One page of cards, and the buttons that turn it. `asideOf` gives a few words for a photo.
 function cards(photos, networks, layer, b, asideOf, view) {
   const pages = Array.from({ length: Math.ceil(photos.length / PAGE) }, (_, place) => place + 1);
@@ -106,10 +101,10 @@ function galleryPage(variant) {
     .sort((one, other) => Math.sign(rank(values.get(other)) - rank(values.get(one))));
   const asideOf = (photo) => (order === "name" || values.get(photo) === null ? photo.label : `${order} ${signed(values.get(photo), ["gap", "N_fg"].includes(order) ? 0 : 2)}`);
   return [
-    study.tag ? "Do they look at the tag?" : "What does each network look at?",
+    study.headings.gallery,
     "",
     Object.assign(el("p"), { innerHTML: study.lead }),
-    tagKey(),
+    study.colourKey && Object.assign(el("div"), { innerHTML: study.colourKey }),
     ...withoutMaps(variant),
     order !== "name" && aside(`Sorted by ${spelled}, for ${order === "gap" ? namesOf(pair).join(" and ") : lead.name}.`),
     ...(kept.length ? cards(kept, networks, layer, b, asideOf, { networks: only === null ? null : namesOf(networks.filter(hasMaps)) }) : [notice("No photo of this file is left. Widen the filters.")]),
@@ -137,6 +132,22 @@ function chooseTwo(networks, show) {
   const others = networks.filter((network) => network !== one);
   const usual = (named(others, show === "overlap" ? one.teacher : one.baseline) ?? others[0]).name;
   return [one, named(others, select("against", `${show}.with`, namesOf(others), { usual }))];
+}
+
+// The photo under each alteration, with what the last checkpoints took it for.
+function alteredPhotos(photo, networks) {
+  if (!photo.altered?.length) return [];
+  const unaltered = { title: "As it is", picture: photo.picture, said: networks.map((network) => [network.name, network.predictions.at(-1)[photo.row]]) };
+  const columns = [unaltered, ...photo.altered];
+  const head = ({ title, picture }) => el("th", { scope: "col" }, el("img", { src: picture, alt: "" }), title);
+  const cell = ([words, probability] = ["–", ""]) => el("td", { class: words.startsWith("✗") ? "wrong" : "" }, words, el("small", {}, probability));
+  const row = ({ name, colour }) => el("tr", {}, el("th", { scope: "row", style: `color: ${colour}` }, name), ...columns.map(({ said }) => cell(new Map(said).get(name) ?? undefined)));
+  const table = el("table", { class: "kdviz-table altered", "aria-label": "Altered photos" }, el("thead", {}, el("tr", {}, el("td"), ...columns.map(head))), el("tbody", {}, ...networks.map(row)));
+  return [
+    el("h2", {}, "Alter the photo"),
+    el("div", { class: "kdviz-scroll", tabindex: 0 }, table),
+    aside("What each network takes it for, at its last checkpoint. Maps of altered photos need the networks, so only the app has them."),
+  ];
 }
 
 function comparePage(variant) {
@@ -174,6 +185,7 @@ function comparePage(variant) {
     component("panels", data, setThreshold),
     aside("A cell that bears little noise before the layer's output moves has low entropy: its information is kept. A map shows where a layer keeps information, not how much."),
     aside(variant.kind),
+    ...alteredPhotos(photo, networks),
     ...aboutPhoto(photo),
   ];
 }

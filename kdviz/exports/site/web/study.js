@@ -1,4 +1,4 @@
-// The study that is packed into this file. A variant is the study for one kind of map and one tag.
+// The study that is packed into this file. A variant is the study for one scope.
 let study;
 
 async function unpacked(id) {
@@ -9,7 +9,7 @@ async function unpacked(id) {
 async function loadStudy() {
   study = JSON.parse(await unpacked("packed-study"));
   for (const variant of study.variants) {
-    variant.photos = study.photos[variant.tag ?? "None"];
+    variant.photos = study.photos[variant.planted ?? "None"];
     for (const layer of variant.networks.flatMap((network) => network.layers)) {
       const bytes = await fetch(`data:application/octet-stream;base64,${layer.entropy}`);
       layer.entropy = new Float32Array(await bytes.arrayBuffer());

@@ -61,8 +61,8 @@ function thresholdSlider() {
 function chooseVariant() {
   const distinct = (key) => [...new Set(study.variants.map((variant) => variant[key]))];
   const grain = choice("Maps", "grain", distinct("grain"));
-  const tag = study.tag && choice("Tag", "tag", distinct("tag"), { usual: study.tag, words: (kind) => study.tags[kind] });
-  return study.variants.find((variant) => variant.grain === grain && variant.tag === tag);
+  const planted = study.planted && choice("Tag", "tag", distinct("planted"), { usual: study.planted, words: (name) => study.titles[name] });
+  return study.variants.find((variant) => variant.grain === grain && variant.planted === planted);
 }
 
 // The networks to picture: one run of each method, and all that are no repeats.
