@@ -72,11 +72,17 @@ def keep(entropy: NDArray[np.floating], numbers: PartNumbers) -> Floats:
     `entropy` is photos × epochs × 16 × 16 and `numbers` photos × 16 × 16. The result is photos ×
     epochs × parts, and NaN where a photo has no map or lacks the part.
     """
-    maps = entropy.reshape(*entropy.shape[:2], GRID**2)
-    members = (numbers.reshape(-1, GRID**2, 1) == np.arange(PARTS)).astype(maps.dtype)
-    cells = members.sum(axis=1, keepdims=True)
-    sums = (maps.mean(axis=-1, keepdims=True) - maps) @ members
-    return np.where(cells > 0, sums / cells.clip(1), np.nan).astype(float)
+    photos, epochs = entropy.shape[:2]
+    bins = (np.arange(photos)[:, None, None] * (PARTS + 1) + numbers - NO_PART).ravel()
+
+    def sums(weights: NDArray[np.floating] | None) -> Floats:
+        return np.bincount(bins, weights, photos * (PARTS + 1)).reshape(-1, PARTS + 1)[:, 1:] * 1.0
+
+    cells, kept = sums(None), np.full((photos, epochs, PARTS), np.nan)
+    for epoch, maps in enumerate(entropy.swapaxes(0, 1)):
+        below = maps.mean(axis=(1, 2), keepdims=True) - maps
+        np.divide(sums(below.ravel()), cells, out=kept[:, epoch], where=cells > 0)
+    return kept
 
 
 def _unit(vectors: NDArray[np.floating]) -> Singles:

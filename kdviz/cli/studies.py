@@ -203,6 +203,7 @@ def site(
 def fetch(folder: StudyOrDemo = None, allow_code: AllowCode = False) -> None:
     """Download the pretrained weights that a study needs, so that it then works offline."""
     from kdviz.measure.runner import ModelRunner
+    from kdviz.networks.dino import Dino
     from kdviz.study.study import Study
 
     study = Study(folder or DEMO)
@@ -214,3 +215,7 @@ def fetch(folder: StudyOrDemo = None, allow_code: AllowCode = False) -> None:
         if network.measured[-1].is_there:
             runner.load(network, network.measured[-1])
             out.print(f"{name} is ready.")
+    images = study.manifest.images
+    if study.results.centres() or (images and images.foreground == "auto"):
+        Dino(runner.device)
+        out.print("DINOv2-small is ready, for the parts and foregrounds of new photos.")
