@@ -13,6 +13,7 @@ from kdviz.grid import GRID, Floats, Singles
 
 PARTS = 16
 NO_PART = -1  # in each cell of a photo that has not been given its parts
+SAME = 0.98  # the cosine above which two centres are of one part
 STARTS, STEPS = 4, 25  # of k-means
 
 PartNumbers = NDArray[np.int8]
@@ -46,6 +47,11 @@ class Centres:
             GRID, GRID, -1
         )
         return PhotoParts(cosines.argmax(axis=-1).astype(np.int8), cosines.max(axis=-1))
+
+    def same_as(self, direction: Singles) -> int | None:
+        """The part that an earlier centre still stands for, if there is one."""
+        cosines = self.directions @ direction
+        return int(cosines.argmax()) if cosines.max() > SAME else None
 
 
 def find_centres(descriptors: Singles) -> Centres:

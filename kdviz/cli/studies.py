@@ -51,7 +51,8 @@ def measure(
         bool, typer.Option("--parts", help="Also find the photos' parts, such as heads and legs.")
     ] = False,
     new_parts: Annotated[
-        bool, typer.Option("--new-parts", help="Find the parts anew. New parts have no names.")
+        bool,
+        typer.Option("--new-parts", help="Find the parts anew. One that changes loses its name."),
     ] = False,
     grain: StudyGrain = None,
     maps: Annotated[

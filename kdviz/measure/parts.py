@@ -10,8 +10,8 @@ from kdviz.entropy.result import Progress
 from kdviz.errors import KdvizError, Problem
 from kdviz.grid import Singles
 from kdviz.measure.tasks import PartsTask, read_view
-from kdviz.parts import find_centres
-from kdviz.study.results import ResultBatch
+from kdviz.parts import PARTS, find_centres
+from kdviz.study.results import PartName, ResultBatch
 
 
 def measure_parts(
@@ -37,5 +37,8 @@ def measure_parts(
         if not descriptors:
             raise KdvizError("Parts are found from pictures, and none of the study's can be read.")
         batch.add_centres(centres := find_centres(np.stack(list(descriptors.values()))))
+        names = {centres.same_as(direction): name for direction, name in task.named}
+        for part in range(PARTS):
+            batch.add_part_name(centres, part, names.get(part, PartName("", False)))
     for photo, own in descriptors.items():
         batch.add_parts(centres, photo, centres.parts_of(own))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise, zip_longest
 
 from kdviz.controls.scores import SAMPLE_PHOTOS
@@ -109,7 +109,11 @@ def pending_foregrounds(study: Study, scope: Scope) -> list[ForegroundTask]:
 def finding_parts(study: Study) -> PartsTask:
     """Photos are taken in the order of their keys, which is random. They are as in training."""
     photos = (photo for photo in study.scopes()[0].photos if photo.is_there)
-    return PartsTask(sorted(photos, key=lambda photo: photo.key)[:CLUSTERED])
+    task = PartsTask(sorted(photos, key=lambda photo: photo.key)[:CLUSTERED])
+    if (before := study.results.centres()) is None:
+        return task
+    names = study.results.part_names(before)
+    return replace(task, named=[(before.directions[part], names[part]) for part in names])
 
 
 def without_parts(study: Study, anew: bool = False) -> list[Photo]:

@@ -11,10 +11,10 @@ from kdviz.data.photos import SHOWN_SIDE, Photo
 from kdviz.entropy.result import EntropyMap, Request
 from kdviz.errors import KdvizError
 from kdviz.files.digests import file_digest
-from kdviz.grid import Floats
+from kdviz.grid import Floats, Singles
 from kdviz.parts import Centres
 from kdviz.study.networks import Checkpoint, Network
-from kdviz.study.results import Signature
+from kdviz.study.results import PartName, Signature
 from kdviz.study.scope import MapSpec
 
 MAPS_PER_CPU_TASK, MAPS_PER_GPU_TASK = 4, 32  # at most so many are lost with a worker
@@ -112,10 +112,14 @@ class ForegroundTask:
 
 @dataclass(frozen=True)
 class PartsTask:
-    """The parts of some photos. With no `centres`, those are first found from these photos."""
+    """The parts of some photos. With no `centres`, those are first found from these photos.
+
+    named: the centres of the parts so far that have a name, each with that name.
+    """
 
     photos: Sequence[Photo]
     centres: Centres | None = None
+    named: Sequence[tuple[Singles, PartName]] = ()
 
 
 Task = (
