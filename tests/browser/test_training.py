@@ -13,7 +13,7 @@ from kdviz.files.paths import DEMO
 from kdviz.reports.wording import number
 from kdviz.study.study import Study
 
-from .looking import cells_of, charts_drawn, concepts, downloaded
+from .looking import cells_of, charts_drawn, click, concepts, downloaded
 
 COUNTED = [photo.name for photo in Study(DEMO).scope().photos.counted]
 
@@ -29,9 +29,10 @@ def test_a_deep_link_to_the_curves_of_one_photo(demo, page):
         assert distance[name] == pytest.approx(np.mean([run.all_distances for run in runs], axis=0))
         assert rho[name][-1] == pytest.approx(np.mean([run.rho[dog, -1] for run in runs]))
     assert counts["peak"] == [max(counts["baseline"])]
-    assert sum(peaks["student"]) == 5 and accuracy["baseline"][-1] == pytest.approx(0.8, abs=1e-3)
+    assert sum(peaks["student"]) == pytest.approx(1)  # one photo, as a mean over the seeds
+    assert accuracy["baseline"][-1] == pytest.approx(0.8, abs=1e-3)
 
-    page.get_by_text("all photos").click()
+    click(page, "all photos")
     expect(page.get_by_role("heading", name="Mean of 20 photos")).to_be_visible()
     n_fg = results.curves("student", b=0.3).n_fg[[p in COUNTED for p in results.photos], -1].mean()
     expect(page.locator(".kdviz-table tbody tr").first).to_contain_text(f"{n_fg:.2f}")
