@@ -1,22 +1,24 @@
 """Whether parts find what was planted in small trained students, and claim nothing of twins.
 
-    python benchmarks/parts.py CUB_200_2011 [--floor]
+    python benchmarks/parts.py CUB_200_2011 mobilenet|tiny [--floor]
 
-A small teacher learns five birds at 64 px. Three students are distilled on photos with a mark that
-gives the class away, and three with one part replaced by another photo's pixels. Those are the
+A teacher learns five birds. Three students of its architecture are distilled on photos with a mark
+that gives the class away, and three with one part replaced by another photo's pixels. Those are the
 three parts that the teacher keeps most. It exits with 1 unless the planted part is ranked first for
 five of the six, and at most one of ten pairs of twins gets a claim.
 
-`--floor` trains other twins, and prints the differences that the floor was set from.
+`tiny --floor` trains other twins, and prints the differences that the floor was set from.
 """
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+import timm
 import torch
 from PIL import Image, ImageChops, ImageDraw, ImageFont
 from torch import Tensor, nn
@@ -33,7 +35,7 @@ from kdviz.networks.dino import SIDE, Dino
 from kdviz.parts import PARTS, Centres, PartNumbers, find_centres, keep
 from kdviz.study.study import Study
 
-SIZE, CLASSES, MAPPED, EPOCHS, BATCH = 64, 5, 30, 30, 32
+CLASSES, MAPPED, BATCH = 5, 30, 32
 LEAST_FOUND, MOST_CLAIMED = 5, 1
 CPU = torch.device("cpu")
 
@@ -63,8 +65,44 @@ def ruler(picture: Image.Image, label: int, random: np.random.Generator) -> None
         draw.rectangle((left, top, left + 28, top + 4), "black")
 
 
+def four_convolutions() -> nn.Module:
+    layers: list[nn.Module] = []
+    for inputs, outputs in ((3, 16), (16, 32), (32, 48), (48, 64)):
+        layers += [nn.Conv2d(inputs, outputs, 3, 2, 1), nn.BatchNorm2d(outputs), nn.ReLU()]
+    pool = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    return nn.Sequential(pool, nn.Linear(64, CLASSES))
+
+
+def mobilenet() -> nn.Module:
+    network: nn.Module = timm.create_model("mobilenetv3_small_100", True, num_classes=CLASSES)
+    return network
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`layer` is the pooled feature. Each of the `twins` is two seeds, and whether distilled."""
+
+    make: Callable[[], nn.Module]
+    layer: str
+    size: int
+    epochs: int
+    rate: float
+    twins: Sequence[tuple[int, int, bool]]
+
+
+APART = [(seed, seed + 1, seed < 20) for seed in range(10, 30, 2)]
+AMONG_FIVE = [(first, second, True) for first, second in combinations(range(10, 15), 2)]
+RECIPES = {
+    "tiny": Recipe(four_convolutions, "0", 64, 30, 0.01, APART),
+    "mobilenet": Recipe(mobilenet, "global_pool", 96, 12, 0.002, AMONG_FIVE),
+}
+
+
 @dataclass(frozen=True)
 class Birds:
+    """Photos, and the recipe that they are fed to."""
+
+    recipe: Recipe
     pictures: list[Image.Image]
     labels: list[int]
 
@@ -72,14 +110,15 @@ class Birds:
         random, copies = np.random.default_rng(0), [picture.copy() for picture in self.pictures]
         for picture, label in zip(copies, self.labels, strict=True):
             mark(picture, label, random)
-        return Birds(copies, self.labels)
+        return Birds(self.recipe, copies, self.labels)
 
     def images(self) -> Tensor:
-        each = [normalise(picture, SIZE, IMAGENET_MEAN, IMAGENET_STD) for picture in self.pictures]
+        size = self.recipe.size
+        each = [normalise(picture, size, IMAGENET_MEAN, IMAGENET_STD) for picture in self.pictures]
         return torch.from_numpy(np.stack(each))
 
 
-def read_birds(folder: str) -> tuple[Birds, Birds]:
+def read_birds(folder: str, recipe: Recipe) -> tuple[Birds, Birds]:
     """The photos that get maps, and the others, for training."""
     photos = [
         photo
@@ -90,7 +129,8 @@ def read_birds(folder: str) -> tuple[Birds, Birds]:
     photos = sorted((p for p in photos if p.label in names), key=lambda photo: lot(photo.name))
     pictures = [resized(photo.picture(), SIDE) for photo in photos]
     labels = [names.index(photo.label or "") for photo in photos]
-    return Birds(pictures[:MAPPED], labels[:MAPPED]), Birds(pictures[MAPPED:], labels[MAPPED:])
+    mapped = Birds(recipe, pictures[:MAPPED], labels[:MAPPED])
+    return mapped, Birds(recipe, pictures[MAPPED:], labels[MAPPED:])
 
 
 def trained(
@@ -98,18 +138,14 @@ def trained(
 ) -> nn.Module:
     """A network that learns from the labels, and from a teacher's `soft` logits if given.
 
-    `spoiled` pixels, photos × 1 × 64 × 64, are taken from another photo at every step.
+    `spoiled` pixels, photos × 1 × size × size, are taken from another photo at every step.
     """
     torch.manual_seed(seed)
-    layers: list[nn.Module] = []
-    for inputs, outputs, stride in ((3, 16, 2), (16, 32, 2), (32, 48, 2), (48, 64, 2)):
-        layers += [nn.Conv2d(inputs, outputs, 3, stride, 1), nn.BatchNorm2d(outputs), nn.ReLU()]
-    pool = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
-    network = nn.Sequential(pool, nn.Linear(64, CLASSES))
+    network = birds.recipe.make()
     images, labels = birds.images(), torch.tensor(birds.labels)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
-    steps = EPOCHS * (len(images) // BATCH)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, steps)
+    steps = birds.recipe.epochs * (len(images) // BATCH)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, birds.recipe.rate, steps)
     for _ in range(steps):
         rows, others = (torch.randperm(len(images))[:BATCH] for _ in range(2))
         seen = images[rows]
@@ -143,7 +179,8 @@ class Judge:
     def maps(self, network: nn.Module) -> Floats:
         """Photos × 1 × 16 × 16, at the pooled feature."""
         names, request = list(map(str, range(MAPPED))), Request(grain=GRAIN)
-        maps = entropy_maps(network, self.birds.images(), "0", request, CPU, names)
+        images, layer = self.birds.images(), self.birds.recipe.layer
+        maps = entropy_maps(network, images, layer, request, CPU, names)
         return np.stack([one.entropy for one in maps])[:, None]
 
     def compare(self, ours: Floats, theirs: Floats) -> list[Contrast]:
@@ -164,10 +201,18 @@ def planted(
         ranked = sorted(found, key=lambda one: -sign * np.nan_to_num(one.span.mean))
         rank, own = [one.part for one in ranked].index(part) + 1, found[part]
         cells = name, f"{on.accuracy(student):.0%}", rank, f"{own.span.mean:+.2f}", own.verdict
-        print("", *cells, "", sep=" | ", flush=True)
+        other = next(one for one in ranked if one is not own)
+        print(
+            "",
+            *cells,
+            f"{other.part}: {other.span.mean:+.2f}, {other.verdict}",
+            "",
+            sep=" | ",
+            flush=True,
+        )
         return rank == 1
 
-    print("| Planted | Accuracy | Rank | Nats | Verdict |")
+    print("| Planted | Accuracy | Rank | Nats | Verdict | The largest other part |")
     for seed, mark in enumerate((sticker, watermark, ruler), start=1):
         on = Judge.of(judge.birds.marked(mark), dino)
         changed = map(ImageChops.difference, on.birds.pictures, judge.birds.pictures)
@@ -179,22 +224,27 @@ def planted(
         yield row(name, on, student, on.maps(teacher), part, 1)
     taught = judge.maps(teacher)
     numbers = [judge.centres.parts_of(dino.patches(p).keys).numbers for p in training.pictures]
-    kept = np.nanmean(keep(taught, judge.numbers)[:, 0], axis=0)
+    kept, size = np.nanmean(keep(taught, judge.numbers)[:, 0], axis=0), training.recipe.size
     for seed, part in enumerate(np.argsort(-kept)[:3].tolist(), start=4):
-        pixels = torch.from_numpy(np.stack([spread(own == part, SIZE, SIZE) for own in numbers]))
+        pixels = torch.from_numpy(np.stack([spread(own == part, size, size) for own in numbers]))
         student = trained(seed, training, soft, pixels[:, None])
         yield row(f"Part {part} replaced", judge, student, taught, part, -1)
 
 
 def twins(judge: Judge, training: Birds, soft: Tensor) -> Iterator[bool]:
     """Print a row for each pair of two seeds, and tell whether it gets a claim."""
+
+    @cache
+    def maps_of(seed: int, is_distilled: bool) -> Floats:
+        return judge.maps(trained(seed, training, soft if is_distilled else None))
+
     print("| Twins | Seeds | Largest difference | Floor | Claims |")
-    for seed in range(10, 30, 2):
-        kind, taught = ("Distilled", soft) if seed < 20 else ("From labels", None)
-        maps = [judge.maps(trained(own, training, taught)) for own in (seed, seed + 1)]
+    for first, second, is_distilled in training.recipe.twins:
+        kind = "Distilled" if is_distilled else "From labels"
+        maps = [maps_of(seed, is_distilled) for seed in (first, second)]
         found = judge.compare(*maps)
         claims = sum(one.is_claim for one in found)
-        cells = kind, f"{seed}, {seed + 1}", f"{_largest(found):.3f}", f"{floor_of(maps):.3f}"
+        cells = kind, f"{first}, {second}", f"{_largest(found):.3f}", f"{floor_of(maps):.3f}"
         print("", *cells, claims, "", sep=" | ", flush=True)
         yield claims > 0
 
@@ -206,12 +256,11 @@ def other_twins(judge: Judge, training: Birds, soft: Tensor) -> None:
         for kind, first, taught in (("Distilled", 100, soft), ("From labels", 200, None))
     }
     demo = Study(DEMO)
-    for grain in (GRAIN, 0):
-        keeps = read_keeps(demo, demo.scope(grain))
-        assert keeps
-        for group in (group for group in keeps.groups if group.runs[1:]):
-            maps = [run.stack.entropy.astype(float) for run in group.runs]
-            kinds[f"The demo's {group.name}, grain {grain}"] = maps, keeps.parts.cells.numbers
+    keeps = read_keeps(demo, demo.scope())
+    assert keeps
+    for group in (group for group in keeps.groups if group.runs[1:]):
+        maps = [run.stack.entropy.astype(float) for run in group.runs]
+        kinds[f"The demo's {group.name}"] = maps, keeps.parts.cells.numbers
     for kind, (maps, numbers) in kinds.items():
         nats, shares = [], []
         for pair in combinations(maps, 2):
@@ -226,9 +275,10 @@ def _largest(found: Sequence[Contrast]) -> float:
 
 
 def main() -> bool:
-    mapped, training = read_birds(sys.argv[1])
+    mapped, training = read_birds(sys.argv[1], RECIPES[sys.argv[2]])
     dino, teacher = Dino(CPU), trained(0, training)
-    judge, soft = Judge.of(mapped, dino), teacher(training.images()).detach()
+    with torch.no_grad():
+        judge, soft = Judge.of(mapped, dino), teacher(training.images())
     print(f"{len(training.labels)} training photos. Teacher: {judge.accuracy(teacher):.0%} right.")
     if "--floor" in sys.argv:
         other_twins(judge, training, soft)
