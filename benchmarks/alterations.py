@@ -4,12 +4,14 @@
 
 A study of masked 500 × 375 JPEG files has its outputs stored. Then its alterations are measured:
 planned, read, altered, run and stored. The bare side makes as many passes over one ready batch,
-half of them before and half after. It exits with 1 if kdviz takes more than 1.3 times as long.
+half of them before and half after. Both sides include the passes with the student's other inputs.
+It exits with 1 if kdviz takes more than 1.3 times as long.
 """
 
 import argparse
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,7 +24,6 @@ from kdviz.measure.measuring import Measuring, Wanted
 from kdviz.measure.outputs import batch_size
 from kdviz.measure.planning import pending_outputs
 from kdviz.measure.runner import ModelRunner
-from kdviz.study.altered import altered_photos, to_measure
 from kdviz.study.study import Study
 
 SLOWEST, PHOTO = 1.3, (500, 375)
@@ -45,9 +46,10 @@ def write_study(folder: Path, photos: int, size: int, networks: dict[str, str]) 
     (folder / "study.toml").write_text("\n".join(lines), encoding="utf-8")
 
 
-def bare_seconds(study: Study, runner: ModelRunner, passes: int) -> float:
+def bare_seconds(study: Study, runner: ModelRunner, counts: Counter[str]) -> float:
     began = time.process_time()
     for network in study.networks.values():
+        passes = counts[network.name]
         model = runner.load(network, network.measured[-1]).eval()
         size = batch_size(network.spec.input, runner.device)
         images = torch.randn(size, *runner.trial(network).shape[1:])
@@ -69,16 +71,17 @@ def main() -> int:
         write_study(Path(place), options.photos, options.size, networks)
         study, runner = Study(Path(place)), ModelRunner("cpu")
         Measuring(study, lambda *_: None, Wanted(maps=False, alterations=False)).on(runner)
-        passes = len(to_measure(study, altered_photos(study, study.scope().all_photos)))
-        bare = bare_seconds(study, runner, passes // 2)
+        tasks = pending_outputs(study, study.scope(), True)
+        passes = [task.network.name for task in tasks for _ in task.photos]
+        bare = bare_seconds(study, runner, Counter(passes[::2]))
         runner = ModelRunner("cpu")  # which holds no decoded photo
-        bare_seconds(study, runner, 0)  # loads the networks
+        bare_seconds(study, runner, Counter())  # loads the networks
         began = time.process_time()
         tally = Measuring(Study(Path(place)), lambda *_: None, Wanted(maps=False)).on(runner)
         ours = time.process_time() - began
         assert not tally.problems and not any(pending_outputs(study, study.scope(), True))
-        bare += bare_seconds(study, runner, passes - passes // 2)
-    print(f"{passes:,} altered photos: {ours:.1f} s, and {bare:.1f} s for the bare passes")
+        bare += bare_seconds(study, runner, Counter(passes[1::2]))
+    print(f"{len(passes):,} passes: {ours:.1f} s, and {bare:.1f} s bare")
     print(f"kdviz takes {ours / bare:.2f} times as long")
     return int(ours / bare > SLOWEST)
 

@@ -19,7 +19,8 @@ def pictured_layers(network: Network, shapes: Mapping[str, Sequence[int]]) -> li
     few, the last layer of each shape.
     """
     numbered = [name for name in shapes if name.rpartition(".")[2].isdigit()]
-    blocks = [name for name in numbered if any(other.startswith(f"{name}.") for other in shapes)]
+    parents = {name[:at] for name in shapes for at, letter in enumerate(name) if letter == "."}
+    blocks = [name for name in numbered if name in parents]
     depth = min((name.count(".") for name in blocks), default=0)
     spread = [name for name in blocks if name.count(".") == depth]
     if len(spread) < PICTURED_LAYERS:
