@@ -197,7 +197,7 @@ def gallery_lead(study: Study, has_foreground: bool) -> str:
     sentences = {
         "The **teacher** taught the **student**.": {"teacher", "student"} <= roles,
         "The **baseline** learned from labels alone.": "baseline" in roles,
-        "Marked parts are **concepts**: what each relies on.": has_foreground,
-        "Bright parts are what each relies on.": not has_foreground,
+        "Marked cells are **concepts**: what each relies on.": has_foreground,
+        "Bright cells are what each relies on.": not has_foreground,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)

@@ -31,7 +31,10 @@ def offer_finding(study: Study, scope: Scope) -> None:
     if todo and status.may_measure(study):
         label = f"Give {todo:,} photos their parts" if is_found else "Find the parts"
         st.button(label, type="primary", help=DOWNLOAD, on_click=_finder(study, scope, parts=True))
-    status.offer_measuring(study, scope)
+    if todo:
+        status.measuring_progress(study.folder, "parts")
+    if status.plan_of(study, scope).missing:
+        status.offer_measuring(study, scope)
 
 
 def offer_finding_anew(study: Study, scope: Scope) -> None:

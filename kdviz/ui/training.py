@@ -1,4 +1,4 @@
-"""The parts of the Training page."""
+"""What the Training page is made of."""
 
 import math
 from collections.abc import Sequence
@@ -27,11 +27,14 @@ from kdviz.findings.predictions import covered, read_predictions
 from kdviz.findings.prerequisites import foreground_note
 from kdviz.findings.report import network_row, study_scope
 from kdviz.findings.stacks import Stack, stack
+from kdviz.reports.blocks import present
+from kdviz.reports.part_training import parts_in_training
 from kdviz.reports.tables import lacking, metrics_table
 from kdviz.study.networks import Network
 from kdviz.study.pairing import by_seed, layers_beside, methods, training_method
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
+from kdviz.ui.blocks import Page
 from kdviz.ui.scrubber import show_histories
 from kdviz.ui.selected_photo import StudyPhoto
 from kdviz.ui.shell import notices, session
@@ -96,6 +99,8 @@ def show_curves(study: Study, scope: Scope, layer: str, b: float, photo: Photo |
         whose += f", over {seeds} seeds" if seeds else ""
         st.subheader(f"{whose}, {study_scope(study, scope)}", anchor=False)
         _charts(study, scope, drawn, b)
+        by_part = parts_in_training(study, drawn, study_scope(study, scope, b))
+        Page(study, scope, st.sidebar, {}).draw(present(by_part))
         _table(study, scope, drawn, b)
         if labelled := foreground_note(study, photos):
             notices.aside(labelled)

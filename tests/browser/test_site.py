@@ -223,7 +223,7 @@ def test_names_stay_text_and_a_study_without_masks_shows_its_maps(visitor, own):
         assert visitor.read("[window.ran ?? null, all('img').length]") == [None, 0]
         assert visitor.read("texts('header b')[0]") == NAME
     visitor.open(own.parent / "own.html")
-    lead = "The teacher taught the student. Bright parts are what each relies on."
+    lead = "The teacher taught the student. Bright cells are what each relies on."
     assert lead in visitor.read("texts('p')")
     key = visitor.read("texts('.legend')[0]")
     assert "nats discarded" in key and "concept" not in key

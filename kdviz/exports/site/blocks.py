@@ -37,6 +37,7 @@ class SiteHtml(markup.Html):
         if photo.name not in self.mapped:
             return Markup()
         view = {"photo": photo.name, "show": "parts", "part": part, "networks": list(layers)}
+        view["layer"] = [*layers.values()][-1]
         return Markup('data-compare="{}"').format(json.dumps(view))
 
     def chart(self, figure: Figure) -> Markup:

@@ -14,7 +14,7 @@ from plotly.offline import get_plotlyjs
 from kdviz import __version__, palette
 from kdviz.data.photos import Photo
 from kdviz.entropy.result import Progress, grain_kind, grain_words, ignore_progress
-from kdviz.exports import markup, planted
+from kdviz.exports import markup, part_pictures, planted
 from kdviz.exports.site.blocks import SiteHtml
 from kdviz.exports.site.maps import altered_of, networks_of, photos_of
 from kdviz.exports.site.sample import (
@@ -29,13 +29,17 @@ from kdviz.exports.site.sample import (
 from kdviz.figures import components
 from kdviz.findings.likeness import CHANGES, read_likeness
 from kdviz.findings.predictions import covered
-from kdviz.findings.report import gather, report
+from kdviz.findings.report import gather, report, study_scope
+from kdviz.parts import NO_PART
 from kdviz.reports.blocks import Block
 from kdviz.reports.diagnosis import DIAGNOSIS_HEADING, diagnosis_choices
 from kdviz.reports.findings import FINDINGS_HEADING, findings_page
 from kdviz.reports.likeness import LIKENESS_HEADING, likeness_page
+from kdviz.reports.part_training import parts_in_training
+from kdviz.reports.parts import PARTS_HEADING, parts_page
 from kdviz.reports.wording import kind_of_maps
 from kdviz.study.pairing import by_seed, layer_choices, layers_beside
+from kdviz.study.parts import StudyParts, found_parts
 from kdviz.study.privacy import for_others
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
@@ -56,6 +60,7 @@ def site(
     names += sorted(linked(likeness, names), key=lambda name: name not in with_maps)
     most = MOST_MAPS // max(1, maps_of_a_photo(study, scope))
     mapped, photos, entries = min(sum(name in with_maps for name in names), most), {}, []
+    pictures: dict[str, str] = {}
     for one, page in zip(every, likeness, strict=True):
         own = list(map(covered(study, one).named.__getitem__, names))
         if str(one.planted) not in photos:
@@ -63,12 +68,13 @@ def site(
             altered = altered_of(study, one, names[: min(sampled, USUAL_PHOTOS)])
             listed[: len(altered)] = map(or_, listed, altered)
         entries.append(_variant(study, one, own, mapped, page))
+        pictures |= entries[-1].pop("pictures")
         progress(len(entries) / len(every))
     has_foreground = any(not photo["uncounted"] for photo in photos[str(scope.planted)])
     lead = markup.emphasised(markup.gallery_lead(study, has_foreground))
     data = _settings(study, scope) | {"lead": str(lead), "photos": photos, "variants": entries}
     html = SiteHtml(markup.roles_of(study), ())
-    data |= {"diagnosis": html.draw(diagnosis_choices(study)), "pictures": html.pictures}
+    data |= {"diagnosis": html.draw(diagnosis_choices(study)), "pictures": pictures | html.pictures}
     has_charts = any(entry["charts"] for entry in entries)
     return markup.TEMPLATES.get_template("site/page.html").render(
         title=study.title,
@@ -93,6 +99,7 @@ def _settings(study: Study, scope: Scope) -> dict[str, Any]:
         "changes": CHANGES,
         "headings": {
             "gallery": planted.gallery_heading(scope),
+            "parts": PARTS_HEADING,
             "findings": FINDINGS_HEADING,
             "likeness": LIKENESS_HEADING,
             "diagnosis": DIAGNOSIS_HEADING,
@@ -123,9 +130,10 @@ def _variant(
 
     Intervals need every photo and the bootstrap, so Findings is worked out here for several b.
     """
-    evidence, html = (
-        gather(study, scope),
-        SiteHtml(markup.roles_of(study), [p.name for p in photos]),
+    evidence, names = gather(study, scope), [photo.name for photo in photos]
+    html, keeps = SiteHtml(markup.roles_of(study), names, names[:mapped]), evidence.keeps
+    in_training = parts_in_training(
+        study, evidence.own, study_scope(study, scope, study.manifest.b)
     )
     reports = (report(evidence, b) for b in sorted({*THRESHOLDS, study.manifest.b}))
     return {
@@ -136,7 +144,11 @@ def _variant(
         "networks": networks_of(study, scope.maps, photos, mapped, evidence.likeness),
         "findings": [{"b": one.b, "html": html.draw(findings_page(one))} for one in reports],
         "likeness": html.draw(likeness),
+        "parts": keeps and _parts_of(study, keeps.parts, photos[:mapped], html),
+        "partsPage": keeps and html.draw(parts_page(study, scope, keeps)),
+        "partsInTraining": html.draw([in_training]),
         "charts": html.charts,
+        "pictures": html.pictures,
     }
 
 
@@ -149,6 +161,15 @@ def _script() -> str:
     shared = (components.WEB / "shared.js", components.WEB / "boards.js")
     files = (*shared, *(WEB / f"{name}.js" for name in SCRIPTS))
     return "\n".join(file.read_text("utf-8") for file in files)
+
+
+def _parts_of(
+    study: Study, parts: StudyParts, photos: Sequence[Photo], html: SiteHtml
+) -> dict[str, Any]:
+    """What Compare needs: each part's pictures, and the numbers of these photos that have them."""
+    every = found_parts(study, photos).cells.numbers
+    numbers = [None if own[0, 0] == NO_PART else own.ravel().tolist() for own in every]
+    return part_pictures.described(parts, html.hold) | {"numbers": numbers}
 
 
 def _packed(text: str) -> str:

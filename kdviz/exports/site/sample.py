@@ -53,7 +53,8 @@ def sample_words(study: Study, scope: Scope, count: int) -> str | None:
         return None
     return (
         f"This file holds a random sample of {count:,} of the study's {every:,} photos, and photos "
-        "that the bars on Likeness lead to. Findings and Likeness cover them all."
+        "that the bars on Likeness lead to. Findings and Likeness cover them all. Parts and "
+        "Diagnosis show small pictures of any of them."
     )
 
 

@@ -18,12 +18,15 @@ from kdviz.findings.interventions import planted_rows
 from kdviz.findings.pairs import remeasured_rho
 from kdviz.grid import GRID, Floats
 from kdviz.reports.blocks import Table
+from kdviz.reports.parts import parts_opening
 from kdviz.study.scope import Scope
 from kdviz.tutorials import jobs, sentences
 from kdviz.tutorials.evidence import Evidence, object_scores, read_evidence, with_grain
 from kdviz.tutorials.results import Disturbance
 from kdviz.ui import address, components, training, widgets
+from kdviz.ui.blocks import Page
 from kdviz.ui.panels import BOTH, show_panels
+from kdviz.ui.parts import keeps_of
 from kdviz.ui.scrubber import show_growth, show_histories
 from kdviz.ui.selected_photo import PanelSpec, StudyPhoto
 from kdviz.ui.shell import notices, session, work
@@ -210,6 +213,13 @@ def cheat(scene: Scene) -> None:
     notices.table(
         study, Table("The tag", *sentences.planted_table(rows, scope.alteration.words), 1)
     )
+
+
+def parts(scene: Scene) -> None:
+    study = scene.subject.study
+    session.choose_planted(study)
+    keeps = keeps_of(study, scene.scope)
+    Page(study, scene.scope, st.sidebar, {}).draw(parts_opening(study, scene.scope, keeps))
 
 
 def _tell(scene: Scene, hypothesis: int) -> None:

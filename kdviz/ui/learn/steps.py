@@ -127,4 +127,17 @@ STEPS = {
         photo="dog",
         study=SHORTCUT,
     ),
+    "Parts": Step(
+        "Find the cheat without being told of it",
+        "Another network sorts the cells of all the photos into **parts** that look alike, with no "
+        "label. A network's **keep** of a part is how much brighter its map is there than on "
+        "average. Parts are our addition, and nothing here was told about the tag.",
+        "Take the tag away. What does the student rely on then?",
+        scenes.parts,
+        r"\text{keep}(P) = \overline{H} - \frac{1}{|P|} \sum_{i \in P} H_i",
+        "P is the set of a part's cells in one photo, H a cell's entropy, and H̄ here the mean over "
+        "the whole map. The keep is averaged over the photos that have the part.",
+        widgets=(),
+        study=SHORTCUT,
+    ),
 }

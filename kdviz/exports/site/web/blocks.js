@@ -63,6 +63,7 @@ function written(html, variant, b) {
   page.querySelectorAll("[data-chart]").forEach((place) => drawChart(place, variant, b));
   page.querySelectorAll("[data-photos]").forEach((place) => drawPhotos(place, variant));
   page.querySelectorAll("[data-picture]").forEach((image) => (image.src = study.pictures[image.dataset.picture]));
+  page.querySelectorAll("[data-compare]").forEach((link) => (link.href = address.link("compare", JSON.parse(link.dataset.compare))));
   return page;
 }
 
@@ -81,5 +82,6 @@ function findingsPage(variant) {
   ];
 }
 
+const partsPage = (variant) => [...study.headings.parts, written(variant.partsPage, variant)];
 const diagnosisPage = (variant) => [...study.headings.diagnosis, written(study.diagnosis, variant)];
 const likenessPage = (variant) => [...study.headings.likeness, written(variant.likeness, variant)];

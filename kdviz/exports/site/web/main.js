@@ -1,5 +1,5 @@
 // Draws the page that the address names.
-const PAGES = { gallery: galleryPage, compare: comparePage, training: trainingPage, findings: findingsPage, diagnosis: diagnosisPage, likeness: likenessPage };
+const PAGES = { gallery: galleryPage, compare: comparePage, parts: partsPage, training: trainingPage, findings: findingsPage, diagnosis: diagnosisPage, likeness: likenessPage };
 const [nav, form, heading] = ["nav", "form", "h1"].map((tag) => document.querySelector(tag));
 const titleOf = (page) => page[0].toUpperCase() + page.slice(1);
 const studyTitle = document.title;
@@ -47,6 +47,7 @@ function navigate() {
 window.openAddress = (link) => (location.hash = link);
 loadStudy().then(
   () => {
+    if (!study.variants[0].partsPage) delete PAGES.parts;
     nav.append(...Object.keys(PAGES).map((page) => el("a", { "data-page": page }, titleOf(page))));
     navigate();
     addEventListener("hashchange", () => {

@@ -10,6 +10,7 @@ async function loadStudy() {
   study = JSON.parse(await unpacked("packed-study"));
   for (const variant of study.variants) {
     variant.photos = study.photos[variant.planted ?? "None"];
+    for (const one of variant.parts?.known.flatMap((part) => part.pictures) ?? []) one.picture = study.pictures[one.picture];
     for (const layer of variant.networks.flatMap((network) => network.layers)) {
       const bytes = await fetch(`data:application/octet-stream;base64,${layer.entropy}`);
       layer.entropy = new Float32Array(await bytes.arrayBuffer());
