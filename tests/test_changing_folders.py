@@ -81,7 +81,8 @@ def test_an_epoch_that_diverged_is_named_and_left_out(study):
     findings = kdviz.open_study(study).findings()
     assert "epoch_1.pt has weights that are not finite" in " ".join(findings["notes"])
     assert findings["networks"][1]["epochs"] == [0, 2]
-    assert all(row["difference"] is not None for row in findings["differences"])
+    withheld = {row["metric"] for row in findings["differences"] if row["verdict"] == "withheld"}
+    assert withheld == {"d_mean", "d_std"}  # its weight distance skips an epoch
 
 
 def test_a_photo_that_is_replaced_during_a_run_is_not_stored_under_the_old_key(study):

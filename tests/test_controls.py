@@ -260,9 +260,9 @@ def test_a_study_is_scored_once_and_its_verdicts_carry_the_warning(scored):
         kdviz_command("report", scored, "--out", file := scored / f"r.{kind}")
         assert "maps of baseline do not" in file.read_text("utf-8")
 
-    revision = Study(scored).revision()
+    revision = Study(scored).results.revision()
     assert kdviz_command("measure", scored, "--controls").code == 0  # so it loaded no factory
-    assert Study(scored).revision() == revision
+    assert Study(scored).results.revision() == revision
     assert kdviz.open_study(scored).findings(grain=0)["controls"] == []
 
 
