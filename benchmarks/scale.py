@@ -6,6 +6,7 @@ Each study is opened on a fresh server, for the first time. It exits with 1 if 5
 over 10 times what 500 take or over 1 GB, or turn a page over 1.5 times slower than 50 do.
 """
 
+import re
 import sys
 from pathlib import Path
 from statistics import median
@@ -17,7 +18,7 @@ from synthetic import plant_maps, write_study
 
 SIZES = (50, 500, 5000)
 PAGES = {"": ".tile .counts", "training": ".kdviz-table td", "findings": ".kdviz-cards .metric"}
-TURN, MEMORY = "turn a page", "peak MB"
+TURN, MEMORY = "turn a page", "the server's peak MB"
 
 
 def visit(browser: Browser, folder: Path, photos: int) -> dict[str, float]:
@@ -30,7 +31,7 @@ def visit(browser: Browser, folder: Path, photos: int) -> dict[str, float]:
             changes = []
             for _ in range(3):
                 settle(page)
-                page.get_by_role("slider", name="Concept threshold").focus()
+                page.get_by_role("slider", name=re.compile("^(b$|Concept threshold)")).focus()
                 changes.append(seconds_to_change(page, "ArrowRight", drawn))
             seconds[f"b on {name}"] = median(changes)
             if not path:

@@ -39,10 +39,8 @@ with st.sidebar:
         lambda: read_gallery(study, scope.maps, layer, scope.photos.listed),
     )
     likeness = session.cached(study, scope, "likeness", None, lambda: read_likeness(study, scope))
-    filters = st.container()
-    counted = count_concepts(photos.entropy, photos.foreground, session.threshold_slider(study))
-    with filters:
-        chosen = gallery.choose(photos, counted, usual, likeness)
+    counted = count_concepts(photos.entropy, photos.foreground, session.threshold(study))
+    chosen = gallery.choose(photos, counted, usual, likeness)
 
 with lead:
     notices.lead(markup.gallery_lead(study, bool(photos.foreground.any())))

@@ -12,8 +12,8 @@ from kdviz.study.networks import Network
 WEB = Path(__file__).with_name("web")
 SCRIPTS = {
     "editor": ("shared", "editor"),
-    "gallery": ("shared", "boards", "gallery"),
-    "panels": ("shared", "boards", "print", "panels"),
+    "gallery": ("shared", "boards", "threshold", "gallery"),
+    "panels": ("shared", "boards", "threshold", "print", "panels"),
     "scrubber": ("shared", "boards", "scrubber"),
 }
 STYLES = {name: asdict(mark) for name, mark in palette.MARKS.items()}

@@ -10,11 +10,7 @@ from numpy.typing import NDArray
 
 from kdviz.concepts import ConceptCounts
 from kdviz.errors import KdvizError
-from kdviz.figures.components import (
-    STYLES,
-    aspect,
-    entropy_ramp,
-)
+from kdviz.figures.components import MOST_B, STYLES, aspect, entropy_ramp
 from kdviz.findings.gallery import (
     Gallery,
     Order,
@@ -31,6 +27,7 @@ from kdviz.study.study import Study
 from kdviz.ui import address, components, widgets
 from kdviz.ui.compare.views import address_of
 from kdviz.ui.selected_photo import thumbnail
+from kdviz.ui.shell import session
 from kdviz.ui.shell.notices import code_span
 
 PAGE = 12
@@ -133,7 +130,15 @@ def paginated(rows: NDArray[np.intp]) -> NDArray[np.intp]:
 
 
 def show_cards(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: Selection) -> None:
-    """Each links to Compare, with the networks and layers that it shows."""
+    """Each links to Compare, with the networks and layers that it shows.
+
+    The browser redraws the cards while b is dragged. Their order follows when it is let go.
+    """
+
+    def take_threshold(b: float) -> None:
+        session.set_threshold(study, b)
+        st.rerun()
+
     view = address_of(study, {gallery.networks[c].name: gallery.layers[c] for c in chosen.columns})
     remarks = study.foregrounds.remarks([gallery.photos[row] for row in chosen.rows])
     data = {
@@ -144,10 +149,12 @@ def show_cards(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: S
             for row, remark in zip(chosen.rows.tolist(), remarks, strict=True)
         ],
         "oneLayer": len({gallery.layers[column] for column in chosen.columns} - {""}) <= 1,
+        "b": session.threshold(study),
+        "mostB": max(MOST_B, study.manifest.b),
         "styles": STYLES,
         "scale": entropy_ramp(study.manifest.method),
     }
-    components.mount("gallery", data)
+    components.mount("gallery", data, b=take_threshold)
 
 
 def _card(gallery: Gallery, counted: ConceptCounts, chosen: Selection, row: int) -> dict[str, Any]:
@@ -163,6 +170,7 @@ def _card(gallery: Gallery, counted: ConceptCounts, chosen: Selection, row: int)
         "aside": aside,
         "credit": photo.credit,
         "picture": picture,
+        "foreground": gallery.foreground[row].ravel().tolist(),
         "views": [_view(gallery, counted, row, column) for column in chosen.columns],
     }
 
@@ -180,5 +188,5 @@ def _view(gallery: Gallery, counted: ConceptCounts, row: int, column: int) -> di
         return view | {"note": "no map yet" if network.spec.layers else "has no maps"}
     if np.isnan(counted.n_fg[at]):
         return view | {"note": "no object marked", "entropy": gallery.entropy[at].ravel().tolist()}
-    on, off = (cells[at].ravel().astype(int).tolist() for cells in (counted.on, counted.off))
-    return view | {"nFg": counted.n_fg[at], "nBg": counted.n_bg[at], "on": on, "off": off}
+    depth = counted.background_mean[at] - gallery.entropy[at].astype(float)
+    return view | {"depth": depth.clip(min=0).ravel().tolist()}  # shorter, and b is never negative

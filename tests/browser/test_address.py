@@ -64,7 +64,7 @@ def test_quick_keys_all_count_and_back_shows_the_view_of_its_address(demo, page)
     expect(page).to_have_url(re.compile(r"/\?b=0\.28$"))
     settle(page)
     for _ in range(4):
-        page.get_by_role("slider", name="Concept threshold").press("ArrowRight", delay=30)
+        slider.press("ArrowRight", delay=30)
     expect(page).to_have_url(re.compile(r"b=0\.32"))
     settle(page)
     page.go_back()

@@ -63,6 +63,26 @@ def test_the_other_demo_is_one_click_away_and_follows_its_tag(demo, page):
     expect(page).to_have_url(re.compile("compare.*study=shortcut.*tag=wrong.*photo=dog"))
 
 
+def test_the_cards_follow_b_during_the_drag_and_their_order_afterwards(demo, page):
+    sent = []
+    page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(frame)))
+    page.goto(f"{demo}/?only=student&sort=N_fg,+concepts+on+the+object")
+    expect(counts := page.locator(".n-fg")).to_have_count(12)
+    settle(page)
+    before, names = len(sent), page.locator(".card .title b").all_inner_texts()
+    (slider := page.get_by_role("slider", name="b", exact=True)).hover()
+    page.mouse.down()
+    b = float(slider.input_value())
+    found = [concepts("student", name, b)[1] for name in names[:3]]
+    assert b > 0.4 and counts.all_inner_texts()[:3] == [str(one.n_fg) for one in found]
+    assert np.array_equal(cells_of(page.locator(".tile path.on").first), found[0].foreground)
+    assert len(sent) == before
+    page.mouse.up()
+    expect(page).to_have_url(re.compile(f"b={b}"))
+    highest = sorted(kdviz.open_study(DEMO).curves("student", b=b).n_fg[:, -1], reverse=True)
+    expect(counts).to_have_text([f"{n:.0f}" for n in highest[:12]])
+
+
 def test_a_filter_that_leaves_nothing_says_so(demo, page):
     page.goto(f"{demo}/?class=dog&prediction=wrong&only=teacher")
     expect(page.get_by_text("Widen the filters")).to_be_visible()

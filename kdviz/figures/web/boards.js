@@ -58,9 +58,6 @@ function region(cells, { shape, colour }, name = "") {
   );
 }
 
-const regionBoard = (scene, label, kinds, styles) =>
-  board(scene.picture, label, ...Object.entries(kinds).map(([name, cells]) => region(cells, styles[name], name)));
-
 // `kinds` maps a name in `styles` to its cells. Those stay bright, and the rest is dimmed a little.
 function markedBoard(scene, label, kinds, styles, look = USUAL_LOOK) {
   const layers = Object.entries(kinds);

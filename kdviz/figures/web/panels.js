@@ -158,12 +158,9 @@ function card(figure) {
   return titled(figure.name, figure.colour, figure.aside, stage, el("footer", {}, figure.small, facts));
 }
 
-// The slider is built once, so that a map arriving from the server does not break off a drag.
 function setUp(root, data) {
-  const [cards, keys, value] = [el("div", { class: "cards" }), el("div"), el("b")];
-  const slider = el("input", { type: "range", min: 0, max: data.mostB, step: 0.01, "aria-label": "b" });
-  const words = el("span", {}, "A concept lies more than ", el("i", {}, "b"), " = ", value, " nats below the background");
-  const control = el("label", { class: "threshold" }, words, slider);
+  const [cards, keys] = [el("div", { class: "cards" }), el("div")];
+  const threshold = thresholdControl(data.mostB, (b) => state.update({ b }));
   const reason = el("p", { class: "reason", role: "status" });
   const savers = ["png", "svg"].map((kind) => {
     const button = el("button", { class: "action", "aria-label": `Download as ${kind.toUpperCase()}` }, `↓ ${kind.toUpperCase()}`);
@@ -175,16 +172,13 @@ function setUp(root, data) {
     };
     return button;
   });
-  root.append(cards, keys, el("div", { class: "controls" }, control, reason, ...savers));
+  root.append(cards, keys, el("div", { class: "controls" }, threshold.node, reason, ...savers));
   const state = {
-    slider,
-    sent: new Set(),
+    threshold,
     update(changes) {
       const { data, b } = Object.assign(state, changes);
       const figures = figuresOf(data, b);
-      slider.value = b;
-      value.textContent = b.toFixed(2);
-      control.hidden = Boolean(data.uncounted || columnsOf(data) || (data.brief && data.show !== "map and concepts"));
+      threshold.node.hidden = Boolean(data.uncounted || columnsOf(data) || (data.brief && data.show !== "map and concepts"));
       reason.textContent = data.uncounted && !columnsOf(data) ? data.uncounted : "";
       savers.forEach((button) => (button.disabled = figures.some((figure) => figure.status && !figure.failed)));
       cards.style = `--count: ${columnsOf(data) ?? figures.length}`;
@@ -198,19 +192,12 @@ function setUp(root, data) {
       );
     },
   };
-  slider.oninput = () => state.update({ b: slider.valueAsNumber });
   return state;
 }
 
 export default function ({ data, parentElement, setTriggerValue }) {
   const root = rootOf(parentElement);
   const state = (root.state ??= setUp(root, data));
-  state.slider.onchange = () => {
-    state.sent.add(state.b);
-    setTriggerValue("b", state.b);
-  };
-  // A value of b that comes back from the server may be older than the slider's.
-  const isNews = data.b !== state.data?.b && !state.sent.has(data.b);
-  if (isNews || data.b === state.b) state.sent.clear();
-  state.update({ data, b: isNews ? data.b : state.b });
+  state.threshold.receive(data.b, (b) => setTriggerValue("b", b));
+  state.update({ data, b: state.threshold.b });
 }
