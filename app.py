@@ -1,5 +1,6 @@
 """The app's shell. Run it with `streamlit run app.py`, or as `kdviz`."""
 
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -56,11 +57,18 @@ def main() -> None:
             notices.problem("\n".join(lines))
 
 
+def prepare_lesson() -> None:
+    from kdviz.ui.learn import opening  # with the charts, which the server need not wait for
+
+    opening.prepare()
+
+
 @asynccontextmanager
 async def lifespan(_: st.App) -> AsyncIterator[None]:
     if TOKEN:
         print(f"Hand out this link: {admission.link(TOKEN)}", flush=True)
     work.queue().submit(warm_up, bulk=True)
+    threading.Thread(target=prepare_lesson, daemon=True).start()
     try:
         yield
     finally:

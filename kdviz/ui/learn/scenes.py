@@ -1,5 +1,6 @@
 """What each step of the lesson shows: one thing to try, and what came of it."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,7 +17,8 @@ from kdviz.findings.curves import curves
 from kdviz.findings.history import histories_of
 from kdviz.findings.interventions import planted_rows
 from kdviz.findings.pairs import remeasured_rho
-from kdviz.grid import GRID, Floats
+from kdviz.grid import GRID, Cells, Floats
+from kdviz.measure.job_process import Work
 from kdviz.reports.blocks import Table
 from kdviz.reports.parts import parts_opening
 from kdviz.study.scope import Scope
@@ -31,7 +33,8 @@ from kdviz.ui.scrubber import show_growth, show_histories
 from kdviz.ui.selected_photo import PanelSpec, StudyPhoto
 from kdviz.ui.shell import notices, session, work
 
-USUAL_REGION = (6, 6, 10, 10)  # left, top, right and bottom, in cells
+Edges = tuple[int, int, int, int]  # left, top, right and bottom, in cells
+USUAL_REGION, USUAL_SIGMA = (6, 6, 10, 10), 0.4
 
 
 @dataclass(frozen=True)
@@ -65,33 +68,54 @@ class Scene:
 
 
 def noise(scene: Scene) -> None:
-    left, top, right, bottom = edges = address.read("region", _parse_region, USUAL_REGION)
-    region = np.zeros((GRID, GRID), dtype=bool)
-    region[top:bottom, left:right] = True
-    subject, task = scene.subject, scene.view().task()
+    edges = address.read("region", _parse_region, USUAL_REGION)
     with st.sidebar:
-        sigma = widgets.slider("Strength of the noise, σ", "sigma", 0.4, 0.05, 1.0, step=0.05)
+        sigma = widgets.slider(
+            "Strength of the noise, σ", "sigma", USUAL_SIGMA, 0.05, 1.0, step=0.05
+        )
 
-    def show(disturbance: Disturbance) -> None:
+    def show(disturbance: Disturbance | None = None) -> None:
         photo, feature = st.columns([1, 1.35], gap="medium")
         with photo:
+            noisy = disturbance and data_url(disturbance.picture, "png")
             data = {
-                "picture": data_url(disturbance.picture, "png"),
+                "picture": noisy or scene.subject.preview,
                 "label": "The photo with noise on a region. Drag to choose another",
-                "foreground": region.ravel().tolist(),
+                "foreground": _cells(edges).ravel().tolist(),
             }
             components.mount_editor(data, _take_region)
+        if disturbance is None:
+            feature.markdown(
+                "The network is about to see this photo twice: as it is, and with noise on the "
+                "outlined cells. Will its feature move? Make a guess."
+            )
+            return
         words = sentences.of_disturbance(disturbance)
         feature.markdown(words)
         feature.plotly_chart(
             feature_figure(disturbance), key="feature", config=training.QUIET, alt=words
         )
 
-    disturb = partial(jobs.disturb, task, subject.photo, region, sigma)
-    work.show_result("lesson", (task.map_key, subject.key, edges, sigma), disturb, show)
+    work.show_result("lesson", *disturbing(scene, edges, sigma), show, meanwhile=show)
 
 
-def _parse_region(texts: list[str]) -> tuple[int, int, int, int]:
+def disturbing(
+    scene: Scene, edges: Edges = USUAL_REGION, sigma: float = USUAL_SIGMA
+) -> tuple[Hashable, Work[Disturbance]]:
+    """The key and the work of the first step's experiment."""
+    subject, task = scene.subject, scene.view().task()
+    disturb = partial(jobs.disturb, task, subject.photo, _cells(edges), sigma)
+    return (task.map_key, subject.key, edges, sigma), disturb
+
+
+def _cells(edges: Edges) -> Cells:
+    left, top, right, bottom = edges
+    region = np.zeros((GRID, GRID), dtype=bool)
+    region[top:bottom, left:right] = True
+    return region
+
+
+def _parse_region(texts: list[str]) -> Edges:
     left, top, right, bottom = map(int, texts[-1].split("-"))
     if not (left < right <= GRID and top < bottom <= GRID):
         raise ValueError
