@@ -2,10 +2,9 @@
 
     python benchmarks/reaction.py
 
-Servers are warm and have the same settings, and
-every visitor's cache is empty. Each figure is a median. It exits with 1 if
-the first overlay takes over 1.5 times the plain page's time, or a change over twice its rerun, or
-a new map's first sketch over a quarter of the map's time.
+Servers are warm and have the same settings, and every visitor's cache is empty. Each figure is a
+median. It exits with 1 if a first screen takes over 1.5 times the plain page's time, or a change
+over twice its rerun, or a new map's first sketch over a quarter of the map's time.
 """
 
 import sys
@@ -16,7 +15,15 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from playwright.sync_api import Browser, Page
-from serving import chromium, new_page, seconds_to_change, seconds_to_show, serving, settle
+from serving import (
+    chromium,
+    new_page,
+    seconds_to_change,
+    seconds_to_show,
+    serving,
+    settle,
+    wait_until_warm,
+)
 
 from kdviz.cli.launch import SAFE_FLAGS
 from kdviz.files.paths import DEMO
@@ -30,10 +37,11 @@ b = st.slider("Concept threshold", 0.0, 1.0, 0.2)
 st.plotly_chart(go.Figure(go.Scatter(y=[*photo.encode(), 100 * b])))
 """
 PHOTOS = ["dog", "owl", "sheep", "kitten", "heron", "horse", "cat", "duck"]
-LINE, OVERLAY = ".js-plotly-plot .js-line", "path.on"
+LINE, BARS, OVERLAY = ".js-plotly-plot .js-line", ".js-plotly-plot .bars", "path.on"
 RATIOS = {
     "first overlay, Gallery": ("plain: first chart", 1.5),
     "first overlay, Compare": ("plain: first chart", 1.5),
+    "first result, Learn": ("plain: first chart", 1.5),
     "another photo, Compare": ("plain: a choice", 2),
     "another b, Gallery": ("plain: a slider", 2),
     "another b, Compare": ("plain: a slider", 2),
@@ -62,11 +70,13 @@ def one_round(browser: Browser, plain: str, app: str, photo: str) -> dict[str, f
         seconds["plain: a slider"] = slide(page, "Concept threshold", LINE)
     with new_page(browser) as page:
         seconds["first overlay, Gallery"] = seconds_to_show(page, app, OVERLAY)
-        seconds["another b, Gallery"] = slide(page, "Concept threshold", OVERLAY)
+        seconds["another b, Gallery"] = slide(page, "b", OVERLAY)
     with new_page(browser) as page:
         seconds["first overlay, Compare"] = seconds_to_show(page, f"{app}/compare", OVERLAY)
         seconds["another photo, Compare"] = choose(page, photo, OVERLAY)
         seconds["another b, Compare"] = slide(page, "b", OVERLAY)
+    with new_page(browser) as page:
+        seconds["first result, Learn"] = seconds_to_show(page, f"{app}/learn", BARS)
     return seconds
 
 
@@ -90,8 +100,9 @@ def main(place: Path) -> bool:
         serving(["kdviz", "app"], place) as app,
         chromium() as browser,
     ):
+        wait_until_warm(browser, app.link)
         _, *rounds = (one_round(browser, plain.address, app.address, photo) for photo in PHOTOS)
-        for timed in rounds + [new_map(browser, app.address, photo) for photo in PHOTOS[:3]]:
+        for timed in rounds + [new_map(browser, app.address, photo) for photo in PHOTOS[:5]]:
             for what, seconds in timed.items():
                 times[what].append(seconds)
     met = True
