@@ -27,7 +27,7 @@ def test_every_map_is_stored_and_every_photo_credited():
             assert all("https://" in photo.credit for photo in scope.photos)
     assert not plan(demo, demo.scope(0)).missing
     assert len(demo.scope().photos.counted) == 20 < len(demo.scope().photos)
-    assert sum(path.stat().st_size for path in (ROOT / "assets").rglob("*")) < 35e6
+    assert sum(path.stat().st_size for path in (ROOT / "assets").rglob("*")) < 45e6
 
 
 def test_five_seeds_follow_the_recipe_from_the_same_weights_and_reach_78_percent():

@@ -2,7 +2,7 @@
 
     python tools/ship_demo.py STUDY demo|shortcut
 
-The results ship whole. To stay under 35 MB, the main demo ships the checkpoints of its first seed,
+The results ship whole. To stay under 45 MB, the main demo ships the checkpoints of its first seed,
 and the shortcut each network's last. The stem of the main demo's learners ships too. Parts are
 found if the study has none, and each that the shipped demo has too takes its name from there.
 """
