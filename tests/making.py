@@ -93,8 +93,8 @@ def save(content, path):
     return path
 
 
-def make_photos(folder, names=("one", "two")):
-    for seed, name in enumerate(names):
+def make_photos(folder, names=("one", "two"), first_seed=0):
+    for seed, name in enumerate(names, first_seed):
         save(picture(seed=seed), folder / f"{name}.png")
         save(left_half(), folder / f"{name}_mask.png")
     return folder

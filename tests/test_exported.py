@@ -104,7 +104,7 @@ def test_a_damaged_onnx_file_and_a_folder_of_them_are_named(tmp_path):
         (tmp_path / name).write_bytes(content)
         with pytest.raises(KdvizError, match="cut short"):
             loaded(tmp_path / name)
-    with pytest.raises(KdvizError, match=r"cut\.onnx.*empty\.onnx"):
+    with pytest.raises(KdvizError, match=r"cut\.onnx\n.*empty\.onnx"):
         find_series(tmp_path)
 
 

@@ -53,7 +53,8 @@ def test_contrast_is_the_root_of_the_channels_mean_variance_with_a_floor():
 def test_a_linear_network_gets_its_exact_map(method, width, bound):
     """Grain changes nothing there. Up to four outputs, the directions are an exact basis."""
     network, derivative = linear_network(width)
-    found = kdviz.entropy_map(network, BLACK, "1", method, grain=0.5, tolerance=bound + 0.01)
+    settings = {"tolerance": bound + 0.01} if method == "fast" else {}
+    found = kdviz.entropy_map(network, BLACK, "1", method, grain=0.5, **settings)
     assert rms(found.entropy - schedule_by_hand(derivative)) < max(bound, 0.01) and found.reached
 
 

@@ -31,6 +31,7 @@ class Controls:
     values: for each kind of map, 3 × photos: the object score, the class score and the logarithm
         of the removal score, or NaN.
     untrained_object: the object score of the fresh copies, over both them and the photos.
+    command: the one that scores these maps.
     """
 
     network: Network
@@ -40,6 +41,7 @@ class Controls:
     untrained_object: Interval | None
     grad_cam_layer: str | None
     test: LearnedTest | None
+    command: str
 
     @property
     def learned(self) -> bool | None:
@@ -64,7 +66,7 @@ class Controls:
 def read_controls(study: Study, scope: Scope) -> list[Controls]:
     """Read every network's scores. Where some were renewed, the outdated ones are left out."""
     controls, photos = [], scope.photos.counted
-    foregrounds = None
+    foregrounds, command = None, study.measure_command(scope, "--controls")
     for network in study.networks.values():
         stored = {}
         if network.spec.layers:
@@ -74,11 +76,13 @@ def read_controls(study: Study, scope: Scope) -> list[Controls]:
         if scored and foregrounds is None:
             foregrounds = read_foregrounds(study, photos)[0]
         cells = [] if foregrounds is None else [foregrounds[at] for at in scored]
-        controls.append(_controls(network, list(scored.values()), cells))
+        controls.append(_controls(network, list(scored.values()), cells, command))
     return controls
 
 
-def _controls(network: Network, scores: list[PhotoScores], foregrounds: list[Cells]) -> Controls:
+def _controls(
+    network: Network, scores: list[PhotoScores], foregrounds: list[Cells], command: str
+) -> Controls:
     values = {kind: np.full((3, len(scores)), math.nan) for kind in MAP_KINDS}
     fresh = []
     for at, (photo, foreground) in enumerate(zip(scores, foregrounds, strict=True)):
@@ -95,6 +99,7 @@ def _controls(network: Network, scores: list[PhotoScores], foregrounds: list[Cel
         crossed_interval([np.array(fresh).T]) if fresh else None,
         next((photo.grad_cam_layer for photo in scores if photo.grad_cam_layer), None),
         learned_test(scores, foregrounds),
+        command,
     )
 
 
@@ -150,7 +155,7 @@ def _reason(controls: Controls) -> str:
         return "Not scored: it has no layers to map"
     state = "Has only the scores of kdviz 0.1" if controls.outdated else "Not scored"
     if controls.network.measured[-1].is_there:
-        return f"{state}: run `kdviz measure --controls`"
+        return f"{state}: run {controls.command}"
     return f"{state}, and its checkpoint is not here"
 
 
@@ -161,7 +166,8 @@ def trust(controls: Sequence[Controls]) -> str:
         if any(one.photos and not one.outdated for one in controls):
             return f"{NOT_KNOWN}: {TOO_FEW}."
         anew = " anew" if any(one.outdated for one in controls) else ""
-        return f"{NOT_KNOWN} until `kdviz measure --controls` scores them{anew}."
+        command = controls[0].command if controls else "`kdviz measure --controls`"
+        return f"{NOT_KNOWN} until {command} scores them{anew}."
     untested = len(controls) - len(tested)
     rest = f", and {untested} more {'was' if untested == 1 else 'were'} not tested" * bool(untested)
     if not any(tested):

@@ -44,8 +44,8 @@ def _of_maps(study: Study, scope: Scope) -> Iterator[Problem]:
         )
         yield Problem("remark", "setting", "device", sentence)
     if todo.missing and todo.stored:
-        flag = "" if maps.grain == study.manifest.grain else f" --grain {maps.grain:g}"
-        sentence = f"{todo.missing} of {todo.wanted} maps are missing. Run `kdviz measure{flag}`."
+        command = study.measure_command(scope)
+        sentence = f"{todo.missing} of {todo.wanted} maps are missing. Run {command}."
         yield Problem("not measured", "study", "", sentence)
     if todo.lost:
         yield Problem("gone", "study", "", lost_words(todo.lost))

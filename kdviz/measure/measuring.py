@@ -99,7 +99,7 @@ class Measuring:
             for task in self._pieces(chain.from_iterable(self._stages()), runner.group_size):
 
                 def progress(fraction: float, size: int = _size(task)) -> None:
-                    self._report(min(self._done + fraction * size, self._wanted), self._wanted)
+                    self._tell(self._done + fraction * size)
 
                 progress(0)
                 self._keep(task, runner.run(task, progress))
@@ -111,6 +111,10 @@ class Measuring:
             for stage in self._stages():
                 self._submit_all(self._pieces(stage, pool.group_size), pool)
         return self._finish()
+
+    def _tell(self, done: float) -> None:
+        """While the factories are checked, no work is counted yet. That is 0%, and not 100%."""
+        self._report(min(done, self._wanted), self._wanted or 1)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -186,7 +190,7 @@ class Measuring:
                 out[pool.submit(task)] = task
             if not out:
                 return
-            self._report(self._done, self._wanted)
+            self._tell(self._done)
             for future in wait(out, timeout=5, return_when=FIRST_COMPLETED).done:
                 self._keep(out.pop(future), pool.result(future))
 

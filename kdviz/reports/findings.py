@@ -168,7 +168,8 @@ def _why_no_verdicts(evidence: Evidence) -> str:
     reason = evidence.pairs[0].why_no_photos
     if evidence.has_maps or (reason and reason.kind != "not measured"):
         return f"There are none. {reason}"
-    return "There are none yet: they need maps, which `kdviz measure` computes."
+    command = evidence.study.measure_command(evidence.scope)
+    return f"There are none yet: they need maps, which {command} computes."
 
 
 def _for_each(concluded: Sequence[Conclusion], part: Callable[[Conclusion], list[Block]]) -> Choice:

@@ -102,6 +102,11 @@ class Study:
         """One for each planted alteration, or else the only one. The first is as in training."""
         return [self.scope(grain, name) for name in self.index.planted] or [self.scope(grain)]
 
+    def measure_command(self, scope: Scope, *flags: str) -> str:
+        """The command that measures this kind of map, in backticks for a sentence."""
+        other = [f"--grain {scope.maps.grain:g}"] * (scope.maps.grain != self.manifest.grain)
+        return f"`{' '.join(['kdviz measure', *other, *flags])}`"
+
     def class_names(self, network: Network, outputs: int) -> Sequence[str] | None:
         """The first list with a name for each output: the entry's, the files', or the study's.
 
