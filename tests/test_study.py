@@ -17,7 +17,7 @@ from kdviz import KdvizError
 from kdviz.entropy.result import SOLVER_VERSIONS
 from kdviz.measure.planning import pending_maps
 from kdviz.measure.tasks import MapTask
-from kdviz.study import fingerprints
+from kdviz.study import fingerprints, recent_studies
 from kdviz.study.manifest import read_manifest, write_manifest
 from kdviz.study.study import Study
 
@@ -284,3 +284,11 @@ def test_showing_stored_results_does_not_import_pytorch(full, program):
     check = f"import sys; {program}; print('torch' in sys.modules)"
     ran = subprocess.run([sys.executable, "-c", check, full], capture_output=True, text=True)
     assert ran.stdout.strip() == "False", ran.stderr
+
+
+def test_the_menu_of_studies_follows_an_edit_of_a_title(tmp_path):
+    for title in ("Before", "Afterwards"):
+        (tmp_path / "study.toml").write_text(f'format = 2\ntitle = "{title}"')
+        assert recent_studies.titles({"mine": tmp_path}) == {"mine": title}
+    (tmp_path / "study.toml").unlink()
+    assert recent_studies.titles({"mine": tmp_path}) == {"mine": "mine"}

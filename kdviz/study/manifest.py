@@ -1,6 +1,7 @@
 """`study.toml`: the networks and images of a study."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -178,6 +179,20 @@ def read_manifest(folder: Path) -> Manifest:
             entry["classes"] = parse_names(names, folder)
     is_old = values.get("format", 1) == 1
     return Manifest.checked(_from_format_1(values, folder) if is_old else values, folder / MANIFEST)
+
+
+def cached_manifest(folder: Path) -> Manifest:
+    """The manifest, read again only if `study.toml` has changed. A file that it names may have."""
+    try:
+        stat = (folder / MANIFEST).stat()
+    except OSError:
+        return read_manifest(folder)  # which says what is wrong
+    return _manifest_at(folder, (stat.st_ino, stat.st_size, stat.st_mtime_ns))
+
+
+@lru_cache(maxsize=64)
+def _manifest_at(folder: Path, _state: object) -> Manifest:
+    return read_manifest(folder)
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

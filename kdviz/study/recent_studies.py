@@ -8,7 +8,7 @@ from pathlib import Path
 from kdviz.errors import KdvizError
 from kdviz.files.access import read_text, replacing
 from kdviz.files.paths import DEMOS, MANIFEST, user_folder
-from kdviz.study.manifest import read_manifest
+from kdviz.study.manifest import cached_manifest
 
 RECENT_FILE = "studies.txt"
 
@@ -34,7 +34,7 @@ def titles(named: Mapping[str, Path]) -> dict[str, str]:
     given = dict.fromkeys(named, "")
     for name, folder in named.items():
         with suppress(KdvizError):
-            given[name] = read_manifest(folder).title
+            given[name] = cached_manifest(folder).title
     counts = Counter(title or name for name, title in given.items())
     return {
         name: f"{title} ({name})" if title and counts[title] > 1 else title or name

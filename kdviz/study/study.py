@@ -53,9 +53,15 @@ class Study:
         if earlier and (earlier.index.spec, earlier.index.view) == (images, view):
             self.index, self.foregrounds = earlier.index, earlier.foregrounds
         self._disputes: dict[str, tuple[object, Dispute | None]] = {}
-        self.networks, self.problems = resolve(
-            manifest.networks, folder, self._fingerprints, results
-        )
+        self.networks: dict[str, Network]
+        self.problems: list[Problem]
+        if earlier and folder in DEMOS.values() and earlier.manifest == manifest:
+            # A demo's checkpoints are part of kdviz, so they need not be looked for again.
+            self.networks, self.problems = earlier.networks, earlier.problems
+        else:
+            self.networks, self.problems = resolve(
+                manifest.networks, folder, self._fingerprints, results
+            )
 
     @property
     def title(self) -> str:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from html import escape
 from pathlib import Path
 
@@ -11,10 +10,10 @@ import streamlit as st
 
 from kdviz.errors import KdvizError
 from kdviz.exports import markup
-from kdviz.files.paths import DEMO, MANIFEST
+from kdviz.files.paths import DEMO
 from kdviz.palette import ROLES
 from kdviz.reports.blocks import Table
-from kdviz.study.manifest import Manifest, read_manifest
+from kdviz.study.manifest import cached_manifest
 from kdviz.study.privacy import for_others
 from kdviz.study.study import Study
 from kdviz.ui.shell.launch import Launch
@@ -26,13 +25,8 @@ def shareable(message: object) -> str:
         return str(message)
     folder, manifest = Path(launch.study or DEMO), None
     with suppress(KdvizError):  # the message may be about study.toml itself
-        manifest = _manifest(folder, (folder / MANIFEST).exists() and (folder / MANIFEST).stat())
+        manifest = cached_manifest(folder)
     return for_others(message, folder, manifest)
-
-
-@lru_cache(maxsize=1)
-def _manifest(folder: Path, _state: object) -> Manifest:
-    return read_manifest(folder)
 
 
 def heading(title: str, question: str) -> None:

@@ -16,7 +16,7 @@ from kdviz.errors import KdvizError
 from kdviz.figures.components import MOST_B
 from kdviz.files.paths import DEMO, DEMOS
 from kdviz.study import recent_studies
-from kdviz.study.manifest import read_manifest
+from kdviz.study.manifest import cached_manifest
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui import address, widgets
@@ -88,7 +88,7 @@ def choose_grain(place: Path | None = None, usual: str | None = None) -> None:
     """The switch between the two kinds of map. Each study opens on its own kind."""
     own = 0.0
     with suppress(KdvizError):  # the page says what is wrong with the study
-        own = read_manifest(place or folder()).grain
+        own = cached_manifest(place or folder()).grain
     choice(KINDS, "grain", usual=usual or grain_kind(own), width="stretch")
 
 
