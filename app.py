@@ -17,7 +17,9 @@ from kdviz.ui.shell.launch import Launch
 PAGES = {
     "gallery": "Gallery",
     "compare": "Compare",
+    "parts": "Parts",
     "training": "Training",
+    "diagnosis": "Diagnosis",
     "findings": "Findings",
     "likeness": "Likeness",
     "learn": "Learn",

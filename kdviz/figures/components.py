@@ -13,7 +13,7 @@ WEB = Path(__file__).with_name("web")
 SCRIPTS = {
     "editor": ("shared", "editor"),
     "gallery": ("shared", "boards", "threshold", "gallery"),
-    "panels": ("shared", "boards", "threshold", "print", "panels"),
+    "panels": ("shared", "boards", "threshold", "print", "parts", "panels"),
     "scrubber": ("shared", "boards", "scrubber"),
 }
 STYLES = {name: asdict(mark) for name, mark in palette.MARKS.items()}

@@ -20,6 +20,7 @@ from kdviz.measure.measuring import Measuring, Tally, Wanted
 from kdviz.measure.tasks import MapTask, OutputTask, read_view
 from kdviz.networks.names import ModelName
 from kdviz.networks.prediction import Prediction
+from kdviz.parts import Centres, PhotoParts
 from kdviz.study import authoring
 from kdviz.study.manifest import Role
 from kdviz.study.networks import Network
@@ -95,6 +96,11 @@ def map_altered_upload(
 
 def find_object(picture: Image.Image, runner: "ModelRunner", _: Reporter) -> Mask:
     return runner.foreground(picture)
+
+
+def give_parts(centres: Centres, source: Source, runner: "ModelRunner", _: Reporter) -> PhotoParts:
+    picture = read_view(source) if isinstance(source, Photo) else source
+    return centres.parts_of(runner.descriptors(picture))
 
 
 def examine(

@@ -25,10 +25,11 @@ from kdviz.ui import components
 from kdviz.ui.evidence import EVIDENCE
 from kdviz.ui.selected_photo import AlteredPhoto, Measured, PanelSpec, Shown
 from kdviz.ui.shell import notices, session, status, work
+from kdviz.ui.subject_parts import SubjectParts
 
 OF_TWO = ("difference", "overlap")  # these set the first of two views against the second
 BOTH = "map and concepts"  # of one view, in the lesson
-SHOWS = ("concepts", "entropy", *OF_TWO, *EVIDENCE)
+SHOWS = ("concepts", "entropy", "parts", *OF_TWO, *EVIDENCE)
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ def show_panels(
     evidence = work.jobs(
         "evidence", {(show, v.map_key, subject.key): EVIDENCE[show](subject, v) for v in ready}
     )
+    parts = SubjectParts(study, scope, subject) if show == "parts" else None
     manifest = study.manifest
     settings = f"{manifest.method} solver, noise seed {manifest.seed}"
     settings += f", {subject.remark} foreground" if subject.remark else ""
@@ -90,6 +92,7 @@ def show_panels(
             "outlined": f"object, {subject.remark}" if subject.remark else "object",
             "uncounted": uncounted and f"{uncounted} Mark the object to count concepts.",
             "show": show,
+            "parts": parts and parts.data(),
             "brief": brief,
             "planted": bool(scope.planted),
             "look": asdict(look or Look()),
@@ -105,11 +108,14 @@ def show_panels(
         }
         components.mount("panels", data, b=take_threshold)
 
-    watched: list[Job[Any]] = [*jobs.values(), *evidence.values()]
+    watched: list[Job[Any]] = [*jobs.values(), *evidence.values(), *(parts.jobs if parts else [])]
     work.follow(watched, draw)
     if any(job.error for job in watched):
         st.button(
-            "Try again", on_click=work.drop, args=("maps", "evidence"), icon=":material/refresh:"
+            "Try again",
+            on_click=work.drop,
+            args=("maps", "evidence", "parts"),
+            icon=":material/refresh:",
         )
     is_old = any(m and m[0].solver != scope.maps.version for m in shown)
     if is_old and status.plan_of(study, scope).outdated:

@@ -115,6 +115,7 @@ function figuresOf(data, b) {
     return Object.entries(parts).map(([show, name]) => ({ ...briefFigure(data.panels[0], { ...data, show }, b), name }));
   }
   const figures = data.panels.map((panel) => (data.brief ? briefFigure : mapFigure)(panel, data, b));
+  if (data.show === "parts") return [partsFigure(data), ...figures.map((figure, i) => conceptsByPart(figure, data.panels[i], data, b))];
   const having = (key) => data.panels.every((panel) => panel[key]);
   const third =
     (data.show === "difference" && having("entropy") && differenceFigure(data.panels, data)) ||
@@ -123,11 +124,12 @@ function figuresOf(data, b) {
 }
 
 // The keys of what these boards show, and of nothing else.
-function keysOf({ show, styles, outlined }, boards) {
+function keysOf({ show, styles, outlined, parts }, boards) {
   if (show === "Paint it out") return [["A fifth of the cells is painted out: those that the map says are kept most, or least. A true map makes the first matter more."]];
   const drawn = (kind) => boards.some((svg) => svg?.classList.contains(kind) || svg?.querySelector(`path.${kind}:not([d=""])`));
   const scales = [...new Set(boards.map((svg) => svg?.scale).filter(Boolean))];
   return [
+    ...(parts?.numbers ? partKeys(parts) : []),
     ...Object.keys(styles).filter(drawn).map((kind) => markKey(styles[kind])),
     drawn("unsure") && [swatch(1, dots([true])), "too close to call"],
     drawn("outline") && outlineKey(outlined),
@@ -159,7 +161,7 @@ function card(figure) {
 }
 
 function setUp(root, data) {
-  const [cards, keys] = [el("div", { class: "cards" }), el("div")];
+  const [cards, strip, keys] = [el("div", { class: "cards" }), el("div", { class: "strip" }), el("div")];
   const threshold = thresholdControl(data.mostB, (b) => state.update({ b }));
   const reason = el("p", { class: "reason", role: "status" });
   const savers = ["png", "svg"].map((kind) => {
@@ -172,7 +174,7 @@ function setUp(root, data) {
     };
     return button;
   });
-  root.append(cards, keys, el("div", { class: "controls" }, threshold.node, reason, ...savers));
+  root.append(cards, strip, keys, el("div", { class: "controls" }, threshold.node, reason, ...savers));
   const state = {
     threshold,
     update(changes) {
@@ -184,12 +186,16 @@ function setUp(root, data) {
       cards.style = `--count: ${columnsOf(data) ?? figures.length}`;
       cards.className = columnsOf(data) ? "cards paired" : "cards";
       root.classList.toggle("brief", data.brief);
+      root.classList.toggle("by-part", Boolean(data.parts));
+      strip.replaceChildren();
       cards.replaceChildren(...figures.map(card));
       keys.replaceChildren(legend(keysOf(data, figures.flatMap(({ large, small }) => [large, small]))));
       const readable = figures.filter((figure) => figure.reading);
-      linkHover(readable.flatMap(({ large, small }) => [large, small]).filter(Boolean), (cell) =>
-        readable.forEach((f) => (f.readout.textContent = cell === null ? (f.resting ?? "") : f.reading(cell))),
-      );
+      const turnTo = data.parts?.numbers && linkParts(state, readable, strip, keys.firstChild.children);
+      linkHover(readable.flatMap(({ large, small }) => [large, small]).filter(Boolean), (cell) => {
+        readable.forEach((f) => (f.readout.textContent = cell === null ? (f.resting ?? "") : f.reading(cell)));
+        if (turnTo && cell !== null) turnTo(data.parts.numbers[cell]);
+      });
     },
   };
   return state;
@@ -199,5 +205,6 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const root = rootOf(parentElement);
   const state = (root.state ??= setUp(root, data));
   state.threshold.receive(data.b, (b) => setTriggerValue("b", b));
+  if (data.photo !== state.data?.photo) state.part = null;
   state.update({ data, b: state.threshold.b });
 }

@@ -72,7 +72,10 @@ def choose_show(views: list[PanelSpec]) -> str:
         OUTPUT_LAYER in view.study.results.layers(view.network) for view in views
     )
     left_out = [*(() if views[1:] else OF_TWO), *(EVIDENCE if puts_out_feature else ())]
-    return widgets.choice([show for show in SHOWS if show not in left_out], "show")
+    if not (views and views[0].study.results.centres()):
+        left_out.append("parts")
+    with st.container(key="shows", width="content"):
+        return widgets.choice([show for show in SHOWS if show not in left_out], "show")
 
 
 def choose_two(study: Study, views: list[PanelSpec], show: str) -> list[PanelSpec]:

@@ -131,7 +131,7 @@ STEPS = {
         "Find the cheat without being told of it",
         "Another network sorts the cells of all the photos into **parts** that look alike, with no "
         "label. A network's **keep** of a part is how much brighter its map is there than on "
-        "average. Parts are our addition, and nothing here was told about the tag.",
+        "average. Parts are our addition. They were found first, and named afterwards.",
         "Take the tag away. What does the student rely on then?",
         scenes.parts,
         r"\text{keep}(P) = \overline{H} - \frac{1}{|P|} \sum_{i \in P} H_i",

@@ -162,7 +162,8 @@ function comparePage(variant) {
   const epoch = select(learners[0]?.unit === "step" ? "Step" : "Epoch", "epoch", epochs, { usual: epochs.at(-1) ?? 0 });
   const layer = chooseLayer("layer");
   const ofTwo = networks.length > 1 ? ["difference", "overlap"] : [];
-  const show = choice("Show", "show", ["concepts", "entropy", ...ofTwo]);
+  const numbers = variant.parts?.numbers[photo.row];
+  const show = choice("Show", "show", ["concepts", "entropy", ...(numbers ? ["parts"] : []), ...ofTwo]);
   if (ofTwo.includes(show)) networks = chooseTwo(networks, show);
   const data = {
     ...photo,
@@ -173,6 +174,7 @@ function comparePage(variant) {
     b: threshold(),
     mostB: study.mostB,
     show,
+    parts: show === "parts" && { ...variant.parts, numbers, photo: photo.name, chosen: address.one("part", [null, ...variant.parts.known.keys()]) },
     brief: false,
     look: USUAL_LOOK,
     differenceScale: study.differenceScales[networks.map((network) => network.role).join(" ")],
@@ -243,6 +245,7 @@ function trainingPage(variant) {
     question,
     component("scrubber", data, (frame) => address.change({ at: epochs[frame] })),
     aside("Weight distance is the length of the path that the weights took. ρ is the share of the object's concepts tried so far that are still held: 1 means no detour, and noise alone keeps it lower."),
+    written(variant.partsInTraining, variant),
     aside(variant.kind),
     ...aboutPhoto(photo),
   ];
