@@ -135,7 +135,9 @@ def test_saving_killed_at_random_moments(study):
 @posix
 def test_a_full_disk_while_measuring(study):
     """A cap on the size of files stands in for it."""
-    *told, ran = heard(started(measuring, study, 150_000)[1])
+    kdviz_command("measure", study, "--allow-code", "--no-maps")
+    cap = (study / "results.sqlite").stat().st_size + 8192  # room for a few maps
+    *told, ran = heard(started(measuring, study, cap)[1])
     finished = {key for keys in told for key in keys}
     assert ran.code == 1 and "Free some disk space" in ran.err.splitlines()[-1]
     assert finished and finished == stored(study) and plan_of(Study(study)).missing

@@ -75,7 +75,7 @@ def test_past_each_limit_the_refusal_is_quick_and_clear(study):
         f"{small} --size 1025": "between 16 and 1024",
         f"{small} --weights large.pt": "limit is 16,000 MB",
         f"{small} --weights packed.pt": "limit is 16,000 MB",
-        "report long": "limit is 1 MB",
+        "report long": "limit is 10 MB",
         study_of(study, "coco"): "limit is 1,000 MB",
         study_of(study, "table"): "limit is 100 MB",
         study_of(study, "voc"): "limit is 10 MB",
@@ -101,6 +101,7 @@ def test_a_photo_of_50_megapixels_with_its_mask(study, monkeypatch):
     save(picture().resize((8200, 6150), Image.Resampling.NEAREST), study / "large.jpg")
     save(left_half(8200, 6150), study / "mask.png")
     line = "map large.jpg --mask mask.png --model net.py:make --weights teacher.pt --json"
+    line += " --preset imagenet --size 32"
     assert json.loads(kdviz_command(*line.split()).out)["n_fg"] > 0
 
 
