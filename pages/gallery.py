@@ -4,7 +4,7 @@ import streamlit as st
 
 from kdviz.concepts import count_concepts
 from kdviz.entropy.result import grain_words
-from kdviz.exports import markup, planted
+from kdviz.exports import markup
 from kdviz.findings.gallery import read_gallery
 from kdviz.findings.likeness import read_likeness
 from kdviz.reports.wording import kind_of_maps
@@ -15,10 +15,10 @@ from kdviz.ui.widgets import choose_layer, choose_seed
 study = session.study()
 scope = session.scope(study)
 with st.container(horizontal=True, vertical_alignment="center"):
-    notices.heading(planted.gallery_heading(scope), "")
+    notices.heading(markup.gallery_heading(scope), "")
     session.choose_planted(study)
 lead = st.empty()
-if key := planted.colour_key(scope):
+if key := markup.colour_key(scope):
     st.html(key)
 for problem in study.problems:
     notices.problem(problem)

@@ -1,5 +1,6 @@
 import shutil
 from collections import Counter
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,8 +15,12 @@ from kdviz.data.inputs import InputSpec, View
 from kdviz.data.photos import HeldPicture, Photo
 from kdviz.data.tags import taggings
 from kdviz.files.digests import key
+from kdviz.files.paths import SHORTCUT
 from kdviz.findings.alterations import alteration_rows, read_alterations
+from kdviz.findings.interventions import swap_outcomes
+from kdviz.findings.report import gather, report
 from kdviz.measure import on_demand, planning
+from kdviz.reports.alterations import swap_section
 from kdviz.study.altered import alterations_of, altered_photos
 from kdviz.study.study import Study
 
@@ -202,3 +207,21 @@ def test_a_network_with_no_classes_is_judged_by_unaltered_neighbours(by_backgrou
     assert named[SWAPPED].change.mean == -1 and named[PAINTED_OUT].change.mean == 0
     assert named[PAINTED_OUT].cosine == pytest.approx(1, abs=0.01)
     assert (named[SWAPPED].cosine < 0.5).all()
+
+
+def test_the_swap_is_set_beside_the_ratio_as_it_falls():
+    study = Study(SHORTCUT)
+    made = report(gather(study, study.scope()), 0.2)
+    _, table = swap_section(made).blocks
+    shown = {row[0]: dict(zip(table.headings, row, strict=True)) for row in table.rows}
+    for one in made.networks:
+        assert shown[one.network]["λ"][0] == f"{one.ratio:.2f}"
+    assert shown["student"]["Background swapped"][0] == "−100.0%"  # it reads the other photo's tag
+    assert shown["student"]["Object painted out"][0] == "+0.0%"
+
+    name, (_, student, baseline) = next(iter(made.pairs.items()))
+    assert student.ratio > baseline.ratio
+    for change, outcome in ((-0.1, 1), (-0.3, -1), (-0.2, 0)):
+        changes = {student.network: change, baseline.network: -0.2}
+        rows = [replace(r, change=changes.get(r.network, 0)) for r in made.evidence.alterations]
+        assert swap_outcomes({name: made.pairs[name]}, rows) == [outcome]

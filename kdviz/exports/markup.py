@@ -39,6 +39,7 @@ from kdviz.reports.blocks import (
 from kdviz.reports.part_blocks import PartCards, PartRows, PartsByEpoch
 from kdviz.reports.wording import PAPER, interval, nats, number
 from kdviz.study.pairing import methods
+from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
 MARKS = {"supported": "✓", "contradicted": "✗", "not settled": "?", "mixed": "◐"}
@@ -189,6 +190,20 @@ def roles_of(study: Study) -> dict[str, str]:
     manifest = study.manifest
     roles = {role: role for role in ROLES} | {n.name: n.spec.role for n in study.networks.values()}
     return roles | {m: manifest.networks[runs[0]].role for m, runs in methods(manifest).items()}
+
+
+def gallery_heading(scope: Scope) -> str:
+    return "Do they look at the tag?" if scope.planted else "What does each network look at?"
+
+
+def colour_key(
+    scope: Scope, opening: str = "In training, a coloured corner gave the class away:"
+) -> Markup:
+    """What the colours of the photos' planted alteration stand for, if they have one."""
+    entry = Markup('<span><i style="background: rgb{1}"></i>{0}</span>')
+    colours = scope.alteration.colours if scope.alteration else {}
+    keys = Markup().join(entry.format(*one) for one in colours.items())
+    return keys and Markup('<p class="kdviz-tags"><span>{}</span>{}</p>').format(opening, keys)
 
 
 def gallery_lead(study: Study, has_foreground: bool) -> str:

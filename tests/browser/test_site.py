@@ -269,3 +269,8 @@ def test_the_app_has_a_button_for_it(demo, page, tmp_path):
     (visitor := InChromium(page)).open(file, "compare?photo=dog&tag=wrong")
     marks = [text[0] for text in visitor.read("texts('.panel .prediction')")]
     assert (marks[0], marks[-1]) == ("✓", "✗")
+    visitor.open(file, "compare?photo=dog&tag=right")
+    titles = visitor.read("texts('.altered thead th')")
+    baseline = visitor.read("texts('.altered tbody tr:last-child td')")
+    marks = {title: said[0] for title, said in zip(titles, baseline, strict=True)}
+    assert [marks[one] for one in ("As it is", "Wrong tag", "Object painted out")] == [*"✓✗✓"]

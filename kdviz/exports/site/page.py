@@ -14,7 +14,7 @@ from plotly.offline import get_plotlyjs
 from kdviz import __version__, palette
 from kdviz.data.photos import Photo
 from kdviz.entropy.result import Progress, grain_kind, grain_words, ignore_progress
-from kdviz.exports import markup, part_pictures, planted
+from kdviz.exports import markup, part_pictures
 from kdviz.exports.site.blocks import SiteHtml
 from kdviz.exports.site.maps import altered_of, networks_of, photos_of
 from kdviz.exports.site.sample import (
@@ -95,10 +95,10 @@ def _settings(study: Study, scope: Scope) -> dict[str, Any]:
         "mostB": max(manifest.b, components.MOST_B),
         "planted": scope.planted,
         "titles": {name: one.title for name, one in study.index.planted.items()},
-        "colourKey": str(planted.colour_key(scope)),
+        "colourKey": str(markup.colour_key(scope)),
         "changes": CHANGES,
         "headings": {
-            "gallery": planted.gallery_heading(scope),
+            "gallery": markup.gallery_heading(scope),
             "parts": PARTS_HEADING,
             "findings": FINDINGS_HEADING,
             "likeness": LIKENESS_HEADING,

@@ -10,7 +10,7 @@ import streamlit as st
 from kdviz.concepts import find_concepts, why_undefined
 from kdviz.data.boxes import Box
 from kdviz.data.images import data_url
-from kdviz.exports import planted
+from kdviz.exports import markup
 from kdviz.figures.curves import PEAKS, concepts_figure, mean_line, peaks_figure, pooled
 from kdviz.figures.tutorials import feature_figure
 from kdviz.findings.curves import curves
@@ -229,7 +229,7 @@ def cheat(scene: Scene) -> None:
     subject, study, scope = scene.subject, scene.subject.study, scene.scope
     with st.container(horizontal=True, vertical_alignment="center"):
         session.choose_planted(study)
-        st.html(planted.colour_key(scope, ""))
+        st.html(markup.colour_key(scope, ""))
     show_panels(study, scope, subject, [scene.view(name) for name in study.networks], brief=True)
     read = partial(planted_rows, study, scope, scene.b)
     rows = session.cached(study, scope, "planted", scene.b, read)
