@@ -106,6 +106,18 @@ def test_noise_keeps_its_strength_on_a_large_photo():
     assert after.std() == pytest.approx(alterations.NOISE_LEVELS, rel=0.05)
 
 
+@pytest.mark.parametrize("one", OF_ANY_PHOTO, ids=NAMES[:-2])
+def test_an_alteration_says_if_it_looks_weaker_on_more_pixels(one):
+    held = HeldPicture("1", picture(64, 64).resize((512, 512), Image.Resampling.NEAREST))
+    photo = Photo("one", None, packed=held, digest="1")
+
+    def strength(side):
+        before, after = (p.whole(side).resize((64, 64)) for p in (photo, one.on(photo)))
+        return np.abs(np.asarray(after, float) - np.asarray(before)).mean()
+
+    assert (strength(512) < 0.7 * strength(64)) == one.is_per_pixel
+
+
 def test_a_map_gets_noise_as_strong_as_the_outputs_do():
     spec = InputSpec(32, 0.875, "bilinear", "RGB", (0.5,) * 3, (0.5,) * 3)
     held = HeldPicture("0", Image.new("RGB", (640, 480), (128,) * 3))

@@ -191,7 +191,7 @@ _DARKER = 3 * [round(BRIGHTNESS * level) for level in range(256)]
 
 GREY = Filter("grey", "in grey", _grey)
 BLUR = Filter("blur", "blurred", _blurred)
-LOW_RESOLUTION = Filter("low resolution", "at low resolution", _coarse)
+LOW_RESOLUTION = Filter("low resolution", "at low resolution", _coarse, is_per_pixel=True)
 NOISE = Noise("noise", "with noise", is_per_pixel=True)
 DARK = Filter("dark", "darkened", _dark)
 JPEG = Filter("jpeg", "as poor JPEGs", _compressed, is_per_pixel=True)

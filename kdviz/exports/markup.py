@@ -12,7 +12,7 @@ from PIL import Image
 
 from kdviz import __version__
 from kdviz.data.images import data_url, resized
-from kdviz.data.photos import PLACEHOLDER_COLOUR, Photo
+from kdviz.data.photos import PLACEHOLDER_COLOUR, SHOWN_SIDE, Photo
 from kdviz.errors import KdvizError
 from kdviz.exports import part_pictures
 from kdviz.files.paths import ROOT
@@ -172,10 +172,10 @@ def small_picture(photo: Photo, cell: int | None) -> str:
 
 
 @lru_cache(maxsize=2048)
-def thumbnail(photo: Photo) -> str:
+def thumbnail(photo: Photo, altered_at: int = SHOWN_SIDE) -> str:
     """A small picture as a data URL. It is grey where the photo cannot be read."""
     try:
-        picture = photo.picture()
+        picture = photo.picture(altered_at)
     except KdvizError:
         picture = Image.new("RGB", (1, 1), PLACEHOLDER_COLOUR)
     return data_url(resized(picture, THUMBNAIL), "jpeg")

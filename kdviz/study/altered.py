@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kdviz.data.alterations import OF_ANY_PHOTO, PAINTED_OUT, SWAPPED, Alteration, Cutout
-from kdviz.data.photos import Photo
+from kdviz.data.photos import SHOWN_SIDE, Photo
 from kdviz.study.photo_sets import PhotoSet
 from kdviz.study.results import ResultBatch
 from kdviz.study.study import Study
@@ -71,6 +71,13 @@ def alterations_of(
             altered[SWAPPED] = SWAPPED.of(own, other).on(photo)
             break
     return altered | {PAINTED_OUT: PAINTED_OUT.of(own).on(photo)}
+
+
+def input_side(study: Study) -> int:
+    """The shorter side of the smallest picture that is altered for one of the study's networks."""
+    return min(
+        (one.input.shorter_side for one in study.manifest.networks.values()), default=SHOWN_SIDE
+    )
 
 
 def altered_sample(photos: PhotoSet) -> list[Photo]:

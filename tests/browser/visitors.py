@@ -39,7 +39,7 @@ class Visitor:
     def open(self, file, view=""):
         self.go("about:blank")
         self.go(f"{file.as_uri()}#{view}")
-        self.expect("all('nav a[href]').length", 7)
+        self.expect("all('nav a[href][data-page=likeness]').length", 1)
 
     def tab_to(self, condition):
         for _ in range(40):

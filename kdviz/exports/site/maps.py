@@ -19,6 +19,7 @@ from kdviz.findings.predictions import Predictions, read_predictions
 from kdviz.findings.stacks import stack
 from kdviz.palette import ROLES
 from kdviz.reports.wording import number
+from kdviz.study.altered import input_side
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.pairing import partner
 from kdviz.study.privacy import for_others
@@ -59,12 +60,13 @@ def photos_of(study: Study, photos: Sequence[Photo], sampled: int) -> list[dict[
 def altered_of(study: Study, scope: Scope, names: Sequence[str]) -> list[dict[str, Any]]:
     """For each of these photos, its altered pictures, with what each last checkpoint `said`."""
     entries: dict[str, dict[str, dict[str, Any]]] = {name: {} for name in names}
+    side = input_side(study)
     for network in study.networks.values():
         for one in read_alterations(study, scope, network):
             title = one.alteration.title
             for row, photo in enumerate(one.altered_photos):
                 if photo.is_there and photo.name in entries and (said := _said(one.after, row)):
-                    new = {"title": title, "picture": thumbnail(photo), "said": []}
+                    new = {"title": title, "picture": thumbnail(photo, side), "said": []}
                     entries[photo.name].setdefault(title, new)["said"].append([network.name, said])
     return [{"altered": [*own.values()]} for own in entries.values()]
 

@@ -9,11 +9,11 @@ from kdviz.data.alterations import Cutout
 from kdviz.data.editing import on_whole
 from kdviz.data.photos import HeldPicture, Photo
 from kdviz.findings.predictions import covered
-from kdviz.study.altered import alterations_of
+from kdviz.study.altered import alterations_of, input_side
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui import widgets
-from kdviz.ui.selected_photo import PREVIEW, AlteredPhoto, Shown, StudyPhoto, Subject, Upload
+from kdviz.ui.selected_photo import AlteredPhoto, Shown, StudyPhoto, Subject, Upload
 
 AS_IT_IS = "As it is"
 HELP = "Where the object is marked, you can also swap the background, or paint the object out."
@@ -31,10 +31,7 @@ def choose_alteration(study: Study, scope: Scope, subject: Subject) -> Shown:
     named = {alteration.title: own for alteration, own in altered.items()}
     titles = [AS_IT_IS, *named]
     title = widgets.select("Alter the photo", titles, "alter", widget=widgets.pills, help=HELP)
-    if title == AS_IT_IS:
-        return subject
-    sides = (network.spec.input.shorter_side for network in study.networks.values())
-    return AlteredPhoto(subject, named[title], min(sides, default=PREVIEW))
+    return subject if title == AS_IT_IS else AlteredPhoto(subject, named[title], input_side(study))
 
 
 def _of_upload(upload: Upload) -> tuple[Photo, Cutout | None]:
