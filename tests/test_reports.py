@@ -193,6 +193,7 @@ def test_a_report_of_outputs_alone_has_only_what_they_say(tmp_path):
     assert "Warning" not in outputs(folder).err
     page = unescape(export(report_of(folder), ".html").decode())
     assert re.findall("<h2.*?>(.*?)</h2>", page.split("<body")[-1]) == [
+        "What did the student lose, why, and may it ship?",
         "How like its teacher is the student, and what did it lose?",
         "Settings",
     ]

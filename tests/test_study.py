@@ -99,7 +99,9 @@ def test_everything_shows_with_checkpoints_and_factory_gone(full):
         shutil.rmtree(full / name)
     (full / "teacher.pt").unlink()
     (full / "net.py").unlink()
-    assert kdviz.open_study(full).findings() == before
+    after = dict(kdviz.open_study(full).findings())
+    assert all("checkpoint is not here" in row["reason"] for row in after.pop("trusted"))
+    assert after == {name: table for name, table in before.items() if name != "trusted"}
     assert not missing(full)
 
 

@@ -120,7 +120,8 @@ def test_learners_on_a_stem_learn_and_store_only_what_is_above_it(recipe):
     assert found.input == study.network("baseline").spec.input
     assert np.allclose(held_out.batch(0, torch.arange(len(inputs))), inputs, atol=1e-5)
     right = (network(torch.from_numpy(inputs)).argmax(1) == held_out.labels).float().mean()
-    assert right == study.accuracies(study.network("baseline"))[4] == 1
+    baseline = study.network("baseline")
+    assert right == study.results.noted_accuracies(baseline)[baseline.measured[-1]] == 1
 
 
 def test_the_distance_leaves_a_stem_out_with_or_without_the_trainers_records(recipe):
@@ -306,7 +307,7 @@ def test_a_run_that_is_killed_resumes_to_the_same_result(
         from kdviz.study.store import Store
 
         files = sorted((base / name).rglob("*.safetensors"))
-        moved = Store(base / name / "results.sqlite")._read(
+        moved = Store(base / name / "results.sqlite").read(
             "SELECT * FROM records ORDER BY kind, key"
         )
         return [path.read_bytes() for path in files], moved

@@ -21,9 +21,9 @@ from kdviz.measure.tasks import (
     map_task,
 )
 from kdviz.networks.factories import imported_neighbours
-from kdviz.study.altered import altered_photos, keep_backgrounds, to_measure
+from kdviz.study.altered import altered_photos, altered_sample, keep_backgrounds, to_measure
 from kdviz.study.networks import Checkpoint, Network
-from kdviz.study.other_inputs import other_inputs, tried_photos
+from kdviz.study.other_inputs import other_inputs
 from kdviz.study.outputs import EARLIER_PHOTOS, PICTURED_PHOTOS, pictured_layers
 from kdviz.study.pairing import teacher_of
 from kdviz.study.results import output_source
@@ -188,7 +188,7 @@ def pending_outputs(study: Study, scope: Scope, alterations: bool = False) -> It
 
 def _with_other_inputs(study: Study, scope: Scope, network: Network) -> Iterator[OutputTask]:
     last, unreadable = network.measured[-1], study.results.unreadable()
-    photos = [photo for photo in tried_photos(scope.all_photos) if photo.is_there]
+    photos = [photo for photo in altered_sample(scope.all_photos) if photo.is_there]
     for one in other_inputs(network):
         done = study.results.predicted(one.network, last) | unreadable.keys()
         if todo := [photo for photo in photos if photo.whole_key not in done]:

@@ -3,12 +3,8 @@
 from dataclasses import dataclass, replace
 
 from kdviz.data.images import IMAGENET_MEAN, IMAGENET_STD
-from kdviz.data.photos import Photo
-from kdviz.study.altered import altered_sample
 from kdviz.study.networks import Network
-from kdviz.study.photo_sets import PhotoSet
 
-TRIED_PHOTOS = 200
 # By name: the words that follow "with", and the mean and std of every channel.
 SCALES = {
     "0 to 1": ("pixels from 0 to 1, not normalised", 0.0, 1.0),
@@ -49,7 +45,3 @@ def other_inputs(network: Network) -> list[OtherInput]:
         if fed.spec.input != spec.input:
             every.append(OtherInput(name, words, f"mean = {[*mean]} and std = {[*std]}", fed))
     return every
-
-
-def tried_photos(photos: PhotoSet) -> list[Photo]:
-    return altered_sample(photos)[:TRIED_PHOTOS]

@@ -229,10 +229,11 @@ def _photos(
 def _examine(model: nn.Module, settings: Settings, photos: Photos | None) -> Candidate:
     """Load the weights back as kdviz later will, so that a mistake shows before training does."""
     with TemporaryDirectory() as scratch:
-        # This format keeps the names of modules with no weights, which tell look-alikes apart.
-        torch.save(model.state_dict(), path := Path(scratch, "model.pt"))
+        path = Path(scratch, "model.pt")
         try:
             twin = moved(copied(unwrapped(model)), torch.device("cpu")).eval()
+            # This format keeps the names of modules with no weights, which tell look-alikes apart.
+            torch.save(twin.state_dict(), path)
             if not (loaded := _loaded_as(twin, settings, path)):
                 raise KdvizError(
                     "The network that kdviz builds from these weights gives other outputs than the "

@@ -46,9 +46,11 @@ def _run(case: Case) -> Outcome:
         f"Distillation added nothing that shows: {name} is no closer to {teacher} than {other} is.",
         f"On {both.sum():,} photos its {measure} is {near:.3g}, and that of {other} {far:.3g}. "
         + (f"It is at most {at_most}% closer." if at_most > 0 else "It is shown to be further."),
-        "Check that the distillation term reaches the gradient, with its weight and the factor "
-        "T², and that the teacher is in eval mode and sees the same photo. Then weigh it more.",
-        max(LEAST_GRAVITY, GENERAL * case.shortfall),
+        "Any other fault can cause this, so mend those first. Then check that the distillation "
+        "term reaches the gradient, with its weight and the factor T², and that the teacher is in "
+        "eval mode and sees the same photo.",
+        # What it lacks beyond its baseline has another cause.
+        max(LEAST_GRAVITY, GENERAL * min(case.shortfall, baseline.shortfall)),
         Bars(f"Likeness to {teacher}", [(other, "baseline"), (name, "student")], groups),
     )
     return Outcome([finding])
