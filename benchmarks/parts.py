@@ -1,12 +1,13 @@
 """Whether parts find what was planted in small trained students, and claim nothing of twins.
 
-    python benchmarks/parts.py CUB_200_2011 mobilenet|tiny [--floor]
+    python benchmarks/parts.py CUB_200_2011 mobilenet|tiny [--floor | --again N]
 
 A teacher learns five birds. Three students of its architecture are distilled on photos with a mark
 that gives the class away, and three with one part replaced by another photo's pixels. Those are the
 three parts that the teacher keeps most. It exits with 1 unless the planted part is ranked first for
 five of the six, and at most one of ten pairs of twins gets a claim.
 
+`--again N` plants the six with other seeds, the teacher's too, and trains no twins.
 `tiny --floor` trains other twins, and prints the differences that the floor was set from.
 """
 
@@ -29,7 +30,7 @@ from kdviz.data.tags import tag_colour
 from kdviz.entropy.result import GRAIN, Request
 from kdviz.entropy.solve import entropy_maps
 from kdviz.files.paths import DEMO
-from kdviz.findings.parts import Contrast, contrasts, floor_of, read_keeps
+from kdviz.findings.parts import Contrast, PartVerdict, contrasts, floor_of, ranked, read_keeps
 from kdviz.grid import Floats, cell_means, spread
 from kdviz.networks.dino import SIDE, Dino
 from kdviz.parts import PARTS, Centres, PartNumbers, find_centres, keep
@@ -37,6 +38,7 @@ from kdviz.study.study import Study
 
 CLASSES, MAPPED, BATCH = 5, 30, 32
 LEAST_FOUND, MOST_CLAIMED = 5, 1
+WAYS: dict[int, PartVerdict] = {1: "gained", -1: "lost"}
 CPU = torch.device("cpu")
 
 Mark = Callable[[Image.Image, int, np.random.Generator], None]  # paints a class on a picture
@@ -192,28 +194,23 @@ class Judge:
 
 
 def planted(
-    judge: Judge, training: Birds, teacher: nn.Module, soft: Tensor, dino: Dino
+    judge: Judge, training: Birds, teacher: nn.Module, soft: Tensor, dino: Dino, first: int
 ) -> Iterator[bool]:
     """Print a row for each student, and tell whether its planted part is ranked first."""
 
     def row(name: str, on: Judge, student: nn.Module, taught: Floats, part: int, sign: int) -> bool:
-        found = on.compare(on.maps(student), taught)
-        ranked = sorted(found, key=lambda one: -sign * np.nan_to_num(one.span.mean))
-        rank, own = [one.part for one in ranked].index(part) + 1, found[part]
-        cells = name, f"{on.accuracy(student):.0%}", rank, f"{own.span.mean:+.2f}", own.verdict
-        other = next(one for one in ranked if one is not own)
-        print(
-            "",
-            *cells,
-            f"{other.part}: {other.span.mean:+.2f}, {other.verdict}",
-            "",
-            sep=" | ",
-            flush=True,
-        )
-        return rank == 1
+        order = ranked(found := on.compare(on.maps(student), taught), WAYS[sign])
+        own, other = found[part], next(one for one in order if one.part != part)
+        by_mean = 1 + sum(sign * one.span.mean > sign * own.span.mean for one in found)
+        cells = name, f"{on.accuracy(student):.0%}", f"{own.span.mean:+.2f}", own.verdict
+        rival = f"{other.part}: {other.span.mean:+.2f}, {other.verdict}"
+        print("", *cells, order.index(own) + 1, by_mean, rival, "", sep=" | ", flush=True)
+        return own is order[0]
 
-    print("| Planted | Accuracy | Rank | Nats | Verdict | The largest other part |")
-    for seed, mark in enumerate((sticker, watermark, ruler), start=1):
+    print(
+        "| Planted | Accuracy | Nats | Verdict | Rank | Rank by the mean | The first other part |"
+    )
+    for seed, mark in enumerate((sticker, watermark, ruler), start=first):
         on = Judge.of(judge.birds.marked(mark), dino)
         changed = map(ImageChops.difference, on.birds.pictures, judge.birds.pictures)
         cells = np.stack([cell_means(np.max(one, axis=2) > 0) >= 0.5 for one in changed])
@@ -225,7 +222,7 @@ def planted(
     taught = judge.maps(teacher)
     numbers = [judge.centres.parts_of(dino.patches(p).keys).numbers for p in training.pictures]
     kept, size = np.nanmean(keep(taught, judge.numbers)[:, 0], axis=0), training.recipe.size
-    for seed, part in enumerate(np.argsort(-kept)[:3].tolist(), start=4):
+    for seed, part in enumerate(np.argsort(-kept)[:3].tolist(), start=first + 3):
         pixels = torch.from_numpy(np.stack([spread(own == part, size, size) for own in numbers]))
         student = trained(seed, training, soft, pixels[:, None])
         yield row(f"Part {part} replaced", judge, student, taught, part, -1)
@@ -276,16 +273,19 @@ def _largest(found: Sequence[Contrast]) -> float:
 
 def main() -> bool:
     mapped, training = read_birds(sys.argv[1], RECIPES[sys.argv[2]])
-    dino, teacher = Dino(CPU), trained(0, training)
+    seed = 1000 * int(sys.argv[-1]) if "--again" in sys.argv else 0
+    dino, teacher = Dino(CPU), trained(seed, training)
     with torch.no_grad():
         judge, soft = Judge.of(mapped, dino), teacher(training.images())
     print(f"{len(training.labels)} training photos. Teacher: {judge.accuracy(teacher):.0%} right.")
     if "--floor" in sys.argv:
         other_twins(judge, training, soft)
         return True
-    found = sum(planted(judge, training, teacher, soft, dino))
-    claimed = sum(twins(judge, training, soft))
-    print(f"Ranked first: {found} of 6. Twins with a claim: {claimed} of 10.")
+    found = sum(planted(judge, training, teacher, soft, dino, seed + 1))
+    print(f"Ranked first: {found} of 6.")
+    if seed:
+        return found >= LEAST_FOUND
+    print(f"Twins with a claim: {(claimed := sum(twins(judge, training, soft)))} of 10.")
     return found >= LEAST_FOUND and claimed <= MOST_CLAIMED
 
 

@@ -42,8 +42,8 @@ def offer_finding_anew(study: Study, scope: Scope) -> None:
         with st.popover("Find the parts anew", icon=":material/refresh:", width="stretch"):
             st.markdown(
                 "Added photos are given the parts that are there. Find them anew when those no "
-                "longer fit the photos. **New parts have no names.** The same photos give the "
-                "same parts, which keep theirs."
+                "longer fit the photos. **A part that changes loses its name.** The same photos "
+                "give the same parts."
             )
             st.button("Find them anew", on_click=_finder(study, scope, new_parts=True))
 
