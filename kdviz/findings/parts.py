@@ -1,7 +1,7 @@
 """How much each network keeps of each part, and which differences between them may be claimed."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -41,15 +41,6 @@ class Contrast:
     @property
     def is_claim(self) -> bool:
         return self.verdict in ("gained", "lost")
-
-
-def ranked(some: Iterable[Contrast], way: PartVerdict) -> list[Contrast]:
-    """Order parts by the least gain or loss that their intervals allow, and leave out the untested.
-
-    By their means, a part that few photos have would often come first by chance.
-    """
-    tested = (one for one in some if not math.isnan(one.span.low))
-    return sorted(tested, key=lambda one: -one.span.low if way == "gained" else one.span.high)
 
 
 def floor_of(maps: Sequence[NDArray[np.floating]]) -> float:
@@ -119,8 +110,9 @@ class Against:
     problem: Problem | None
 
     def most(self, verdict: PartVerdict) -> list[Contrast]:
-        """The parts with this verdict, as they are `ranked`."""
-        return ranked((one for one in self.contrasts if one.verdict == verdict), verdict)
+        """The parts with this verdict, the largest difference first."""
+        own = (one for one in self.contrasts if one.verdict == verdict)
+        return sorted(own, key=lambda one: -abs(one.span.mean))
 
 
 @dataclass(frozen=True, eq=False)

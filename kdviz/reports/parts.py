@@ -9,7 +9,7 @@ import numpy as np
 from kdviz.dynamics import defined_mean
 from kdviz.errors import listed
 from kdviz.findings.number_scope import NumberScope
-from kdviz.findings.parts import Against, Contrast, Group, Keeps, PartVerdict, ranked
+from kdviz.findings.parts import Against, Contrast, Group, Keeps, PartVerdict
 from kdviz.findings.report import study_scope
 from kdviz.findings.verdicts import FEWEST_PHOTOS
 from kdviz.parts import PARTS
@@ -230,9 +230,9 @@ class _View:
 
     @property
     def _order(self) -> list[int]:
-        """The claims come first, from the surest down, and then what is kept most."""
+        """The claims come first, from the largest down, and then what is kept most."""
         claims = [c for one in _againsts(self.group) for c in one.contrasts if c.is_claim]
-        first = [one.part for one in sorted(claims, key=lambda c: min(-c.span.low, c.span.high))]
+        first = [one.part for one in sorted(claims, key=lambda one: -abs(one.span.mean))]
         return list(dict.fromkeys([*first, *self._by_keep]))
 
     def _keeps(self, part: int, groups: Sequence[Group]) -> list[Keep]:
@@ -277,10 +277,11 @@ class _View:
             return sign * first.span.mean, PartCard(
                 title, words, role, self.pictured[first.part], keeps
             )
-        if not (tested := ranked(against.contrasts, verdict)):
+        tested = [one for one in against.contrasts if not math.isnan(one.span.low)]
+        if not tested:
             return 0, PartCard(title, f"A claim needs {FEWEST_PHOTOS} photos with maps of both.")
-        top = tested[0]
-        nearest = f" The nearest to that is {called(self.parts, [top.part])}: {_amount(top)}."
+        top = max(tested, key=lambda one: sign * one.span.mean)
+        nearest = f" The largest is {called(self.parts, [top.part])}: {_amount(top)}."
         return 0, PartCard(title, "No part is settled." + nearest * (sign * top.span.mean > 0))
 
     def _differing(self, part: int) -> tuple[str, list[Differing]]:
