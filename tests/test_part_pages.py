@@ -1,16 +1,17 @@
 """What is shown of parts. They are planted here, on the cheating demo's real maps."""
 
 import re
+import shutil
 from html import unescape
 
 import numpy as np
 import pytest
-from known_parts import ANIMAL, NAME, TAG, copied, plant, with_parts
 
 import kdviz
 from kdviz.exports import markup
 from kdviz.exports.formats import export
 from kdviz.exports.notebook import findings_html
+from kdviz.files.paths import DEMO, SHORTCUT
 from kdviz.findings.diagnosis.case import Readings
 from kdviz.findings.diagnosis.checks import diagnose
 from kdviz.findings.diagnosis.parts import CHECK
@@ -18,16 +19,50 @@ from kdviz.findings.part_history import part_histories
 from kdviz.findings.parts import read_keeps
 from kdviz.findings.report import gather, report
 from kdviz.findings.stacks import stack
+from kdviz.parts import PARTS, Centres, PhotoParts
 from kdviz.reports.blocks import Sentence, Slot, walk
 from kdviz.reports.part_blocks import PartCards, PartRows
 from kdviz.reports.parts import parts_page
-from kdviz.study.parts import read_parts
+from kdviz.study.parts import name_part, read_parts
+from kdviz.study.results import ResultBatch
 from kdviz.study.study import Study
+
+GROUND, ANIMAL, TAG = 0, 1, 9
+NAME = "<i>tag"
+
+
+def plant(study, numbers):
+    """Store these parts, which are given by photo."""
+    centres, batch = Centres(np.zeros((3, 4), "f4"), np.ones((PARTS, 4), "f4")), ResultBatch()
+    batch.add_centres(centres)
+    for photo, own in numbers.items():
+        batch.add_parts(centres, photo, PhotoParts(own.astype(np.int8), np.ones((16, 16), "f4")))
+    study.results.put(batch)
+
+
+def ground_animal_and_tag(study, photo):
+    numbers = np.where(study.foregrounds.cells(photo), ANIMAL, GROUND)
+    pixels, ends = np.asarray(photo.picture().resize((16, 16), 0)), (slice(2), slice(14, 16))
+    corners = [(rows, columns) for rows in ends for columns in ends]
+    numbers[max(corners, key=lambda corner: np.ptp(pixels[corner], axis=-1).min())] = TAG
+    return numbers
+
+
+def copied(top):
+    shutil.copytree(DEMO / "photos", top / DEMO.name / "photos")
+    return Study(shutil.copytree(SHORTCUT, top / SHORTCUT.name))
 
 
 @pytest.fixture(scope="module")
 def cheat(tmp_path_factory):
-    return with_parts(tmp_path_factory.mktemp("parts"))
+    """A copy of the cheating demo with three parts, of which the tag has a name."""
+    study = copied(tmp_path_factory.mktemp("parts"))
+    plant(
+        study,
+        {photo: ground_animal_and_tag(study, photo) for photo in study.scope().photos.counted},
+    )
+    name_part(study, TAG, NAME)
+    return Study(study.folder)
 
 
 def page_of(study):

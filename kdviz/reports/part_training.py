@@ -4,13 +4,15 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from kdviz.findings.number_scope import NumberScope
 from kdviz.findings.part_history import LEAST_SHARE, PartHistory, part_histories
 from kdviz.findings.stacks import Stack
 from kdviz.parts import PARTS
 from kdviz.reports.blocks import Block, Section, Sentence
 from kdviz.reports.part_blocks import Part, PartsByEpoch
-from kdviz.reports.parts import NAMED, called, ours
+from kdviz.reports.parts import called, ours
 from kdviz.study.pairing import training_method
 from kdviz.study.parts import StudyParts, read_parts
 from kdviz.study.study import Study
@@ -69,32 +71,23 @@ def _blocks(parts: StudyParts, histories: Sequence[PartHistory], scope: NumberSc
     return [
         *(Sentence(_told(parts, one), "plain") for one in histories),
         Sentence(
-            "A part counts as learned once it has half of the concepts that it has at its peak."
+            "A part counts as learned once it has half of the concepts that it has at its peak. "
+            f"The rows are in the order in which {histories[0].name} learns them."
         ),
         PartsByEpoch(pictured, histories, scope, " ".join([*words, ours(parts)])),
     ]
 
 
 def _told(parts: StudyParts, one: PartHistory) -> str:
-    when = {part: place for part in range(PARTS) if (place := one.learned(part)) is not None}
-    if not when:
+    """The part that gets most concepts, and the part that loses most."""
+    fullest = int(one.held[np.array(one.trained)].max(axis=0).argmax())
+    if (place := one.learned(fullest)) is None:
         return f"{one.name} learns no part."
-    largest = sorted(when, key=lambda part: -one.held[:, part].max())
-    first, last = min(when.values()), max(when.values())
-
-    def at(place: int) -> str:
-        named = called(parts, [part for part in largest if when[part] == place])
-        return f"{named} by {one.unit} {one.epochs[place]}"
-
-    if last > first:
-        words = f"{one.name} first learns {at(first)}, and last {at(last)}."
-    elif len(when) > NAMED:
-        words = f"{one.name} learns {len(when)} parts, all by {one.unit} {one.epochs[first]}."
-    else:
-        words = f"{one.name} learns {at(first)}."
-    most = max(when, key=lambda part: one.dropped[-1, part])
+    words = (
+        f"{one.name} has concepts most often on {called(parts, [fullest])}, which it learns by "
+        f"{one.unit} {one.epochs[place]}."
+    )
+    most = int(one.dropped[-1].argmax())
     if (share := one.dropped[-1, most]) >= LEAST_SHARE:
-        words += (
-            f" It tries and drops {share:.0%} of {called(parts, [most])}, and less of any other."
-        )
+        words += f" It tries and drops {share:.0%} of {called(parts, [most])}, its largest detour."
     return words

@@ -71,6 +71,9 @@ def test_the_lesson_from_first_step_to_last_with_each_result_in_view(demo, page)
     expect(panel(page, "baseline").locator(".prediction")).to_contain_text("✗")
     expect(panel(page, "teacher").locator(".prediction")).to_contain_text("✓")
 
+    card = go_on("Find the cheat", page.locator(".kdviz-part-cards section").first)
+    expect(card).to_contain_text("the tag")
+
 
 def test_a_mask_of_everything_is_explained(demo, page):
     page.goto(f"{demo}/compare?photo=hedgehog&mark=true")
