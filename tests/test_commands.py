@@ -90,6 +90,7 @@ def test_layers_lists_shapes_and_the_default(here):
         ("init new --images photos --student student --size teacher=9", "names no network"),
         (f"{INIT} --epochs 7", "epoch 7"),
         (f"{INIT} --size 16 --size 32", "given twice"),
+        (f"{INIT} --student baseline", "--network student-2=baseline"),
         (f"{INIT} --teacher timm:resnet18 --model teacher=timm:vgg11", "source names the model"),
         (f"{INIT} --teacher timm:resnet18 --part teacher=ema", "there is no checkpoint"),
         (f"{INIT} --teacher teacher.pt --epochs teacher=1", "no checkpoint has a number"),

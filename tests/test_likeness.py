@@ -101,7 +101,7 @@ def likeness(folder):
 @pytest.mark.parametrize("block", [512, 12])
 def test_outputs_cover_all_photos_with_the_values_known_on_paper(colours, monkeypatch, block):
     monkeypatch.setattr(planning, "OUTPUTS_PER_TASK", block)
-    assert "Measured 0 maps" in outputs(colours).out
+    assert "Measured the outputs. The study has 0 of" in outputs(colours).out
     for file in colours.glob("*.pt"):
         file.unlink()
     row, results = likeness(colours)["student"], kdviz.open_study(colours)

@@ -46,9 +46,9 @@ def init(
     images: Annotated[
         Path, _of_images("A folder of photos, a dataset's top folder, or a factory FILE.py:NAME.")
     ],
-    teacher: Annotated[str | None, _source()] = None,
-    student: Annotated[str | None, _source()] = None,
-    baseline: Annotated[str | None, _source()] = None,
+    teacher: Annotated[Each, _source()] = None,
+    student: Annotated[Each, _source()] = None,
+    baseline: Annotated[Each, _source()] = None,
     network: Annotated[Each, _source("Any further network.", "NAME=SOURCE")] = None,
     model: Annotated[Each, _setting("MODEL", "The architecture, if it is not recognised.")] = None,
     part: Annotated[Each, _setting("PART", "Which network, of several in one file.")] = None,
@@ -290,8 +290,14 @@ def _find_foregrounds(folder: Path) -> None:
     out.print(f"Model-labelled foregrounds: {len(found)}")
 
 
-def _sources(by_role: dict[str, str | None], further: list[str]) -> dict[str, str]:
-    sources = {role: source for role, source in by_role.items() if source}
+def _sources(by_role: dict[str, Each], further: list[str]) -> dict[str, str]:
+    sources = {role: given[0] for role, given in by_role.items() if given and given[0]}
+    for role, given in by_role.items():
+        if given and len(set(given)) > 1:
+            raise KdvizError(
+                f"--{role} is given twice. Keep one, or name a second {role} with "
+                + flag("network", f"{role}-2={given[-1]}")
+            )
     for entry in further:
         name, _, source = entry.partition("=")
         if not (name and source) or name in sources:

@@ -116,7 +116,10 @@ def measure(
         err.print(f"Left out of the outputs: {problem}")
     plans = [planning.plan(study, scope, noise) for scope in study.scopes(grain)]
     stored, wanted = sum(p.stored for p in plans), sum(p.wanted for p in plans)
-    out.print(f"Measured {tally.maps} maps. The study has {stored} of {wanted}.")
+    if maps:
+        out.print(f"Measured {tally.maps} maps. The study has {stored} of {wanted}.")
+    else:
+        out.print(f"Measured the outputs. The study has {stored} of {wanted} maps.")
     if lost := sum(p.lost for p in plans):
         err.print(f"Warning: {planning.lost_words(lost)}")
     if (parts or new_parts) and (found := read_parts(study, study.scope().photos.listed)):
