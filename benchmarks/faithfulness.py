@@ -46,8 +46,10 @@ from kdviz.networks.layers import tap
 LAYERS = {"resnet18": "global_pool", "resnet50": "global_pool", "dinov2": "classifier:input"}
 ANIMALS = ("bird", "cat", "cow", "dog", "horse", "sheep")
 SETS = {
-    "pets": ImagesSpec(folder="oxford-iiit-pet", layout="pets"),
-    "VOC": ImagesSpec(folder="VOC2007", layout="voc", labels=ANIMALS, crop=1.5, limit=100),
+    "pets": ImagesSpec(folder="oxford-iiit-pet", layout="pets", split="all"),
+    "VOC": ImagesSpec(
+        folder="VOC2007", layout="voc", split="all", labels=ANIMALS, crop=1.5, limit=100
+    ),
 }
 OURS, RIVALS = "Entropy, grain 0.5", ("Grad-CAM", "Edges")
 DEVICE = choose_device()

@@ -18,7 +18,7 @@ TARGET = 0.75
 
 if __name__ == "__main__":
     runner, scores = ModelRunner(), []
-    for photo in list_photos(ImagesSpec(folder=sys.argv[1]), Path()).photos:
+    for photo in list_photos(ImagesSpec(folder=sys.argv[1], split="all"), Path()).photos:
         if (mask := photo.mask()) is not None:
             view = Image.fromarray(runner.foreground(photo.picture()))
             found = np.asarray(view.resize(mask.shape[::-1]))

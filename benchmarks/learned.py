@@ -140,8 +140,8 @@ def main() -> int:
     parser.add_argument("--cache", type=Path)
     options = parser.parse_args()
 
-    pets = list_photos(ImagesSpec(folder="oxford-iiit-pet", layout="pets"), options.data).photos
-    pets = sorted(pets, key=lambda photo: lot(photo.name))
+    every = ImagesSpec(folder="oxford-iiit-pet", layout="pets", split="all")
+    pets = sorted(list_photos(every, options.data).photos, key=lambda photo: lot(photo.name))
     photos = pets[:PHOTOS]
     foregrounds = [foreground_cells(np.asarray(photo.mask())) for photo in photos]
     with TemporaryDirectory() as scratch:
