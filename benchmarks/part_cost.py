@@ -6,7 +6,7 @@ Time is the processor's, on 24 and 128 birds. Clustering has its largest share u
 pass gets the pictures as tensors, one at a time or 16, whichever is quicker.
 
 Memory is measured on 500 and 5,000 random photos, each time in a new process. There DINOv2 is cut
-to its last block, which leaves the size of every descriptor as it is and saves a quarter of an hour.
+to its last block, which leaves every descriptor's size as it is and saves a quarter of an hour.
 
 It exits with 1 if parts take over 1.5 passes, or 5,000 photos over 1.1 times the memory of 500.
 """

@@ -30,7 +30,7 @@ from kdviz.data.tags import tag_colour
 from kdviz.entropy.result import GRAIN, Request
 from kdviz.entropy.solve import entropy_maps
 from kdviz.files.paths import DEMO
-from kdviz.findings.parts import Contrast, PartVerdict, contrasts, floor_of, ranked, read_keeps
+from kdviz.findings.parts import Contrast, PartVerdict, contrasts, floor_of, read_keeps
 from kdviz.grid import Floats, cell_means, spread
 from kdviz.networks.dino import SIDE, Dino
 from kdviz.parts import PARTS, Centres, PartNumbers, find_centres, keep
@@ -199,21 +199,19 @@ def planted(
     """Print a row for each student, and tell whether its planted part is ranked first."""
 
     def row(name: str, on: Judge, student: nn.Module, taught: Floats, part: int, sign: int) -> bool:
-        order = ranked(found := on.compare(on.maps(student), taught), WAYS[sign])
+        found = on.compare(on.maps(student), taught)
+        order = sorted(found, key=lambda one: _place(one, sign))
         own, other = found[part], next(one for one in order if one.part != part)
-        by_mean = 1 + sum(sign * one.span.mean > sign * own.span.mean for one in found)
         cells = name, f"{on.accuracy(student):.0%}", f"{own.span.mean:+.2f}", own.verdict
         rival = f"{other.part}: {other.span.mean:+.2f}, {other.verdict}"
-        print("", *cells, order.index(own) + 1, by_mean, rival, "", sep=" | ", flush=True)
+        print("", *cells, order.index(own) + 1, rival, "", sep=" | ", flush=True)
         return own is order[0]
 
-    print(
-        "| Planted | Accuracy | Nats | Verdict | Rank | Rank by the mean | The first other part |"
-    )
+    print("| Planted | Accuracy | Nats | Verdict | Rank | The first other part |")
     for seed, mark in enumerate((sticker, watermark, ruler), start=first):
         on = Judge.of(judge.birds.marked(mark), dino)
         changed = map(ImageChops.difference, on.birds.pictures, judge.birds.pictures)
-        cells = np.stack([cell_means(np.max(one, axis=2) > 0) >= 0.5 for one in changed])
+        cells = np.stack([cell_means(np.asarray(one).any(axis=2)) >= 0.5 for one in changed])
         members = on.numbers == np.arange(PARTS)[:, None, None, None]
         overlap = (members & cells).sum(axis=(1, 2, 3)) / (members | cells).sum(axis=(1, 2, 3))
         student, part = trained(seed, training.marked(mark), soft), int(overlap.argmax())
@@ -265,6 +263,11 @@ def other_twins(judge: Judge, training: Birds, soft: Tensor) -> None:
             nats.append(_largest([one for one in contrasts(ours, theirs, 0) if one.is_claim]))
             shares.append(nats[-1] / np.mean([own.std(axis=(2, 3)).mean() for own in pair]))
         print(kind, "in nats:", np.sort(nats).round(3), "of the spread:", np.sort(shares).round(2))
+
+
+def _place(one: Contrast, sign: int) -> tuple[bool, float]:
+    """As on the Parts page: the claims first, and then the other tested parts, each by size."""
+    return one.verdict != WAYS[sign], np.inf if np.isnan(one.span.low) else -sign * one.span.mean
 
 
 def _largest(found: Sequence[Contrast]) -> float:

@@ -82,7 +82,8 @@ def keep(entropy: NDArray[np.floating], numbers: PartNumbers) -> Floats:
     bins = (np.arange(photos)[:, None, None] * (PARTS + 1) + numbers - NO_PART).ravel()
 
     def sums(weights: NDArray[np.floating] | None) -> Floats:
-        return np.bincount(bins, weights, photos * (PARTS + 1)).reshape(-1, PARTS + 1)[:, 1:] * 1.0
+        every = np.bincount(bins, weights, photos * (PARTS + 1)).astype(float)
+        return every.reshape(-1, PARTS + 1)[:, 1:]
 
     cells, kept = sums(None), np.full((photos, epochs, PARTS), np.nan)
     for epoch, maps in enumerate(entropy.swapaxes(0, 1)):
