@@ -142,7 +142,13 @@ def test_the_recorder_follows_a_network_on_the_device(study):
     optimizer = torch.optim.SGD(network.parameters(), 0.01, foreach=False)
     architecture = f"{study / 'net.py'}:make"
     with kdviz.Recorder(
-        study, "student-2", network, optimizer, architecture=architecture, size=32
+        study,
+        "student-2",
+        network,
+        optimizer,
+        architecture=architecture,
+        size=32,
+        preset="imagenet",
     ) as recorder:
         network(torch.randn(4, 3, 32, 32).to(DEVICE)).square().mean().backward()
         optimizer.step()

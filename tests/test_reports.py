@@ -209,7 +209,8 @@ def test_a_report_with_maps_and_no_masks_says_once_why_it_has_no_verdicts(study)
     assert text.count("foreground") - text.count('foreground = "auto"') == 1
     assert "Map likeness" in text and not re.search(" – |N_fg|no data|Table", text)
     blocks = list(walk(findings_page(report_of(study))))
-    assert not any(isinstance(block, Cards | Figure | Table) for block in blocks)
+    assert not any(isinstance(block, Cards | Figure) for block in blocks)
+    assert [one.title for one in blocks if isinstance(one, Table)] == ["Accuracy on altered photos"]
 
 
 @pytest.mark.parametrize("columns", ["onecolumn", "twocolumn"])

@@ -44,6 +44,8 @@ def charts_drawn(page, count):
 
 def pick(page, box, option):
     settle(page)
+    box.scroll_into_view_if_needed()  # a scroll would close the menu
+    settle(page)
     box.fill(option)
     page.get_by_role("option", name=option).first.click()
 

@@ -180,8 +180,7 @@ def test_the_grain_switch_is_in_the_address_and_both_kinds_stand_side_by_side(de
     page.get_by_role("link", name="Findings").click()
     findings = kdviz.open_study(DEMO).findings(grain=0)
     expect(page.get_by_text(findings["trust"])).to_be_visible()
-    warning = findings["hypotheses"][0]["warning"]  # there is one only if the controls fail
-    expect(page.locator(".kdviz-warning")).to_have_text([warning] if warning else [])
+    expect(page.get_by_role("alert")).to_have_text([findings["verdicts"][0]["warning"]])
     expect(page).to_have_url(re.compile(r"findings\?grain=As\+published$"))
 
 

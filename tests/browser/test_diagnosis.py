@@ -19,7 +19,7 @@ def test_from_the_verdict_to_the_photos_and_one_printed_page(page, tmp_path):
         card = page.locator(".kdviz-finding").first
         expect(card.locator("h3")).to_contain_text("student never says “red”")
         expect(card.locator("img:visible")).to_have_count(8)
-        card.locator("summary").click()
+        card.get_by_text("Photos of “red” that only").click()
         expect(card.locator("img:visible")).to_have_count(10)
         expect(page.get_by_role("table", name="What it costs")).to_contain_text("36 B")
         with page.expect_download() as download:

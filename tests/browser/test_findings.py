@@ -29,7 +29,7 @@ def test_findings_give_six_verdicts_under_both_conventions_and_export(demo, page
     expect(page.get_by_role("table", name="How much of a detour is noise")).to_contain_text(
         "student"
     )
-    expect(page.locator(".js-plotly-plot .subplot")).to_have_count(6 + 2)  # and the controls
+    expect(page.locator(".js-plotly-plot .subplot")).to_have_count(6 + 3)  # and the controls
 
     page.get_by_role("button", name="Export").click()
     with page.expect_download() as download:

@@ -29,7 +29,7 @@ from .looking import concepts, downloaded, press
 from .visitors import InChromium, firefox
 
 NAME = '<img src=x onerror="window.ran=1">é学 $x$ %{y}</script>'
-PAGES = ("gallery", "compare", "training", "findings", "likeness")
+PAGES = ("gallery", "compare", "training", "findings", "diagnosis", "likeness")
 
 
 def written(study, file, *flags):
@@ -154,7 +154,7 @@ def test_by_keyboard_from_a_card_through_b_and_grain_to_the_player_and_back(visi
     visitor.expect("texts('.count.n-fg b')", counts(grain=0, b=0.25))
     visitor.expect("location.hash", view := "#compare?photo=bison&grain=As+published&b=0.25")
 
-    visitor.read("all('nav a')[2].focus()")
+    visitor.read("all('nav a[data-page=training]')[0].focus()")
     visitor.press("Enter")
     visitor.tab_to("focused.ariaLabel === 'epoch'")
     visitor.press("Home")
@@ -173,7 +173,7 @@ def test_by_keyboard_from_a_card_through_b_and_grain_to_the_player_and_back(visi
 def test_findings_and_likeness_draw_their_charts_and_lead_to_photos(visitor, site):
     findings = kdviz.open_study(DEMO).findings(b=0.3)
     visitor.open(site, "findings?b=0.31")
-    visitor.expect("all('.js-plotly-plot .subplot').length", 2 + 6)
+    visitor.expect("all('.js-plotly-plot .subplot').length", 6 + 3)  # b and the controls
     assert "These are for 0.3" in visitor.read("texts('.kdviz-note')")[0]
     differences = [f"{row['difference']:+.2f}" for row in findings["methods"][:2]]
     shown = visitor.read("texts('.metric')")[:2]
@@ -220,7 +220,10 @@ def test_names_stay_text_and_a_study_without_masks_shows_its_maps(visitor, own):
         visitor.open(own.parent / "own.html", view)
         if view == "likeness":
             visitor.expect("all('.js-plotly-plot').length", 2)  # CKA needs more photos
-        assert visitor.read("[window.ran ?? null, all('img').length]") == [None, 0]
+        assert visitor.read("[window.ran ?? null, all('[onerror], img[src=x]').length]") == [
+            None,
+            0,
+        ]
         assert visitor.read("texts('header b')[0]") == NAME
     visitor.open(own.parent / "own.html")
     lead = "The teacher taught the student. Bright cells are what each relies on."

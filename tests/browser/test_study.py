@@ -56,7 +56,7 @@ def test_from_folders_to_overlays_and_curves_with_mistakes_on_the_way(
     files = make_study(tmp_path / "files")
     save(picture(seed=7), files / "photos" / "_[bare]_ &amp; é.png")
     trap = save(f"open({str(tmp_path / 'ran')!r}, 'w')", tmp_path / "trap.py")
-    page.set_viewport_size({"width": 1280, "height": 2400})  # a scroll would close a menu
+    page.set_viewport_size({"width": 1280, "height": 2400})
     page.goto(f"{demo}/study?tab=New+study")
     photos, alerts = page.get_by_label("Photos: a folder"), page.get_by_role("alert")
     enter(page, photos, "~photos")
