@@ -98,7 +98,7 @@ def test_from_folders_to_overlays_and_curves_with_mistakes_on_the_way(
 
     go_to(page, "Findings")
     page.get_by_role("button", name="Run the controls").click()
-    expect(page.get_by_text("needs 5 scored photos, and there are 3")).to_be_visible()
+    expect(page.get_by_text("is not known: the test needs 5 scored photos")).to_be_visible()
     go_to(page, "Training")
     assert len(charts_drawn(page, 4)[0]["student"]) == 3
     expect(page.get_by_text("3 photos are left out: 1 for student")).to_be_visible()
@@ -132,7 +132,7 @@ def test_from_folders_to_overlays_and_curves_with_mistakes_on_the_way(
 
     enter(page, size, 32)
     enter(page, source("teacher"), save(small_resnet(3).state_dict(), tmp_path / "other.pt"))
-    expect(card(page, "teacher")).to_contain_text("No file states the size, fit")
+    expect(card(page, "teacher")).to_contain_text("No file states the size, mean and std")
     enter(page, photos, pets(tmp_path / "pets"))
     expect(page.get_by_text("in the pets layout")).to_be_visible()
     card(page, "baseline").get_by_role("button", name="Rename").click()
@@ -142,7 +142,7 @@ def test_from_folders_to_overlays_and_curves_with_mistakes_on_the_way(
     expect(card(page, "teacher")).to_have_count(0)
     edit(tmp_path / "mine" / "study.toml", "My first", "From another tab")
     press(page, "Save")
-    expect(alerts).to_contain_text("changed elsewhere")
+    expect(alerts.filter(has_text="changed elsewhere")).to_be_visible()
     assert read_manifest(tmp_path / "mine").title == "From another tab"
     press(page, "Overwrite it with mine")
     expect(page.get_by_role("table", name="Networks")).to_contain_text("labels only")
