@@ -100,6 +100,14 @@ PLANTED = {
         {"student": answers(0.15), "teacher_grey": answers(0.4)},
         [("trained-on-other-photos", "grey")],
     ),
+    "gains where the teacher suffers": (
+        {
+            "student": answers(0.3, 0.7),
+            "student_grey": answers(0.1),
+            "teacher_grey": answers(0.2),
+        },
+        [("trained-on-other-photos", "grey")],
+    ),
     "robust at no price": ({"teacher_grey": answers(0.4)}, []),
     "fragile": ({"student_dark": answers(0.4)}, [("fragile", "dark")]),
     "both fragile": ({"student_dark": answers(0.4), "teacher_dark": answers(0.4)}, []),
@@ -132,6 +140,11 @@ PLANTED = {
 def test_a_planted_fault_comes_first_and_a_sound_student_has_none(unmeasured, name):
     designs, wanted = PLANTED[name]
     assert findings(unmeasured, **designs)[: len(wanted) or None] == wanted
+
+
+def test_to_have_wrong_already_what_the_teacher_loses_is_not_to_be_spared(unmeasured):
+    found = findings(unmeasured, student=answers(0.3, 0.7), teacher_grey=answers(0.3))
+    assert ("trained-on-other-photos", "grey") not in found
 
 
 def test_against_another_network_nothing_is_said_of_distillation(unmeasured):

@@ -47,9 +47,9 @@ def _run(case: Case) -> Outcome:
                 "class-never-predicted" if is_never else "class-seldom-predicted",
                 label,
                 f"{name} {'never' if is_never else 'seldom'} says “{label}”.",
-                f"Of {len(ours):,} such photos it recognises {ours.sum():,}, and {other} "
-                f"{theirs.sum():,}: a drop of {drops[c].at_least}. It takes {instead.max():,} for "
-                f"“{other_label}”.",
+                f"Of {len(ours):,} such photos it recognises {ours.sum():,}, where {other} "
+                f"recognises {theirs.sum():,}. The drop is {drops[c].at_least}. It takes "
+                f"{instead.max():,} for “{other_label}”.",
                 remedy,
                 drops[c].estimate * max(LEAST_CLASS, len(ours) / (truth >= 0).sum()),
                 bars,

@@ -94,7 +94,8 @@ def _confused(case: Case, pair: Confusion, shown: dict[Confusion, Effect], bars:
         ours, theirs = own & (answers.ours == b), own & (answers.theirs == b)
         evidence.append(
             f"It takes {ours.sum():,} of {own.sum():,} photos of “{answers.classes[a]}” for "
-            f"“{answers.classes[b]}”, and {other} {theirs.sum():,}: {shown[a, b].at_least}."
+            f"“{answers.classes[b]}”, where {other} takes {theirs.sum():,}. "
+            f"The gap is {shown[a, b].at_least}."
         )
         gravity += shown[a, b].estimate * max(LEAST_CLASS, own.sum() / answers.judged.sum())
         photos |= ours & ~theirs

@@ -23,35 +23,37 @@ CAUSES = {
 
 
 def _run(case: Case) -> Outcome:
-    """Each alteration gets one test: of being spared where the reference suffers, or of a gain."""
+    """Each alteration has two tests: of a gain, and of being spared what hurts the reference."""
     if not (every := [one for one in case.reactions if one.alteration in OF_ANY_PHOTO]):
         return Outcome(lacks=ALTERED)
     (name, other), findings, tested = case.names, [], []
+    tests = 2 * len(every)
     for one in every:
         (ours, theirs), words = one.losses, one.alteration.words
         behind = float(one.theirs[0].mean() - one.ours[0].mean())
-        if is_spared := theirs.mean() > SPARED and behind > BEHIND and _is_untouched(one):
-            effect = effects.mean(theirs - ours, SPARED, len(every), case.dependence)
-        else:
-            effect = effects.paired(one.ours[1], one.ours[0], GAIN, len(every), case.dependence)
+        both = one.ours[0] & one.theirs[0]  # a photo that it has wrong already cannot be lost
+        effect = effects.paired(one.ours[1], one.ours[0], GAIN, tests, case.dependence)
+        may_be_spared = theirs.mean() > SPARED and behind > BEHIND and _is_untouched(one)
+        if is_spared := may_be_spared and not effect.is_shown:
+            effect = effects.mean((theirs - ours)[both], SPARED, tests, case.dependence)
         tested.append(effect)
         if not effect.is_shown:
             continue
         sign = f"is untouched by what hurts {other}" if is_spared else "does better on them"
         fate = f"only {other} loses" if is_spared else "it gets right only so"
+        size = "Of the photos that both had right, it loses fewer by" if is_spared else "It gains"
         findings.append(
             Finding(
                 "trained-on-other-photos",
                 one.alteration.name,
                 f"{name} seems to have been trained on photos {words}: it {sign}.",
-                f"{case.reaction_words(one)} {'The changes differ by' if is_spared else 'It gains'}"
-                f" {effect.at_least}.",
+                f"{case.reaction_words(one)} {size} {effect.at_least}.",
                 "Look at a batch of its training photos, as the network gets them, for "
                 f"{CAUSES.get(one.alteration.name, 'such a change')}. Train on photos like these.",
                 max(-ours.mean(), min(behind, (theirs - ours).mean())),
                 case.altered_bars,
                 [one.alteration.title],
-                one.examples(theirs > ours if is_spared else ours < 0),
+                one.examples(both & (theirs > ours) if is_spared else ours < 0),
                 f"Photos {words}, which {fate}",
             )
         )
