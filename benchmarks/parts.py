@@ -211,7 +211,7 @@ def planted(
     for seed, mark in enumerate((sticker, watermark, ruler), start=first):
         on = Judge.of(judge.birds.marked(mark), dino)
         changed = map(ImageChops.difference, on.birds.pictures, judge.birds.pictures)
-        cells = np.stack([cell_means(np.asarray(one).any(axis=2)) >= 0.5 for one in changed])
+        cells = np.stack([cell_means(np.asarray(one).max(axis=2) > 0) >= 0.5 for one in changed])
         members = on.numbers == np.arange(PARTS)[:, None, None, None]
         overlap = (members & cells).sum(axis=(1, 2, 3)) / (members | cells).sum(axis=(1, 2, 3))
         student, part = trained(seed, training.marked(mark), soft), int(overlap.argmax())

@@ -54,6 +54,10 @@ def answers(wrong, sure=0.9, to=lambda truth: (truth + 1) % 3):
     return logs
 
 
+def scattered(truth):
+    return (truth + 1 + np.arange(len(truth)) % 2) % 3
+
+
 def findings(unmeasured, against="teacher", **designs):
     """`designs` go by network, or by network and set of photos. The rest is as in a sound study."""
     study, sets = unmeasured
@@ -78,6 +82,10 @@ PLANTED = {
     "never": ({"student": answers([0, 0, 1], 0.7)} | WEAK, [("class-never-predicted", "red")]),
     "seldom": (
         {"student": answers([0.1, 0, 0.7], 0.7)} | WEAK,
+        [("class-seldom-predicted", "red")],
+    ),
+    "scattered": (
+        {"student": answers([0.1, 0.1, 0.5], 0.7, scattered)} | WEAK,
         [("class-seldom-predicted", "red")],
     ),
     "confused": (

@@ -9,6 +9,7 @@ from kdviz.findings.diagnosis.case import Case
 from kdviz.findings.diagnosis.finding import LEAST_CLASS, Check, Example, Finding, Outcome
 
 SIZE = 0.15
+SELDOM = 0.75  # of the times that the reference names the class, at most
 MOST_BARS = 6
 MERGED = 0.8  # of a class's photos. If so many go to one other, the two may have had one label
 
@@ -32,7 +33,8 @@ def _run(case: Case) -> Outcome:
 
     photos, findings = {answers.classes[c]: lost(c) for c in worst}, []
     bars = replace(case.bars("Photos of each class that are recognised", groups), photos=photos)
-    for c in (c for c in present if drops[c].is_shown and answers.neglected[c]):
+    is_seldom = answers.named[0] <= SELDOM * answers.named[1]
+    for c in (c for c in present if drops[c].is_shown and is_seldom[c]):
         label, (ours, theirs), is_never = answers.classes[c], said[c], not answers.named[0][c]
         instead = np.bincount(answers.ours[(truth == c) & (answers.ours != c)])
         other_label = answers.classes[int(instead.argmax())]
@@ -46,7 +48,9 @@ def _run(case: Case) -> Outcome:
             Finding(
                 "class-never-predicted" if is_never else "class-seldom-predicted",
                 label,
-                f"{name} {'never' if is_never else 'seldom'} says “{label}”.",
+                f"{name} never says “{label}”."
+                if is_never
+                else f"{name} says “{label}” too seldom.",
                 f"Of {len(ours):,} such photos it recognises {ours.sum():,}, where {other} "
                 f"recognises {theirs.sum():,}. The drop is {drops[c].at_least}. It takes "
                 f"{instead.max():,} for “{other_label}”.",
@@ -63,6 +67,7 @@ def _run(case: Case) -> Outcome:
 
 CHECK = Check(
     "Is a class never or seldom predicted?",
-    f"It is named half as often, and over {100 * SIZE:g} points fewer of its photos are recognised",
+    f"It is named at most {SELDOM:.0%} as often, and over {100 * SIZE:g} points fewer of its "
+    "photos are recognised",
     _run,
 )
