@@ -1,5 +1,6 @@
 """A study stores facts of one network on one photo, and compares them when it is read."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -194,7 +195,8 @@ def test_outputs_that_are_not_finite_are_named_and_not_scored(folder):
     assert any("teacher are not finite on 12 photos" in note for note in findings["notes"])
 
 
-def test_a_factory_is_checked_by_its_outputs(folder):
+def test_a_factory_is_checked_by_its_outputs(folder, monkeypatch):
+    monkeypatch.setattr("sys.dont_write_bytecode", False)
     save(FACTORY, folder / "body.py")
     save("import body\ndef make(): return body.make()\n", folder / "net.py")
     measure(folder)
@@ -202,7 +204,9 @@ def test_a_factory_is_checked_by_its_outputs(folder):
     save(f"{FACTORY}\n# a comment", folder / "body.py")
     assert student(folder)["photos"] == 0  # until it is checked
     assert "Outputs" in measure(folder).err and student(folder) == before
+    second = int((folder / "body.py").stat().st_mtime)
     edit(folder / "body.py", "nn.ReLU()", "nn.Tanh()")
+    os.utime(folder / "body.py", (second + 0.999,) * 2)  # the same size, in the same second
     measure(folder)
     assert student(folder)["photos"] == 12 and student(folder)["cka"] != before["cka"]
 

@@ -89,9 +89,12 @@ def _importing_from(folder: Path) -> Iterator[None]:
     hidden = {name: sys.modules.pop(name) for name in names}
     modules, paths = set(sys.modules), list(sys.path)
     sys.path[:] = [str(folder), *(entry for entry in paths if entry not in _added_paths)]
+    # Bytecode is checked by size and second alone, so it could outlast a quick edit.
+    no_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         yield
     finally:
+        sys.dont_write_bytecode = no_bytecode
         added = [entry for entry in sys.path if entry not in (*paths, str(folder))]
         own = {entry.stem for place in (str(folder), *added) for entry in Path(place).glob("*")}
         _imported.update(own & (set(sys.modules) - modules))
