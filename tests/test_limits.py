@@ -115,7 +115,8 @@ def test_vgg19_with_the_state_of_adam(study):
         {"model": weights, "optimizer": {"state": dict(enumerate(moments))}}, study / "v.pt"
     )
     assert 1.7e9 < path.stat().st_size < limits.CHECKPOINT_UPLOAD_MB * limits.MB
-    ran = kdviz_command("map", study / "photos/one.png", "--weights", path, "--size", 32, "--json")
+    flags = "--preset", "imagenet", "--size", 32, "--json"
+    ran = kdviz_command("map", study / "photos/one.png", "--weights", path, *flags)
     assert json.loads(ran.out)["model"] == "torchvision:vgg19"
 
 
