@@ -47,7 +47,6 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def passes(folder: Path, birds: Path, photos: int, runner: ModelRunner) -> float:
-    folder.mkdir()
     manifest = write_study(folder, 0, ["teacher"], 1) / "study.toml"
     images = f'folder = "{birds.resolve().as_posix()}"\nlimit = {photos}'
     manifest.write_text(manifest.read_text("utf-8").replace('folder = "photos"', images), "utf-8")

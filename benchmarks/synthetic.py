@@ -40,6 +40,7 @@ def write_study(folder: Path, photos: int, roles: list[str], epochs: int) -> Pat
             place / f"{number}.jpg"
         )
         mask.save(place / f"{number}_mask.png")
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / "net.py").write_text(FACTORY, encoding="utf-8")
     make = runpy.run_path(str(folder / "net.py"))["make"]
     for role in roles:
