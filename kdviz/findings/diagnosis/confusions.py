@@ -73,7 +73,7 @@ def _run(case: Case) -> Outcome:
 
 
 def _is_told(case: Case, c: int, classes: int) -> bool:
-    """Whether the class has a finding as seldom predicted, which says where its photos go."""
+    """Whether the class is named at most half as often, so that its own finding says enough."""
     answers = case.answers
     ours, theirs = (own[answers.truth == c] == c for own in (answers.ours, answers.theirs))
     drop = effects.paired(theirs, ours, SIZE, classes, case.dependence)

@@ -31,17 +31,19 @@ def _run(case: Case) -> Outcome:
     for one in every:
         (ours, theirs), words = one.losses, one.alteration.words
         behind = float(one.theirs[0].mean() - one.ours[0].mean())
-        both = one.ours[0] & one.theirs[0]  # a photo that it has wrong already cannot be lost
         effect = effects.paired(one.ours[1], one.ours[0], GAIN, tests, case.dependence)
+        sign, size = "does better on them", "It gains"
+        examples, fate = ours < 0, "it gets right only so"
         may_be_spared = theirs.mean() > SPARED and behind > BEHIND and _is_untouched(one)
-        if is_spared := may_be_spared and not effect.is_shown:
+        if may_be_spared and not effect.is_shown:
+            both = one.ours[0] & one.theirs[0]  # a photo that it has wrong already cannot be lost
             effect = effects.mean((theirs - ours)[both], SPARED, tests, case.dependence)
+            sign = f"is untouched by what hurts {other}"
+            size = "Of the photos that both had right, it loses fewer by"
+            examples, fate = both & (theirs > ours), f"only {other} loses"
         tested.append(effect)
         if not effect.is_shown:
             continue
-        sign = f"is untouched by what hurts {other}" if is_spared else "does better on them"
-        fate = f"only {other} loses" if is_spared else "it gets right only so"
-        size = "Of the photos that both had right, it loses fewer by" if is_spared else "It gains"
         findings.append(
             Finding(
                 "trained-on-other-photos",
@@ -53,7 +55,7 @@ def _run(case: Case) -> Outcome:
                 max(-ours.mean(), min(behind, (theirs - ours).mean())),
                 case.altered_bars,
                 [one.alteration.title],
-                one.examples(both & (theirs > ours) if is_spared else ours < 0),
+                one.examples(examples),
                 f"Photos {words}, which {fate}",
             )
         )
