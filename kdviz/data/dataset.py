@@ -61,6 +61,9 @@ class ImagesSpec(Table):
 
     folder: str = Field(description="The photos, a dataset's top folder, or FILE.py:NAME")
     added: tuple[str, ...] | None = Field(None, description="Plain folders with more photos")
+    outputs_only: tuple[str, ...] | None = Field(
+        None, description="Plain folders whose photos get outputs, and no maps"
+    )
     layout: Layout | None = Field(None, description="How the folder is laid out")
     split: str | None = Field(None, description='One of the dataset\'s splits, or "all"')
     held_out: Annotated[float, Field(gt=0, lt=1)] | None = Field(
@@ -88,6 +91,11 @@ class ImagesSpec(Table):
     )
     tag: TagKind = Field("right", description='"right", "wrong" or "none"')
 
+    @property
+    def has_sample(self) -> bool:
+        """Whether only some of the photos get maps."""
+        return bool(self.limit or self.outputs_only)
+
     @model_validator(mode="after")
     def _a_tag_has_classes(self) -> Self:
         if "tag" in self.model_fields_set and not self.tag_classes:
@@ -100,6 +108,8 @@ class ImagesSpec(Table):
     def _outputs_cover_the_maps(self) -> Self:
         if self.output_limit and not (self.limit and self.limit <= self.output_limit):
             raise ValueError("output_limit needs a limit that is no larger")
+        if self.output_limit and self.outputs_only:
+            raise ValueError("output_limit could leave out photos with maps, beside outputs_only")
         return self
 
 

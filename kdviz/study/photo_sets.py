@@ -80,7 +80,7 @@ class PhotoIndex:
 
     def photos(self, sampled: bool, planted: str | None) -> PhotoSet:
         spec = self.spec
-        sampled = sampled and bool(spec and spec.limit)
+        sampled = sampled and bool(spec and spec.has_sample)
         if (sampled, planted) not in self._sets:
             if spec is None:
                 photos = PhotoSet([], [])
@@ -120,7 +120,7 @@ class PhotoIndex:
             if sampled
             else spec.limit and min(spec.output_limit or limits.PHOTOS, limits.PHOTOS)
         )
-        tops = [spec.folder, *(spec.added or ())]
+        tops = [spec.folder, *(spec.added or ()), *(() if sampled else spec.outputs_only or ())]
         absent = {
             top: photos
             for top in tops
@@ -140,7 +140,7 @@ class PhotoIndex:
         if limit and len(photos) > limit:
             chosen = set(sorted((photo.name for photo in photos), key=lot)[:limit])
             photos = [photo for photo in photos if photo.name in chosen]
-        in_sample = self.photos(True, None).named if spec.limit and not sampled else {}
+        in_sample = self.photos(True, None).named if spec.has_sample and not sampled else {}
         photos, copies = _distinct(photos, set(in_sample))
         problems = [*listing.left_out, *listing.notes]
         return PhotoSet(photos, [*problems, *copies, *map(_absence, absent.items())])

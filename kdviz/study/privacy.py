@@ -27,6 +27,7 @@ def for_others(message: object, folder: Path, manifest: Manifest | None) -> str:
 def _places(folder: Path, manifest: Manifest) -> Iterator[Path]:
     images = manifest.images
     spellings = [images.folder, *(images.added or ())] if images else []
+    spellings += images.outputs_only or () if images else ()
     spellings += [images.training] if images and images.training else []
     for spec in manifest.networks.values():
         spellings += filter(None, (spec.checkpoints, *(spec.added or ())))
