@@ -1,9 +1,12 @@
 """People measure while training runs, and trainers rotate their checkpoints."""
 
+import errno
 import os
 import random
 import shutil
 import sqlite3
+import subprocess
+import sys
 import threading
 import zlib
 from contextlib import closing
@@ -16,6 +19,7 @@ import kdviz
 from kdviz import KdvizError
 from kdviz.entropy.result import EntropyMap
 from kdviz.files import limits
+from kdviz.files.access import replacing
 from kdviz.measure import runner as runner_module
 from kdviz.measure.measuring import Measuring, Wanted
 from kdviz.measure.runner import ModelRunner
@@ -110,6 +114,40 @@ def test_results_that_lost_their_end_are_named_and_can_be_repaired(study, lost):
     saved = kdviz.open_study(study).maps("student")
     kept = np.isfinite(saved)
     assert kept.mean() >= 0.5 and np.array_equal(saved[kept], before[kept])
+
+
+@pytest.mark.parametrize("copies_that_fit", [0, 1])
+def test_a_repair_on_a_full_disk_says_so_and_changes_nothing(study, monkeypatch, copies_that_fit):
+    def copy(source, target):
+        if not next(fits):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        target.write_bytes(source.read_bytes())
+
+    path, fits = study / "results.sqlite", iter([True] * copies_that_fit + [False])
+    save("not a database" * 20, path)
+    before = sorted(study.iterdir())
+    monkeypatch.setattr(shutil, "copyfile", copy)
+    ran = kdviz_command("measure", study, "--repair")
+    assert ran.code == 1 and "No space left on device. Free some disk space" in ran.err
+    assert sorted(study.iterdir()) == before and path.read_text("utf-8") == "not a database" * 20
+
+
+def test_a_killed_commands_draft_goes_with_the_next_write_and_one_in_use_stays(tmp_path):
+    program = """
+import os, pathlib
+from kdviz.files.access import replacing
+with replacing(pathlib.Path("killed.html")) as draft:
+    draft.write_text("half")
+    os._exit(9)
+"""
+    assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode == 9
+    assert list(tmp_path.glob(".*.html"))
+    save("", tmp_path / ".own.html")
+    with replacing(tmp_path / "slow.html") as slow:
+        slow.write_text("slow", "utf-8")
+        with replacing(tmp_path / "quick.html") as quick:
+            quick.write_text("quick", "utf-8")
+    assert sorted(os.listdir(tmp_path)) == [".own.html", "quick.html", "slow.html"]
 
 
 def test_a_recorded_epoch_shows_whole_or_not_at_all_and_others_can_read_it(study, monkeypatch):

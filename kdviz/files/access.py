@@ -3,16 +3,19 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
+
+from filelock import FileLock
 
 from kdviz.errors import KdvizError
 from kdviz.files import limits
 from kdviz.files.paths import DEMOS
 
 WRITE_REMEDY = "Free some disk space, or make the folder writable. What was stored is kept."
+DRAFT = ".kdviz-draft-"  # starts the names of a file that is being written, and of its lock
 
 
 def read_text(path: Path, most_mb: int = limits.TEXT_MB) -> str:
@@ -29,21 +32,45 @@ def read_text(path: Path, most_mb: int = limits.TEXT_MB) -> str:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a hidden path to write to, which takes the place of `path` once it is complete."""
+    """Yield a hidden path to write to, which takes the place of `path` once it is complete.
+
+    Drafts that killed commands left in the same folder are removed first.
+    """
     require_folder(path.parent)
-    draft = path.with_name(f".{uuid4().hex}{path.suffix}")
-    try:
+    lock = path.with_name(f"{DRAFT}{uuid4().hex}.lock")
+    draft = lock.with_suffix(f".part{path.suffix}")
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned_drafts(path.parent)
         try:
-            yield draft
-            with draft.open("r+b") as written:
-                os.fsync(written)
-            draft.replace(path)
+            with FileLock(lock):
+                yield draft
+                with draft.open("r+b") as written:
+                    os.fsync(written)
+                draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+            lock.unlink(missing_ok=True)
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A writer holds its lock until it ends. A draft that is in use, or another user's, stays."""
+    for lock in folder.glob(f"{DRAFT}{'?' * 32}.lock"):
+        with suppress(OSError):
+            with FileLock(lock, timeout=0):
+                for file in folder.glob(f"{lock.stem}.part*"):
+                    file.unlink()
+            lock.unlink()
+
+
+@contextmanager
+def writing(what: object) -> Iterator[None]:
+    """Report a failure to write, such as a full disk, as a user's error."""
+    try:
+        yield
     except OSError as error:
         raise KdvizError(
-            f"Cannot write {path}: {error.strerror or error}. {WRITE_REMEDY}"
+            f"Cannot write {what}: {error.strerror or error}. {WRITE_REMEDY}"
         ) from None
 
 

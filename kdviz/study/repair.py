@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from kdviz.files.access import confined, replacing
+from kdviz.files.access import confined, replacing, writing
 from kdviz.study.results import Results, is_sound
 from kdviz.study.store import RESULTS, TABLES, DamagedResultsError, Store
 
@@ -21,7 +21,7 @@ def repair(folder: Path) -> str:
     path = confined(folder / RESULTS, folder)
     if not path.is_file() or _is_whole(path):
         return f"{path} needs no repair."
-    with TemporaryDirectory() as scratch:
+    with writing(f"a temporary copy of {path}"), TemporaryDirectory() as scratch:
         _copy_whole_pages(path, copy := Path(scratch, RESULTS))
         with closing(sqlite3.connect(copy)) as database:
             rows = {
@@ -29,11 +29,11 @@ def repair(folder: Path) -> str:
                 for table in TABLES
             }
     kept = next(p for n in count(1) if not (p := folder / f"damaged-{n}.sqlite").exists())
-    with replacing(kept) as draft:
-        shutil.copyfile(path, draft)
     with replacing(path) as draft:
         draft.touch()
         Store(draft).put(rows)
+        with replacing(kept) as damaged:
+            shutil.copyfile(path, damaged)
     return f"Saved {len(rows['maps']):,} maps. The damaged file is kept as {kept}."
 
 
