@@ -8,12 +8,14 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 import typer
 from making import kdviz_command
 
 import kdviz
 from kdviz.cli import app
 from kdviz.training.recipe import read_recipe
+from kdviz.training.resume import ResumeState, identities
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -56,6 +58,21 @@ def test_a_study_of_format_1_opens_whole(old):
 def test_a_recipe_of_format_1_reads(old):
     recipe = read_recipe(old / "recipe.toml")
     assert recipe.learners.model == "kdviz:small-resnet" and recipe.learners.keep[-1] == 96
+
+
+@pytest.mark.parametrize(
+    ("recipe", "identity"),
+    [
+        ("format-1/recipe.toml", "c31459f4292f8bd8641ec49e6d0d63eb"),
+        ("format-1-grain/recipe-tags.toml", "5a67d13832c4e4f9d7f8e64a0d6c8a9c"),
+    ],
+)
+def test_a_run_that_the_release_began_resumes(tmp_path, recipe, identity):
+    """Each identity is the one that the release gave to the recipe with the photos a and b."""
+    state = {"identity": identity, "finished": {"teacher": 0.5}}
+    torch.save(state, tmp_path / "training-state.pt")
+    known_as = identities(read_recipe(RELEASED / recipe), ["a", "b"])
+    assert ResumeState(tmp_path, known_as, torch.device("cpu")).finished == {"teacher": 0.5}
 
 
 def test_a_study_with_grain_opens_whole_and_its_recipes_read(tmp_path):

@@ -210,7 +210,7 @@ def test_no_label_reaches_the_distilled_part_but_the_teacher_does(recipe):
         folder = recipe.parent / f"{flip}{teacher_seed}"
         examples = Examples(dataset.training, dataset.classes[:: -1 if flip else 1], 32)
         taught = Inputs(Views(examples, plan.augmentation, 0), cpu, lambda *_: None)
-        state = resume.ResumeState(folder, "", cpu)
+        state = resume.ResumeState(folder, [""], cpu)
         run = trainer.Trainer(plan, {"none": taught}, taught, folder, state, lambda *_: None)
         torch.manual_seed(teacher_seed)
         teacher = run.network(plan.teacher_model).eval()
@@ -301,7 +301,9 @@ def test_a_run_that_is_killed_resumes_to_the_same_result(
             torch.device("cpu"),
             print,
         )
+    plan = plan.changed(title="New", measure={"b": 0.35}, data=plan.data.changed(advice="Ask"))
     assert train("broken", lambda *_: None) == whole
+    assert Study(base / "broken").manifest.b == 0.35
 
     def contents(name):
         from kdviz.study.store import Store

@@ -11,7 +11,7 @@ from torch import nn
 from kdviz.data.dataset import ImagesSpec, images_of_format_1
 from kdviz.data.tags import Tagging
 from kdviz.files.access import relative, within
-from kdviz.files.digests import file_digest, key
+from kdviz.files.digests import file_digest
 from kdviz.networks.architectures import build
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.networks.devices import layout_on, own_random_state, repeatable, seed_generators
@@ -26,17 +26,10 @@ from kdviz.training.inputs import Inputs
 from kdviz.training.loop import Loss, TrainLoop
 from kdviz.training.losses import Losses, StageProgress, cut
 from kdviz.training.recipe import Phase, Recipe, Student
-from kdviz.training.resume import ResumeState
+from kdviz.training.resume import ResumeState, identities
 from kdviz.training.sources import read_dataset
 
 UPPER_VIEWS = 4  # the upper layers learn little more from further views
-# A run resumes whatever these are.
-NOT_TRAINING = {
-    "data": {"measured"},
-    "measure": {"grain"},
-    "images": ImagesSpec.model_fields.keys()
-    - {"folder", "layout", "split", "labels", "foreground", "crop", "limit"},
-}
 TEACHER_FILE = "weights/teacher.safetensors"
 
 
@@ -53,9 +46,8 @@ def train(
     if recipe.data.tags:
         images = images.changed(tag_classes=dataset.classes)
     photos = Photos.of(images, study)  # a mistake here should not wait until after the training
-    trained = recipe.model_dump(mode="json", exclude=NOT_TRAINING) | {"format": 1}
-    identity = key(trained, [photo.name for photo in dataset.training])
-    resume_state = ResumeState(study, identity, device)
+    names = [photo.name for photo in dataset.training]
+    resume_state = ResumeState(study, identities(recipe, names), device)
 
     size, first = recipe.data.size, recipe.seeds[0]
     training = Examples(dataset.training, dataset.classes, size)
