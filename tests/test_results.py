@@ -3,11 +3,13 @@
 import os
 import shutil
 import sqlite3
+from collections import Counter
 from contextlib import closing
 
 import numpy as np
 import pytest
 import torch
+from colours import make_colours
 from making import FACTORY, edit, kdviz_command, left_half, make_study, picture, save, tiny
 
 import kdviz
@@ -15,6 +17,7 @@ from kdviz import similarity
 from kdviz.data.editing import toggled
 from kdviz.findings.likeness import likeness_of
 from kdviz.measure import models, outputs, planning
+from kdviz.study import altered
 from kdviz.study.results import ResultBatch, output_source
 from kdviz.study.study import Study
 
@@ -108,6 +111,16 @@ def test_each_checkpoint_is_loaded_once_and_each_photo_decoded_once(folder, monk
     measure(folder)
     assert len(loads) == len(set(loads)) == 6  # of seven, two have the same weights
     assert len(reads) == 5
+
+
+@pytest.mark.parametrize(("flags", "held"), [(["--no-alterations"], 0), ([], 4)])
+def test_without_epochs_only_photos_that_are_altered_are_held(tmp_path, monkeypatch, flags, held):
+    folder, reads, read = make_colours(tmp_path), [], outputs.read_whole
+    monkeypatch.setattr(altered, "ALTERED_PHOTOS", 4)
+    monkeypatch.setattr(outputs, "read_whole", lambda p: reads.append(p.name) or read(p))
+    edit(folder / "study.toml", "size = 32", "size = 16")
+    measure(folder, "--no-maps", *flags)
+    assert sorted(Counter(reads).values()) == [1] * held + [2] * (30 - held)  # of two networks
 
 
 def test_earlier_checkpoints_keep_vectors_of_a_sample(folder, monkeypatch):

@@ -43,8 +43,10 @@ class Shrunk(NamedTuple):
 
 
 class FittedPictures:
-    """Photos at a network's input size. The first are held, shrunk, so that epochs and alterations
-    share the decoding. Of the others the latest are, for one photo's alterations.
+    """Photos at a network's input size.
+
+    Those that a task calls `reused` are held, shrunk, up to `HELD_PIXELS`. Within a task the latest
+    are held too, for one photo's alterations.
     """
 
     def __init__(self) -> None:
@@ -62,7 +64,7 @@ class FittedPictures:
         A photo that cannot be read goes to the `batch`'s problems.
         """
         spec = task.network.spec.input
-        shrunk = lru_cache(LATEST_PHOTOS)(partial(self._shrunk, spec))
+        shrunk = lru_cache(LATEST_PHOTOS)(partial(self._shrunk, spec, task.reused))
 
         @lru_cache(LATEST_PHOTOS)
         def cut(cutout: Cutout) -> tuple[Image.Image, Image.Image]:
@@ -91,11 +93,11 @@ class FittedPictures:
                 if readable:
                     yield readable
 
-    def _shrunk(self, spec: InputSpec, photo: Photo) -> Shrunk:
+    def _shrunk(self, spec: InputSpec, reused: frozenset[str], photo: Photo) -> Shrunk:
         if (held := self._held.get((photo.whole_key, spec))) is None:
             whole = read_whole(photo)
             held = Shrunk(spec.shrunk(whole), whole.size)
-            if self._pixels < HELD_PIXELS:
+            if photo.whole_key in reused and self._pixels < HELD_PIXELS:
                 self._held[photo.whole_key, spec] = held
                 self._pixels += math.prod(held.picture.size)
         return held

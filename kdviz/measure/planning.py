@@ -151,7 +151,15 @@ def pending_outputs(study: Study, scope: Scope, alterations: bool = False) -> It
         keep_backgrounds(study, chosen := altered_photos(study, scope.all_photos))
         altered = to_measure(study, chosen)
     teachers = {name: teacher_of(study.manifest, name) for name in study.networks}
-    for network, checkpoint, is_judged in _with_outputs(study):
+    runs = _with_outputs(study)
+    has_epochs = len(runs) > len({network.name for network, _, _ in runs})
+    altered_sources = {photo.source.whole_key for photo in altered}
+
+    def reused(some: Sequence[Photo]) -> frozenset[str]:
+        keys = frozenset(photo.source.whole_key for photo in some)
+        return keys if has_epochs else keys & altered_sources
+
+    for network, checkpoint, is_judged in runs:
         photos = scope.all_photos.shuffled
 
         def lacking(some: Sequence[Photo], layers: Sequence[str | None]) -> set[str]:
@@ -176,13 +184,15 @@ def pending_outputs(study: Study, scope: Scope, alterations: bool = False) -> It
                 and (any(needs) or image not in predicted)
             ):
                 groups[needs].append(photo)
-        for needs, group in groups.items():
+        for (with_vectors, is_pictured), group in groups.items():
             for some in _in_parts(group, OUTPUTS_PER_TASK):
-                yield OutputTask(network, checkpoint, some, *needs)
+                yield OutputTask(
+                    network, checkpoint, some, with_vectors, is_pictured, reused=reused(some)
+                )
         if checkpoint == network.measured[-1]:
             todo = [photo for photo in altered if photo.whole_key not in predicted]
             for some in _in_parts(todo, OUTPUTS_PER_TASK):
-                yield OutputTask(network, checkpoint, some, feature=True)
+                yield OutputTask(network, checkpoint, some, feature=True, reused=reused(some))
             yield from _with_other_inputs(study, scope, network) if alterations else ()
 
 
@@ -192,7 +202,8 @@ def _with_other_inputs(study: Study, scope: Scope, network: Network) -> Iterator
     for one in other_inputs(network):
         done = study.results.predicted(one.network, last) | unreadable.keys()
         if todo := [photo for photo in photos if photo.whole_key not in done]:
-            yield OutputTask(network, last, todo, fed=one.network)
+            reused = frozenset(photo.source.whole_key for photo in todo)
+            yield OutputTask(network, last, todo, fed=one.network, reused=reused)
 
 
 def pending_training_outputs(study: Study) -> Iterator[OutputTask]:

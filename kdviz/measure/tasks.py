@@ -72,6 +72,8 @@ class OutputTask:
     pictured: also keep the features of the other `pictured_layers`.
     feature: also keep what a network with no classes puts out.
     fed: the same network with another normalisation or order of channels, to run it as.
+    reused: the `whole_key` of each photo whose decoding a later task can use, as it is altered or
+        run at several epochs.
     """
 
     network: Network
@@ -81,6 +83,7 @@ class OutputTask:
     pictured: bool = False
     feature: bool = False
     fed: Network | None = None
+    reused: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
