@@ -12,7 +12,7 @@ from kdviz.files.paths import DEMO
 from kdviz.measure.runner import ModelRunner
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.study.study import Study
-from kdviz.tutorials import normalising, race
+from kdviz.tutorials import normalising, race, sentences
 from kdviz.tutorials.batch_norm import BatchNorm
 
 
@@ -70,6 +70,16 @@ def test_the_race_is_learned_and_too_long_a_step_is_reported():
     assert last.normed.accuracy[0] < 0.7 and last.normed.accuracy[-1] > 0.9
     standings = race.race(1e12, 64, True, 0)
     assert not next(standings).plain.diverged and next(standings).plain.diverged
+
+
+def test_an_accuracy_of_exactly_90_percent_counts_as_reached(monkeypatch):
+    def nine_of_ten(count, _):
+        return torch.ones(count, 2), (torch.arange(count) % 10 > 0).float()
+
+    monkeypatch.setattr(race, "spirals", nine_of_ten)
+    monkeypatch.setattr(race, "STEPS", race.LOOK_EVERY)
+    *_, last = race.race(0.03, 64, True, 0)
+    assert "first reached 90%" in sentences.of_race(last).partition("Without")[2]
 
 
 @pytest.mark.parametrize("seed", [5, 6])

@@ -34,7 +34,7 @@ def race(rate: float, batch: int, before_relu: bool, seed: int) -> Iterator[Race
             for place, (network, so_far) in enumerate(zip(networks, runners, strict=True)):
                 with torch.no_grad():
                     scores, field = network.eval()(unseen), network(plane).sigmoid()
-                accuracy = float(((scores > 0) == answers).float().mean())
+                accuracy = int(((scores > 0) == answers).sum()) / HELD_OUT
                 runners[place] = Runner(
                     [*so_far.steps, step],
                     [*so_far.accuracy, accuracy],
