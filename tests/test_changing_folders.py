@@ -147,7 +147,7 @@ with replacing(pathlib.Path("killed.html")) as draft:
         slow.write_text("slow", "utf-8")
         with replacing(tmp_path / "quick.html") as quick:
             quick.write_text("quick", "utf-8")
-    assert sorted(os.listdir(tmp_path)) == [".own.html", "quick.html", "slow.html"]
+    assert {file.name for file in tmp_path.iterdir()} == {".own.html", "quick.html", "slow.html"}
 
 
 def test_a_recorded_epoch_shows_whole_or_not_at_all_and_others_can_read_it(study, monkeypatch):
