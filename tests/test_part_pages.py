@@ -11,6 +11,7 @@ import kdviz
 from kdviz.exports import markup
 from kdviz.exports.formats import export
 from kdviz.exports.notebook import findings_html
+from kdviz.figures.colours import colours_of
 from kdviz.files.paths import DEMO, SHORTCUT
 from kdviz.findings.diagnosis.case import Readings
 from kdviz.findings.diagnosis.checks import diagnose
@@ -139,7 +140,7 @@ def test_with_no_parts_or_too_few_photos_nothing_is_claimed(tmp_path):
     assert isinstance(lacking, Sentence) and lacking.text.startswith("19 of 20 photos")
     cards = next(block for block in others if isinstance(block, PartCards))
     assert cards.sentence.startswith("No part is settled") and not any(c.part for c in cards.cards)
-    drawn = markup.Html({}, with_pictures=True).draw(others)
+    drawn = markup.Html(colours_of(study.manifest), with_pictures=True).draw(others)
     assert not re.search(r"\bnan\b", re.sub('src=".*?"', "", drawn))
     case = Readings(study, study.scope()), study.network("student"), study.network("teacher")
     assert "photos with their parts" in diagnose(*case).outcomes[CHECK].lacks

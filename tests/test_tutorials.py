@@ -86,7 +86,9 @@ def test_the_detour_picture_gives_rho_and_the_gif_every_epoch():
     assert one.kept.sum() / (one.kept.sum() + one.dropped.sum()) == pytest.approx(rho)
     assert np.array_equal(one.first > 0, one.kept | one.dropped) and not (one.first == 0).any()
     with Image.open(
-        io.BytesIO(training_gif(picture(), [one, one], 0.2, "as published", "é"))
+        io.BytesIO(
+            training_gif(picture(), [one, one], {one.name: "#000000"}, 0.2, "as published", "é")
+        )
     ) as gif:
         assert gif.n_frames == 9 and gif.width > 1024
 

@@ -15,7 +15,7 @@ from serving import chromium, new_page, serving, settle
 
 import kdviz
 from kdviz.figures.plates import Panel, map_panels, plate
-from kdviz.palette import ROLES, SCHEDULE_SCALE
+from kdviz.palette import ROLES, SCHEDULE_SCALE, printed
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -27,7 +27,7 @@ def picture() -> Image.Image:
     panels = [Panel(photo, "A square in the corner gives the class away", title="the photo")]
     for name in ("teacher", "student", "baseline"):
         (panel,) = map_panels(photo, study.maps(name)[row, -1], SCHEDULE_SCALE, None)
-        panels.append(replace(panel, title=name, colour=ROLES[name]))
+        panels.append(replace(panel, title=name, colour=printed(ROLES[name])))
     return plate([panels], photo.size[::-1])
 
 

@@ -19,7 +19,7 @@ from kdviz.figures.plates import Panel, map_panels, plate
 from kdviz.files.access import expanded
 from kdviz.findings.curves import Curves
 from kdviz.grid import GRID, Cells, foreground_cells
-from kdviz.palette import ROLES, scale_for
+from kdviz.palette import printed, scale_for, shades
 from kdviz.study.authoring import role_for
 
 T = TypeVar("T")
@@ -46,12 +46,12 @@ def plot_side_by_side(
 ) -> Image.Image:
     """A column for each named map, on one scale. The arguments are those of `plot_overlay`.
 
-    A name that starts with teacher, student or baseline has that role's colour.
+    A name that starts with teacher, student or baseline has a colour of that role.
     """
     picture, cells, columns = _picture(photo), _cells(foreground), []
-    for name, entropy in _named(maps, "maps", "a map").items():
-        first, *rest = _panels(picture, entropy, cells, b)
-        columns.append([replace(first, title=name, colour=ROLES[role_for(name)]), *rest])
+    for name, colour in _colours(_named(maps, "maps", "a map")).items():
+        first, *rest = _panels(picture, maps[name], cells, b)
+        columns.append([replace(first, title=name, colour=printed(colour)), *rest])
     return plate(list(zip(*columns, strict=True)), picture.size[::-1])
 
 
@@ -64,8 +64,15 @@ def plot_curves(curves: Mapping[str, Curves]) -> go.Figure:
     for name, one in named.items():
         if not isinstance(one, Curves) or len(one.epochs) < 2:
             raise KdvizError(f"{name} needs `study.curves` of a network with two epochs or more.")
-    lines = [mean_line(name, role_for(name), one) for name, one in named.items()]
+    lines = [
+        mean_line(name, role_for(name), named[name], colour=colour)
+        for name, colour in _colours(named).items()
+    ]
     return training_figure(lines, " or ".join(dict.fromkeys(one.unit for one in named.values())))
+
+
+def _colours(named: Mapping[str, object]) -> dict[str, str]:
+    return shades({name: role_for(name) for name in named})
 
 
 def _named(given: Mapping[str, T], argument: str, example: str) -> dict[str, T]:

@@ -38,7 +38,6 @@ from kdviz.reports.blocks import (
 )
 from kdviz.reports.part_blocks import PartCards, PartRows, PartsByEpoch
 from kdviz.reports.wording import PAPER, interval, nats, number
-from kdviz.study.pairing import methods
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 
@@ -62,11 +61,22 @@ def symbols(text: str) -> Markup:
     return Markup(re.sub(r"\b([ND])_(fg|bg|mean|std)\b", r"\1<sub>\2</sub>", str(escape(text))))
 
 
+def toned(colour: str | None) -> Markup:
+    """The attributes that give an element's text this colour, with enough contrast to the page."""
+    return Markup('data-toned style="--tone: {}"').format(colour) if colour else Markup()
+
+
+def series_colours(chart: Bars, colours: Mapping[str, str]) -> list[str]:
+    """A colour for each series. One that would repeat a later one's is grey."""
+    own = [colours[name] for name in chart.series]
+    return [ROLES["other"] if one in own[at + 1 :] else one for at, one in enumerate(own)]
+
+
 def emphasised(text: str) -> Markup:
     """As `symbols`, with **bold** words. The name of a role takes its colour."""
 
     def bold(words: re.Match[str]) -> str:
-        return f'<b style="color: {ROLES.get(words[1].lower(), "inherit")}">{words[1]}</b>'
+        return f"<b {toned(ROLES.get(words[1].lower()))}>{words[1]}</b>"
 
     return Markup(re.sub(r"\*\*(.+?)\*\*", bold, symbols(text)))
 
@@ -90,6 +100,8 @@ TEMPLATES.globals.update(
     IN_A_ROW=8,
     MOST_OF_A_KIND=8,
     ROLES=ROLES,
+    toned=toned,
+    series_colours=series_colours,
     VERDICTS=VERDICTS,
     MADE_WITH=MADE_WITH,
     caption=caption,
@@ -102,10 +114,13 @@ PART_MACROS: Any = TEMPLATES.get_template("parts.html").module
 
 
 class Html:
-    """Draws blocks as HTML that needs no script. A subclass adds what its file can show."""
+    """Draws blocks as HTML that needs no script. A subclass adds what its file can show.
 
-    def __init__(self, roles: Mapping[str, str], with_pictures: bool = False) -> None:
-        self.roles, self.with_pictures = roles, with_pictures
+    `colours` are a study's, as `colours_of` gives them.
+    """
+
+    def __init__(self, colours: Mapping[str, str], with_pictures: bool = False) -> None:
+        self.colours, self.with_pictures = colours, with_pictures
 
     def draw(self, blocks: Sequence[Block], level: int = 2) -> Markup:
         """The blocks, with headings of this level. A section that draws nothing is left out."""
@@ -139,9 +154,9 @@ class Html:
             case Verdict():
                 return Markup(MACROS.verdict(block))
             case FindingCard():
-                return Markup(MACROS.finding(block, self.with_pictures and self.picture))
+                return Markup(MACROS.finding(block, self))
             case Bars():
-                return Markup(MACROS.rows(block, (), self.with_pictures and self.picture))
+                return Markup(MACROS.rows(block, (), self))
             case PartCards():
                 return Markup(PART_MACROS.cards(block, self))
             case PartRows():
@@ -149,14 +164,14 @@ class Html:
             case PartsByEpoch():
                 return Markup(PART_MACROS.by_epoch(block, self))
             case Table():
-                return Markup(MACROS.table(block, self.roles))
+                return Markup(MACROS.table(block, self.colours))
             case Figure():
                 return (chart := self.chart(block)) and chart + MACROS.sentence(caption(block))
             case Photos():
                 return self.photos(block)
             case Section():
                 inside = self.draw(block.blocks, level + 1)
-                return inside and Markup(MACROS.section(block, inside, level))
+                return inside and Markup(MACROS.section(block, inside, level, self.colours))
             case Columns():
                 return Markup('<div class="kdviz-columns">{}</div>').format(
                     self.draw(block.blocks, level)
@@ -183,13 +198,6 @@ def thumbnail(photo: Photo, altered_at: int = SHOWN_SIDE) -> str:
 
 def stylesheet(name: str) -> str:
     return (ROOT / "assets" / name).read_text("utf-8")
-
-
-def roles_of(study: Study) -> dict[str, str]:
-    """The role of each network and each method, and the roles themselves, for their colours."""
-    manifest = study.manifest
-    roles = {role: role for role in ROLES} | {n.name: n.spec.role for n in study.networks.values()}
-    return roles | {m: manifest.networks[runs[0]].role for m, runs in methods(manifest).items()}
 
 
 def gallery_heading(scope: Scope) -> str:

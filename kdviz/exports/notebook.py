@@ -6,6 +6,7 @@ from markupsafe import Markup
 
 from kdviz.exports import markup
 from kdviz.exports.photos import photo_table
+from kdviz.figures.colours import colours_of
 from kdviz.findings.report import Report, study_scope
 from kdviz.reports.blocks import Section, Sentence
 from kdviz.reports.whole import settings, some_photos, whole_report
@@ -21,7 +22,7 @@ CELL = Markup(
 
 
 def study_html(study: Study) -> str:
-    html, b, scope = markup.Html(markup.roles_of(study)), study.manifest.b, study.scope()
+    html, b, scope = markup.Html(colours_of(study.manifest)), study.manifest.b, study.scope()
     said = (for_others(problem, study.folder, study.manifest) for problem in study.problems)
     problems = html.draw([Sentence(text, "warning") for text in said])
     content = problems + photo_table(study, scope, b, some_photos(study, scope))
@@ -35,7 +36,9 @@ def findings_html(report: Report) -> str:
     study = report.evidence.study
     blocks = whole_report(report, report.evidence.likeness)
     folded = [replace(one, folded=True) if isinstance(one, Section) else one for one in blocks]
-    return _cell(study, settings_line(report), markup.Html(markup.roles_of(study)).draw(folded, 4))
+    return _cell(
+        study, settings_line(report), markup.Html(colours_of(study.manifest)).draw(folded, 4)
+    )
 
 
 def _cell(study: Study, words: str, content: Markup) -> str:

@@ -4,6 +4,7 @@ from markupsafe import Markup
 
 from kdviz.exports import markup
 from kdviz.exports.photos import photo_table
+from kdviz.figures.colours import colours_of
 from kdviz.findings.likeness import read_likeness
 from kdviz.findings.report import Report
 from kdviz.reports.blocks import Figure, Photos
@@ -13,7 +14,7 @@ from kdviz.reports.wording import settings_line
 
 class _ReportHtml(markup.Html):
     def __init__(self, report: Report) -> None:
-        super().__init__(markup.roles_of(report.evidence.study), with_pictures=True)
+        super().__init__(colours_of(report.evidence.study.manifest), with_pictures=True)
         self.report, self.has_charts = report, False
 
     def chart(self, figure: Figure) -> Markup:

@@ -11,6 +11,7 @@ from kdviz.data.images import data_url, resized
 from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError
 from kdviz.exports import markup
+from kdviz.figures.colours import colours_of
 from kdviz.figures.overlays import concept_overlay, heat_overlay
 from kdviz.findings.prerequisites import foreground_note
 from kdviz.findings.stacks import Stack, stack
@@ -45,6 +46,7 @@ def photo_table(study: Study, scope: Scope, b: float, block: Photos) -> Markup:
             words=f"{block.words[first]}: {len(photos)} of {len(block.sets[first]):,} photos.",
             photos=photos,
             rows=rows,
+            colours=colours_of(study.manifest),
             kinds={cell["kind"] for _, _, cells in rows for cell in cells},
             scale=scale,
             labelled=foreground_note(study, photos),

@@ -5,6 +5,7 @@ from datetime import date
 
 from kdviz import __version__
 from kdviz.exports import markup
+from kdviz.figures.colours import colours_of
 from kdviz.findings.diagnosis.case import Case, Readings
 from kdviz.findings.diagnosis.checks import diagnose
 from kdviz.findings.diagnosis.finding import Example, Finding
@@ -34,7 +35,7 @@ def sheet(study: Study, result: Gate) -> str:
     worst = [one for one in result.classes if one.drop > 0][:MOST_CLASSES]
     lost = [(one, _lost(case, one)) for one in worst]
     remarks = [*result.gaps, *result.problems]
-    html = markup.Html(markup.roles_of(study), with_pictures=True)
+    html = markup.Html(colours_of(study.manifest), with_pictures=True)
     cost = replace(cost_table(readings, reference, network, alone=True), scope=None)
     return markup.TEMPLATES.get_template("sheet.html").render(
         title=study.title,

@@ -47,10 +47,10 @@ def entropy_ramp(method: str) -> dict[str, object]:
     return ramp(scale, palette.HEAT, *(text.replace("-", "−") for text in words))
 
 
-def difference_ramp(*roles: str) -> dict[str, object]:
+def difference_ramp(*colours: str) -> dict[str, object]:
     """Of two networks' maps. The component adds their names to the words."""
     ends = f"−{palette.APART}", f"+{palette.APART}"
-    return ramp((-palette.APART, palette.APART), palette.diverging(*roles), *ends)
+    return ramp((-palette.APART, palette.APART), palette.diverging(*colours), *ends)
 
 
 def numbers(values: Iterable[float]) -> list[float | None]:

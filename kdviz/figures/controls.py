@@ -28,7 +28,7 @@ SYMBOLS = ("circle", "diamond", "square", "triangle-up", "cross", "x")
 CONTROLS_LEGEND = "Further right is better, and the dotted line is chance."
 
 
-def controls_figure(rows: Sequence[ControlRow], roles: Mapping[str, str]) -> go.Figure:
+def controls_figure(rows: Sequence[ControlRow], colours: Mapping[str, str]) -> go.Figure:
     """Draw a panel for each score that some row has. Format 1's Grad-CAM is left out."""
     values = [
         vars(row) | {"class": row.class_}
@@ -53,7 +53,7 @@ def controls_figure(rows: Sequence[ControlRow], roles: Mapping[str, str]) -> go.
                 },
                 mode="markers",
                 marker={
-                    "color": ROLES[roles[network]],
+                    "color": colours[network],
                     "size": 10,
                     "symbol": SYMBOLS[place % len(SYMBOLS)],
                 },

@@ -30,6 +30,7 @@ class Line:
 
     name: str
     role: str
+    colour: str
     epochs: Sequence[int | None]
     n_fg: Floats
     rho: Floats
@@ -41,12 +42,26 @@ class Line:
     runs: Sequence["Line"] = ()
 
 
-def mean_line(name: str, role: str, c: Curves, accuracy: Mapping[int, float] | None = None) -> Line:
-    """The mean over the curves' photos, which may be one."""
+def mean_line(
+    name: str,
+    role: str,
+    c: Curves,
+    accuracy: Mapping[int, float] | None = None,
+    colour: str | None = None,
+) -> Line:
+    """The mean over the curves' photos, which may be one. The usual `colour` is the role's."""
     means = defined_mean(c.n_fg), defined_mean(c.rho)
     whole_run = c.all_epochs, c.all_distances
     return Line(
-        name, role, c.epochs, *means, c.distance, *whole_run, c.peak_distance, accuracy or {}
+        name,
+        role,
+        colour or ROLES[role],
+        c.epochs,
+        *means,
+        c.distance,
+        *whole_run,
+        c.peak_distance,
+        accuracy or {},
     )
 
 
@@ -86,7 +101,7 @@ def concepts_figure(lines: Sequence[Line], unit: str) -> go.Figure:
                 marker={
                     "symbol": "star",
                     "size": 24,
-                    "color": ROLES[line.role],
+                    "color": line.colour,
                     "line": {"width": 1.5, "color": "white"},
                 },
                 name="peak",
@@ -133,7 +148,7 @@ def peaks_figure(lines: Sequence[Line]) -> go.Figure:
         # Plotly would add the stem's length to `y`, as if it were an error.
         style = _style(line, lines, f"%{{customdata:,.1~f}} photos peak at %{{x:.2f}}{seeds}")
         style["mode"], style["marker"]["size"] = "markers", 13
-        bar = {"color": ROLES[line.role], "thickness": 3, "width": 0}
+        bar = {"color": line.colour, "thickness": 3, "width": 0}
         stems = {"symmetric": False, "array": 0 * counts, "arrayminus": counts, **bar}
         figure.add_scatter(
             x=places, y=counts, customdata=counts, error_y=stems, cliponaxis=False, **style
@@ -216,16 +231,16 @@ def training_figure(lines: Sequence[Line], unit: str) -> go.Figure:
 
 def _style(line: Line, lines: Sequence[Line], hover: str) -> dict[str, Any]:
     nth = [other for other in lines if other.role == line.role].index(line)
-    return line_style(line.name, line.role, nth, hover)
+    return line_style(line.name, line.role, line.colour, nth, hover)
 
 
-def line_style(name: str, role: str, nth: int, hover: str) -> dict[str, Any]:
-    """Colour and symbol follow the role. The `nth` of one role has its own dashes."""
+def line_style(name: str, role: str, colour: str, nth: int, hover: str) -> dict[str, Any]:
+    """The symbol follows the role. The `nth` of one role has its own dashes."""
     symbol = SYMBOLS[role] + ("-open" if nth % 2 else "")
     return {
         "name": plain(name),
         "mode": "lines+markers",
-        "line": {"color": ROLES[role], "width": 3, "dash": DASHES[nth % len(DASHES)]},
+        "line": {"color": colour, "width": 3, "dash": DASHES[nth % len(DASHES)]},
         "marker": {"symbol": symbol, "size": 9, "opacity": 1, "line": {"width": 2 * (nth % 2)}},
         "hovertemplate": hover,
     }
@@ -239,10 +254,10 @@ def plain(name: str) -> str:
 def _spread(figure: go.Figure, line: Line, x: Any, runs: Sequence[Any]) -> None:
     """A band from the lowest of a method's seeds to the highest."""
     if runs:
-        add_band(figure, line.role, x, np.fmin.reduce(runs), np.fmax.reduce(runs))
+        add_band(figure, line.colour, x, np.fmin.reduce(runs), np.fmax.reduce(runs))
 
 
-def add_band(figure: go.Figure, role: str, x: Any, low: Floats, high: Floats, **at: int) -> None:
+def add_band(figure: go.Figure, colour: str, x: Any, low: Floats, high: Floats, **at: int) -> None:
     known = np.isfinite(low + high)
     edge = np.asarray(x)[known].tolist()
     figure.add_scatter(
@@ -250,7 +265,7 @@ def add_band(figure: go.Figure, role: str, x: Any, low: Floats, high: Floats, **
         y=[*low[known], *high[known][::-1]],
         mode="none",
         fill="toself",
-        fillcolor="rgba({}, {}, {}, 0.15)".format(*rgb(ROLES[role])),
+        fillcolor="rgba({}, {}, {}, 0.15)".format(*rgb(colour)),
         name="band",
         showlegend=False,
         hoverinfo="skip",

@@ -21,7 +21,9 @@ CHANGE_COLOURS: dict[Change, str] = {
 MOST_IN_A_ROW = 5  # of the measures' charts
 
 
-def measures_figure(groups: Sequence[Group], measures: Mapping[str, Measure]) -> go.Figure:
+def measures_figure(
+    groups: Sequence[Group], measures: Mapping[str, Measure], colours: Mapping[str, str]
+) -> go.Figure:
     """Each measure over the epochs or, where no network has two, side by side."""
     titles = [
         f"<b>{m.title}</b>{'' if m.higher_is_closer else ', lower is closer'}"
@@ -38,17 +40,18 @@ def measures_figure(groups: Sequence[Group], measures: Mapping[str, Measure]) ->
         at = {"row": chart // columns + 1, "col": chart % columns + 1}
         for place, group in enumerate(groups):
             nth = sum(other.role == group.role for other in groups[:place])
-            style = line_style(group.name, group.role, nth, "%{y:.3f}")
+            colour = colours[group.runs[0].network.name]
+            style = line_style(group.name, group.role, colour, nth, "%{y:.3f}")
             style |= {"legendgroup": str(place), "showlegend": chart == 0}
             style["marker"]["size"] = 7
             if len(group.epochs) > 1:
                 mean, low, high = np.array(group.curves[name]).T
-                add_band(figure, group.role, group.epochs, low, high, **at)
+                add_band(figure, colour, group.epochs, low, high, **at)
                 figure.add_scatter(x=group.epochs, y=mean, **style, **at)
                 continue
             last = group.last[name]
             bar = {"array": [last.high - last.mean], "arrayminus": [last.mean - last.low]}
-            style["marker"]["size"], style["error_y"] = 12, bar | {"color": ROLES[group.role]}
+            style["marker"]["size"], style["error_y"] = 12, bar | {"color": colour}
             figure.add_scatter(x=[end if over_epochs else place], y=[last.mean], **style, **at)
         figure.update_yaxes(tickformat=".0%" if measure.is_share else None, **at)
         if not over_epochs:

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from kdviz.concepts import Concepts
 from kdviz.data.images import resized
-from kdviz.figures.lettering import write
+from kdviz.figures.lettering import overflow, write
 from kdviz.figures.overlays import MARGIN, SIDE, concept_overlay, heat_overlay
 from kdviz.grid import Floats
 from kdviz.palette import Scale, heat
@@ -45,25 +45,31 @@ def plate(rows: Sequence[Sequence[Panel]], shape: tuple[int, int]) -> Image.Imag
     """Each panel has the proportions of `shape`, a height and a width."""
     height, width = (max(1, SIDE * side // max(shape)) for side in shape)
     room = max(width, SIDE * 3 // 4)  # for words under a narrow picture
-    above = [TITLE if any(panel.title for panel in row) else 0 for row in rows]
+    titles = [[panel.title for panel in row] for row in rows]
+    above = [TITLE + overflow(own, LARGE, room) if any(own) else 0 for own in titles]
+    beneath = [CAPTION + overflow(map(_caption, row), SMALL, room) for row in rows]
     size = (
         len(rows[0]) * (room + MARGIN) + MARGIN,
-        MARGIN + sum(above) + len(rows) * (height + CAPTION),
+        MARGIN + sum(above) + len(rows) * height + sum(beneath),
     )
     sheet, top = Image.new("RGB", size, "white"), MARGIN
     draw = ImageDraw.Draw(sheet)
-    for row, title in zip(rows, above, strict=True):
+    for row, title, caption in zip(rows, above, beneath, strict=True):
         top += title
         for place, panel in enumerate(row):
             left, below = MARGIN + place * (room + MARGIN), top + height
-            write(draw, (left, top - 12), panel.title, panel.colour, LARGE, room)
+            write(draw, (left, top - title + TITLE - 12), panel.title, panel.colour, LARGE, room)
             sheet.paste(resized(panel.picture, (height, width)), (left, top))
-            caption = panel.caption
             if scale := panel.scale:
                 ramp = heat(np.tile(np.linspace(*scale, width), (RAMP, 1)), scale)
                 sheet.paste(Image.fromarray(ramp), (left, below + 4))
-                caption = "From {} nats, kept, to {}, discarded".format(*scale).replace("-", "−")
                 below += RAMP
-            write(draw, (left, below + 26), caption, "black", SMALL, room)
-        top += height + CAPTION
+            write(draw, (left, below + 26), _caption(panel), "black", SMALL, room)
+        top += height + caption
     return sheet
+
+
+def _caption(panel: Panel) -> str:
+    if not panel.scale:
+        return panel.caption
+    return "From {} nats, kept, to {}, discarded".format(*panel.scale).replace("-", "−")

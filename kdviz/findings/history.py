@@ -30,7 +30,6 @@ class History:
 
     name: str
     layer: str
-    role: str
     unit: str
     frames: list[int]
     epochs: list[int]
@@ -65,7 +64,6 @@ def _history(one: Stack, frames: list[int], b: float) -> History:
     return History(
         one.network.name,
         one.layer,
-        one.network.spec.role,
         one.network.unit,
         frames,
         own[shown].tolist(),

@@ -24,7 +24,6 @@ class PartHistory:
     """
 
     name: str
-    role: str
     unit: str
     seeds: int
     epochs: Sequence[int | None]
@@ -68,7 +67,7 @@ def part_histories(
             network, epochs = own[0].network, [c.epoch for c in own[0].checkpoints]
             trained = [own[0].convention.in_union(epoch) for epoch in epochs]
             shares = np.mean([_shares(parts, one, trained, b) for one in own], axis=0)
-            of_runs = name, network.spec.role, network.unit, len(own)
+            of_runs = name, network.unit, len(own)
             histories.append(PartHistory(*of_runs, epochs, trained, shares[0], shares[1]))
     return histories
 

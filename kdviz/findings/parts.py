@@ -129,6 +129,10 @@ class Group:
         return self.runs[0].network.spec.role
 
     @property
+    def first_run(self) -> str:
+        return self.runs[0].network.name
+
+    @property
     def last(self) -> Floats:
         """The keep at each run's last epoch, as runs × photos × parts."""
         return np.stack([run.keep[:, -1] for run in self.runs])

@@ -145,7 +145,7 @@ class Slot:
 
 @dataclass(frozen=True)
 class Section:
-    """Blocks under a heading, in the colour of a `role`. A `folded` one opens on a click.
+    """Blocks under a heading, in the colour of a `network`. A `folded` one opens on a click.
 
     The app reads a folded section's title as Markdown, so that takes no name of a user's.
     """
@@ -153,7 +153,7 @@ class Section:
     title: str
     blocks: Sequence["Block"]
     folded: bool = False
-    role: str | None = None
+    network: str | None = None
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from kdviz.figures.colours import colours_of
 from kdviz.figures.controls import CONTROLS_LEGEND, controls_figure
 from kdviz.figures.verdicts import SWEEP_LEGEND, sweep_figure
 from kdviz.findings.conclusions import Conclusion
@@ -223,7 +224,7 @@ def _every_verdict(concluded: Sequence[Conclusion], report: Report) -> list[Tabl
 
 def _controls(manifest: Manifest, report: Report) -> Section:
     """The figure has the networks of the chosen training seed, and the table has all."""
-    roles = {name: spec.role for name, spec in manifest.networks.items()}
+    colours = colours_of(manifest)
     scope = replace(report.scope, b=None, convention="paper")
 
     def figure(seed: str, names: Sequence[str]) -> list[Block]:
@@ -231,7 +232,7 @@ def _controls(manifest: Manifest, report: Report) -> Section:
             return [Sentence(f"No network of training seed {seed} is scored.", "note")]
         photos = max(row.photos for row in rows)
         own = replace(scope, runs=seed and f"training seed {seed}", photos=photos)
-        draw = partial(controls_figure, rows, roles)
+        draw = partial(controls_figure, rows, colours)
         return [Figure(f"controls {seed}", draw, own, f"{CONTROLS_LEGEND} {CONTROLS}")]
 
     def kind(row: ControlRow) -> Cell:
@@ -253,7 +254,7 @@ def _controls(manifest: Manifest, report: Report) -> Section:
         | {"The entropy map is": row.entropy_is or BLANK}
         for row in report.controls
     )
-    seeds = by_seed(manifest) or {"": list(roles)}
+    seeds = by_seed(manifest) or {"": list(manifest.networks)}
     blocks: list[Block] = [
         table("Do the maps show what was learned?", answers, 1, scope, LEARNED),
         Choice("run", "Training seed", {seed: figure(seed, own) for seed, own in seeds.items()}),

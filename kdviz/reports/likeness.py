@@ -9,6 +9,7 @@ import numpy as np
 
 from kdviz.dynamics import defined_mean
 from kdviz.errors import listed
+from kdviz.figures.colours import colours_of
 from kdviz.figures.likeness import classes_figure, layers_figure, measures_figure
 from kdviz.findings.gallery import arranged
 from kdviz.findings.likeness import (
@@ -72,7 +73,7 @@ def likeness_page(study: Study, chosen: Scope, every: Sequence[Likeness]) -> lis
     last = scope.at(one.network.measured[-1] for one in every)
     compared = [row for pair in method_pairs(study) for row in likeness_rows(pair, every)]
     curves, words = with_photos(scope, _photo_counts(every, measures, of_curves=True))
-    draw = partial(measures_figure, named, measures)
+    draw = partial(measures_figure, named, measures, colours_of(study.manifest))
     closer = {group.name: _by_seed(study, group, scope.of_outputs) for group in named}
     of_students = [b for group in named if group.role == "student" for b in closer[group.name]]
     return present(
@@ -193,7 +194,7 @@ def _by_seed(study: Study, group: Group, scope: NumberScope) -> list[Block]:
 
 def _closer(one: Likeness, scope: NumberScope) -> list[Block]:
     """What one run lost and gained, by class and as photos, and its layers beside the teacher's."""
-    name, role, changes = one.network.name, one.network.spec.role, by_class(one)
+    name, changes = one.network.name, by_class(one)
     scope = scope.at(one.network.measured[-1:]).of_two(one.network, one.teacher)
     sections: list[Block] = []
     photos = _photos(one) if changes else None
@@ -213,11 +214,11 @@ def _closer(one: Likeness, scope: NumberScope) -> list[Block]:
             [[photos.link(change, row.label) for row in shown] for change in CHANGES],
         )
         title = f"What {name} lost and gained"
-        sections.append(Section(title, [Sentence(said, "plain"), bars], role=role))
+        sections.append(Section(title, [Sentence(said, "plain"), bars], network=name))
     if one.layer_cka:
         draw = partial(layers_figure, one.layer_cka, name, one.teacher.name)
         layers = Figure(f"layers {name}", draw, scope, LAYERS_LEGEND)
-        sections.append(Section("Layer against layer", [layers], role=role))
+        sections.append(Section("Layer against layer", [layers], network=name))
     return present(Columns(sections) if sections else None, photos)
 
 

@@ -34,20 +34,20 @@ class Part:
 
 @dataclass(frozen=True)
 class Keep:
-    """One network's keep of a part, in nats."""
+    """One network's keep of a part, in nats. It has the colour of the network named `run`."""
 
     network: str
-    role: str
+    run: str
     span: Interval
 
 
 @dataclass(frozen=True)
 class PartCard:
-    """The largest claim of one kind, in the colour of `role`. With no claim it has no part."""
+    """The largest claim of one kind, in the colour of `run`. With no claim it has no part."""
 
     title: str
     words: str
-    role: str = "other"
+    run: str | None = None
     part: Part | None = None
     keeps: Sequence[Keep] = ()
 
@@ -75,7 +75,7 @@ class Differing:
 
 @dataclass(frozen=True)
 class PartRow:
-    """`claims` are each a few words and the role that keeps more. `shown` describes `differing`."""
+    """`claims` are each a few words and a run that keeps more. `shown` describes `differing`."""
 
     part: Part
     photos: int

@@ -236,21 +236,23 @@ class _View:
         return list(dict.fromkeys([*first, *self._by_keep]))
 
     def _keeps(self, part: int, groups: Sequence[Group]) -> list[Keep]:
-        return [Keep(one.name, one.role, one.keep(part)) for one in groups]
+        return [Keep(one.name, one.first_run, one.keep(part)) for one in groups]
 
     def _claims(self, part: int) -> Iterator[tuple[str, str]]:
         for against in _againsts(self.group):
             if (one := against.contrasts[part]).is_claim:
                 is_more = one.verdict == "gained"
                 words = f"{'▲' if is_more else '▼'} {number(one.span.mean, True)}"
-                role = self.group.role if is_more else against.other.role
-                yield f"{words} against {against.other.name}", role
+                run = (self.group if is_more else against.other).first_run
+                yield f"{words} against {against.other.name}", run
 
     def _cards(self) -> list[PartCard]:
         group, teacher, baseline = self.group, self.group.teacher, self.group.baseline
         if not _againsts(group):
             return [
-                PartCard("Kept most", "", group.role, self.pictured[p], self._keeps(p, [group]))
+                PartCard(
+                    "Kept most", "", group.first_run, self.pictured[p], self._keeps(p, [group])
+                )
                 for p in self._by_keep[:NAMED]
                 if group.photos(p)
             ]
@@ -272,10 +274,10 @@ class _View:
             words = f"{_amount(first)} against {other.name}."
             if rest:
                 words += f" Also {called(self.parts, [one.part for one in rest])}."
-            role = self.group.role if sign > 0 else other.role
+            run = (self.group if sign > 0 else other).first_run
             keeps = self._keeps(first.part, self._groups)
             return sign * first.span.mean, PartCard(
-                title, words, role, self.pictured[first.part], keeps
+                title, words, run, self.pictured[first.part], keeps
             )
         tested = [one for one in against.contrasts if not math.isnan(one.span.low)]
         if not tested:
@@ -303,7 +305,7 @@ class _View:
             Differing(
                 photos[row],
                 self.parts.cells.numbers[row] == part,
-                [(one.name, one.role, float(own[row])) for one, own in by_photo.items()],
+                [(one.name, one.first_run, float(own[row])) for one, own in by_photo.items()],
             )
             for row in rows[:DIFFERING]
         ]

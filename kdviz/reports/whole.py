@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 from kdviz.data.images import size_words
 from kdviz.data.inputs import InputSpec
 from kdviz.errors import some
+from kdviz.figures.colours import colours_of
 from kdviz.figures.curves import CHARTS, Line, mean_line, pooled, training_figure
 from kdviz.findings.conclusions import Conclusion
 from kdviz.findings.curves import curves
@@ -43,7 +44,8 @@ def whole_report(report: Report, likeness: Sequence[Likeness]) -> list[Block]:
     study, scope = report.evidence.study, report.evidence.scope
     page, leading = findings_page(report), [c for c in report.conclusions if c.comparison.leads]
     opening = page.index(Slot("measuring"))
-    followed = [_curves(one, report.b) for one in leading if one.comparison.has_epochs]
+    colours = colours_of(study.manifest)
+    followed = [_curves(one, report.b, colours) for one in leading if one.comparison.has_epochs]
     return present(
         *page[:opening],
         Section("What each network keeps", [some_photos(study, scope)] * report.evidence.has_maps),
@@ -91,10 +93,11 @@ def _input_words(spec: InputSpec) -> str:
     return f"{size_words(spec.size)}{resized}, {spec.channels}, mean {spec.mean}, std {spec.std}"
 
 
-def _curves(one: Conclusion, b: float) -> Figure:
+def _curves(one: Conclusion, b: float, colours: dict[str, str]) -> Figure:
     def lines(name: str, stacks: Sequence[Stack]) -> list[Line]:
-        role = stacks[0].network.spec.role
-        return pooled(name, [mean_line(own.network.name, role, curves(own, b)) for own in stacks])
+        role, colour = stacks[0].network.spec.role, colours[stacks[0].network.name]
+        runs = [mean_line(s.network.name, role, curves(s, b), colour=colour) for s in stacks]
+        return pooled(name, runs)
 
     def draw() -> go.Figure:
         of = one.comparison

@@ -11,6 +11,7 @@ from streamlit.delta_generator import DeltaGenerator
 from kdviz.concepts import count_concepts
 from kdviz.data.photos import Photo
 from kdviz.exports import markup
+from kdviz.figures.colours import colours_of
 from kdviz.findings.gallery import read_gallery
 from kdviz.reports.blocks import (
     Block,
@@ -32,7 +33,7 @@ from kdviz.ui.shell import notices, session
 
 class _AppHtml(markup.Html):
     def __init__(self, study: Study) -> None:
-        super().__init__(markup.roles_of(study), with_pictures=True)
+        super().__init__(colours_of(study.manifest), with_pictures=True)
         self.study = study
 
     def link(self, photo: Photo, part: int, layers: Mapping[str, str]) -> Markup:
@@ -74,7 +75,10 @@ class Page:
                     with st.expander(block.title):
                         self.draw(block.blocks, depth + 1)
                 case Section():
-                    notices.section_heading(block.title, depth, block.role)
+                    colour = (
+                        colours_of(self.study.manifest)[block.network] if block.network else None
+                    )
+                    notices.section_heading(block.title, depth, colour)
                     self.draw(block.blocks, depth + 1)
                 case Columns():
                     columns = st.columns(len(block.blocks), gap="large")

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from kdviz.concepts import ConceptCounts
 from kdviz.errors import KdvizError
+from kdviz.figures.colours import colours_of
 from kdviz.figures.components import MOST_B, STYLES, aspect, entropy_ramp
 from kdviz.findings.gallery import (
     Gallery,
@@ -21,7 +22,6 @@ from kdviz.findings.gallery import (
     sort_values,
 )
 from kdviz.findings.likeness import CHANGES, Likeness
-from kdviz.palette import ROLES
 from kdviz.reports.wording import number
 from kdviz.study.study import Study
 from kdviz.ui import address, components, widgets
@@ -141,9 +141,10 @@ def show_cards(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: S
 
     view = address_of(study, {gallery.networks[c].name: gallery.layers[c] for c in chosen.columns})
     remarks = study.foregrounds.remarks([gallery.photos[row] for row in chosen.rows])
+    colours = colours_of(study.manifest)
     data = {
         "photos": [
-            _card(gallery, counted, chosen, row)
+            _card(gallery, counted, chosen, row, colours)
             | {"remark": remark}
             | {"link": address.link("compare", {"photo": gallery.photos[row].name} | view)}
             for row, remark in zip(chosen.rows.tolist(), remarks, strict=True)
@@ -157,7 +158,9 @@ def show_cards(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: S
     components.mount("gallery", data, b=take_threshold)
 
 
-def _card(gallery: Gallery, counted: ConceptCounts, chosen: Selection, row: int) -> dict[str, Any]:
+def _card(
+    gallery: Gallery, counted: ConceptCounts, chosen: Selection, row: int, colours: dict[str, str]
+) -> dict[str, Any]:
     photo = gallery.photos[row]
     aside = "" if photo.name.startswith(f"{chosen.asides[row]}/") else chosen.asides[row]
     aside = aside if photo.is_there else "no picture here"
@@ -171,17 +174,19 @@ def _card(gallery: Gallery, counted: ConceptCounts, chosen: Selection, row: int)
         "credit": photo.credit,
         "picture": picture,
         "foreground": gallery.foreground[row].ravel().tolist(),
-        "views": [_view(gallery, counted, row, column) for column in chosen.columns],
+        "views": [_view(gallery, counted, row, column, colours) for column in chosen.columns],
     }
 
 
-def _view(gallery: Gallery, counted: ConceptCounts, row: int, column: int) -> dict[str, Any]:
+def _view(
+    gallery: Gallery, counted: ConceptCounts, row: int, column: int, colours: dict[str, str]
+) -> dict[str, Any]:
     network, at = gallery.networks[column], (row, column)
     view: dict[str, Any] = {
         "name": network.name,
         "layer": gallery.layers[column],
         "aspect": aspect(network),
-        "colour": ROLES[network.spec.role],
+        "colour": colours[network.name],
         "prediction": gallery.predictions[row][column],
     }
     if np.isnan(gallery.entropy[at][0, 0]):

@@ -8,6 +8,7 @@ import streamlit as st
 from kdviz import __version__, palette
 from kdviz.concepts import find_concepts, why_undefined
 from kdviz.errors import KdvizError
+from kdviz.figures.colours import colours_of
 from kdviz.figures.components import (
     MOST_B,
     STYLES,
@@ -70,7 +71,7 @@ def show_panels(
     manifest = study.manifest
     settings = f"{manifest.method} solver, noise seed {manifest.seed}"
     settings += f", {subject.remark} foreground" if subject.remark else ""
-    roles = [view.network.spec.role for view in views[:2]]
+    colours = colours_of(manifest)
     uncounted = why_undefined(cells)
     shown: list[Measured | None] = []
 
@@ -98,10 +99,11 @@ def show_panels(
             "look": asdict(look or Look()),
             "styles": STYLES,
             "scale": entropy_ramp(manifest.method),
-            "differenceScale": difference_ramp(*roles),
+            "differenceScale": difference_ramp(*(colours[view.network.name] for view in views[:2])),
             "camScale": ramp((0, 1), palette.TIME[::-1], "Grad-CAM 0", "its own peak"),
             "panels": [
                 _panel(view, measured, subject, cells, jobs.get((view.map_key, subject.key)))
+                | {"colour": colours[view.network.name]}
                 | _evidence(evidence.get((show, view.map_key, subject.key)))
                 for view, measured in zip(views, shown, strict=True)
             ],
@@ -129,8 +131,11 @@ def _panel(
     cells: Cells | None,
     job: Job[Floats] | None,
 ) -> dict[str, Any]:
-    panel: dict[str, Any] = {"name": view.name, "colour": palette.ROLES[view.network.spec.role]}
-    panel |= {"detail": view.detail, "aspect": aspect(view.network)}
+    panel: dict[str, Any] = {
+        "name": view.name,
+        "detail": view.detail,
+        "aspect": aspect(view.network),
+    }
     if isinstance(subject, AlteredPhoto):
         unaltered = subject.original.stored(view)
         before = unaltered and _said(view, unaltered[1], subject.label)

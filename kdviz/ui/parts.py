@@ -7,6 +7,7 @@ import streamlit as st
 
 from kdviz.errors import KdvizError
 from kdviz.exports import markup
+from kdviz.figures.colours import colours_of
 from kdviz.findings.parts import Keeps, read_keeps
 from kdviz.measure.planning import without_parts
 from kdviz.parts import PARTS
@@ -59,7 +60,7 @@ def show_naming(study: Study, parts: StudyParts) -> None:
         except KdvizError as error:
             refused[part] = str(error)
 
-    html = markup.Html(markup.roles_of(study))
+    html = markup.Html(colours_of(study.manifest))
     for part in range(PARTS):
         pictures, box = st.columns([2, 1], vertical_alignment="center")
         pictures.html(markup.PART_MACROS.pictures(Part.of(parts, part), html))

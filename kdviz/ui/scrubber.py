@@ -7,6 +7,7 @@ import numpy as np
 
 from kdviz import palette
 from kdviz.entropy.result import GAUSSIAN
+from kdviz.figures.colours import colours_of
 from kdviz.figures.components import (
     EPOCH_PACE,
     STYLES,
@@ -25,7 +26,7 @@ STEP_PACE = 110  # milliseconds a frame
 
 def show_histories(subject: StudyPhoto, histories: Sequence[History], brief: bool = False) -> None:
     """The histories have the same frames. A `brief` player marks detours in the frames alone."""
-    first = histories[0]
+    first, colours = histories[0], colours_of(subject.study.manifest)
     moments, earliest = (
         [f"{first.unit} {epoch}" for epoch in first.frames],
         int(first.frames[0] == 0),
@@ -35,9 +36,13 @@ def show_histories(subject: StudyPhoto, histories: Sequence[History], brief: boo
         _chart(
             "Concepts on the object",
             "weight distance" if moved else first.unit,
-            [(h.role, h.distance if moved else h.epochs, h.n_fg) for h in histories],
+            [(colours[h.name], h.distance if moved else h.epochs, h.n_fg) for h in histories],
         ),
-        _chart("ρ, share still held", first.unit, [(h.role, h.epochs, h.rho) for h in histories]),
+        _chart(
+            "ρ, share still held",
+            first.unit,
+            [(colours[h.name], h.epochs, h.rho) for h in histories],
+        ),
     ]
     times = (earliest, len(moments) - 1)
     _mount(
@@ -46,7 +51,7 @@ def show_histories(subject: StudyPhoto, histories: Sequence[History], brief: boo
         moments,
         axis=first.unit,
         pace=EPOCH_PACE,
-        tracks=list(map(track_of, histories)),
+        tracks=[track_of(one, colours[one.name]) for one in histories],
         brief=brief,
         charts=[] if brief else charts,
         timeScale=ramp(times, palette.TIME, moments[earliest], moments[-1]),
@@ -58,11 +63,16 @@ def show_growth(subject: StudyPhoto, name: str, sigma: Floats) -> None:
     steps, entropy = range(len(sigma)), np.log(sigma) + GAUSSIAN
     frames = [{"entropy": h.round(3).ravel().tolist(), "aside": ""} for h in entropy]
     by_end = sigma.reshape(len(sigma), -1)[:, np.argsort(sigma[-1], axis=None)]
+    colour = palette.ROLES["student"]
     charts = [
-        _chart("σ of the cell that bears most", "step", [("other", steps, by_end[:, -1])]),
-        _chart("σ of the cell that bears least", "step", [("student", steps, by_end[:, 0])]),
+        _chart(
+            "σ of the cell that bears most",
+            "step",
+            [(palette.ROLES["other"], steps, by_end[:, -1])],
+        ),
+        _chart("σ of the cell that bears least", "step", [(colour, steps, by_end[:, 0])]),
     ]
-    track = {"name": name, "colour": palette.ROLES["student"], "frames": frames}
+    track = {"name": name, "colour": colour, "frames": frames}
     moments = [f"step {step}" for step in steps]
     _mount(subject, "grown", moments, 0, axis="step", pace=STEP_PACE, tracks=[track], charts=charts)
 
@@ -89,7 +99,7 @@ def _mount(
     components.mount("scrubber", data, frame=settle)
 
 
-def track_of(one: History) -> dict[str, Any]:
+def track_of(one: History, colour: str) -> dict[str, Any]:
     rho = numbers(one.rho)
 
     def frame(at: int) -> dict[str, Any]:
@@ -109,7 +119,7 @@ def track_of(one: History) -> dict[str, Any]:
     return {
         "name": one.name,
         "layer": one.layer,
-        "colour": palette.ROLES[one.role],
+        "colour": colour,
         "frames": list(map(frame, range(len(one.frames)))),
         "detour": {
             "kept": _bits(one.kept),
@@ -121,9 +131,7 @@ def track_of(one: History) -> dict[str, Any]:
 
 
 def _chart(title: str, axis: str, lines: Sequence[tuple[str, Any, Floats]]) -> dict[str, Any]:
-    drawn = [
-        {"colour": palette.ROLES[role], "x": numbers(x), "y": numbers(y)} for role, x, y in lines
-    ]
+    drawn = [{"colour": colour, "x": numbers(x), "y": numbers(y)} for colour, x, y in lines]
     return {"title": title, "axis": axis, "lines": drawn}
 
 

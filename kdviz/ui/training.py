@@ -12,6 +12,7 @@ from kdviz.data.photos import Photo
 from kdviz.dynamics import defined_mean
 from kdviz.errors import some
 from kdviz.figures.animation import training_gif
+from kdviz.figures.colours import colours_of
 from kdviz.figures.curves import (
     CHARTS,
     PEAKS,
@@ -65,7 +66,9 @@ def show_photo(
     with st.container(horizontal=True, vertical_alignment="center"):
         notices.heading(photo.name, f"{QUESTION} {str(own).capitalize()}.")
         if histories:
-            gif = partial(_gif, photo, histories, b, str(shared), labelled)
+            gif = partial(
+                _gif, photo, histories, colours_of(study.manifest), b, str(shared), labelled
+            )
             name = own.file_name(photo.path.stem, ".gif")
             st.download_button(
                 "GIF", gif, name, "image/gif", on_click="ignore", icon=":material/download:"
@@ -130,10 +133,15 @@ def show_chart(figure: go.Figure, title: str, words: str) -> None:
 
 
 def _gif(
-    photo: Photo, histories: Sequence[History], b: float, scope: str, note: str | None
+    photo: Photo,
+    histories: Sequence[History],
+    colours: dict[str, str],
+    b: float,
+    scope: str,
+    note: str | None,
 ) -> bytes:
     return training_gif(
-        photo.picture(), histories, b, scope, " ".join(filter(None, [note, photo.credit]))
+        photo.picture(), histories, colours, b, scope, " ".join(filter(None, [note, photo.credit]))
     )
 
 
@@ -162,11 +170,13 @@ def _charts(study: Study, scope: Scope, stacks: Sequence[Stack], b: float) -> No
     accuracies, of_accuracy = session.cached(
         study, scope, "accuracy", tuple(n.name for n in networks), read
     )
-    one_layer = len({one.layer for one in stacks}) == 1
+    one_layer, colours = len({one.layer for one in stacks}) == 1, colours_of(study.manifest)
     runs: dict[str, list[Line]] = {}
     for one, by_epoch in zip(stacks, accuracies, strict=True):
         name, where = one.network.name, "" if one_layer else f" at {one.layer}"
-        line = mean_line(name + where, one.network.spec.role, curves(one, b), by_epoch)
+        line = mean_line(
+            name + where, one.network.spec.role, curves(one, b), by_epoch, colours[name]
+        )
         runs.setdefault((training_method(study.manifest, name) or name) + where, []).append(line)
     lines = [line for method, own in runs.items() for line in pooled(method, own)]
     if any(line.runs for line in lines):

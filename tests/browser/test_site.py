@@ -121,7 +121,8 @@ def test_the_player_gets_the_frames_that_the_app_gives_it(page, site):
     study = Study(DEMO)
     layers = [(study.network("student"), "fc1")]
     ours = track_of(
-        histories_of(study, study.scope().maps, layers, study.scope().photos.named["cat"], 0.3)[0]
+        histories_of(study, study.scope().maps, layers, study.scope().photos.named["cat"], 0.3)[0],
+        "",
     )
     (visitor := InChromium(page)).open(site)
     theirs = visitor.read("""(({ networks, photos }) => {

@@ -18,9 +18,9 @@ class SiteHtml(markup.Html):
     """
 
     def __init__(
-        self, roles: Mapping[str, str], held: Iterable[str], mapped: Iterable[str] = ()
+        self, colours: Mapping[str, str], held: Iterable[str], mapped: Iterable[str] = ()
     ) -> None:
-        super().__init__(roles, with_pictures=True)
+        super().__init__(colours, with_pictures=True)
         self.held, self.mapped = set(held), set(mapped)
         self.charts: dict[str, dict[str, Any]] = {}
         self.pictures: dict[str, str] = {}

@@ -11,13 +11,13 @@ from kdviz.data.images import data_url, resized
 from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError
 from kdviz.exports.markup import thumbnail
+from kdviz.figures.colours import colours_of
 from kdviz.figures.components import aspect, numbers
 from kdviz.findings.alterations import read_alterations
 from kdviz.findings.gallery import against_teacher
 from kdviz.findings.likeness import Likeness
 from kdviz.findings.predictions import Predictions, read_predictions
 from kdviz.findings.stacks import stack
-from kdviz.palette import ROLES
 from kdviz.reports.wording import number
 from kdviz.study.altered import input_side
 from kdviz.study.networks import Checkpoint, Network
@@ -78,11 +78,12 @@ def networks_of(
 
     Only the first `mapped` photos get their maps.
     """
+    colours = colours_of(study.manifest)
     return [
         {
             "name": name,
             "role": network.spec.role,
-            "colour": ROLES[network.spec.role],
+            "colour": colours[name],
             "aspect": aspect(network),
             "unit": network.unit,
             "noMaps": None if network.spec.layers else no_maps(name).sentence,

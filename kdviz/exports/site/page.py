@@ -27,6 +27,7 @@ from kdviz.exports.site.sample import (
     variants,
 )
 from kdviz.figures import components
+from kdviz.figures.colours import colours_of
 from kdviz.findings.likeness import CHANGES, read_likeness
 from kdviz.findings.predictions import covered
 from kdviz.findings.report import gather, report, study_scope
@@ -73,7 +74,7 @@ def site(
     has_foreground = any(not photo["uncounted"] for photo in photos[str(scope.planted)])
     lead = markup.emphasised(markup.gallery_lead(study, has_foreground))
     data = _settings(study, scope) | {"lead": str(lead), "photos": photos, "variants": entries}
-    html = SiteHtml(markup.roles_of(study), ())
+    html = SiteHtml(colours_of(study.manifest), ())
     data |= {"diagnosis": html.draw(diagnosis_choices(study)), "pictures": pictures | html.pictures}
     has_charts = any(entry["charts"] for entry in entries)
     return markup.TEMPLATES.get_template("site/page.html").render(
@@ -117,8 +118,8 @@ def _settings(study: Study, scope: Scope) -> dict[str, Any]:
         "scale": components.entropy_ramp(manifest.method),
         "timeStops": palette.TIME,
         "differenceScales": {
-            " ".join(roles): components.difference_ramp(*roles)
-            for roles in product(palette.ROLES, repeat=2)
+            " ".join(ends): components.difference_ramp(*ends)
+            for ends in product(dict.fromkeys(colours_of(manifest).values()), repeat=2)
         },
     }
 
@@ -131,7 +132,7 @@ def _variant(
     Intervals need every photo and the bootstrap, so Findings is worked out here for several b.
     """
     evidence, names = gather(study, scope), [photo.name for photo in photos]
-    html, keeps = SiteHtml(markup.roles_of(study), names, names[:mapped]), evidence.keeps
+    html, keeps = SiteHtml(colours_of(study.manifest), names, names[:mapped]), evidence.keeps
     in_training = parts_in_training(
         study, evidence.own, study_scope(study, scope, study.manifest.b)
     )

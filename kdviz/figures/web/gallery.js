@@ -11,7 +11,7 @@ function tile(view, photo, { styles, scale, oneLayer }) {
       ? heatBoard(photo, `Entropy map of ${view.name} on ${photo.name}`, view.entropy, scale)
       : board(photo.picture, photo.name);
   const counts = el("span", { class: "counts" }, view.note);
-  const name = el("b", { class: "name", style: `color: ${view.colour}`, title: `${view.name} at ${view.layer}` }, view.name);
+  const name = el("b", { class: "name", style: `--role: ${view.colour}`, title: `${view.name} at ${view.layer}` }, view.name);
   const guess = el("span", { class: view.prediction.startsWith("✗") ? "guess wrong" : "guess" }, view.prediction);
   const node = el(
     "span",

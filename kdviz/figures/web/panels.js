@@ -189,6 +189,7 @@ function setUp(root, data) {
       root.classList.toggle("by-part", Boolean(data.parts));
       strip.replaceChildren();
       cards.replaceChildren(...figures.map(card));
+      [...cards.children].forEach((one, i) => one.style.setProperty("--column", i % data.panels.length));
       keys.replaceChildren(legend(keysOf(data, figures.flatMap(({ large, small }) => [large, small]))));
       const readable = figures.filter((figure) => figure.reading);
       const turnTo = data.parts?.numbers && linkParts(state, readable, strip, keys.firstChild.children);

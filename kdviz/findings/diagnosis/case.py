@@ -241,10 +241,7 @@ class Case:
 
     def bars(self, title: str, groups: Iterable[tuple[str, float, float]]) -> Bars:
         """Each group is a label, the network's share and the reference's."""
-        own, other = self.network.spec.role, self.reference.spec.role
-        if own == other:
-            own, other = ("student" if own == "other" else own), "other"
-        series = (self.reference.name, other), (self.network.name, own)
+        series = self.reference.name, self.network.name
         return Bars(title, series, [(label, (theirs, ours)) for label, ours, theirs in groups])
 
     @cached_property

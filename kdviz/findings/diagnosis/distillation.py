@@ -51,7 +51,7 @@ def _run(case: Case) -> Outcome:
         "eval mode and sees the same photo.",
         # What it lacks beyond its baseline has another cause.
         max(LEAST_GRAVITY, GENERAL * min(case.shortfall, baseline.shortfall)),
-        Bars(f"Likeness to {teacher}", [(other, "baseline"), (name, "student")], groups),
+        Bars(f"Likeness to {teacher}", [other, name], groups),
     )
     return Outcome([finding])
 

@@ -33,12 +33,12 @@ class Example:
 class Bars:
     """A small chart of shares from 0 to 1.
 
-    series: the name and the role of each colour. groups: a label, and a share for each series.
+    series: the names of networks. groups: a label, and a share for each series.
     photos: by a group's label, those that a click on it shows.
     """
 
     title: str
-    series: Sequence[tuple[str, str]]
+    series: Sequence[str]
     groups: Sequence[tuple[str, Sequence[float]]]
     photos: Mapping[str, Sequence[Example]] = field(default_factory=dict)
 

@@ -32,7 +32,7 @@ def _run(case: Case) -> Outcome:
     unfit, gap = effects.paired(seen, seen & False, UNFIT, 2), effects.apart(new, seen, GAP, 2)
     name, teacher = case.names
     shares = [("Training photos", [1 - seen.mean()]), ("Held-out photos", [1 - new.mean()])]
-    bars = Bars(f"Agreement with {teacher}", [(name, "student")], shares)
+    bars = Bars(f"Agreement with {teacher}", [name], shares)
     agreement = (
         f"It agrees with {teacher} on {1 - seen.mean():.0%} of {len(seen):,} training photos, and "
         f"on {1 - new.mean():.0%} of {len(new):,} held-out ones"

@@ -73,7 +73,7 @@ def _one_hot(case: Case) -> Iterator[Finding]:
             "If you distil at a low temperature, try a few higher ones. The chart shows what the "
             "targets carry at each, not which trains best. Stronger augmentation softens them too.",
             LEAST_GRAVITY,
-            Bars("Probability outside the top class", [(teacher.name, "teacher")], groups),
+            Bars("Probability outside the top class", [teacher.name], groups),
             ["T = 1"],
         )
 

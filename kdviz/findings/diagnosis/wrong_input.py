@@ -59,7 +59,7 @@ def _run(case: Case) -> Outcome:
         f"If you meant that, set {best.settings} for it in study.toml, measure again, and feed it "
         "so where it ships. If not, mend the transform of its training photos.",
         1,  # every photo is fed wrongly
-        Bars(f"{measure} by input", [(name, "student")], shares),
+        Bars(f"{measure} by input", [name], shares),
         [one.name for one in likely],
     )
     return Outcome([finding], reach)

@@ -10,6 +10,7 @@ import streamlit as st
 
 from kdviz.errors import KdvizError
 from kdviz.exports import markup
+from kdviz.figures.colours import colours_of
 from kdviz.files.paths import DEMO
 from kdviz.palette import ROLES
 from kdviz.reports.blocks import Table
@@ -42,13 +43,13 @@ def lead(markdown: str, task: str = "") -> None:
 
 
 def network_heading(name: str, role: str) -> None:
-    st.html(f'<h2 class="kdviz-network" style="color: {ROLES[role]}">{escape(name)}</h2>')
+    st.html(f'<h2 class="kdviz-network" {markup.toned(ROLES[role])}>{escape(name)}</h2>')
 
 
-def section_heading(title: str, depth: int, role: str | None) -> None:
-    """The heading of a section that lies within `depth` others. It takes the colour of a role."""
-    tag, colour = "h3" if depth else "h2", ROLES.get(role or "", "inherit")
-    st.html(f'<{tag} class="kdviz-section" style="color: {colour}">{escape(title)}</{tag}>')
+def section_heading(title: str, depth: int, colour: str | None) -> None:
+    """The heading of a section that lies within `depth` others."""
+    tag = "h3" if depth else "h2"
+    st.html(f'<{tag} class="kdviz-section" {markup.toned(colour)}>{escape(title)}</{tag}>')
 
 
 def problem(message: object) -> None:
@@ -73,7 +74,7 @@ def aside(text: str) -> None:
 
 
 def table(study: Study, block: Table) -> None:
-    st.html(markup.Html(markup.roles_of(study)).draw([block]))
+    st.html(markup.Html(colours_of(study.manifest)).draw([block]))
 
 
 def code_span(name: str) -> str:

@@ -177,7 +177,7 @@ function comparePage(variant) {
     parts: show === "parts" && { ...variant.parts, numbers, photo: photo.name, chosen: address.one("part", [null, ...variant.parts.known.keys()]) },
     brief: false,
     look: USUAL_LOOK,
-    differenceScale: study.differenceScales[networks.map((network) => network.role).join(" ")],
+    differenceScale: study.differenceScales[networks.map((network) => network.colour).join(" ")],
     panels: networks.map((network) => panelOf(network, layer, photo, epoch)),
   };
   return [
