@@ -71,6 +71,11 @@ def listed(words: Sequence[str], conjunction: str = "and") -> str:
     return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
+def plural(count: float, one: str, many: str = "") -> str:
+    """The count with the words that agree with it. `many` is by default `one` with an s."""
+    return f"{count:,} {one if count == 1 else many or f'{one}s'}"
+
+
 def without_folders(message: str, known: Iterable[PurePath] = ()) -> str:
     """Take the `known` folders off the front of each path in a message, whatever they are called.
 

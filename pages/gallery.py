@@ -4,6 +4,7 @@ import streamlit as st
 
 from kdviz.concepts import count_concepts
 from kdviz.entropy.result import grain_words
+from kdviz.errors import plural
 from kdviz.exports import markup
 from kdviz.findings.gallery import read_gallery
 from kdviz.findings.likeness import read_likeness
@@ -45,7 +46,8 @@ with st.sidebar:
 with lead:
     notices.lead(markup.gallery_lead(study, bool(photos.foreground.any())))
 if unmeasured := photos.unmeasured(chosen.columns):
-    notices.note(f"{unmeasured:,} maps {grain_words(scope.maps.grain)} are not measured yet.")
+    kind = grain_words(scope.maps.grain)
+    notices.note(f"{plural(unmeasured, f'map {kind} is', f'maps {kind} are')} not measured yet.")
     status.offer_measuring(study, scope)
 if chosen.order:
     notices.aside(chosen.order)

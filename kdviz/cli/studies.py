@@ -18,7 +18,7 @@ from kdviz.cli.terminal import (
     out,
     progress_bars,
 )
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, plural
 from kdviz.files.access import expanded, replacing, study_folder
 from kdviz.files.paths import DEMO
 from kdviz.findings.conventions import ConventionName
@@ -117,14 +117,16 @@ def measure(
     plans = [planning.plan(study, scope, noise) for scope in study.scopes(grain)]
     stored, wanted = sum(p.stored for p in plans), sum(p.wanted for p in plans)
     if maps:
-        out.print(f"Measured {tally.maps} maps. The study has {stored} of {wanted}.")
+        out.print(f"Measured {plural(tally.maps, 'map')}. The study has {stored} of {wanted}.")
     else:
-        out.print(f"Measured the outputs. The study has {stored} of {wanted} maps.")
+        out.print(f"Measured the outputs. The study has {stored} of {plural(wanted, 'map')}.")
     if lost := sum(p.lost for p in plans):
         err.print(f"Warning: {planning.lost_words(lost)}")
     if (parts or new_parts) and (found := read_parts(study, study.scope().photos.listed)):
         total = len(found.photos)
-        out.print(f"{total - found.lacking:,} of {total:,} photos have their parts.")
+        given = total - found.lacking
+        verb = "has its" if given == 1 else "have their"
+        out.print(f"{given:,} of {plural(total, 'photo')} {verb} parts.")
     if controls:
         out.print(trust(read_controls(study, study.scope(grain))))
     if any(p.outdated for p in plans):

@@ -20,7 +20,7 @@ from kdviz.data.layouts.splits import ALL
 from kdviz.data.photos import Photo
 from kdviz.data.regions import Stated, box_around, upright
 from kdviz.data.tags import TagKind
-from kdviz.errors import KdvizError, some, suggest
+from kdviz.errors import KdvizError, plural, some, suggest
 from kdviz.files.access import within
 from kdviz.files.toml_config import Table
 
@@ -202,7 +202,8 @@ def list_photos(spec: ImagesSpec, base: Path) -> Listing:
         if whole := sum(photo.crop is None for photo in photos):
             listing.remark(
                 "crop",
-                f"Not cropped, for lack of a box or mask: {whole:,} of {len(photos):,} photos.",
+                f"Not cropped, for lack of a box or mask: {whole:,} of "
+                f"{plural(len(photos), 'photo')}.",
             )
     return replace(listing, photos=photos)
 

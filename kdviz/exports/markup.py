@@ -13,7 +13,7 @@ from PIL import Image
 from kdviz import __version__
 from kdviz.data.images import data_url, resized
 from kdviz.data.photos import PLACEHOLDER_COLOUR, SHOWN_SIDE, Photo
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, plural
 from kdviz.exports import part_pictures
 from kdviz.files.paths import ROOT
 from kdviz.findings.diagnosis.finding import Bars
@@ -107,6 +107,7 @@ TEMPLATES.globals.update(
     caption=caption,
     interval=interval,
     number=number,
+    plural=plural,
     veil=part_pictures.veil,
 )
 MACROS: Any = TEMPLATES.get_template("blocks.html").module

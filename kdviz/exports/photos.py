@@ -9,7 +9,7 @@ from PIL import Image
 from kdviz.concepts import ConceptCounts
 from kdviz.data.images import data_url, resized
 from kdviz.data.photos import Photo
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, plural
 from kdviz.exports import markup
 from kdviz.figures.colours import colours_of
 from kdviz.figures.overlays import concept_overlay, heat_overlay
@@ -43,7 +43,9 @@ def photo_table(study: Study, scope: Scope, b: float, block: Photos) -> Markup:
         return Markup()
     return Markup(
         markup.TEMPLATES.get_template("photos.html").render(
-            words=f"{block.words[first]}: {len(photos)} of {len(block.sets[first]):,} photos.",
+            words=(
+                f"{block.words[first]}: {len(photos)} of {plural(len(block.sets[first]), 'photo')}."
+            ),
             photos=photos,
             rows=rows,
             colours=colours_of(study.manifest),

@@ -9,6 +9,7 @@ import numpy as np
 
 from kdviz.controls.learned import FEWEST_PHOTOS, LearnedTest, learned_test
 from kdviz.controls.scores import FRESH, MAP_KINDS, MapKind, PhotoScores, object_score
+from kdviz.errors import plural
 from kdviz.findings.intervals import Interval, crossed_interval, mean_interval
 from kdviz.findings.rows import ControlRow, TrustRow
 from kdviz.findings.stacks import read_foregrounds
@@ -174,7 +175,7 @@ def trust(controls: Sequence[Controls]) -> str:
         return f"Do not rely on these maps: none clearly beat untrained networks'{rest}."
     if all(tested) and not untested:
         return "The maps show what was learned, for every network."
-    networks = f"{len(tested)} network{'s' * (len(tested) > 1)}"
+    networks = plural(len(tested), "network")
     return f"The maps show what was learned for {tested.count(True)} of {networks}{rest}."
 
 

@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 
 from kdviz.data.photos import Photo
-from kdviz.errors import KdvizError, Problem, some
+from kdviz.errors import KdvizError, Problem, plural, some
 from kdviz.files.access import within
 from kdviz.files.digests import DIGITS, sha256
 from kdviz.findings import margins
@@ -186,13 +186,14 @@ def _predictions(
     )
     if broken := list(compress(one.photos, one.not_finite[:, 0])):
         raise KdvizError(
-            f"The outputs of {name} are not finite on {len(broken):,} of {len(photos):,} photos: "
+            f"The outputs of {name} are not finite on {len(broken):,} of "
+            f"{plural(len(photos), 'photo')}: "
             f"{some(broken, 3)}. Check its weights, its running statistics and its input."
         )
     lacking = compress(photos, one.output[:, 0] < 0)
     if missing := sum(photo.whole_key not in unreadable for photo in lacking):
         raise KdvizError(
-            f"{name} has no outputs on {missing:,} of {len(photos):,} photos. "
+            f"{name} has no outputs on {missing:,} of {plural(len(photos), 'photo')}. "
             "Run `kdviz measure --no-maps`."
         )
     if (one.output < 0).all():
@@ -228,12 +229,12 @@ def _by_neighbours(
         features.append(own := Features(study.results, network, checkpoint, layer, photos))
         if broken := [photo.name for photo in compress(photos, own.not_finite)]:
             raise KdvizError(
-                f"The feature of {network.name} is not finite on {len(broken):,} photos: "
+                f"The feature of {network.name} is not finite on {plural(len(broken), 'photo')}: "
                 f"{some(broken, 3)}. Check its weights, its running statistics and its input."
             )
         if missing := int((readable & ~own.usable).sum()):
             raise KdvizError(
-                f"{network.name} has no feature of {missing:,} of {len(photos):,} photos. "
+                f"{network.name} has no feature of {missing:,} of {plural(len(photos), 'photo')}. "
                 "Run `kdviz measure --no-maps`."
             )
     predictions = [own.predictions(readable) for own in features]
@@ -302,8 +303,8 @@ def _unmatched(reference: str, theirs: Predictions) -> Iterator[tuple[Problem, b
         yield Problem("unmatched", "network", reference, sentence), False
     if labels := list(compress(theirs.labels, theirs.truth < 0)):
         sentence = (
-            f"{reference} has no output for {some(dict.fromkeys(labels))}, so {len(labels):,} "
-            "photos are not judged."
+            f"{reference} has no output for {some(dict.fromkeys(labels))}, so "
+            f"{plural(len(labels), 'photo is', 'photos are')} not judged."
         )
         if unseen:
             sentence += (

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kdviz.errors import some
+from kdviz.errors import plural, some
 from kdviz.findings.gate import Check, Gate, Judged
 
 
@@ -33,7 +33,7 @@ def _evidence(result: Gate) -> Iterator[str]:
     if unsure := [one.label for one in result.classes if one.verdict == "too few photos"]:
         yield (
             f"Too few photos to rule out a drop of {_points(result.class_margin)} in "
-            f"{len(unsure)} of {len(result.classes)} classes: {some(unsure)}."
+            f"{len(unsure)} of {plural(len(result.classes), 'class', 'classes')}: {some(unsure)}."
         )
     yield from map(str, (*result.gaps, *result.problems))
 
@@ -47,8 +47,8 @@ def _headline(result: Gate) -> str:
         return f"{candidate} is at most {margin} below {reference}."
     if result.overall.verdict == "undecided":
         return (
-            f"{result.overall.photos:,} photos are too few to tell whether {candidate} "
-            f"is within {margin} of {reference}."
+            f"{plural(result.overall.photos, 'photo is', 'photos are')} too few "
+            f"to tell whether {candidate} is within {margin} of {reference}."
         )
     doubtful = [one.label for one in result.classes if one.verdict == "undecided"]
     doubt = f"may have lost too much of {some(doubtful)}" if doubtful else "some were not judged"
@@ -64,12 +64,14 @@ def _checkpoint(role: str, one: Judged) -> str:
 
 def _compared(one: Check, margin: float) -> str:
     return (
-        f"{one.candidate_accuracy:.1%} against {one.reference_accuracy:.1%} on {one.photos:,} "
-        f"photos, with {one.lost:,} lost and {one.gained:,} gained. The drop lies between "
+        f"{one.candidate_accuracy:.1%} against {one.reference_accuracy:.1%} on "
+        f"{plural(one.photos, 'photo')}, with {one.lost:,} lost and "
+        f"{one.gained:,} gained. The drop lies between "
         f"{100 * one.drop_low:.1f} and {100 * one.drop_high:.1f} points, and the margin is "
         f"{100 * margin:g}."
     )
 
 
 def _points(share: float) -> str:
-    return f"{100 * share:g} points"
+    points = f"{100 * share:g}"
+    return "1 point" if points == "1" else f"{points} points"

@@ -12,7 +12,7 @@ from kdviz import similarity
 from kdviz.data.classes import places
 from kdviz.data.photos import Photo
 from kdviz.dynamics import defined_mean
-from kdviz.errors import Problem
+from kdviz.errors import Problem, plural
 from kdviz.findings.format_1 import stored_comparison
 from kdviz.findings.intervals import Interval, mean_interval, share_interval
 from kdviz.findings.neighbours import (
@@ -343,8 +343,9 @@ def _feature_problems(one: Likeness) -> Iterator[Problem]:
     if one.by_neighbours:
         for who, own in zip(names, one.by_neighbours.predictions, strict=True):
             if count := int(own.not_finite.sum()):
-                sentence = f"The feature of {who} is not finite on {count:,} photos"
-                yield Problem("not finite", "checkpoint", who, f"{sentence}, which are not scored.")
+                photos = plural(count, "photo, which is", "photos, which are")
+                sentence = f"The feature of {who} is not finite on {photos} not scored."
+                yield Problem("not finite", "checkpoint", who, sentence)
     if one.layers is None:
         sentence = f"No layer of {name} matches one of {teacher}, so it has no CKA or map likeness."
         for network in (n for n in (one.network, one.teacher) if not n.spec.layers):

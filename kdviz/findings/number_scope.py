@@ -7,6 +7,7 @@ from typing import Self
 
 from kdviz.data.alterations import Alteration
 from kdviz.entropy.result import grain_words
+from kdviz.errors import plural
 from kdviz.study.networks import Checkpoint, Network
 
 
@@ -55,7 +56,7 @@ class NumberScope:
             self.runs,
             self.layer and f"at {self.layer}",
             first and f"{self.unit} {first[0]}" + (f" to {last[0]}, by run" if last else ""),
-            self.photos is not None and f"on {self.photos:,} photo{'s' * (self.photos != 1)}",
+            self.photos is not None and f"on {plural(self.photos, 'photo')}",
             self.alteration and self.alteration.words,
             self.grain is not None and f"maps {grain_words(self.grain)}",
             self.b is not None and f"b = {self.b:g} nats",

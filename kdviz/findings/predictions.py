@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from kdviz.data.classes import places
 from kdviz.data.photos import Photo
-from kdviz.errors import Problem, some
+from kdviz.errors import Problem, plural, some
 from kdviz.grid import Cells, Floats
 from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.pairing import teacher_of
@@ -99,7 +99,8 @@ def prediction_problems(name: str, one: Predictions) -> Iterator[Problem]:
     """The outputs of a network's last checkpoint that are not finite, and the classes it lacks."""
     if count := int(one.not_finite[:, -1].sum()):
         sentence = (
-            f"The outputs of {name} are not finite on {count:,} photos, which are not scored."
+            f"The outputs of {name} are not finite on "
+            f"{plural(count, 'photo, which is', 'photos, which are')} not scored."
         )
         yield Problem("not finite", "checkpoint", name, sentence)
     if one.disputed:
@@ -107,10 +108,14 @@ def prediction_problems(name: str, one: Predictions) -> Iterator[Problem]:
         return
     lacking = (one.truth < 0) & (one.output[:, -1] >= 0) & (one.outputs > 0)
     is_wrong = np.isfinite(one.right[:, -1])
-    for rows, fate in ((is_wrong, "count as wrong"), (~is_wrong, "are left out of its accuracy")):
+    for rows, words, fate in (
+        (is_wrong, ("photo counts", "photos count"), "as wrong"),
+        (~is_wrong, ("photo is", "photos are"), "left out of its accuracy"),
+    ):
         if labels := [one.labels[row] for row in np.flatnonzero(lacking & rows) if one.labels[row]]:
             sentence = (
-                f"{name} has no output for {some(dict.fromkeys(labels))}, so {len(labels):,} "
-                f"photos {fate}. The names of its outputs are `classes` in study.toml."
+                f"{name} has no output for {some(dict.fromkeys(labels))}, so "
+                f"{plural(len(labels), *words)} {fate}. "
+                "The names of its outputs are `classes` in study.toml."
             )
             yield Problem("unmatched", "network", name, sentence)

@@ -51,7 +51,8 @@ def foreground_note(study: Study, photos: Sequence[Photo]) -> str | None:
     sentences = [
         f"The foreground is {remark}."
         if len(photos) == 1
-        else f"The foregrounds of {count:,} of these {len(photos):,} photos are {remark}."
+        else f"The {'foreground' if count == 1 else 'foregrounds'} of {count:,} of these "
+        f"{len(photos):,} photos {'is' if count == 1 else 'are'} {remark}."
         for remark, count in counts.items()
     ]
     return " ".join(sentences) or None

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kdviz.concepts import ConceptCounts, count_concepts, countable
 from kdviz.data.photos import Photo
-from kdviz.errors import KdvizError, Problem, ProblemKind, some
+from kdviz.errors import KdvizError, Problem, ProblemKind, plural, some
 from kdviz.findings.conventions import PAPER, Convention
 from kdviz.findings.distances import Distances, distances
 from kdviz.grid import GRID, Cells, Floats, Singles
@@ -116,7 +116,11 @@ def stack(
     if moved.problem and len(checkpoints) > 1:
         problems.append(moved.problem)
     if flagged := stored.flagged.sum():
-        sentence = f"{flagged} maps of {network.name} are flagged: they never reached their target."
+        sentence = (
+            f"1 map of {network.name} is flagged: it never reached its target."
+            if flagged == 1
+            else f"{flagged} maps of {network.name} are flagged: they never reached their target."
+        )
         problems.append(Problem("remark", "network", network.name, sentence))
     return Stack(
         network,
@@ -183,7 +187,8 @@ def side_by_side(
     if (epoch := convention.filter_from_epoch) is not None:
         dropped = rows & np.logical_or.reduce([one.keeps_background(epoch) for one in stacks])
         sentence = (
-            f"The authors' filter dropped {dropped.sum()} of {rows.sum()} photos, those whose "
+            f"The authors' filter dropped {dropped.sum()} of "
+            f"{plural(rows.sum(), 'photo')}, those whose "
             f"foreground entropy is above the background's at an epoch from {epoch} on. "
             "That selects on the outcome."
         )

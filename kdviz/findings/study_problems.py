@@ -45,7 +45,8 @@ def _of_maps(study: Study, scope: Scope) -> Iterator[Problem]:
         yield Problem("remark", "setting", "device", sentence)
     if todo.missing and todo.stored:
         command = study.measure_command(scope)
-        sentence = f"{todo.missing} of {todo.wanted} maps are missing. Run {command}."
+        verb = "is" if todo.missing == 1 else "are"
+        sentence = f"{todo.missing} of {todo.wanted} maps {verb} missing. Run {command}."
         yield Problem("not measured", "study", "", sentence)
     if todo.lost:
         yield Problem("gone", "study", "", lost_words(todo.lost))

@@ -7,6 +7,7 @@ from itertools import chain, pairwise, zip_longest
 
 from kdviz.controls.scores import SAMPLE_PHOTOS
 from kdviz.data.photos import Photo
+from kdviz.errors import plural
 from kdviz.files.access import relative
 from kdviz.files.digests import file_digest
 from kdviz.measure.tasks import (
@@ -82,7 +83,8 @@ def plan(study: Study, scope: Scope, noise: bool = False) -> Plan:
 
 
 def lost_words(count: int) -> str:
-    return f"{count:,} maps cannot be measured, because their checkpoints or photos are gone."
+    reason = "its checkpoint or photo is" if count == 1 else "their checkpoints or photos are"
+    return f"{plural(count, 'map')} cannot be measured, because {reason} gone."
 
 
 def pending_maps(

@@ -12,7 +12,7 @@ from torch import nn
 
 from kdviz.data.images import sides, size_words
 from kdviz.data.inputs import PRESETS, InputSpec
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, plural
 from kdviz.files.limits import INPUT_SIDE
 from kdviz.grid import GRID
 from kdviz.networks import preprocessing
@@ -196,7 +196,7 @@ def _peculiarities(network: nn.Module, trial: torch.Tensor) -> Iterator[str]:
     if (outputs := readout(network, trial)).applied:
         yield "Its outputs are probabilities already, and are taken as they are."
     if not outputs.has_classes:
-        yield f"It has no classes, and puts out a feature of {outputs.width:,} values."
+        yield f"It has no classes, and puts out a feature of {plural(outputs.width, 'value')}."
     if outputs.independent:
         yield (
             "It is multi-label: the prediction is its likeliest label, with that label's own "

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from kdviz.errors import ChoiceError, KdvizError, suggest
+from kdviz.errors import ChoiceError, KdvizError, plural, suggest
 from kdviz.networks.graph import AFFINE, last_steps, operation, upstream
 from kdviz.networks.running import evaluating, run
 
@@ -226,7 +226,7 @@ def _choose(tensors: dict[str, Tensor], ways: dict[str, Readout], classes: list[
             and torch.allclose(first, second, atol=1e-3)
         ):
             return paths[0]
-    widths = ", ".join(f"{path} has {ways[path].width:,} values" for path in paths)
+    widths = ", ".join(f"{path} has {plural(ways[path].width, 'value')}" for path in paths)
     raise ChoiceError(
         "The network returns several tensors, and kdviz cannot tell which is its class scores or "
         f"its feature: {widths}.",

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from kdviz.errors import plural
 from kdviz.findings.alterations import AlterationRow
 from kdviz.findings.intervals import Interval
 from kdviz.findings.interventions import swap_outcomes, swaps
@@ -25,8 +26,8 @@ ALTERED = (
 def swap_section(report: Report) -> Section:
     rows = (
         {"Network": one.concepts.network, "Layer": one.concepts.layer}
-        | {"λ": (number(one.concepts.ratio), f"{count(one.concepts.photos)} photos")}
-        | {"Accuracy": (percent(own.unaltered_accuracy), f"{count(own.photos)} photos")}
+        | {"λ": (number(one.concepts.ratio), plural(one.concepts.photos, "photo"))}
+        | {"Accuracy": (percent(own.unaltered_accuracy), plural(own.photos, "photo"))}
         | {"Background swapped": _change(own), "Object painted out": _change(one.painted_out)}
         for one in swaps(report.networks, report.evidence.alterations)
         for own in [one.swapped]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from kdviz.dynamics import defined_mean
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, plural
 from kdviz.findings.cost import read_costs, relative_time
 from kdviz.findings.diagnosis.case import Case, Readings
 from kdviz.findings.diagnosis.checks import Diagnosis, candidates, diagnose, references
@@ -152,7 +152,9 @@ def _checked(one: Diagnosis) -> Table:
     def reach(outcome: Outcome) -> str:
         if math.isnan(outcome.reach):
             return BLANK
-        return f"{100 * outcome.reach:.0f} points" if outcome.reach <= 1 else "too few photos"
+        return (
+            plural(round(100 * outcome.reach), "point") if outcome.reach <= 1 else "too few photos"
+        )
 
     rows = (
         {

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from kdviz.dynamics import defined_mean
-from kdviz.errors import listed
+from kdviz.errors import listed, plural
 from kdviz.figures.colours import colours_of
 from kdviz.figures.likeness import classes_figure, layers_figure, measures_figure
 from kdviz.findings.gallery import arranged
@@ -201,8 +201,11 @@ def _closer(one: Likeness, scope: NumberScope) -> list[Block]:
     if photos:
         lost, gained, inherited = (len(photos.sets[change]) for change in CHANGES)
         mistakes, shown = np.isfinite(one.changes["inherited"]).sum(), changes[:MOST_CLASSES]
-        said = f"Against {one.teacher.name}, {name} loses {lost:,} photos and gains {gained:,}."
-        said += f" It repeats {inherited:,} of the teacher's {mistakes:,} mistakes." * bool(
+        said = (
+            f"Against {one.teacher.name}, {name} loses {plural(lost, 'photo')} and "
+            f"gains {gained:,}."
+        )
+        said += f" It repeats {inherited:,} of the teacher's {plural(mistakes, 'mistake')}." * bool(
             mistakes
         )
         some = f"These are the {MOST_CLASSES} of {len(changes):,} classes that lost most."

@@ -66,7 +66,9 @@ def _blocks(parts: StudyParts, histories: Sequence[PartHistory], scope: NumberSc
     order = sorted(learned, key=place)
     words = [HOW]
     words += ["A method's bars are the mean of its seeds."] * any(h.seeds > 1 for h in histories)
-    words += [f"The other {PARTS - len(order)} parts never have {never}."] * (len(order) < PARTS)
+    if rest := PARTS - len(order):
+        others = "part never has" if rest == 1 else f"{rest} parts never have"
+        words.append(f"The other {others} {never}.")
     pictured = [Part.of(parts, part, PICTURES) for part in order]
     return [
         *(Sentence(_told(parts, one), "plain") for one in histories),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kdviz.dynamics import defined_mean
-from kdviz.errors import listed
+from kdviz.errors import listed, plural
 from kdviz.findings.number_scope import NumberScope
 from kdviz.findings.parts import Against, Contrast, Group, Keeps, PartVerdict
 from kdviz.findings.report import study_scope
@@ -89,8 +89,12 @@ def _names_note(parts: StudyParts) -> str:
 def _lacking(keeps: Keeps) -> Sentence | None:
     if not (lacking := keeps.parts.lacking):
         return None
-    words = f"{lacking:,} of {len(keeps.parts.photos):,} photos have not been given their parts"
-    return Sentence(f"{words}, and are left out. `kdviz measure --parts` does that.", "note")
+    words = f"{lacking:,} of {plural(len(keeps.parts.photos), 'photo')} " + (
+        "has not been given its parts, and is"
+        if lacking == 1
+        else "have not been given their parts, and are"
+    )
+    return Sentence(f"{words} left out. `kdviz measure --parts` does that.", "note")
 
 
 def _views(study: Study, scope: Scope, keeps: Keeps) -> list["_View"]:

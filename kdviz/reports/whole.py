@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from kdviz.data.images import size_words
 from kdviz.data.inputs import InputSpec
-from kdviz.errors import some
+from kdviz.errors import plural, some
 from kdviz.figures.colours import colours_of
 from kdviz.figures.curves import CHARTS, Line, mean_line, pooled, training_figure
 from kdviz.findings.conclusions import Conclusion
@@ -83,7 +83,7 @@ def settings(study: Study, scope: Scope) -> Section:
     )
     images = study.manifest.images
     given = images.model_dump(exclude={"folder", "added"}, exclude_defaults=True) if images else {}
-    words = f"{len(covered(study, scope)):,} photos, with maps of {len(scope.photos):,}"
+    words = f"{plural(len(covered(study, scope)), 'photo')}, with maps of {len(scope.photos):,}"
     words = ", ".join([words, *(f"{key}: {value}" for key, value in given.items())])
     return Section("Settings", present(table("Settings", rows, 1), Sentence(words)))
 

@@ -18,7 +18,7 @@ from kdviz.data.dataset import ImagesSpec, detect_layout, list_photos, run_facto
 from kdviz.data.images import InputSize, plain_size, sides, size_words
 from kdviz.data.layouts.listing import Listing
 from kdviz.data.name_lists import parse_names
-from kdviz.errors import ChoiceError, KdvizError, QuestionError, listed, some, suggest
+from kdviz.errors import ChoiceError, KdvizError, QuestionError, listed, plural, some, suggest
 from kdviz.files.access import expanded, relative
 from kdviz.files.limits import require_photos
 from kdviz.networks.epochs import Series
@@ -217,7 +217,8 @@ def settle(
 def require_names(names: Names, found: "Inspection") -> Names:
     if names and len(names) != found.outputs:
         raise KdvizError(
-            f"The network has {found.outputs:,} outputs, and {len(names):,} classes are given: "
+            f"The network has {plural(found.outputs, 'output')}, and "
+            f"{plural(len(names), 'class is', 'classes are')} given: "
             f"{some(names, 3)}. Name each output, in order."
         )
     return names
@@ -342,7 +343,7 @@ def describe_listing(
     photos = listing.photos
     labels = {photo.label for photo in photos if photo.label}
     parts = [
-        "1 photo" if len(photos) == 1 else f"{len(photos):,} photos",
+        plural(len(photos), "photo"),
         f"with maps of {limit:,}" if limit and limit < len(photos) else "",
         f"{sum(p.region is not None or p.name in marked for p in photos):,} with a foreground",
         f"{len(labels):,} classes" if len(labels) > 1 else "",

@@ -17,7 +17,7 @@ from kdviz.data.inputs import View
 from kdviz.data.layouts.listing import Listing
 from kdviz.data.photos import Photo
 from kdviz.data.tags import taggings
-from kdviz.errors import KdvizError, Problem, some
+from kdviz.errors import KdvizError, Problem, plural, some
 from kdviz.files import limits
 from kdviz.files.access import within
 from kdviz.files.digests import key
@@ -222,8 +222,6 @@ def _distinct(photos: list[Photo], preferred: set[str]) -> tuple[list[Photo], li
 
 def _absence(entry: tuple[str, list[Photo]]) -> Problem:
     top, photos = entry
-    sentence = (
-        f"The folder {Path(top).name} is not here. Its {len(photos):,} photos still count, and "
-        "have no pictures."
-    )
+    fate = "photo still counts, and has no picture", "photos still count, and have no pictures"
+    sentence = f"The folder {Path(top).name} is not here. Its {plural(len(photos), *fate)}."
     return Problem("gone", "setting", "images", sentence)

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from kdviz.errors import plural
 from kdviz.files.access import confined, replacing, writing
 from kdviz.study.results import Results, is_sound
 from kdviz.study.store import RESULTS, TABLES, DamagedResultsError, Store
@@ -34,7 +35,7 @@ def repair(folder: Path) -> str:
         Store(draft).put(rows)
         with replacing(kept) as damaged:
             shutil.copyfile(path, damaged)
-    return f"Saved {len(rows['maps']):,} maps. The damaged file is kept as {kept}."
+    return f"Saved {plural(len(rows['maps']), 'map')}. The damaged file is kept as {kept}."
 
 
 def _is_whole(path: Path) -> bool:

@@ -14,7 +14,7 @@ from kdviz.data.classes import BACKGROUND, imagenet_names, places
 from kdviz.data.dataset import lot
 from kdviz.data.inputs import InputSpec
 from kdviz.data.photos import Photo
-from kdviz.errors import KdvizError, some
+from kdviz.errors import KdvizError, plural, some
 from kdviz.study.class_order import dispute
 
 if TYPE_CHECKING:
@@ -117,8 +117,9 @@ def try_network(answers: Answers, names: Names | None, outputs: int, is_trained:
             break
     if labels and outputs and not names:
         trial.warnings.append(
-            f"It will have no accuracy: it has {outputs:,} outputs, which nothing names, and the "
-            f"photos have {len(set(labels)):,} classes. Name its outputs with `classes`."
+            f"It will have no accuracy: it has {plural(outputs, 'output')}, "
+            "which nothing names, and the photos have "
+            f"{plural(len(set(labels)), 'class', 'classes')}. Name its outputs with `classes`."
         )
     if not (labels and names):
         return trial
@@ -126,12 +127,12 @@ def try_network(answers: Answers, names: Names | None, outputs: int, is_trained:
     if lacking := Counter(label for label, at in zip(labels, found, strict=True) if at < 0):
         trial.warnings.append(
             f"It has no output for {some(sorted(lacking))}, which is the class of "
-            f"{lacking.total():,} of the {len(labels):,} labelled photos."
+            f"{lacking.total():,} of the {plural(len(labels), 'labelled photo')}."
         )
     labels, said = answers.sample(names) if is_trained else ([], [])
     if said:
         right = int((places(labels, names) == said).sum())
-        trial.lines.append(f"Right on {right} of {len(said)} photos.")
+        trial.lines.append(f"Right on {right} of {plural(len(said), 'photo')}.")
         if FEWEST_PHOTOS <= len(said) > right and _luck(names, labels, said) > BY_LUCK:
             trial.warnings.append(f"{trial.lines.pop()} {NEAR_CHANCE}")
     return trial

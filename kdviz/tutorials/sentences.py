@@ -7,6 +7,7 @@ import numpy as np
 
 from kdviz.dynamics import defined_mean
 from kdviz.entropy.result import EntropyMap, rms
+from kdviz.errors import plural
 from kdviz.findings.interventions import PlantedRow
 from kdviz.findings.metrics import METRICS
 from kdviz.tutorials.evidence import Outcome
@@ -60,7 +61,7 @@ def of_verdict(name: str, outcome: Outcome) -> str:
 
 def _scope(outcome: Outcome) -> str:
     runs = f" and {outcome.seeds} training runs" if outcome.seeds > 1 else ""
-    return f"Over {outcome.photos} photos{runs}"
+    return f"Over {plural(outcome.photos, 'photo')}{runs}"
 
 
 def _rounded(name: str, value: float) -> str:
@@ -83,7 +84,7 @@ def of_grain(photo: str, published: Mapping[str, float], grainy: Mapping[str, fl
 
 def planted_table(rows: Sequence[PlantedRow], words: str) -> tuple[list[str], list[list[str]]]:
     """Its headings and its rows, with a column for each network."""
-    return [f"Over {rows[0].photos} photos", *(row.network for row in rows)], [
+    return [f"Over {plural(rows[0].photos, 'photo')}", *(row.network for row in rows)], [
         [f"Correct answers {words}", *(f"{row.accuracy:.0%}" for row in rows)],
         ["Concepts on the animal", *(f"{row.n_fg:.0f}" for row in rows)],
         [
@@ -95,9 +96,8 @@ def planted_table(rows: Sequence[PlantedRow], words: str) -> tuple[list[str], li
 
 def of_disturbance(disturbance: Disturbance) -> str:
     moved = math.sqrt(disturbance.here) / max(math.hypot(*disturbance.clean), 1e-30)
-    opening = (
-        f"Noise on these {disturbance.cells} cells moves the feature by {moved:.1%} of its length."
-    )
+    region = "this cell" if disturbance.cells == 1 else f"these {disturbance.cells} cells"
+    opening = f"Noise on {region} moves the feature by {moved:.1%} of its length."
     if not (disturbance.elsewhere and disturbance.here):
         return f"{opening} Choose at most half of the photo, to compare it with the rest."
     ratio = math.sqrt(disturbance.here / disturbance.elsewhere)
@@ -108,8 +108,8 @@ def of_disturbance(disturbance: Disturbance) -> str:
     else:
         meaning = "This region matters about as much as the rest."
     return (
-        f"{opening} That is **{ratio:.1f} times** as far as noise on {disturbance.cells} other "
-        f"cells. **{meaning}**"
+        f"{opening} That is **{ratio:.1f} times** as far as noise on "
+        f"{plural(disturbance.cells, 'other cell')}. **{meaning}**"
     )
 
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, plural
 from kdviz.exports import formats
 from kdviz.exports.site.page import site
 from kdviz.exports.site.sample import sample, sample_words
@@ -29,7 +29,7 @@ def offer_controls(study: Study, scope: Scope) -> None:
         st.button(
             "Run the controls",
             on_click=status.starter(study, scope, controls=True),
-            help=f"This takes about as long as {missing:,} more maps.",
+            help=f"This takes about as long as {plural(missing, 'more map')}.",
         )
 
 
@@ -37,7 +37,7 @@ def offer_noise(study: Study, scope: Scope) -> None:
     more = status.plan_of(study, scope, noise=True).missing
     if more and status.may_measure(study):
         start = status.starter(study, scope, noise=True)
-        st.button(f"Re-measure ρ, with {more:,} more maps", on_click=start, help=REMEASURED)
+        st.button(f"Re-measure ρ, with {plural(more, 'more map')}", on_click=start, help=REMEASURED)
 
 
 def offer_downloads(study: Study, report: Report) -> None:

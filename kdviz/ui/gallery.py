@@ -9,7 +9,7 @@ import streamlit as st
 from numpy.typing import NDArray
 
 from kdviz.concepts import ConceptCounts
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, plural
 from kdviz.figures.colours import colours_of
 from kdviz.figures.components import MOST_B, STYLES, aspect, entropy_ramp
 from kdviz.findings.gallery import (
@@ -124,7 +124,8 @@ def paginated(rows: NDArray[np.intp]) -> NDArray[np.intp]:
         widgets.pagination(len(pages), **widgets.bound("page", page, 1, pages))
         shown = rows[(first := PAGE * (page - 1)) : first + PAGE]
         st.caption(
-            f"{first + 1:,} to {first + len(shown):,} of {len(rows):,} photos", width="content"
+            f"{first + 1:,} to {first + len(shown):,} of {plural(len(rows), 'photo')}",
+            width="content",
         )
     return shown
 

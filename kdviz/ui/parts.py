@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, plural
 from kdviz.exports import markup
 from kdviz.figures.colours import colours_of
 from kdviz.findings.parts import Keeps, read_keeps
@@ -30,7 +30,11 @@ def offer_finding(study: Study, scope: Scope) -> None:
     is_found = study.results.centres() is not None
     todo = session.cached(study, scope, "without parts", None, lambda: len(without_parts(study)))
     if todo and status.may_measure(study):
-        label = f"Give {todo:,} photos their parts" if is_found else "Find the parts"
+        label = (
+            f"Give {plural(todo, 'photo its', 'photos their')} parts"
+            if is_found
+            else "Find the parts"
+        )
         st.button(label, type="primary", help=DOWNLOAD, on_click=_finder(study, scope, parts=True))
     if todo:
         status.measuring_progress(study.folder, "parts")

@@ -97,7 +97,7 @@ def show_curves(study: Study, scope: Scope, layer: str, b: float, photo: Photo |
     stacks = read() if photo else session.cached(study, scope, "stacks", layer, read)
     if drawn := [one for one in stacks if one.photos]:
         counts = " or ".join(f"{n:,}" for n in sorted({len(one.photos) for one in drawn}))
-        whose = "This photo" if photo else f"Mean of {counts} photos"
+        whose = "This photo" if photo else f"Mean of {counts} photo{'s' * (counts != '1')}"
         seeds = max(map(len, methods(study.manifest).values()), default=0)
         whose += f", over {seeds} seeds" if seeds else ""
         st.subheader(f"{whose}, {study_scope(study, scope)}", anchor=False)
@@ -111,8 +111,9 @@ def show_curves(study: Study, scope: Scope, layer: str, b: float, photo: Photo |
         left_out = some(
             f"{len(photos) - len(one.photos)} for {one.network.name}" for one in incomplete
         )
+        which = "The photo is" if len(photos) == 1 else f"Some of the {len(photos)} photos are"
         notices.note(
-            f"Some of the {len(photos)} photos are left out: {left_out}. Curves need a map at "
+            f"{which} left out: {left_out}. Curves need a map at "
             "every epoch, and both object and background cells, which you can mark on Compare."
         )
     if absent := [n.name for n in learners(study) if n not in [network for network, _ in layers]]:

@@ -15,7 +15,7 @@ from PIL import Image
 from kdviz.data.classes import told_apart
 from kdviz.data.images import as_rgb, open_picture
 from kdviz.data.layouts.packings import content_digest
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, plural
 from kdviz.files.code import failures_of, running
 from kdviz.files.limits import require_pixels
 
@@ -122,7 +122,10 @@ def _label(label: Any, classes: Sequence[str], name: str) -> str | None:
             f"The class of {name} is {label!r:.60}. Give one whole number, or one name."
         ) from None
     if classes and number >= len(classes):
-        raise KdvizError(f"The class of {name} is {number}, but it has {len(classes)} classes.")
+        raise KdvizError(
+            f"The class of {name} is {number}, but it has "
+            f"{plural(len(classes), 'class', 'classes')}."
+        )
     return None if number < 0 else classes[number] if classes else str(number)
 
 

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from kdviz.dynamics import defined_mean
+from kdviz.errors import plural
 from kdviz.findings.diagnosis import effects
 from kdviz.findings.diagnosis.case import TEACHER, Case
 from kdviz.findings.diagnosis.finding import GENERAL, Bars, Check, Finding, Outcome
@@ -44,7 +45,8 @@ def _run(case: Case) -> Outcome:
         "distillation-added-nothing",
         None,
         f"Distillation added nothing that shows: {name} is no closer to {teacher} than {other} is.",
-        f"On {both.sum():,} photos its {measure} is {near:.3g}, and that of {other} {far:.3g}. "
+        f"On {plural(both.sum(), 'photo')} its {measure} is {near:.3g}, and "
+        f"that of {other} {far:.3g}. "
         + (f"It is at most {at_most}% closer." if at_most > 0 else "It is shown to be further."),
         "Any other fault can cause this, so mend those first. Then check that the distillation "
         "term reaches the gradient, with its weight and the factor T², and that the teacher is in "

@@ -175,8 +175,9 @@ def threshold(scene: Scene) -> None:
     show_panels(subject.study, scene.scope, subject, [view], BOTH, brief=True)
     if (measured := subject.stored(view)) and subject.cells is not None:
         found = find_concepts(measured[0].entropy, subject.cells, scene.b)
+        concepts = "concept" if found.n_fg == 1 else "concepts"
         st.markdown(
-            f"At b = {scene.b:g} the network has **{found.n_fg}** concepts on the animal and "
+            f"At b = {scene.b:g} the network has **{found.n_fg}** {concepts} on the animal and "
             f"**{found.n_bg}** off it. The paper takes b = 0.2."
         )
 
