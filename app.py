@@ -14,20 +14,14 @@ from kdviz.ui import address, components
 from kdviz.ui.shell import admission, notices, session, status, work
 from kdviz.ui.shell.launch import Launch
 
-PAGES = {
-    "gallery": "Gallery",
-    "compare": "Compare",
-    "parts": "Parts",
-    "training": "Training",
-    "diagnosis": "Diagnosis",
-    "findings": "Findings",
-    "likeness": "Likeness",
-    "learn": "Learn",
-    "batch_norm": "Batch norm",
-    "study": "Study",
+MENUS = {
+    "Look": {"gallery": "Gallery", "compare": "Compare", "parts": "Parts", "training": "Training"},
+    "Judge": {"diagnosis": "Diagnosis", "likeness": "Likeness", "findings": "Findings"},
+    "Learn": {"distil": "Distil", "learn": "The lesson", "batch_norm": "Batch norm"},
+    "": {"study": "Study"},
 }
-HOSTS_ONLY = "study"  # it reads folders and loads checkpoints
-LESSONS = ("Learn", "Batch norm")  # always on the demos
+HOSTS_ONLY = ""  # the Study page reads folders and loads checkpoints
+LESSONS = MENUS["Learn"].values()  # they do not depend on the open study
 TOKEN = Launch.current().token
 
 
@@ -36,11 +30,11 @@ def main() -> None:
     for styles in ("app.css", "tables.css"):
         st.html(ROOT / "assets" / styles)
     st.logo(str(ROOT / "assets" / "logo.svg"), size="large")
-    pages = [
-        st.Page(ROOT / "pages" / f"{path}.py", title=title)
-        for path, title in PAGES.items()
-        if path != HOSTS_ONLY or not session.sharing()
-    ]
+    pages = {
+        menu: [st.Page(ROOT / "pages" / f"{path}.py", title=title) for path, title in own.items()]
+        for menu, own in MENUS.items()
+        if menu != HOSTS_ONLY or not session.sharing()
+    }
     page = st.navigation(pages, position="top")
     st.set_page_config(page_title=f"{page.title} · kdviz")
     work.turn_to(page.title)

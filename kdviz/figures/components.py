@@ -15,6 +15,7 @@ SCRIPTS = {
     "gallery": ("shared", "boards", "threshold", "gallery"),
     "panels": ("shared", "boards", "threshold", "print", "parts", "panels"),
     "scrubber": ("shared", "boards", "scrubber"),
+    "temperature": ("shared", "temperature"),
 }
 STYLES = {name: asdict(mark) for name, mark in palette.MARKS.items()}
 MOST_B = 1.0

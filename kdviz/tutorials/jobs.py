@@ -10,6 +10,7 @@ from kdviz.measure.job_process import Reporter
 from kdviz.measure.tasks import MapTask, map_task, read_view
 from kdviz.study.networks import Network
 from kdviz.study.study import Study
+from kdviz.tutorials.distil.results import STEPS, Distilled, Recipe
 from kdviz.tutorials.results import Disturbance, Drift, Normalised, Race, TrainModeMaps
 
 if TYPE_CHECKING:
@@ -17,11 +18,25 @@ if TYPE_CHECKING:
 
 
 def warm_up(runner: "ModelRunner", progress: Reporter) -> None:
-    """Make one map of the demo's student, since the first loads much of PyTorch."""
+    """Take a few training steps and make one map, since the first of each loads much of PyTorch."""
+    from kdviz.tutorials.distil.training import Pair
+
+    next(Pair(Recipe(100, 0)).train())
     demo = Study(DEMO)
     student, scope = demo.network("student"), demo.scope()
     task, photo = map_task(scope.maps, student, *student.controlled), scope.photos.listed[0]
     runner.map_of(task, read_view(photo), photo.key, progress)
+
+
+def distil(recipe: Recipe, _: "ModelRunner", progress: Reporter) -> Distilled:
+    from kdviz.tutorials.distil.copying import mapped
+    from kdviz.tutorials.distil.training import Pair
+
+    pair = Pair(recipe)
+    for standing in pair.train():
+        progress.show(standing)
+        progress(standing.steps[-1] / STEPS)
+    return mapped(pair, standing) if recipe.copies_feature else standing
 
 
 def disturb(

@@ -19,7 +19,7 @@ K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
 
 LEAST_SHOWN = 0.04  # of a progress bar, which looks broken when it is empty
-POLL = 0.5  # seconds
+POLL, QUICK_POLL = 0.5, 0.2  # seconds. The second is for work that is watched as it goes
 PATIENCE = 0.8  # seconds for which a page waits, rather than flash a progress bar
 
 _prepared: dict[Hashable, Job[Any]] = {}
@@ -72,14 +72,14 @@ def turn_to(page: str) -> None:
     st.session_state["last page"] = page
 
 
-def follow(watched: Iterable[Job[Any]], draw: Callable[[], None]) -> None:
+def follow(watched: Iterable[Job[Any]], draw: Callable[[], None], every: float = POLL) -> None:
     """Draw again and again while any job is active, and then run the whole page once more.
 
     This is a fragment: a control in it that the page around depends on must call `st.rerun`.
     """
     active = [job for job in watched if job.active]
 
-    @st.fragment(run_every=POLL if active else None)
+    @st.fragment(run_every=every if active else None)
     @notices.show_user_errors()
     def fragment() -> None:
         if active and not any(job.active for job in active):
@@ -109,6 +109,7 @@ def show_result(
     work: Work[T],
     show: Callable[[T], None],
     meanwhile: Callable[[], None] = lambda: None,
+    every: float = POLL,
 ) -> T | None:
     """Show one job's result, and before it its previews, of the same type, or else `meanwhile`."""
     job = jobs(group, {key: work})[key]
@@ -126,5 +127,5 @@ def show_result(
         if job.active:
             st.progress(max(job.progress, LEAST_SHOWN), place_in_line(job))
 
-    follow([job], draw)
+    follow([job], draw, every)
     return job.result
