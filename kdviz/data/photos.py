@@ -59,6 +59,7 @@ class Photo:
     packed: where the photo is no file of its own. `path` is then the file that holds it.
     is_there: false for a photo that a study only remembers. It counts, and has no picture.
     digest: of its file. A study fills that in, and its results go by it.
+    is_main: false for an object that is not of the class that covers most of its file.
     """
 
     name: str
@@ -73,6 +74,7 @@ class Photo:
     packed: Packed | None = field(default=None, compare=False)
     is_there: bool = True
     digest: str = ""
+    is_main: bool = field(default=True, compare=False)
 
     @cached_property
     def whole_key(self) -> str:

@@ -1,9 +1,9 @@
 """Where the object is on a study's photos: by the user's edit, the annotation, or a model."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from kdviz.data.alterations import Cutout
+from kdviz.data.boxes import Box
 from kdviz.data.editing import SIDE
 from kdviz.data.images import decode
 from kdviz.data.photos import Photo
@@ -26,11 +27,12 @@ from kdviz.study.results import ResultBatch, Results
 
 Origin = Literal["edited", "annotated", "model-labelled", "none"]
 CELLS_VERSION = 2  # raise it with any change to how a mask becomes cells
+LONGEST_EDIT = 4096  # pixels, up to which a mask is enlarged so that a small view keeps its cells
 
 
 class Foregrounds:
-    """Masks and cells lie on a photo's view. Edits are saved for the whole photo, so that they
-    follow when the view changes.
+    """Masks and cells lie on a photo's view. Edits are saved for the uncropped photo, so that they
+    follow when the crop or the view changes.
 
     Cells are stored with the results. That saves decoding masks, and serves photos that are gone.
     `folders` hold the edits, and new ones go to the last. `automatic` allows model-labelled ones.
@@ -117,8 +119,8 @@ class Foregrounds:
                 mask: Callable[[], Mask | None] = partial(self._results.model_label, photo)
                 if origin == "annotated":
                     mask = replace(photo, view=None).mask
-                elif origin == "edited" and photo.is_there:
-                    mask = partial(_read_edit, edits[_edit_name(photo)])
+                elif photo.is_there and (edit := _edit_of(photo, edits)):
+                    mask = partial(_read_edit, edit, photo)
                 cutouts[photo.name] = Cutout(photo, f"{origin} {identity}", mask)
         return cutouts
 
@@ -126,11 +128,15 @@ class Foregrounds:
         """Save a mask of the photo's view, or with None go back to the annotation."""
         if not photo.is_there:
             raise KdvizError(f"{photo.name} is not here, so its object cannot be marked.")
-        path = self._folders[-1] / EDITS / f"{_edit_name(photo)}.png"
-        confined(path.parent, self._folders[-1])
+        folder = confined(self._folders[-1] / EDITS, self._folders[-1])
+        of_object, of_picture, *_ = names = _edit_names(photo)
         if mask is None:
-            path.unlink(missing_ok=True)
+            for name in names:
+                (folder / f"{name}.png").unlink(missing_ok=True)
             return
+        path = (
+            folder / f"{of_object if photo.crop or of_object in self._edits() else of_picture}.png"
+        )
         whole = self._on_whole(photo, mask)
         with replacing(path) as draft:
             whole.save(draft)
@@ -139,7 +145,7 @@ class Foregrounds:
         """For each photo, its foreground's origin, and a key that changes with the foreground."""
         edits, stored = self._edits(), self._cells()
         found = self._results.model_labelled() if self._automatic else set()
-        edited = [edits.get(_edit_name(photo)) if edits else None for photo in photos]
+        edited = [_edit_of(photo, edits) if edits else None for photo in photos]
         drawn = [mask_file(p.region) for p in photos if p.name not in self._annotations]
         files = [*filter(None, edited), *(file.path for file in drawn if file)]
         digests = dict(zip(files, self._fingerprints.digests(files, lenient=True), strict=True))
@@ -161,22 +167,27 @@ class Foregrounds:
         return list(map(source, photos, edited))
 
     def _mask(self, photo: Photo, origin: Origin) -> Mask | None:
-        if origin == "edited":
-            return _on_view(photo, _read_edit(self._edits()[_edit_name(photo)]))
+        if origin == "edited" and (edit := _edit_of(photo, self._edits())):
+            return _on_view(photo, _read_edit(edit, photo))
         if origin == "model-labelled" and (found := self._results.model_label(photo)) is not None:
             return _on_view(photo, found)
         return photo.mask()
 
     def _on_whole(self, photo: Photo, mask: Mask) -> Image.Image:
-        """A mask of the whole photo that is `mask` within the view, and as before outside it."""
-        if photo.view is None:
+        """A mask of the uncropped photo that is `mask` within the view, and as before outside."""
+        if not (photo.view or photo.crop):
             return Image.fromarray(mask)
-        size, before = photo.whole_size(), None
-        edges = photo.view.edges(size)
+        uncropped, before = replace(photo, view=None, crop=None), None
+        size, (width, height) = uncropped.whole_size(), photo.whole_size()
+        x, y, *_ = photo.crop.pixels(size) if photo.crop else (0, 0)
+        edges = photo.view.edges((width, height)) if photo.view else (0, 0, width, height)
         zoom = math.ceil(SIDE / min(edges[2] - edges[0], edges[3] - edges[1]))
-        left, top, right, bottom = (zoom * edge for edge in edges)
+        zoom = min(zoom, max(1, LONGEST_EDIT // max(size)))
+        left, top, right, bottom = (
+            zoom * (a + b) for a, b in zip(edges, (x, y, x, y), strict=True)
+        )
         with suppress(KdvizError):
-            before = self.mask(replace(photo, view=None))
+            before = self.mask(uncropped)
         whole = Image.new("1", (1, 1)) if before is None else Image.fromarray(before)
         whole = whole.resize((zoom * size[0], zoom * size[1]))
         whole.paste(Image.fromarray(mask).resize((right - left, bottom - top)), (left, top))
@@ -191,13 +202,30 @@ class Foregrounds:
         return {p.stem: p for folder in self._folders for p in (folder / EDITS).glob("[!.]*.png")}
 
 
-def _edit_name(photo: Photo) -> str:
-    """An edit holds under every alteration and every view."""
-    return (replace(photo, alterations=()) if photo.alterations else photo).whole_key
+def _edit_names(photo: Photo) -> list[str]:
+    """The names that a photo's edit can have, of which the first that exists holds.
+
+    They are of its object, under any crop; of its picture; and of the uncropped picture, whose edit
+    marks the main object. An edit holds under every alteration and every view.
+    """
+    plain = replace(photo, alterations=()) if photo.alterations else photo
+    box = photo.box and [float(edge) for edge in astuple(photo.box)]
+    uncropped = [replace(plain, crop=None).whole_key] if photo.crop and photo.is_main else []
+    return [key(photo.digest, "object", box), plain.whole_key, *uncropped]
 
 
-def _read_edit(path: Path) -> Mask:
-    return np.asarray(decode(path).convert("L")) >= 128
+def _edit_of(photo: Photo, edits: Mapping[str, Path]) -> Path | None:
+    return next((edits[name] for name in _edit_names(photo) if name in edits), None)
+
+
+def _read_edit(path: Path, photo: Photo) -> Mask:
+    """The edit within the photo's crop. One named after the cropped picture is cut already."""
+    drawn = decode(path).convert("L")
+    if photo.crop and path.stem != _edit_names(photo)[1]:
+        size = replace(photo, crop=None).whole_size()
+        within = Box(*photo.crop.pixels(size)).scaled(drawn.width / size[0], drawn.height / size[1])
+        drawn = drawn.resize((SIDE, SIDE), Image.Resampling.NEAREST, astuple(within))
+    return np.asarray(drawn) >= 128
 
 
 def _on_view(photo: Photo, whole: Mask) -> Mask:

@@ -6,6 +6,7 @@ Cropped, every object is a photo of its own. Otherwise a photo is of the class t
 import math
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
@@ -80,10 +81,12 @@ def _read(
                 listing.leave_out(name, str(error))
                 continue
             labels.update(label for label, _ in objects)
-            groups = [[one] for one in objects] if request.each_object else _main(objects, request)
+            main = _main(objects, request)
+            groups = [[one] for one in objects] if request.each_object else main
             for number, group in enumerate(groups, start=1):
                 title = name if len(groups) == 1 else f"{name} ({number})"
-                listing.photos.append(_photo(title, photos[name], group, masks.get(name), stated))
+                photo = _photo(title, photos[name], group, masks.get(name), stated)
+                listing.photos.append(replace(photo, is_main=any(group[0] in one for one in main)))
     # ILSVRC's training photos are too many to read for this, and its classes go by their ids.
     if first_pixel and lists.splits.training and labels != set(CLASSES):
         trained = set[str]()
