@@ -1,34 +1,40 @@
 """A study that is being made or edited: all that the user has said of it, as one value."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self, TypeVar
 from uuid import uuid4
 
-from kdviz.errors import KdvizError
+from kdviz.errors import KdvizError, some
 from kdviz.files.access import read_text, within
 from kdviz.files.paths import MANIFEST, user_folder
 from kdviz.networks.names import ModelName
-from kdviz.study import authoring
+from kdviz.networks.shards import shards
+from kdviz.study import authoring, joining
 from kdviz.study.manifest import USUAL_LIMIT, Manifest, NetworkSpec, Role, read_manifest
 from kdviz.study.parsing import Settings, spelt
-from kdviz.study.staging import Staging
+from kdviz.study.staging import UPLOADS, Arriving, Staging, Upload
+
+T = TypeVar("T", bound=Any)
 
 USUAL_NETWORKS = ("teacher", "student", "baseline")
-TYPED = ("part", "options", "size", "fit", "channels", "mean", "std")
+AS_TEXT = ("part", "options", "size", "fit", "channels", "mean", "std")
 
 
 @dataclass(kw_only=True, eq=False)
 class Source:
     """Where some files are: a typed path, folders that were uploaded earlier, and new uploads.
 
-    `moved` is whether the path was changed since the settings were, which may then not fit.
+    entered: the settings that the user has set in this draft, which hold for other files too.
+    remark: what was left out of the last upload, or replaced by it.
     """
 
     typed: str = ""
     added: tuple[Path, ...] = ()
     staging: Staging = field(default_factory=Staging)
-    moved: bool = False
+    entered: set[str] = field(default_factory=set)
+    remark: str = ""
     identity: str = field(default_factory=lambda: uuid4().hex)
 
     @property
@@ -38,11 +44,39 @@ class Source:
 
     @property
     def uploads(self) -> tuple[Path, ...]:
-        return (*self.added, *filter(None, [self.staging.folder]))
+        return (*self.added, *filter(None, [self.staging.place]))
 
     @property
     def is_empty(self) -> bool:
         return not (self.text or self.uploads)
+
+    def move(self, typed: str) -> None:
+        self.typed = typed
+        self.find_anew()
+
+    def upload(self, arriving: Arriving) -> None:
+        if self.staging.waiting:
+            raise KdvizError("Say first what the last upload is, and then upload this one again.")
+        if self.is_empty:
+            self.find_anew()
+        self.remark = ""
+        self._join(self.staging.receive(arriving))
+
+    def find_anew(self) -> None:
+        """Forget what was found or answered for other files."""
+        raise NotImplementedError
+
+    def _join(self, folder: Path) -> None:
+        """Add the waiting upload, which lies in `folder`, unless the user must be asked."""
+        raise NotImplementedError
+
+    def _with_entered(self, found: T, held: T) -> T:
+        return replace(found, **{k: value for k, value in vars(held).items() if k in self.entered})
+
+    def _leave_out(self, copies: list[Upload]) -> None:
+        left_out = set(copies)
+        self.staging.waiting = [file for file in self.staging.waiting if file not in left_out]
+        self.remark = f"Here already, and so not added: {some(copies, 3)}." if copies else ""
 
 
 @dataclass(frozen=True)
@@ -57,12 +91,66 @@ class ImageSettings:
 
 @dataclass(kw_only=True, eq=False)
 class ImagesDraft(Source):
+    """`as_saved` has the path and the settings that the study had when it was opened."""
+
     settings: ImageSettings = field(default_factory=ImageSettings)
-    staging: Staging = field(default_factory=lambda: Staging(photos=True))
+    as_saved: tuple[str, ImageSettings] = ("", ImageSettings())
 
     @property
     def folders(self) -> tuple[Path, ...]:
         return (*([within(Path(), self.text)] if self.text else []), *self.uploads)
+
+    @property
+    def has_moved(self) -> bool:
+        return self.text != self.as_saved[0]
+
+    @property
+    def owners(self) -> dict[Upload, list[Upload]]:
+        """For each waiting picture, the photos that it could be the mask of."""
+        return joining.owners(self.staging.waiting, self._files())
+
+    def find_anew(self) -> None:
+        found = self.as_saved[1]
+        found = replace(found, layout=None, split="") if self.has_moved else found
+        self.settings = self._with_entered(found, self.settings)
+
+    def add_as_masks(self, folder: str | None = None) -> None:
+        new, old = self.staging.waiting, self.staging.files
+        files = [*joining.as_masks(new, self._files(), folder)]
+        if again := [f for f in files if str(f) in old and not f.is_copy_of(old[str(f)])]:
+            self.remark += f" Replaced by the new upload: {some(again, 3)}."
+        self.staging.add(files)
+
+    def add_as_photos(self) -> None:
+        self.staging.waiting = [*joining.as_photos(self.staging.waiting, self._files())]
+        self.add_as_masks()
+
+    def _join(self, folder: Path) -> None:
+        staging, typed = self.staging, self._typed_files()
+        if self._is_second_class(typed):
+            self.typed = str(self.folders[0].parent)
+            typed = self._typed_files()
+        staging.waiting = joining.as_subfolder(staging.waiting, typed)
+        self._leave_out(joining.copies(staging.waiting, [*typed, *staging.files.values()]))
+        if not any(joining.is_photo(file) or found[1:] for file, found in self.owners.items()):
+            self.add_as_masks()
+
+    def _is_second_class(self, typed: list[Upload]) -> bool:
+        """Whether the study has one uploaded folder of photos, and this is another like it."""
+        new = [file for file in self.staging.waiting if file.top and joining.is_photo(file)]
+        return (
+            bool(new and self.text)
+            and (saved := self.folders[0]).parent.parent.name == UPLOADS
+            and [*saved.parent.glob("*")] == [saved]
+            and saved.name != new[0].top
+            and not joining.has_subfolders([*typed, *new])
+        )
+
+    def _typed_files(self) -> list[Upload]:
+        return joining.files_in(one for one in self.folders if one != self.staging.place)
+
+    def _files(self) -> list[Upload]:
+        return [*self._typed_files(), *self.staging.files.values()]
 
 
 @dataclass(frozen=True)
@@ -82,21 +170,44 @@ class Training:
     training_method: str = ""
 
 
+class Files(NamedTuple):
+    """The fields whose change means loading the checkpoint again."""
+
+    text: str
+    uploads: tuple[Path, ...]
+    settings: Settings
+    measured: Measured
+
+
 @dataclass(kw_only=True, eq=False)
 class NetworkDraft(Source):
-    """`saved` is its entry in the study, and `as_saved` what `files` gave when that was opened."""
+    """`saved` is its entry in the study, and `as_saved` what `files` gave when that was opened.
+
+    tries_factory: the saved factory has not been tried yet on the files at a new path.
+    doubt: why the waiting upload cannot be of this run.
+    """
 
     name: str
     settings: Settings = field(default_factory=Settings)
     measured: Measured = field(default_factory=Measured)
     training: Training = field(default_factory=Training)
     saved: NetworkSpec | None = None
-    as_saved: object = None
+    as_saved: Files | None = None
+    tries_factory: bool = False
+    doubt: str = ""
 
     @property
-    def files(self) -> object:
-        """The fields whose change means loading the checkpoint again."""
-        return self.text, self.uploads, self.settings, self.measured
+    def files(self) -> Files:
+        return Files(self.text, self.uploads, self.settings, self.measured)
+
+    @property
+    def has_moved(self) -> bool:
+        return self.as_saved is not None and self.text != self.as_saved.text
+
+    @property
+    def uploads(self) -> tuple[Path, ...]:
+        """One file is read as if it had been typed, whatever its name."""
+        return (*self.added, *map(_sole_file, filter(None, [self.staging.place])))
 
     @property
     def places(self) -> list[Path]:
@@ -117,7 +228,7 @@ class NetworkDraft(Source):
             added=tuple(within(folder, more) for more in spec.added or ()),
             settings=Settings(
                 model=model,
-                **{key: spelt(getattr(spec, key), ", ") for key in TYPED},
+                **{key: spelt(getattr(spec, key), ", ") for key in AS_TEXT},
                 interpolation=spec.interpolation if spec.fit else None,
                 classes=None if spec.classes_assumed else spelt(spec.classes, "\n"),
             ),
@@ -135,7 +246,70 @@ class NetworkDraft(Source):
         return draft
 
     def find_anew(self) -> None:
-        self.settings, self.measured, self.moved = Settings(), Measured(), False
+        """No file names a factory, so the saved one is tried on the new files."""
+        self.restore()
+        if self.has_moved or not self.saved:
+            old, named = self.settings, authoring.split_source(self.text)[0]
+            self.tries_factory = not named and _is_factory(old.model) and bool(self.saved)
+            found = Settings(old.model, options=old.options) if self.tries_factory else Settings()
+            self.settings = self._with_entered(found, old)
+            self.measured = self._with_entered(Measured(), self.measured)
+
+    def restore(self) -> None:
+        """Take the saved settings, except for those that were entered."""
+        if self.as_saved:
+            self.settings = self._with_entered(self.as_saved.settings, self.settings)
+            self.measured = self._with_entered(self.as_saved.measured, self.measured)
+        self.tries_factory = False
+
+    def drop_factory(self) -> None:
+        self.settings, self.tries_factory = self._with_entered(Settings(), self.settings), False
+
+    def choose(self, place: str) -> None:
+        """Answer which of the checkpoints at a place are meant."""
+        if self.staging.holds(Path(place)):
+            self.staging.place = Path(place)
+        else:
+            self.typed = place
+
+    def replace_by_upload(self) -> None:
+        self.staging.keep_only(())
+        self.staging.add(self.staging.waiting)
+        self.added = ()
+        self.move("")
+
+    def _join(self, folder: Path) -> None:
+        staging, waiting = self.staging, self.staging.waiting
+        new, old = joining.run_at([_sole_file(folder)]), joining.run_at(self.places)
+        twins = [
+            file.name
+            for file in waiting
+            for other in staging.files.values()
+            if file.name == other.name and (file.top == other.top or not (file.top and other.top))
+            if not file.is_copy_of(other)
+        ]
+        if twins:
+            self.doubt = f"A second {twins[0]} was uploaded, with other content."
+        elif new and old and (strangers := joining.strangers(new, old)):
+            self.doubt = f"{strangers[0].name} cannot be of one run with the checkpoints here."
+        else:
+            same = joining.repeated(new, old) if new and old else {}
+            there = [ours for ours, theirs in same.items() if not staging.holds(theirs)]
+            paths = {shard for path in there for shard in shards(path)}
+            is_all = new and len(there) == len(new.files)
+            self._leave_out([file for file in waiting if is_all or file.path in paths])
+            staging.add(staging.waiting)
+
+
+def _sole_file(place: Path) -> Path:
+    inside = [*place.glob("*")]
+    return inside[0] if len(inside) == 1 and inside[0].is_file() else place
+
+
+def _is_factory(model: str | None) -> bool:
+    with suppress(KdvizError):
+        return bool(model) and ModelName.parse(model or "").kind == "factory"
+    return False
 
 
 @dataclass(eq=False)
@@ -154,6 +328,7 @@ class Draft:
     images: ImagesDraft
     networks: list[NetworkDraft]
     changed: bool = False
+    is_discarded: bool = False
     identity: str = field(default_factory=lambda: uuid4().hex)
 
     @classmethod
@@ -175,6 +350,7 @@ class Draft:
             images.settings = ImageSettings(
                 old.layout, old.split or "", labels, old.foreground, old.crop, old.limit
             )
+            images.as_saved = images.text, images.settings
         networks = [NetworkDraft.of(name, spec, folder) for name, spec in manifest.networks.items()]
         text = read_text(folder / MANIFEST)
         return cls(
@@ -202,20 +378,21 @@ class Draft:
         network.staging.discard()
 
     def split_off(self, network: NetworkDraft) -> None:
-        """Make the uploads whose names clash a network of their own."""
+        """Make the waiting upload a network of its own, with what was said of this one."""
         names = {other.name for other in self.networks}
         name = next(
             f"{network.name}-{n}"
             for n in range(2, len(names) + 2)
             if f"{network.name}-{n}" not in names
         )
-        other, clashing = self.add_network(name), network.staging.clashing
-        other.settings = network.settings
-        while clashing:
-            with (file := clashing.pop(0)).path.open("rb") as content:
-                other.staging.add([(file.name.name, content)])
+        other = self.add_network(name)
+        other.settings, other.entered = network.settings, set(network.entered)
+        if network.saved and not _is_factory(other.settings.model):
+            other.find_anew()
+        other.staging.take_over(network.staging)
 
     def discard(self) -> None:
+        self.is_discarded = True
         for source in (self.images, *self.networks):
             source.staging.discard()
 

@@ -1,11 +1,13 @@
 """The one check of a draft, and its one save."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from kdviz.data.dataset import ImagesSpec
 from kdviz.data.layouts.factory import Factory
-from kdviz.errors import KdvizError, QuestionError
+from kdviz.errors import KdvizError, QuestionError, some
 from kdviz.files.access import relative, require_folder, within
 from kdviz.files.paths import MANIFEST
 from kdviz.networks.epochs import find_series
@@ -13,17 +15,26 @@ from kdviz.study import authoring
 from kdviz.study.authoring import Candidate, Photos
 from kdviz.study.draft import Draft, ImageSettings, NetworkDraft
 from kdviz.study.manifest import Manifest, NetworkSpec, Relations, write_manifest
+from kdviz.study.pairing import PARTNERS
 from kdviz.study.parsing import split_names
 from kdviz.study.staging import UPLOADS
 
 Placing = Callable[[Path], Path]  # where a file of the draft will be, once it is saved
 Outcomes = Mapping[str, Candidate | KdvizError]  # by the networks' names
 
+MATCHES = ("teacher_layers", "baseline_layers", "distilled_layer")
+
 
 def look_at_images(
-    folders: tuple[Path, ...], settings: ImageSettings, study: Path | None = None
+    folders: tuple[Path, ...],
+    settings: ImageSettings,
+    saved: ImagesSpec | None = None,
+    study: Path | None = None,
 ) -> Photos:
-    """A dataset factory is never run from here. Its photos are those that its `study` has kept."""
+    """The photos as the study will have them. The keys that the page lacks stay as `saved`.
+
+    A dataset factory is never run from here. Its photos are those that its `study` has kept.
+    """
     first, *added = folders
     if Factory.at(first) and not study:
         raise KdvizError(
@@ -36,16 +47,27 @@ def look_at_images(
         "limit": settings.limit or 0,
         "added": list(map(str, added)),
     }
+    given |= saved.model_dump(include={"class_folder", "each_object", "held_out"}) if saved else {}
     return Photos.at(first, study or Path(), may_run=False, **given)
 
 
-def save(draft: Draft, photos: Photos | KdvizError | None, outcomes: Outcomes) -> Path:
-    """Write the study, or else nothing at all."""
+def save(
+    draft: Draft, photos: Photos | KdvizError | None, outcomes: Outcomes
+) -> tuple[Path, list[str]]:
+    """Write the study, or else nothing at all. Return its folder, and what had to be taken out."""
     folder = draft.folder or _new_folder(draft.place)
+    if draft.images.staging.waiting:
+        raise KdvizError("Photos: say first what the uploaded pictures are.")
     if isinstance(photos, KdvizError):
         raise KdvizError(f"Photos: {_words(photos)}")
     if photos is None or all(network.is_empty for network in draft.networks):
         raise KdvizError("A study needs photos and at least one network.")
+    names = Counter(photo.name for photo in photos.listing.photos)
+    if draft.images.staging.files and (twice := [name for name, n in names.items() if n > 1]):
+        raise KdvizError(
+            f"Photos: both the folder and the uploads have {some(twice, 3)}. Remove those "
+            "uploads, and upload them again."
+        )
     stagings = [s.staging for s in (draft.images, *draft.networks) if s.staging.folder]
 
     def placed(path: Path) -> Path:
@@ -54,20 +76,22 @@ def save(draft: Draft, photos: Photos | KdvizError | None, outcomes: Outcomes) -
                 return folder / UPLOADS / staged.name / path.relative_to(staged)
         return path
 
-    manifest = _manifest(draft, photos, outcomes, folder, placed)
+    manifest, remarks = _manifest(draft, photos, outcomes, folder, placed)
     for staging in stagings:
         staging.copy_into(folder)
     write_manifest(folder, manifest)
     draft.discard()
-    return folder
+    return folder, remarks
 
 
 def _manifest(
     draft: Draft, photos: Photos, outcomes: Outcomes, folder: Path, placed: Placing
-) -> Manifest:
+) -> tuple[Manifest, list[str]]:
     entries, names = {}, [network.name for network in draft.networks if not network.is_empty]
     for network in draft.networks:
         try:
+            if network.staging.waiting:
+                raise KdvizError("say first whether the upload is of another run.")
             if network.name in names:
                 entries[network.name] = _entry(
                     network, outcomes[network.name], names, folder, placed
@@ -79,17 +103,54 @@ def _manifest(
     first, *added = (relative(placed(place), folder) for place in draft.images.folders)
     values = {key: getattr(photos.spec, key) for key in asdict(draft.images.settings)}
     values |= {"folder": first, "added": added or None}
-    values |= {} if photos.spec.limit else {"output_limit": None}
+    images, limit = draft.base.images or photos.spec, photos.spec.limit
+    values |= (
+        {"output_limit": limit and max(limit, images.output_limit)} if images.output_limit else {}
+    )
+    remarks = _restore_matches(draft, entries)
     new = [network.name for network in draft.networks if network.files != network.as_saved]
-    return authoring.make_study(
+    manifest = authoring.make_study(
         draft.base,
         photos,
         entries,
         {n: one.inspection.series for n in new if isinstance(one := outcomes.get(n), Candidate)},
         title=draft.title.strip() or folder.name,
         grain=round(draft.grain, 6),
-        images=(draft.base.images or photos.spec).changed(**values),
+        images=images.changed(**values),
     )
+    return manifest, remarks
+
+
+def _restore_matches(draft: Draft, entries: dict[str, NetworkSpec]) -> list[str]:
+    """Give each entry its saved matches of layers, as far as those layers are still measured.
+
+    The page has no field for them. So one that cannot stay is taken out, and a sentence says so.
+    """
+    remarks, saved = [], {network.name: network.saved for network in draft.networks}
+    for name, entry in entries.items():
+        if not (old := saved[name]):
+            continue
+        kept: dict[str, object] = {}
+        for role in PARTNERS:
+            named = getattr(entry, role)
+            partners = [e for n, e in entries.items() if (n == named if named else e.role == role)]
+            measured = {layer for partner in partners for layer in partner.layers}
+            matches = dict(zip(old.layers, getattr(old, f"{role}_layers") or (), strict=False))
+            layers = [matches.get(layer) for layer in entry.layers]
+            kept |= {f"{role}_layers": layers} if layers and measured.issuperset(layers) else {}
+        if old.distilled_layer and (
+            old.distilled_layer in entry.layers or old.layers == entry.layers
+        ):
+            kept["distilled_layer"] = old.distilled_layer
+        kept = kept if entry.role == "student" else {}
+        entries[name] = entry.changed(**kept)
+        remarks += [
+            f"{key} of {name} was taken out, because the networks or layers that it names have "
+            "changed."
+            for key in MATCHES
+            if getattr(old, key) and key not in kept
+        ]
+    return remarks
 
 
 def _entry(
@@ -100,8 +161,6 @@ def _entry(
     placed: Placing,
 ) -> NetworkSpec:
     """An entry whose files were left alone stays, since its maps outlive its checkpoints."""
-    if network.staging.clashing:
-        raise KdvizError(f"say first what the second {network.staging.clashing[0].name} is.")
     values = asdict(network.training) | {
         "training_method": network.training.training_method.strip() or None
     }
@@ -109,6 +168,7 @@ def _entry(
         if values[key] and values[key] not in names:
             raise KdvizError(f"its {key} is {values[key]}, which has no checkpoints.")
     relations, saved = Relations.checked(values, "its settings"), network.saved
+    saved = saved and NetworkSpec(**saved.model_dump(exclude_unset=True, exclude={*MATCHES}))
     if saved and network.files == network.as_saved:
         saved = saved.changed(**relations.model_dump())
         is_open = saved.classes_assumed or not saved.classes
@@ -118,8 +178,9 @@ def _entry(
     if isinstance(found, KdvizError):
         raise found
     layers, epochs = vars(network.measured).values()
-    if epochs and network.staging.folder:  # a checkpoint is uploaded to be measured
-        epochs = [*epochs, *authoring.numbers(find_series(network.staging.folder))]
+    if epochs and network.staging.place and "epochs" not in network.entered:
+        # A checkpoint is uploaded to be measured.
+        epochs = [*epochs, *authoring.numbers(find_series(network.uploads[-1]))]
     model = found.inspection.model
     inspection = replace(
         found.inspection, model=replace(model, path=model.path and placed(model.path))

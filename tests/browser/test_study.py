@@ -8,7 +8,8 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
 import pytest
-from making import edit, left_half, make_study, measured, picture, save
+from filelock import FileLock
+from making import edit, left_half, make_study, measured, picture, save, tiny
 from playwright.sync_api import expect
 from serving import serving, settle
 from websockets.exceptions import InvalidStatus
@@ -17,6 +18,7 @@ from websockets.sync.client import connect
 import kdviz
 from kdviz.networks.builtin import small_resnet
 from kdviz.study.manifest import read_manifest
+from kdviz.study.study import Study
 
 from .looking import charts_drawn, click, drag_box, go_to, pick, press, upload_photo
 
@@ -28,10 +30,11 @@ def enter(page, box, text):
 
 
 def upload(page, place, *files):
-    """To the photos, or to a network's card."""
+    """To the photos, or to a network's card. One folder goes to the uploader of folders."""
     settle(page)
     place.get_by_role("button", name="Upload").first.click()
-    page.get_by_test_id("stPopoverBody").locator("input[type=file]").first.set_input_files(files)
+    inputs = page.get_by_test_id("stPopoverBody").locator("input[type=file]")
+    inputs.nth(int(files[0].is_dir())).set_input_files(files)
     expect(page.get_by_test_id("stPopoverBody")).to_have_count(0)
 
 
@@ -131,10 +134,6 @@ def test_from_folders_to_overlays_and_curves_with_mistakes_on_the_way(
     assert (tmp_path / "mine" / "study.toml").read_text("utf-8") == saved
 
     enter(page, size, 32)
-    enter(page, source("teacher"), save(small_resnet(3).state_dict(), tmp_path / "other.pt"))
-    expect(card(page, "teacher")).to_contain_text("No file states the size, mean and std")
-    enter(page, photos, pets(tmp_path / "pets"))
-    expect(page.get_by_text("in the pets layout")).to_be_visible()
     card(page, "baseline").get_by_role("button", name="Rename").click()
     enter(page, page.get_by_label("New name"), "labels only")
     expect(card(page, "labels only")).to_be_visible()
@@ -158,41 +157,135 @@ def pets(folder):
     return folder
 
 
-def test_from_uploads_alone_and_nothing_is_overwritten(demo, factory, page, tmp_path):
-    files = make_study(tmp_path / "files")
-    photos = [
-        save(picture(seed=n), tmp_path / name)
-        for n, name in enumerate(["a.jpg", "b.jpg", "more/a.jpg", "c.jpg"])
-    ]
-    mask = save(left_half(), tmp_path / "masks" / "a.png")
-    page.set_viewport_size({"width": 1280, "height": 2000})
+def test_uploads_are_read_as_typed_folders_are_and_outlive_a_reload(demo, factory, page, tmp_path):
+    for seed, name in enumerate(["cats/1.jpg", "birds/1.jpg", "birds/2.jpg", "more/1.jpg"]):
+        save(picture(seed=seed), tmp_path / name)
+    save(left_half(), tmp_path / "birds" / "1_mask.png")
+    grey = save(picture(seed=5).convert("L"), tmp_path / "grey.png")
+    masks = [save(~left_half(), tmp_path / "drawn" / name) for name in ("2.png", "grey.png")]
+    runs = {  # which start from the same weights
+        name: [
+            save(tiny(step * n).state_dict(), tmp_path / name / f"epoch_{n}.pt") for n in range(5)
+        ]
+        for name, step in (("first", 1), ("second", 7))
+    }
+    page.set_viewport_size({"width": 1280, "height": 2400})
     page.goto(f"{demo}/study?tab=New+study")
-    upload(page, page, *photos[:2], mask)
-    expect(page.get_by_text("2 photos, 1 with a foreground")).to_be_visible()
-    upload(page, page, photos[2])
-    expect(page.get_by_text("3 photos, 1 with a foreground")).to_be_visible()
-    page.get_by_role("button", name="Remove b.jpg").click()
-    expect(page.get_by_text("2 photos, 1 with a foreground")).to_be_visible()
+    upload(page, page, tmp_path / "cats")
+    upload(page, page, tmp_path / "birds")
+    expect(page.get_by_text("3 photos, 1 with a foreground, 2 classes")).to_be_visible()
+    upload(page, page, grey)
+    upload(page, page, *masks)
+    expect(page.get_by_role("alert")).to_contain_text("these uploads: 2.png, grey.png")
+    press(page, "Their masks")
+    expect(page.get_by_text("4 photos, 3 with a foreground")).to_be_visible()
+    page.get_by_role("button", name="Remove birds/1_mask.png").click()
+    expect(page.get_by_text("4 photos, 2 with a foreground")).to_be_visible()
 
-    upload(page, card(page, "student"), *(files / "student" / f"epoch_{n}.pt" for n in (0, 1)))
+    upload(page, card(page, "student"), *runs["first"][:3])
     give_architecture(page, "student", factory)
-    upload(page, card(page, "student"), files / "baseline" / "epoch_1.pt")
-    expect(page.get_by_role("alert")).to_contain_text("A second epoch_1.pt")
+    upload(page, card(page, "student"), *runs["second"])
+    expect(page.get_by_role("alert").first).to_contain_text("A second epoch_1.pt")
     press(page, "Yes, add a network")
-    expect(card(page, "student-2")).to_contain_text("one checkpoint, of epoch 1")
-    enter(page, page.get_by_label("Save in"), tmp_path / "uploaded")
+    enter(page, page.get_by_label("Save in"), study := tmp_path / "uploaded")
+    settle(page)
+    page.reload()
+    expect(card(page, "student")).to_contain_text("3 checkpoints, epochs 0 to 2")
+    expect(card(page, "student-2")).to_contain_text("5 checkpoints, epochs 0 to 4")
     press(page, "Save")
     expect(page.get_by_role("table", name="Networks")).to_contain_text("student-2")
 
     click(page, "Edit")
-    upload(page, page, photos[3])
-    upload(page, card(page, "student"), files / "student" / "epoch_2.pt")
-    expect(card(page, "student")).to_contain_text("3 checkpoints, epochs 0 to 2")
-    press(page, "Save and measure")
-    expect(page.get_by_text("12 of 12 maps")).to_be_visible()
-    results = kdviz.open_study(tmp_path / "uploaded")
-    assert sorted(results.photos) == ["a", "a (2)", "c"] and results.epochs("student") == [0, 1, 2]
-    assert results.foreground("a").sum() == 128
+    upload(page, page, tmp_path / "birds" / "1.jpg", tmp_path / "birds" / "2.jpg")
+    expect(page.get_by_text("Here already, and so not added: 1.jpg, 2.jpg")).to_be_visible()
+    upload(page, page, tmp_path / "more" / "1.jpg")
+    press(page, "More photos")
+    upload(page, card(page, "student"), *runs["first"][2:4])
+    expect(card(page, "student")).to_contain_text("4 checkpoints, epochs 0 to 3")
+    press(page, "Save")
+    expect(page.get_by_text("5 photos, 2 with a foreground, 2 classes. 0 of")).to_be_visible()
+    saved = Study(study)
+    assert {p.name: (p.label, p.region is not None) for p in saved.scope().photos} == {
+        "1 (2)": (None, False),
+        "birds/1": ("birds", False),
+        "birds/2": ("birds", True),
+        "cats/1": ("cats", False),
+        "grey": (None, True),
+    }
+    for name, run in (("student", runs["first"][:4]), ("student-2", runs["second"])):
+        stored = [checkpoint.path.read_bytes() for checkpoint in saved.networks[name].series]
+        assert stored == [path.read_bytes() for path in run]
+
+
+def test_an_edited_study_keeps_what_was_entered_and_marked_and_finds_the_rest_anew(
+    demo, factory, page, study, tmp_path
+):
+    edit(manifest := study / "study.toml", "net.py:make", factory)
+    edit(
+        manifest,
+        '"student"\nlayers',
+        '"student"\nepochs = [0, 1]\nteacher_layers = ["feature"]\nlayers',
+    )
+    edit(
+        manifest,
+        'folder = "photos"',
+        'folder = "photos"\nlayout = "folder"\noutputs_only = ["rest"]',
+    )
+    save(picture(seed=4), study / "rest" / "three.png")
+    marked = np.zeros((48, 64), bool)
+    marked[:, :16] = True
+    (opened := Study(study)).foregrounds.edit(opened.scope().photos.named["one"], marked)
+    noted = {"input_size": (3, 40, 40), "mean": (0.1,) * 3, "std": (0.2,) * 3, "crop_pct": 1.0}
+    weights = {
+        "state_dict": small_resnet(3).state_dict(),
+        "args": noted | {"interpolation": "bilinear"},
+    }
+    for n in range(3):
+        save(weights, tmp_path / "run" / f"epoch_{n}.pt")
+    page.set_viewport_size({"width": 1280, "height": 2400})
+    page.goto(f"{demo}/study?tab=Open+another")
+    enter(page, page.get_by_label("The folder that holds"), study)
+
+    with FileLock(study / ".measuring-0.lock"):  # so that measuring the old grain never ends
+        page.get_by_role("button", name=re.compile(r"Measure \d+ maps")).click()
+        expect(page.get_by_text("Measuring:")).to_be_visible()
+        click(page, "Edit")
+        expect(card(page, "baseline")).to_contain_text("Size: 32 px")
+        click(page, "Layout, split and sample")
+        student, photos = card(page, "student"), page.get_by_label("Photos: a folder")
+        student.get_by_text("Architecture and input").click()
+        enter(page, student.get_by_label("Standard deviation"), "0.3 0.3 0.3")
+        enter(page, page.get_by_label("Crop"), 1)
+        enter(page, page.get_by_role("spinbutton", name="Grain"), 0.3)
+
+        browser = page.context.new_cdp_session(page)
+        browser.send("Emulation.setCPUThrottlingRate", {"rate": 4})
+        source = student.get_by_label("Checkpoints, or a pretrained model")
+        settle(page)
+        for box, path in ((photos, pets(tmp_path / "pets")), (source, tmp_path / "run")):
+            box.fill(str(path))  # the second is sent before the page has followed the first
+            box.press("Enter")
+        expect(student).to_contain_text("Size: 40 px (from the checkpoint)")
+        expect(student).to_contain_text("mean 0.1, 0.1, 0.1 and std 0.3, 0.3, 0.3")
+        expect(page.get_by_text("in the pets layout")).to_be_visible()
+        browser.send("Emulation.setCPUThrottlingRate", {"rate": 1})
+        enter(page, photos, study / "photos")
+
+        press(page, "Remove")
+        expect(card(page, "teacher")).to_have_count(0)
+        page.get_by_label("Add a network").fill("other")
+        page.get_by_label("Add a network").press("Enter")
+        upload(page, card(page, "other"), save(weights, tmp_path / "optimized_model.pth"))
+        expect(card(page, "other")).to_contain_text("one checkpoint, optimized_model.pth")
+        press(page, "Save")
+        expect(page.get_by_text("teacher_layers of student was taken out")).to_be_visible()
+        expect(page.get_by_text("14 of 14 maps with grain 0.3 are stored")).to_be_visible()
+    saved = Study(study)
+    spec = saved.manifest.networks["student"]
+    assert (spec.size, spec.std, spec.epochs) == (40, (0.3, 0.3, 0.3), None)
+    assert saved.manifest.images.outputs_only == ("rest",)
+    cells = saved.foregrounds.cells(saved.scope().photos.named["one"])
+    assert cells.sum(axis=0).tolist() == 8 * [16] + 8 * [0]
 
 
 def test_uploads_go_when_the_server_is_told_to_stop(page, tmp_path):

@@ -32,7 +32,7 @@ def paired(
     photos, masks = {}, {}
     for path, name in names.items():
         if path in in_mask_folders:
-            masks[_of_mask(name)] = path
+            masks[photo_name(name)] = path
         elif MASK_ENDING.search(name) and _identity(MASK_ENDING.sub("", name)) in identities:
             masks[_identity(MASK_ENDING.sub("", name))] = path
         else:
@@ -77,7 +77,7 @@ def _in_mask_folders(names: Mapping[Path, str]) -> set[Path]:
     exact, loose = set(map(_identity, others)), set(map(_below_top, others))
     found = set()
     for (*_, name), paths in by_folder.items():
-        own = {_of_mask(names[path]) for path in paths}
+        own = {photo_name(names[path]) for path in paths}
         if own & exact or ((own & loose or name != "mask") and _look_like_masks(paths)):
             found.update(paths)
     return found
@@ -89,7 +89,7 @@ def _beside(folder: Path) -> dict[str, Path]:
         name = beside.name.lower()
         if name in MASK_FOLDERS and beside != folder and (name != "mask" or holds_masks(beside)):
             for path in filter(is_image, visible(beside)):
-                masks[_of_mask(stem(path, beside)).removeprefix(f"{folder.name.lower()}/")] = path
+                masks[photo_name(stem(path, beside)).removeprefix(f"{folder.name.lower()}/")] = path
     return masks
 
 
@@ -117,7 +117,8 @@ def _identity(name: str, dropped: frozenset[str] = PHOTO_FOLDERS) -> str:
     return "/".join([*(part for part in folders if part not in dropped), last])
 
 
-def _of_mask(name: str) -> str:
+def photo_name(name: str) -> str:
+    """The name that a photo and its mask share, from the place of either without its suffix."""
     return _identity(MASK_ENDING.sub("", name), PHOTO_FOLDERS | MASK_FOLDERS)
 
 

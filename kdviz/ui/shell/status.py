@@ -1,6 +1,7 @@
 """Measuring a whole study from the app: start, progress and cancel."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +22,12 @@ def _bulk_jobs() -> dict[Path, Job[Tally]]:
     return {}
 
 
+@st.cache_resource(show_spinner=False)
+def _wanted() -> dict[Path, Wanted]:
+    """What each of the bulk jobs was started for."""
+    return {}
+
+
 def is_measuring(folder: Path) -> bool:
     job = _bulk_jobs().get(folder)
     return job is not None and job.active
@@ -29,14 +36,15 @@ def is_measuring(folder: Path) -> bool:
 def start_measuring(folder: Path, wanted: Wanted) -> None:
     if earlier := _bulk_jobs().get(folder):
         earlier.cancel()
+    _wanted()[folder] = wanted
     _bulk_jobs()[folder] = work.queue().submit(measure_study(folder, wanted), bulk=True)
 
 
-def restart_measuring(folder: Path) -> None:
+def restart_measuring(folder: Path, has_new_grain: bool) -> None:
     """If the study is being measured, go on with it as it is now."""
     if is_measuring(folder):
-        _bulk_jobs()[folder].cancel()
-        _bulk_jobs()[folder] = work.queue().submit(_bulk_jobs()[folder].work, bulk=True)
+        wanted = _wanted()[folder]
+        start_measuring(folder, replace(wanted, grain=None) if has_new_grain else wanted)
 
 
 def measuring_progress(folder: Path, place: str) -> None:

@@ -1,15 +1,16 @@
 """Widgets that show a part of the draft and change it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import streamlit as st
 
 from kdviz.errors import KdvizError, QuestionError
 from kdviz.files.limits import CHECKPOINT_UPLOAD_MB
-from kdviz.study.draft import Draft, ImagesDraft, Source
+from kdviz.study.draft import Draft, NetworkDraft, Source
 from kdviz.ui import widgets
 from kdviz.ui.shell import notices, uploaded
 
@@ -30,6 +31,27 @@ def action(draft: Draft, change: Callable[[], object]) -> Callable[[], None]:
     return editing(draft)(change)  # type: ignore[return-value]
 
 
+def holding(
+    draft: Draft, name: str, value: object, change: Callable[[Any], object]
+) -> dict[str, Any]:
+    """The arguments of a widget that shows a `value` of the draft, and calls `change` with another.
+
+    A value that did not come from the widget gets a new widget. A slow browser would send the old
+    one's value once more, and that would count as the user's.
+    """
+    shown: dict[str, tuple[int, object]] = st.session_state.setdefault("draft values", {})
+    version, before = shown.get(name, (0, value))
+    version += value != before
+    shown[name] = version, value
+
+    def take(chosen: object) -> None:
+        shown[name] = version, chosen
+        with editing(draft):
+            change(chosen)
+
+    return widgets.showing(f"{name} {version}", value, take)
+
+
 @dataclass(frozen=True)
 class Fields:
     """Gives the arguments that tie a widget to a field of the value `group` of `owner`."""
@@ -39,26 +61,31 @@ class Fields:
     group: str
 
     def __call__(self, name: str, **more: Any) -> dict[str, Any]:
-        def take(value: object) -> None:
-            with editing(self.draft):
-                self.set(name, value)
+        def enter(value: object) -> None:
+            self.set(name, value)
+            self.owner.entered.add(name)
 
         value = getattr(getattr(self.owner, self.group), name)
         shown = list(value) if isinstance(value, tuple) else value
-        return widgets.showing(f"{self.owner.identity} {name}", shown, take) | more
+        return holding(self.draft, f"{self.owner.identity} {name}", shown, enter) | more
 
     def set(self, name: str, value: object) -> None:
         plain = tuple(value) if isinstance(value, list) else value
         setattr(self.owner, self.group, replace(getattr(self.owner, self.group), **{name: plain}))
-        self.owner.moved = False
+        self.owner.entered.discard(name)
 
 
 def own_field(draft: Draft, name: str) -> dict[str, Any]:
-    def take(value: object) -> None:
-        with editing(draft):
-            setattr(draft, name, value)
+    value = getattr(draft, name)
+    return holding(draft, f"{draft.identity} {name}", value, partial(setattr, draft, name))
 
-    return widgets.showing(f"{draft.identity} {name}", getattr(draft, name), take)
+
+def offer(draft: Draft, source: Source, answers: Mapping[str, Callable[[], object]]) -> None:
+    """A button for each answer about a waiting upload, and one that leaves it out."""
+    leave_out = {"Leave it out": source.staging.waiting.clear}
+    with st.container(horizontal=True):
+        for label, answer in {**answers, **leave_out}.items():
+            st.button(label, key=f"{source.identity} {label}", on_click=action(draft, answer))
 
 
 def ask_question(draft: Draft, source: Source, error: QuestionError) -> None:
@@ -70,16 +97,16 @@ def ask_question(draft: Draft, source: Source, error: QuestionError) -> None:
     }
 
     def answer(words: str | None) -> None:
-        with editing(draft):
-            for setting, value in answers.get(words or "", {}).items():
-                if setting == "checkpoints":
-                    source.typed = value
-                else:
-                    Fields(draft, source, "settings").set(setting, value)
+        for setting, value in answers.get(words or "", {}).items():
+            if setting == "checkpoints" and isinstance(source, NetworkDraft):
+                source.choose(value)
+            else:
+                Fields(draft, source, "settings").set(setting, value)
 
-    notices.note(error.question)
+    notices.note(source.staging.as_uploaded(error.question))
+    tied = holding(draft, f"{source.identity} answer", None, answer)
     widgets.optional_selectbox(
-        "Which one?", answers, **widgets.showing(f"{source.identity} answer", None, answer)
+        "Which one?", answers, format_func=source.staging.as_uploaded, **tied
     )
 
 
@@ -88,30 +115,14 @@ def ask_source(draft: Draft, source: Source, label: str, placeholder: str) -> No
     staging, turns = source.staging, f"{source.identity} uploads"
     turn = st.session_state.setdefault(turns, 0)  # each upload closes and empties the uploaders
 
-    def take_path(text: str) -> None:
-        with editing(draft):
-            source.moved, source.typed = source.moved or not source.is_empty, text
-
     def take_files(key: str) -> None:
         st.session_state[turns] += 1
         with editing(draft):
-            beside = (
-                [f for f in source.folders if f != staging.folder]
-                if isinstance(source, ImagesDraft)
-                else []
-            )
-            staging.add(((file.name, file) for file in uploaded.taken(key)), beside)
-
-    def keep_only(names: list[str]) -> None:
-        with editing(draft):
-            staging.keep_only(names)
+            source.upload((file.name, file) for file in uploaded.taken(key))
 
     with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
-        st.text_input(
-            label,
-            placeholder=placeholder,
-            **widgets.showing(f"{source.identity} path", source.typed, take_path),
-        )
+        tied = holding(draft, f"{source.identity} path", source.typed, source.move)
+        st.text_input(label, placeholder=placeholder, **tied)
         with st.popover("Upload", key=f"{turns} {turn}"):
             for words, several in UPLOADERS.items():
                 key = f"{turns} {turn} {several}"
@@ -124,10 +135,12 @@ def ask_source(draft: Draft, source: Source, label: str, placeholder: str) -> No
                     max_upload_size=CHECKPOINT_UPLOAD_MB,
                 )
     if names := list(staging.files):
-        tied = widgets.showing(f"{source.identity} uploaded {turn}", names, keep_only)
+        tied = holding(draft, f"{source.identity} uploaded", names, staging.keep_only)
         widgets.held_multiselect(
             "Uploaded, and copied into the study when you save it", names, **tied
         )
+    if source.remark:
+        notices.aside(source.remark)
     if source.added:
         with st.container(horizontal=True, vertical_alignment="center"):
             notices.aside("Files that were uploaded earlier count too.")

@@ -15,11 +15,11 @@ from kdviz.study import saving
 from kdviz.study.authoring import Candidate, Photos
 from kdviz.study.draft import Draft
 from kdviz.study.study import Study
+from kdviz.ui import address
 from kdviz.ui.shell import notices, session, status
-from kdviz.ui.study.fields import editing, own_field
+from kdviz.ui.study.fields import holding, own_field
 from kdviz.ui.study.images_form import images_card
 from kdviz.ui.study.network_form import network_card
-from kdviz.ui.widgets import showing
 
 ACROSS = 3
 SAVES = SAVE_AND_MEASURE, SAVE = "Save and measure", "Save"
@@ -59,6 +59,7 @@ def show_form(study: Study | None) -> None:
     _offer_more(draft)
 
     with messages:
+        _offer_unsaved(draft)
         if problem := st.session_state.pop("draft problem", None):
             notices.problem(problem)
         if draft.is_overtaken:
@@ -72,31 +73,46 @@ def show_form(study: Study | None) -> None:
                 _save(draft, images, examined, st.session_state.pop(asked))
 
 
+@st.cache_resource(show_spinner=False)
+def _unsaved() -> dict[str, Draft]:
+    """The drafts with changes, by identity. The server holds them, so they outlive a reload."""
+    return {}
+
+
 def _drafts() -> dict[Path | None, Draft]:
     drafts: dict[Path | None, Draft] = st.session_state.setdefault("drafts", {})
     return drafts
 
 
 def _draft(folder: Path | None) -> Draft:
-    """It outlives a visit to another page. One with no changes follows the study's file."""
-    draft = _drafts().get(folder)
-    if draft is None or (not draft.changed and draft.is_overtaken):
-        draft = _drafts()[folder] = Draft.of(folder) if folder else Draft.new()
+    """This tab's draft, which the address names. One with no changes follows the study's file."""
+    named = _unsaved().get(address.one("draft", [*_unsaved()], ""))
+    draft = _drafts().get(folder) or (named if named and named.folder == folder else None)
+    if draft is None or draft.is_discarded or (not draft.changed and draft.is_overtaken):
+        draft = Draft.of(folder) if folder else Draft.new()
+    _drafts()[folder] = draft
+    if draft.changed:
+        _unsaved()[draft.identity] = draft
+    address.change({"draft": draft.identity if draft.changed else None})
     return draft
 
 
 def _drop(draft: Draft) -> None:
     draft.discard()
-    _drafts().pop(draft.folder, None)
+    _unsaved().pop(draft.identity, None)
+
+
+def _offer_unsaved(draft: Draft) -> None:
+    """Offer the last draft that another tab has left, until this one has changes of its own."""
+    others = [other for other in [*_unsaved().values()] if other.folder == draft.folder]
+    if others and not draft.changed:
+        take = partial(_drafts().update, {draft.folder: others[-1]})
+        st.button("Continue the unsaved draft", icon=":material/history:", on_click=take)
 
 
 def _offer_more(draft: Draft) -> None:
-    def add(name: str) -> None:
-        with editing(draft):
-            draft.add_network(name)
-
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        tied = showing(f"{draft.identity} new network", "", add)
+        tied = holding(draft, f"{draft.identity} new network", "", draft.add_network)
         st.text_input("Add a network", placeholder="student-2", width=220, **tied)
         if draft.changed:
             st.button("Discard my changes", on_click=_drop, args=(draft,))
@@ -123,13 +139,14 @@ def _save(
     button: str,
 ) -> None:
     try:
-        folder = saving.save(draft, images, examined)
+        folder, remarks = saving.save(draft, images, examined)
     except KdvizError as error:
         notices.problem(f"Not saved, and nothing you entered is lost. {error}")
         return
     _drop(draft)
+    st.session_state[f"remarks {folder}"] = remarks
     if button == SAVE_AND_MEASURE:
         status.start_measuring(folder, Wanted())
     else:
-        status.restart_measuring(folder)
+        status.restart_measuring(folder, has_new_grain=draft.grain != draft.base.grain)
     session.switch_to(folder)

@@ -1,39 +1,46 @@
 """The images on the Study page: where they are, and which of them to use."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 
 import streamlit as st
 
-from kdviz.data.dataset import LAYOUTS
-from kdviz.data.layouts.splits import ALL
+from kdviz.data.dataset import LAYOUTS, ImagesSpec
 from kdviz.errors import KdvizError, QuestionError, some
 from kdviz.study import authoring
 from kdviz.study.authoring import Photos
-from kdviz.study.draft import Draft, ImagesDraft, ImageSettings
+from kdviz.study.draft import Draft, ImageSettings
+from kdviz.study.joining import folder_of, is_photo
 from kdviz.study.saving import look_at_images
 from kdviz.study.study import Study
 from kdviz.ui import widgets
 from kdviz.ui.shell import notices
-from kdviz.ui.study.fields import Fields, ask_question, ask_source
+from kdviz.ui.study.fields import Fields, ask_question, ask_source, holding, offer
 
 
 def images_card(draft: Draft, study: Study | None) -> Photos | KdvizError | None:
     """None while no folder is given. `study` is the one being edited."""
     label = "Photos: a folder with masks beside them, or a dataset's top folder"
     ask_source(draft, draft.images, label, "data/oxford-iiit-pet")
+    with st.container():
+        _ask_about_upload(draft)
     if draft.images.is_empty:
         return None
     images: Photos | KdvizError
+    saved = draft.base.images
     with st.container():
         try:
-            images = _found(draft.images, draft.folder)
-            is_same = study and study.manifest.images and not draft.images.moved
+            images = _look(draft.images.folders, draft.images.settings, saved, draft.folder)
+            is_same = saved and not draft.images.has_moved
             marked = (
                 study.foregrounds.marked(study.scope().photos.listed) if study and is_same else ()
             )
             described = authoring.describe_listing(images.listing, marked, images.spec.limit)
             notices.note(f"{described}, in the {images.spec.layout} layout")
+            if saved and saved.held_out:
+                notices.aside(f"These are the {saved.held_out:.0%} that the study holds out.")
+            if saved and saved.outputs_only:
+                notices.aside(f"The photos in {some(saved.outputs_only)} get outputs too.")
             if images.listing.left_out:
                 notices.aside(f"Left out: {some(images.listing.left_out, 3)}")
             for text in images.listing.notes:
@@ -42,7 +49,7 @@ def images_card(draft: Draft, study: Study | None) -> Photos | KdvizError | None
             ask_question(draft, draft.images, error)
             images = error
         except KdvizError as error:
-            notices.problem(images := error)
+            notices.problem(draft.images.staging.as_uploaded(images := error))
     field = Fields(draft, draft.images, "settings")
     with st.expander("Layout, split and sample"), st.container(horizontal=True):
         widgets.optional_selectbox("Layout", LAYOUTS, **field("layout", placeholder="Find out"))
@@ -61,19 +68,29 @@ def images_card(draft: Draft, study: Study | None) -> Photos | KdvizError | None
     return images
 
 
-def _found(images: ImagesDraft, study: Path | None) -> Photos:
-    """In another folder the layout is found anew, and so is the rest if it does not fit there."""
-    if images.moved:
-        split = "" if images.settings.split == ALL else images.settings.split
-        settings = replace(images.settings, layout=None, split=split)
-        try:
-            _look(images.folders, settings, study)
-        except KdvizError:
-            _look(images.folders, settings := ImageSettings(limit=settings.limit), study)
-        images.settings, images.moved = settings, False
-    return _look(images.folders, images.settings, study)
+def _ask_about_upload(draft: Draft) -> None:
+    images = draft.images
+    if not images.staging.waiting:
+        return
+    owners, answers = images.owners, dict[str, Callable[[], None]]()
+    notices.problem(
+        f"There are photos with the names of these uploads: {some(owners, 3)}. What are they?"
+    )
+    if any(photos[1:] for photos in owners.values()):
+        folders = sorted({folder_of(photo) for photos in owners.values() for photo in photos})
+        tied = holding(draft, f"{images.identity} masks", None, images.add_as_masks)
+        widgets.optional_selectbox("Masks of the photos in", folders, **tied)
+    else:
+        answers["Their masks"] = images.add_as_masks
+    if any(map(is_photo, owners)):
+        answers["More photos"] = images.add_as_photos
+    offer(draft, images, answers)
 
 
-@st.cache_resource(ttl=30, max_entries=4, show_spinner="Looking at the photos…")
-def _look(folders: tuple[Path, ...], settings: ImageSettings, study: Path | None) -> Photos:
-    return look_at_images(folders, settings, study)
+@st.cache_resource(
+    ttl=30, max_entries=4, show_spinner="Looking at the photos…", hash_funcs={ImagesSpec: repr}
+)
+def _look(
+    folders: tuple[Path, ...], settings: ImageSettings, saved: ImagesSpec | None, study: Path | None
+) -> Photos:
+    return look_at_images(folders, settings, saved, study)

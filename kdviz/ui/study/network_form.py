@@ -1,8 +1,6 @@
 """One network on the Study page: where it is, what was found there, and corrections to that."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import get_args
 
@@ -12,17 +10,15 @@ from kdviz.data.images import Channels
 from kdviz.data.inputs import PRESETS, Interpolation
 from kdviz.errors import KdvizError, QuestionError
 from kdviz.measure import on_demand
-from kdviz.networks.epochs import find_series
 from kdviz.networks.names import known_architectures
 from kdviz.study import authoring
 from kdviz.study.authoring import Candidate, Photos
 from kdviz.study.draft import Draft, NetworkDraft
 from kdviz.study.manifest import Role
-from kdviz.study.parsing import Settings
 from kdviz.study.study import no_maps
 from kdviz.ui import widgets
 from kdviz.ui.shell import notices, work
-from kdviz.ui.study.fields import Fields, action, ask_question, ask_source, editing
+from kdviz.ui.study.fields import Fields, action, ask_question, ask_source, holding, offer
 
 
 def network_card(
@@ -33,27 +29,25 @@ def network_card(
     ask_source(
         draft, network, "Checkpoints, or a pretrained model", "runs/student, or timm:resnet50"
     )
+    with st.container():
+        _ask_about_upload(draft, network)
     if network.is_empty:
         work.drop(network.identity)
         return None
     outcome: Candidate | KdvizError | None = None
     with st.container():
-        _ask_about_clash(draft, network)
         try:
             if outcome := _examined(network, photos, teachers):
                 _show(draft, network, outcome)
         except KdvizError as error:
             _explain(draft, network, outcome := error)
+        _offer_saved_settings(draft, network)
     _ask_settings(draft, network)
     _ask_training(draft, network)
     return outcome
 
 
 def _heading(draft: Draft, network: NetworkDraft) -> None:
-    def rename(name: str) -> None:
-        with editing(draft):
-            draft.rename(network, name)
-
     def remove() -> None:
         work.drop(network.identity)
         draft.remove(network)
@@ -61,8 +55,9 @@ def _heading(draft: Draft, network: NetworkDraft) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False):
         notices.network_heading(network.name, network.training.role)
         with st.popover("Rename", type="tertiary", key=f"{network.identity} rename {network.name}"):
+            rename = partial(draft.rename, network)
             st.text_input(
-                "New name", **widgets.showing(f"{network.identity} name", network.name, rename)
+                "New name", **holding(draft, f"{network.identity} name", network.name, rename)
             )
         st.button(
             "Remove",
@@ -72,28 +67,29 @@ def _heading(draft: Draft, network: NetworkDraft) -> None:
         )
 
 
-def _ask_about_clash(draft: Draft, network: NetworkDraft) -> None:
-    if clashing := network.staging.clashing:
-        notices.problem(
-            f"A second {clashing[0].name} was uploaded, with other content. Is it of another run?"
-        )
+def _ask_about_upload(draft: Draft, network: NetworkDraft) -> None:
+    if network.staging.waiting:
+        notices.problem(f"{network.doubt} Is the upload of another run?")
         answers: dict[str, Callable[[], None]] = {
             "Yes, add a network": partial(draft.split_off, network),
-            "Leave it out": clashing.clear,
+            "Yes, replace this one": network.replace_by_upload,
         }
-        with st.container(horizontal=True):
-            for label, answer in answers.items():
-                st.button(label, key=f"{network.identity} {label}", on_click=action(draft, answer))
+        offer(draft, network, answers)
+
+
+def _offer_saved_settings(draft: Draft, network: NetworkDraft) -> None:
+    if network.has_moved and network.as_saved and network.settings != network.as_saved.settings:
+        st.button(
+            "Use the saved settings",
+            key=f"{network.identity} restore",
+            help="For checkpoints that have only moved, or that were trained in the same way.",
+            on_click=action(draft, network.restore),
+        )
 
 
 def _examined(
     network: NetworkDraft, photos: Photos | None, teachers: list[Candidate]
 ) -> Candidate | None:
-    """Settings that were made for other files are dropped if these do not load with them."""
-    if network.moved and not network.places:
-        network.find_anew()
-    if network.moved:  # other files may name their outputs otherwise
-        network.settings = replace(network.settings, classes=None)
     settings, places, role = network.in_force, network.places, network.training.role
     examine = partial(on_demand.examine, settings, places, role, photos, teachers)
     copies_features = any(not teacher.inspection.outputs for teacher in teachers)
@@ -102,23 +98,18 @@ def _examined(
     if job.active:
         work.follow([job], partial(notices.aside, "Loading the network…"))
         return None
-    if job.error and network.moved and network.settings != Settings() and _exists(network):
-        network.find_anew()
+    if network.tries_factory and job.error and not isinstance(job.error, QuestionError):
+        network.drop_factory()
         return _examined(network, photos, teachers)
+    network.tries_factory = False
     if job.error:
         raise job.error
     return job.result
 
 
-def _exists(network: NetworkDraft) -> bool:
-    with suppress(KdvizError):
-        return bool(network.places and find_series(network.places[0]))
-    return False
-
-
 def _explain(draft: Draft, network: NetworkDraft, error: KdvizError) -> None:
     if not isinstance(error, QuestionError):
-        notices.problem(error)
+        notices.problem(network.staging.as_uploaded(error))
         st.button(
             "Look again",
             key=f"{network.identity} again",
@@ -149,11 +140,6 @@ def _show(draft: Draft, network: NetworkDraft, found: Candidate) -> None:
         notices.aside(text)
     shapes = {layer.name: " × ".join(map(str, layer.shape)) for layer in inspection.layers}
     field, have = Fields(draft, network, "measured"), authoring.numbers(inspection.series)
-    if network.moved:
-        field.set("layers", [x for x in network.measured.layers if x in shapes])
-        field.set(
-            "epochs", [epoch for epoch in network.measured.epochs if epoch in (*have, "last")]
-        )
     if choices := list(dict.fromkeys([*shapes, *network.measured.layers])):
         widgets.held_multiselect(
             "Layers to measure",

@@ -35,6 +35,8 @@ def show_overview(study: Study) -> None:
     notices.table(study, Table("Networks", HEADINGS, rows, 1))
     for warning in (*study.problems, *missing_prerequisites(study)):
         notices.problem(warning)
+    for remark in st.session_state.get(f"remarks {study.folder}", ()):  # of the last save
+        notices.note(remark)
     status.measuring_progress(study.folder, "overview")
     todo = status.plan_of(study, scope)
     maps = (
