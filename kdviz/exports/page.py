@@ -5,6 +5,7 @@ from markupsafe import Markup
 from kdviz.exports import markup
 from kdviz.exports.photos import photo_table
 from kdviz.figures.colours import colours_of
+from kdviz.figures.components import WEB
 from kdviz.findings.likeness import read_likeness
 from kdviz.findings.report import Report
 from kdviz.reports.blocks import Figure, Photos
@@ -41,4 +42,5 @@ def as_html(report: Report) -> str:
         content=content,
         styles=markup.stylesheet("tables.css") + markup.stylesheet("report.css"),
         plotly=get_plotlyjs() if html.has_charts else None,  # which takes 5 MB
+        swipe=(WEB / "swipe.js").read_text("utf-8"),
     )

@@ -9,7 +9,7 @@ from typing import Any
 import streamlit as st
 
 from kdviz.data.boxes import Box
-from kdviz.figures.components import script, stylesheet
+from kdviz.figures.components import WEB, script, stylesheet
 from kdviz.grid import GRID
 from kdviz.ui import address
 
@@ -52,6 +52,9 @@ def mount_editor(data: dict[str, Any], take: Callable[[Box | int], None]) -> Non
 
 
 def manage_history() -> None:
-    source = Path(__file__).with_name("history.js").read_text(encoding="utf-8")
+    """Run the scripts of the whole page: for its history, its connection and swipes on charts."""
+    files = Path(__file__).with_name("history.js"), WEB / "swipe.js"
+    source = "".join(file.read_text(encoding="utf-8") for file in files)
     with st.container(key="history"):
         st.html(f"<script>{source}</script>", unsafe_allow_javascript=True)
+        st.button("Run again", key="reconnected")  # hidden, for the script to press

@@ -87,3 +87,18 @@ def concepts(name, photo, b=0.2, epoch=-1, grain=0.5):
     results = kdviz.open_study(DEMO)
     entropy = results.maps(name, grain=grain)[results.photos.index(photo), epoch]
     return entropy, kdviz.find_concepts(entropy, results.foreground(photo), b)
+
+
+def swipe_scrolls(page, chart):
+    """Whether a finger that is drawn up a Plotly chart moves the page."""
+    area, browser = chart.locator(".nsewdrag").first, page.context.new_cdp_session(page)
+    area.evaluate("area => area.scrollIntoView({ block: 'center' })")
+    box = area.bounding_box()
+    x, y = box["x"] + 20, box["y"] + box["height"] / 2
+    for kind, step in [("touchStart", 0), *(("touchMove", n) for n in range(1, 9))]:
+        finger = {"x": x, "y": y - 10 * step}
+        browser.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [finger]})
+        page.evaluate("new Promise(requestAnimationFrame)")
+    moved = area.bounding_box()["y"] != box["y"]
+    browser.send("Input.dispatchTouchEvent", {"type": "touchCancel", "touchPoints": []})
+    return moved

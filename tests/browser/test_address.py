@@ -72,6 +72,41 @@ def test_quick_keys_all_count_and_back_shows_the_view_of_its_address(demo, page)
     expect(panel(page, "student")).to_contain_text("epoch 5")
 
 
+def test_back_undoes_a_switch_of_study(demo, page):
+    page.goto(first := f"{demo}/compare?show=entropy")
+    expect(page.locator(".panel").first).to_be_visible()
+    settle(page)
+    entries = page.evaluate("history.length")
+    choose(page, "Study", "cheats")
+    expect(panel(page, "shuffled")).to_be_visible()
+    go_to(page, "Gallery")
+    expect(page).to_have_url(re.compile("study=shortcut"))
+    settle(page)
+    assert page.evaluate("history.length") == entries + 2
+    page.go_back()
+    expect(panel(page, "shuffled")).to_be_visible()
+    page.go_back()
+    expect(page.locator(".stage .heat")).to_have_count(3)
+    assert page.url == first
+
+
+def test_the_first_click_counts_after_the_server_has_lost_the_session(demo, page):
+    """As after a restart. A socket's third protocol names the session that it wants back."""
+    page.add_init_script("""window.WebSocket = class extends WebSocket {
+      constructor(address, protocols) {
+        super(address, protocols.slice(0, 2));
+        (window.sockets ??= []).push(this);
+      }
+    }""")
+    page.goto(f"{demo}/compare?show=entropy")
+    expect(page.locator(".panel").first).to_be_visible()
+    settle(page)
+    page.evaluate("sockets[0].close()")
+    page.wait_for_function("sockets[1]?.readyState === WebSocket.OPEN")
+    click(page, "difference")
+    expect(panel(page, "difference")).to_be_visible()
+
+
 def test_only_what_applies_stays_and_what_is_unknown_is_named(demo, page):
     page.set_viewport_size({"width": 1280, "height": 1400})  # a scroll would close a menu
     page.goto(f"{demo}/compare?show=overlap&overlap.with=baseline&of=teacher&photo=yeti&epoch=96")

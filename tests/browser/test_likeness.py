@@ -6,7 +6,7 @@ from colours import RIGHT, add_network, make_colours, outputs
 from playwright.sync_api import expect
 from serving import serving, settle
 
-from .looking import choose, panel
+from .looking import choose, panel, swipe_scrolls
 
 
 def test_from_a_class_that_suffered_to_its_photos_one_seed_at_a_time(page, tmp_path):
@@ -39,3 +39,11 @@ def test_from_a_class_that_suffered_to_its_photos_one_seed_at_a_time(page, tmp_p
 
         page.goto(f"{server.address}/?change=lost")
         expect(page.locator(".card .title b")).to_have_text(["red/1", "red/7"])
+
+
+def test_a_swipe_over_a_chart_scrolls_the_page(demo, page):
+    page.context.new_cdp_session(page).send("Emulation.setTouchEmulationEnabled", {"enabled": True})
+    page.goto(f"{demo}/likeness")
+    expect(chart := page.locator(".js-plotly-plot:has(.nsewdrag)").first).to_be_visible()
+    settle(page)
+    assert swipe_scrolls(page, chart)

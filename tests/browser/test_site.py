@@ -25,7 +25,7 @@ from kdviz.study.study import Study
 from kdviz.ui.gallery import ORDERS
 from kdviz.ui.scrubber import track_of
 
-from .looking import concepts, downloaded, press
+from .looking import concepts, downloaded, press, swipe_scrolls
 from .visitors import InChromium, firefox
 
 NAME = '<img src=x onerror="window.ran=1">é学 $x$ %{y}</script>'
@@ -247,11 +247,34 @@ def test_a_phone_needs_no_scrolling_sideways_and_saves_a_figure(browser, site):
         (page := context.new_page()).goto(site.as_uri())
         for view in PAGES:
             page.get_by_role("link", name=view.title(), exact=True).tap()
-            expect(page.locator(".board, .js-plotly-plot").first).to_be_visible()
+            expect(page).to_have_title(re.compile(f"^{view.title()}"))
+            expect(page.locator(".board, .kdviz-table").first).to_be_visible()
+            expect(page.locator(".chart[data-chart]:not(:has(.nsewdrag))")).to_have_count(0)
             assert page.evaluate("document.documentElement.scrollWidth") == 360, view
+        assert swipe_scrolls(page, page.locator(".js-plotly-plot").first)
+        bars = page.locator(".barlayer .point path")
+        areas = bars.evaluate_all(
+            "bars => bars.map((bar) => bar.getBBox().width * bar.getBBox().height)"
+        )
+        bars.nth(int(np.argmax(areas))).tap(force=True)
+        expect(page).to_have_url(re.compile("likeness.class="))
         page.get_by_role("link", name="Compare").tap()
         with Image.open(downloaded(page, "PNG")) as figure:
             assert figure.width > 3000
+
+
+def test_long_lines_of_a_saved_figure_are_wrapped_at_their_own_size(page, own):
+    InChromium(page).open(own.parent / "own.html", "compare")
+    saved = downloaded(page, "Download as SVG").read_text("utf-8")
+    page.set_content(saved)
+    lines = page.locator("text").evaluate_all("""lines => lines.map((line) => {
+      const { x, width } = line.getBBox();
+      return [line.textContent, Number(line.getAttribute("font-size")), x + width];
+    })""")
+    words, sizes, ends = zip(*lines, strict=True)
+    assert min(sizes) >= 14 and max(ends) <= float(page.locator("svg").first.get_attribute("width"))
+    name = [line for line, size in zip(words, sizes, strict=True) if size == 24]
+    assert len(name) > 2 and NAME.replace(" ", "") in "".join(name).replace(" ", "")
 
 
 def test_a_large_study_gets_a_stated_sample_or_a_refusal(own, tmp_path, monkeypatch):

@@ -159,7 +159,7 @@ def _component(name: str) -> tuple[str, str]:
 
 
 def _script() -> str:
-    shared = (components.WEB / "shared.js", components.WEB / "boards.js")
+    shared = (components.WEB / f"{name}.js" for name in ("shared", "boards", "swipe"))
     files = (*shared, *(WEB / f"{name}.js" for name in SCRIPTS))
     return "\n".join(file.read_text("utf-8") for file in files)
 
