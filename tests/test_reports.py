@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from html import unescape
 
 import numpy as np
@@ -31,6 +32,7 @@ from kdviz.reports.blocks import (
 )
 from kdviz.reports.findings import findings_page
 from kdviz.reports.likeness import likeness_page
+from kdviz.reports.tables import lacking
 from kdviz.study.study import Study
 
 
@@ -224,3 +226,9 @@ def test_a_long_latex_table_breaks_across_pages(demo, tmp_path, columns):
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="latin-1")
     assert ran.returncode == 0 and not re.search("too large|Overfull .vbox", ran.stdout)
+
+
+def test_a_metric_that_leaves_out_no_photo_is_not_named(demo):
+    row = replace(demo.networks[0], without_ratio=0, without_rho=3, without_peak=0)
+    (sentence,) = lacking([row, replace(row, without_rho=0)])
+    assert sentence.endswith("has no ρ on 3 of the photos.")

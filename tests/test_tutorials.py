@@ -16,6 +16,7 @@ from kdviz.data.photos import Photo
 from kdviz.entropy.result import GAUSSIAN, ignore_progress
 from kdviz.figures.animation import training_gif
 from kdviz.figures.lettering import write
+from kdviz.figures.plates import Panel, plate
 from kdviz.files.paths import DEMO
 from kdviz.findings.gallery import Gallery, arranged, kept_rows, lead_of, sort_values
 from kdviz.findings.history import histories_of
@@ -24,6 +25,7 @@ from kdviz.measure.tasks import map_task
 from kdviz.study.study import Study
 from kdviz.tutorials import noise, sentences
 from kdviz.tutorials.evidence import Outcome
+from kdviz.tutorials.results import Disturbance
 
 
 @pytest.mark.parametrize(
@@ -38,6 +40,23 @@ from kdviz.tutorials.evidence import Outcome
 def test_a_sentence_follows_the_study_also_against_the_paper(student, verdict, words):
     outcome = Outcome(20, 5, {"rho": student}, {"rho": 0.5}, {"rho": verdict})
     assert re.search(words, sentences.of_verdict("rho", outcome).replace("**", "*"), re.DOTALL)
+
+
+def test_one_cell_is_singular():
+    def said(cells):
+        return sentences.of_disturbance(Disturbance(picture(), [1.0], [1.0], cells, 1, 1))
+
+    assert re.search(r"on this cell moves.*on 1 other cell\.", said(1))
+    assert re.search(r"on these 2 cells moves.*on 2 other cells\.", said(2))
+
+
+def test_a_long_caption_makes_a_saved_figure_higher_and_is_all_there():
+    def ink(caption):
+        sheet = plate([[Panel(Image.new("RGB", (8, 8), "white"), caption)]], (8, 8))
+        return sheet.height, (255 - np.asarray(sheet.convert("L"), float)).sum()
+
+    (low, one), (high, many) = ink("caption"), ink("caption " * 40)
+    assert high > low and many == pytest.approx(40 * one, rel=0.02)
 
 
 def test_a_long_name_stays_in_its_room_and_each_letter_has_its_own_shape():

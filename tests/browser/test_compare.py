@@ -7,6 +7,7 @@ import numpy as np
 from making import save
 from PIL import Image
 from playwright.sync_api import expect
+from serving import settle
 
 import kdviz
 from kdviz.files.paths import DEMO
@@ -191,6 +192,15 @@ def test_grad_cam_and_paint_it_out(demo, page):
     click(page, "Paint it out")
     expect(panel(page, "student").locator(".moved b")).to_have_text([re.compile(r"\d%")] * 2)
     assert "painted out" in downloaded(page, "Download as SVG").read_text("utf-8")
+
+    page.set_viewport_size({"width": 360, "height": 740})
+    settle(page)
+    boxes = [
+        (one.bounding_box(), one.locator("h2").inner_text()) for one in page.locator(".panel").all()
+    ]
+    assert len({box["x"] for box, _ in boxes}) == 1
+    downwards = [name for _, name in sorted(boxes, key=lambda one: one[0]["y"])]
+    assert downwards == ["teacher"] * 2 + ["student"] * 2 + ["baseline"] * 2
 
 
 def test_the_chosen_seed_is_shown_across_layers_and_a_figure_names_its_noise_seed(demo, page):
