@@ -7,25 +7,30 @@ from kdviz.ui import address, widgets
 from kdviz.ui.compare.altering import choose_alteration
 from kdviz.ui.compare.editor import show_editor
 from kdviz.ui.compare.views import choose_look, choose_show, choose_two, choose_views
+from kdviz.ui.offers import Offer
+from kdviz.ui.own_photos import Upload
 from kdviz.ui.panels import OF_TWO, show_panels
-from kdviz.ui.selected_photo import AlteredPhoto, Upload, choose_subject
+from kdviz.ui.selected_photo import AlteredPhoto, choose_subject, opening_note
 from kdviz.ui.shell import notices, session
 
 study = session.study()
 scope = session.scope(study)
 with st.sidebar:
+    session.tell_photos(scope.photos)
     session.choose_planted(study, width="stretch", size="small")
     subject = choose_subject(study, scope)
     shown = subject and choose_alteration(study, scope, subject)
-    editable = isinstance(subject, Upload) or not session.sharing()
+    editable = isinstance(subject, Upload) or (
+        subject and subject.is_there and not session.sharing()
+    )
     editing = editable and widgets.toggle("Mark the object", "mark")
     two = st.container(horizontal=True)
-    views = choose_views(study, scope.maps) if study.mapped else []
+    views = choose_views(offer := Offer(study, scope.maps, shown))
 
 with st.container(horizontal=True, vertical_alignment="center"):
     altered = shown.alteration.title if isinstance(shown, AlteredPhoto) else None
     notices.heading(subject.name if subject else "Compare", altered or "What does each keep of it?")
-    show, look = choose_show(views), choose_look()
+    show, look = choose_show(offer, views), choose_look()
 if show in OF_TWO:
     with two:
         views = choose_two(study, views, show)
@@ -37,7 +42,8 @@ if not (subject and shown and study.mapped):
     notices.note("This needs a network and a photo. Add them on the Study page, or upload a photo.")
     address.end_page()
 if not views:
-    notices.note("Nothing is chosen to compare. Pick something in the sidebar.")
+    offer.tell()
+    notices.note("There is nothing to compare. Choose otherwise in the sidebar.")
     address.end_page()
 
 if editing:
@@ -48,6 +54,8 @@ else:
     panels = st.container()
 with panels:
     show_panels(study, scope, shown, views, show, look)
+offer.tell()
+notices.aside(opening_note(study, scope, subject.address))
 
 shared = "the same bound on its layer" if study.manifest.method == "converged" else "the same mean"
 st.caption(

@@ -7,6 +7,7 @@ import streamlit as st
 from kdviz.exports.sheet import sheet_of
 from kdviz.findings.diagnosis.case import Readings
 from kdviz.findings.diagnosis.checks import candidates, diagnose, references
+from kdviz.findings.predictions import covered
 from kdviz.measure.planning import can_measure_outputs, pending_cost, pending_outputs
 from kdviz.reports.blocks import Verdict
 from kdviz.reports.diagnosis import AGAINST, DIAGNOSIS_HEADING, NEEDS_TWO, OF, diagnosis_page
@@ -23,6 +24,7 @@ if not (candidates(study) and scope.photos):
     address.end_page()
 
 with st.sidebar:
+    session.tell_photos(covered(study, scope))
     name = widgets.select(OF[1], [n.name for n in candidates(study)], OF[0], resets=AGAINST[:1])
     network = study.networks[name]
     other = widgets.select(AGAINST[1], [n.name for n in references(study, network)], AGAINST[0])

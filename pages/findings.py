@@ -7,6 +7,7 @@ import streamlit as st
 
 from kdviz.files.paths import ROOT
 from kdviz.findings.conventions import CONVENTIONS
+from kdviz.findings.predictions import covered
 from kdviz.findings.report import gather, report
 from kdviz.reports.findings import FINDINGS_HEADING, findings_page
 from kdviz.ui import findings
@@ -17,6 +18,7 @@ from kdviz.ui.widgets import choice
 study = session.study()
 scope = session.scope(study)
 with st.sidebar:
+    session.tell_photos(covered(study, scope), scope.photos)
     session.choose_planted(study, width="stretch", size="small")
     choices = st.container()
     b = session.threshold_slider(study)

@@ -10,6 +10,7 @@ from kdviz.findings.gallery import read_gallery
 from kdviz.findings.likeness import read_likeness
 from kdviz.reports.wording import kind_of_maps
 from kdviz.ui import address, gallery
+from kdviz.ui.offers import Offer
 from kdviz.ui.shell import notices, session, status
 from kdviz.ui.widgets import choose_layer, choose_seed
 
@@ -30,18 +31,21 @@ if not (study.mapped and scope.photos):
     address.end_page()
 
 with st.sidebar:
-    usual = choose_seed(study)
+    session.tell_photos(scope.photos)
+    offered = (offer := Offer(study, scope.maps)).networks(study.networks.values())
+    usual = choose_seed(study, offered) or list(study.networks)
     layer = choose_layer(study, list(study.networks), "gallery.layer")
     photos = session.cached(
         study,
         scope,
         "gallery",
         layer,
-        lambda: read_gallery(study, scope.maps, layer, scope.photos.listed),
+        lambda: read_gallery(study, scope.maps, layer, scope.photos.shown),
     )
     likeness = session.cached(study, scope, "likeness", None, lambda: read_likeness(study, scope))
     counted = count_concepts(photos.entropy, photos.foreground, session.threshold(study))
     chosen = gallery.choose(photos, counted, usual, likeness)
+    offer.tell()
 
 with lead:
     notices.lead(markup.gallery_lead(study, bool(photos.foreground.any())))

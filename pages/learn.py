@@ -6,7 +6,7 @@ from kdviz.ui import address, widgets
 from kdviz.ui.learn import frame
 from kdviz.ui.learn.scenes import Scene
 from kdviz.ui.learn.steps import STEPS
-from kdviz.ui.selected_photo import StudyPhoto, choose_photo
+from kdviz.ui.selected_photo import StudyPhoto, choose_photo, opening_note, opening_photo
 from kdviz.ui.shell import notices, session
 
 name = frame.choose_step("The lesson", "step", list(STEPS))
@@ -18,9 +18,9 @@ if "grain" not in step.widgets:
 
 with st.sidebar:
     photo = (
-        choose_photo(scope.photos, step.photo)
+        choose_photo(study, scope, step.photo)
         if "photo" in step.widgets
-        else scope.photos.counted[0]
+        else opening_photo(study, scope)
     )
     b = session.threshold_slider(study) if "b" in step.widgets else session.threshold(study)
     if "grain" in step.widgets:
@@ -33,4 +33,5 @@ notices.lead(step.idea, task=step.task)
 with widgets.section(list(STEPS), name), st.container(key=f"step-{place + 1}", gap="xsmall"):
     step.show(Scene(StudyPhoto(study, photo), scope, b))
 if "photo" in step.widgets:
-    notices.aside(f"Photo: {photo.credit}")
+    chosen = "" if step.photo else opening_note(study, scope, photo.name)
+    notices.aside(f"{chosen} Photo: {photo.credit}".strip())

@@ -5,6 +5,7 @@ from functools import partial
 import streamlit as st
 
 from kdviz.findings.likeness import read_likeness
+from kdviz.findings.predictions import covered
 from kdviz.reports.likeness import LIKENESS_HEADING, likeness_page
 from kdviz.ui.blocks import Page
 from kdviz.ui.shell import notices, session, status
@@ -13,6 +14,7 @@ study = session.study()
 scope = session.scope(study)
 notices.heading(*LIKENESS_HEADING)
 with st.sidebar:
+    session.tell_photos(covered(study, scope), scope.photos)
     session.choose_planted(study, width="stretch", size="small")
     choices = st.container()
 blocks = session.cached(

@@ -20,6 +20,7 @@ if not scope.photos:
 
 keeps = parts.keeps_of(study, scope)
 with st.sidebar:
+    session.tell_photos(scope.photos)
     session.choose_planted(study, width="stretch", size="small")
     choices = st.container()
     naming = keeps and not session.sharing() and widgets.toggle("Name the parts", "naming")

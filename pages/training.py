@@ -3,6 +3,7 @@
 import streamlit as st
 
 from kdviz.ui import address, training
+from kdviz.ui.offers import Offer
 from kdviz.ui.selected_photo import choose_photo
 from kdviz.ui.shell import notices, session, status
 from kdviz.ui.widgets import choice, choose_layer, choose_seed
@@ -20,11 +21,20 @@ for problem in study.without_maps:
     notices.aside(problem.sentence)
 if not (learners and scope.photos):
     address.end_page()
+offered = (offer := Offer(study, scope.maps)).networks(learners, epochs=2)
+if not offered:
+    notices.heading("Training", training.QUESTION)
+    notices.note(
+        f"There are no curves of the maps {scope.maps.words}: those are not stored, and the "
+        "earlier checkpoints are not here. Choose another kind of map in the sidebar."
+    )
+    address.end_page()
 
 with st.sidebar:
+    session.tell_photos(scope.photos)
     session.choose_planted(study, width="stretch", size="small")
-    photo = choose_photo(scope.photos)
-    shown = choose_seed(study)
+    photo = choose_photo(study, scope)
+    shown = choose_seed(study, offered)
     layer = choose_layer(study, [network.name for network in learners], "curves")
     b = session.threshold_slider(study)
     over = choice(["all photos", "one photo"], "over", "Curves for")
@@ -35,10 +45,11 @@ with st.sidebar:
 def fill_in() -> None:
     scope = session.scope(now := session.study())
     training.show_photo(now, scope, layer, b, photo, shown)
-    training.show_curves(now, scope, layer, b, photo if over == "one photo" else None)
+    training.show_curves(now, scope, layer, b, offered, photo if over == "one photo" else None)
 
 
 fill_in()
+offer.tell()
 status.offer_measuring(study, scope)
 
 st.caption(

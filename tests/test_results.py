@@ -1,5 +1,6 @@
 """A study stores facts of one network on one photo, and compares them when it is read."""
 
+import lzma
 import os
 import shutil
 import sqlite3
@@ -10,11 +11,23 @@ import numpy as np
 import pytest
 import torch
 from colours import make_colours
-from making import FACTORY, edit, kdviz_command, left_half, make_study, picture, save, tiny
+from making import (
+    FACTORY,
+    edit,
+    kdviz_command,
+    left_half,
+    make_photos,
+    make_study,
+    measured,
+    picture,
+    save,
+    tiny,
+)
 
 import kdviz
 from kdviz import similarity
 from kdviz.data.editing import toggled
+from kdviz.errors import KdvizError
 from kdviz.findings.likeness import likeness_of
 from kdviz.measure import models, outputs, planning
 from kdviz.study import altered
@@ -259,6 +272,30 @@ def test_a_file_of_format_1_is_migrated_only_when_vectors_are_stored(folder):
 def test_an_edited_mask_is_said_to_be_so(folder):
     study = Study(folder)
     study.foregrounds.edit(study.scope().photos.listed[0], ~left_half())
-    assert "1 of these 12 photos are edited" in " ".join(
+    assert "1 of these 12 photos is edited" in " ".join(
         kdviz.open_study(folder).findings()["notes"]
     )
+
+
+def test_packed_results_lie_below_new_ones_and_are_never_written(folder):
+    measured(folder)
+    before = kdviz.open_study(folder).maps("student")
+    packed = folder / "results.sqlite.xz"
+    packed.write_bytes(content := lzma.compress((folder / "results.sqlite").read_bytes()))
+    (folder / "results.sqlite").unlink()
+    assert np.array_equal(kdviz.open_study(folder).maps("student"), before)
+    save(picture(seed=77), folder / "photos" / "new.png")
+    assert "Measured 7 maps" in measured(folder).out and packed.read_bytes() == content
+    packed.write_bytes(content[:-100])
+    with pytest.raises(KdvizError, match=r"results\.sqlite\.xz.*Restore"):
+        kdviz.open_study(folder).maps("student")
+
+
+def test_a_folder_for_outputs_alone_gets_no_maps_and_counts_when_it_is_gone(study):
+    make_photos(study / "more", ("three", "four", "five"), first_seed=5)
+    edit(study / "study.toml", "[images]\n", '[images]\noutputs_only = ["more"]\n')
+    assert "Measured 14 maps" in measured(study).out
+    shutil.rmtree(study / "more")
+    results, scope = kdviz.open_study(study), Study(study).scope()
+    assert results.photos == ["one", "two"] == [photo.name for photo in scope.all_photos.shown]
+    assert (results.predictions("student").output >= 0).sum(axis=0).tolist() == [5, 5, 5]

@@ -1,12 +1,18 @@
-"""Put a trained and measured study into `assets/`, without the checkpoints that do not ship.
+"""Put a trained and measured study into `assets/`, without what does not ship.
 
     python tools/ship_demo.py STUDY demo|shortcut
 
-The results ship whole. To stay under 45 MB, the main demo ships the checkpoints of its first seed,
-and the shortcut each network's last. The stem of the main demo's learners ships too. Parts are
-found if the study has none, and each that the shipped demo has too takes its name from there.
+To stay under 45 MB, the main demo ships the checkpoints of its first seed, and the shortcut each
+network's last. The stem of the main demo's learners ships too. Maps are rounded to float16, by at
+most 0.002 nats, and the results are packed. Features stay for all photos at each last checkpoint's
+measured layer. The others stay for the photos that ship and for a sample, and those of further
+layers for the first seed alone.
+
+Parts are found anew from the photos that ship, so that each can be pictured. Each part that the
+shipped demo has too takes its name from there.
 """
 
+import lzma
 import shutil
 import sqlite3
 import sys
@@ -14,17 +20,28 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from kdviz.data.photos import Photo
 from kdviz.entropy.result import ignore_progress
 from kdviz.errors import KdvizError
-from kdviz.files.paths import DEMOS, MANIFEST, STEMS
+from kdviz.files.paths import DEMO, DEMOS, MANIFEST, STEMS
 from kdviz.measure.planning import finding_parts, pending_parts
 from kdviz.measure.runner import ModelRunner
 from kdviz.measure.tasks import PartsTask
 from kdviz.networks.architectures import pretrained_stem
 from kdviz.networks.names import STEM
-from kdviz.study.store import RESULTS
+from kdviz.study.outputs import pictured_layers
+from kdviz.study.results import ResultBatch, output_source
+from kdviz.study.store import PACKED, RESULTS
 from kdviz.study.study import Study
 from kdviz.training.checkpointing import save_weights
+
+SAMPLE = 48  # photos
+
+
+def ships(photo: Photo) -> bool:
+    return (DEMO / "photos" / photo.path.name).exists()
 
 
 def find_parts(study: Study, shipped: Study) -> None:
@@ -36,16 +53,48 @@ def find_parts(study: Study, shipped: Study) -> None:
         study.results.put(batch)
 
     if study.results.centres() is None:
-        run(replace(finding_parts(study), named=finding_parts(shipped).named))
+        photos = [*filter(ships, finding_parts(study).photos)]
+        run(replace(finding_parts(shipped), photos=photos))
     for task in pending_parts(study):
         run(task)
 
 
-def compact(study: Study, target: Path) -> None:
-    (target / RESULTS).unlink(missing_ok=True)
-    with closing(sqlite3.connect(study.folder / RESULTS)) as database:
-        database.execute("PRAGMA page_size = 16384")  # which holds 1 kB maps with less waste
-        database.execute("VACUUM INTO ?", (str(target / RESULTS),))
+def thin_features(study: Study, database: sqlite3.Connection) -> None:
+    every = study.scope().all_photos.shuffled
+    if all(map(ships, every)):
+        return
+    photos = [photo for place, photo in enumerate(every) if place < SAMPLE or ships(photo)]
+    batch, images = ResultBatch(), [photo.whole_key for photo in photos]
+    for network in study.networks.values():
+        (own,), last = network.spec.layers, network.measured[-1]
+        further = set(pictured_layers(network, study.results.layers(network))) - {own}
+        places = [(c, own) for c in network.measured[:-1]] + [(last, x) for x in sorted(further)]
+        for checkpoint, layer in places:
+            source = output_source(network, checkpoint, layer)
+            database.execute("DELETE FROM vectors WHERE source = ?", (source,))
+            stored = study.results.features(network, checkpoint, layer, photos)
+            if layer == own or not network.spec.training_seed:
+                rows = np.flatnonzero(stored.known)
+                batch.add_vectors(source, [images[row] for row in rows], stored.take(rows))
+    database.executemany("REPLACE INTO vectors VALUES (?, ?, ?, ?, ?, ?)", batch.rows["vectors"])
+
+
+def pack(study: Study, target: Path) -> None:
+    def rounded(blob: bytes) -> bytes:
+        return np.frombuffer(blob, "<f4").astype("<f2").astype("<f4").tobytes()
+
+    with (
+        closing(sqlite3.connect(study.folder / RESULTS)) as stored,
+        closing(sqlite3.connect(":memory:")) as database,
+    ):
+        stored.backup(database)
+        thin_features(study, database)
+        database.create_function("rounded", 1, rounded)
+        database.execute("UPDATE maps SET entropy = rounded(entropy)")
+        database.execute("DELETE FROM files WHERE path NOT GLOB 'weights/*'")
+        database.commit()
+        database.execute("VACUUM")
+        (target / PACKED).write_bytes(lzma.compress(database.serialize(), preset=7))
 
 
 def ship(study: Study, target: Path) -> None:
@@ -64,7 +113,7 @@ def ship(study: Study, target: Path) -> None:
             stem = pretrained_stem(backbone, last).state_dict()
             save_weights(stem, STEMS / f"{backbone}-{last}.safetensors", half=True)
     shutil.copyfile(study.folder / MANIFEST, target / MANIFEST)
-    compact(study, target)
+    pack(study, target)
 
 
 if __name__ == "__main__":

@@ -208,6 +208,8 @@ class Measuring:
                     yield piece
 
     def _keep(self, task: Task, batch: ResultBatch) -> None:
+        if isinstance(task, MapTask) and batch.maps:
+            batch.add_grain(task.request.grain)
         self._study.results.put(batch)
         self._done = min(self._done + _size(task), self._wanted)
         self._is_stale |= batch.changes_networks

@@ -108,6 +108,13 @@ class NetworkSpec(Relations):
         return self
 
 
+class Opening(Table):
+    """The photo that pages open on, and why. They say that it was chosen."""
+
+    photo: str
+    reason: str = ""
+
+
 class Manifest(Table):
     """A study's settings. Those of a file of `format` 1 have the meaning that they had then."""
 
@@ -121,6 +128,7 @@ class Manifest(Table):
         USUAL_B, ge=0, description="A concept lies this many nats below the background"
     )
     images: ImagesSpec | None = None
+    opening: Opening | None = None
     networks: dict[str, NetworkSpec] = Field(default_factory=dict)
 
     def unused(self) -> Iterator[Problem]:

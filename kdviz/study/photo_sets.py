@@ -49,6 +49,11 @@ class PhotoSet:
         return [photo for photo in self.listed if photo.label] or self.listed
 
     @cached_property
+    def shown(self) -> list[Photo]:
+        """The photos that pages offer: those with a picture or, if none has one, all."""
+        return [photo for photo in self.listed if photo.is_there] or self.listed
+
+    @cached_property
     def shuffled(self) -> list[Photo]:
         """The photos in a fixed random order, whose start changes little as others come and go."""
         return sorted(self.listed, key=lambda photo: lot(photo.name))

@@ -149,6 +149,9 @@ class ResultBatch:
         if len(self.rows["maps"]) < 2 or self.rows["maps"][-2][0] != map_key:
             self._add("noise drawn on", f"{map_key} {device}", True)
 
+    def add_grain(self, grain: float) -> None:
+        self._add("grain", f"{grain!r}", True)
+
     def add_predictions(
         self, network: Network, checkpoint: Checkpoint, images: Sequence[str], logs: Singles
     ) -> None:
@@ -288,6 +291,10 @@ class Results:
 
     def having_maps(self, map_keys: Sequence[str]) -> set[str]:
         return self._having("maps", map_keys)
+
+    def grains(self) -> list[float]:
+        """The grains that the study has been measured with. A map's key does not tell."""
+        return sorted(map(float, self._records("grain")))
 
     def noise_devices(self, map_keys: Iterable[str]) -> set[str]:
         """The kinds of device on which these maps drew their noise. Empty if there is only one."""

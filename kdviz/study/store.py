@@ -1,9 +1,12 @@
 """The file `results.sqlite`: short transactions, and errors in the user's terms."""
 
+import lzma
 import os
 import sqlite3
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +15,8 @@ from kdviz.files.access import WRITE_REMEDY, confined
 
 FORMAT = 2
 BUSY_SECONDS = 60
-RESULTS = "results.sqlite"
+RESULTS, PACKED = "results.sqlite", "results.sqlite.xz"
+MOST_UNPACKED = 200 * 10**6  # bytes, which are held in memory
 JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
 TABLES = ("maps", "predictions", "vectors", "files", "records")
 # Format 1 lacks `vectors`, and differs in nothing else. So this script is also its migration.
@@ -35,6 +39,7 @@ COMMIT;
 """
 
 Row = tuple[object, ...]
+_UNPACKING = threading.Lock()  # threads share the one connection to packed results
 
 
 class DamagedResultsError(KdvizError):
@@ -44,16 +49,22 @@ class DamagedResultsError(KdvizError):
 class Store:
     """Writes to `path`. Reads from it and from `beneath`, the results of a read-only study.
 
+    Below both lie the study's `PACKED` results, if it has any. The demos ship so.
     Each call is one short transaction on a connection of its own, so threads and processes can
     share a study.
     """
 
     def __init__(self, path: Path, beneath: Path | None = None) -> None:
         self.path, self.beneath = path, beneath
+        self._packed = (beneath or path).with_name(PACKED)
 
     def read(self, query: str, *values: object, since: int = 1) -> list[Any]:
-        """The rows of both files, our own last so that they win. Older formats give none."""
+        """The rows of all the files, our own last so that they win. Older formats give none."""
         rows = []
+        if self._packed.is_file():
+            with _UNPACKING:
+                database = _unpacked(self._packed, self._packed.stat().st_mtime_ns)
+                rows += database.execute(query, values).fetchall()
         for path in (self.beneath, self.path):
             if path and path.exists():
                 with _connected(path) as (database, version):
@@ -79,6 +90,18 @@ class Store:
             with database:
                 for statement, rows in statements.items():
                     database.executemany(statement, rows)
+
+
+@lru_cache(maxsize=2)
+def _unpacked(path: Path, _modified: int) -> sqlite3.Connection:
+    database = sqlite3.connect(":memory:", check_same_thread=False)
+    try:
+        with lzma.open(path) as file:
+            database.deserialize(file.read(MOST_UNPACKED))
+        database.execute("SELECT count(*) FROM vectors")
+    except (lzma.LZMAError, EOFError, OSError, sqlite3.Error) as error:
+        raise KdvizError(f"Cannot use the results in {path}: {error}. Restore the file.") from None
+    return database
 
 
 @contextmanager

@@ -37,10 +37,9 @@ class Study:
         """What `earlier`, the same study opened before, has read of the photos is reused."""
         self.folder = folder = study_folder(folder).resolve()
         self.manifest = manifest = read_manifest(folder)
-        self.read_only = read_only or folder in DEMOS.values() or not os.access(folder, os.W_OK)
-        self.writable = user_folder() / "results" / key(str(folder)) if self.read_only else folder
-        beneath = folder / RESULTS if self.read_only else None
-        self.results = results = Results(Store(self.writable / RESULTS, beneath))
+        self.writable = writable_folder(folder, read_only)
+        self.read_only = self.writable != folder
+        self.results = results = results_of(folder, read_only)
         self._fingerprints: Fingerprints = (
             earlier._fingerprints if earlier else Fingerprints(folder, results)
         )
@@ -140,6 +139,18 @@ class Study:
             found = dispute(names, labels, said.output) if said.outputs == len(names) else None
             known = self._disputes[network.name] = revision, found
         return known[1]
+
+
+def writable_folder(folder: Path, read_only: bool) -> Path:
+    if read_only or folder in DEMOS.values() or not os.access(folder, os.W_OK):
+        return user_folder() / "results" / key(str(folder))
+    return folder
+
+
+def results_of(folder: Path, read_only: bool) -> Results:
+    """The results of the study in a resolved folder, without opening the study."""
+    writable = writable_folder(folder, read_only)
+    return Results(Store(writable / RESULTS, None if writable == folder else folder / RESULTS))
 
 
 def no_maps(network: str) -> Problem:

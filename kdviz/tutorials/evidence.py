@@ -68,7 +68,7 @@ def read_evidence(study: Study, scope: Scope) -> Evidence:
 
 def object_scores(study: Study, scope: Scope, network: Network) -> dict[str, float]:
     """By photo, how well the last checkpoint's map tells the object from the background."""
-    photos = scope.photos.listed
+    photos = scope.photos.shown
     maps = stack(
         study,
         scope.maps,

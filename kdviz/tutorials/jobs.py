@@ -24,7 +24,7 @@ def warm_up(runner: "ModelRunner", progress: Reporter) -> None:
     next(Pair(Recipe(100, 0)).train())
     demo = Study(DEMO)
     student, scope = demo.network("student"), demo.scope()
-    task, photo = map_task(scope.maps, student, *student.controlled), scope.photos.listed[0]
+    task, photo = map_task(scope.maps, student, *student.controlled), scope.photos.shown[0]
     runner.map_of(task, read_view(photo), photo.key, progress)
 
 

@@ -14,7 +14,8 @@ from kdviz.study.study import Study
 from kdviz.tutorials import jobs, sentences
 from kdviz.tutorials.results import Drift, Normalised, Race, TrainModeMaps
 from kdviz.ui import address, training, widgets
-from kdviz.ui.selected_photo import PanelSpec, StudyPhoto, choose_photo
+from kdviz.ui.panel_spec import PanelSpec
+from kdviz.ui.selected_photo import StudyPhoto, choose_photo
 from kdviz.ui.shell import notices, session, work
 
 EQUATIONS = {
@@ -35,7 +36,7 @@ RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 
 
 def show_steps(demo: Study) -> None:
-    student, photos = demo.network("student"), demo.scope().photos.listed
+    student, photos = demo.network("student"), demo.scope().photos.shown
     with st.sidebar:
         layer, channels = _choose_layer(demo)
         channel = widgets.slider("Channel", "channel", 0, 0, channels - 1, st.number_input)
@@ -135,8 +136,8 @@ def show_drift(demo: Study) -> None:
 def show_train_mode(demo: Study) -> None:
     scope = session.scope(demo)
     with st.sidebar:
-        photo = choose_photo(scope.photos)
-        others = [name for name in scope.photos.named if name != photo.name]
+        photo = choose_photo(demo, scope)
+        others = [one.name for one in scope.photos.shown if one != photo]
         other = scope.photos.named[widgets.select("Shares a batch with", others, "beside")]
         session.choose_grain(demo.folder)
     student, subject = demo.network("student"), StudyPhoto(demo, photo)

@@ -136,7 +136,11 @@ def _photos(study: Study, scope: Scope, block: Photos) -> None:
             width=280,
         )
     kept = [photo for photo in block.sets[name] if label in (None, photo.label)]
-    notices.aside(f"{block.words[name]}: {len(kept):,}")
+    words = f"{block.words[name]}: {len(kept):,}"
+    if scope.photos.shown[0].is_there and not all(photo.is_there for photo in kept):
+        kept = [photo for photo in kept if photo.is_there]
+        words += f", of which {len(kept):,} can be shown"
+    notices.aside(words)
     if kept:
         grid = st.container()
         photos = [kept[row] for row in gallery.paginated(np.arange(len(kept)))]

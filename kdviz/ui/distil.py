@@ -155,8 +155,8 @@ SCENES = {
         "Two small networks train now, from the same weights and on the same pictures. The "
         "**baseline** learns from the labels, and the **student** from the teacher's soft "
         "targets. That is **distillation**. The temperature matters little here.",
-        "Race again, to see how much is luck. With 100 pictures the student leads by more than "
-        "with 2,000. With the labels' weight at 1, the two curves become one.",
+        "Race again, to see how much is luck. With 100 pictures both do worse, and the student "
+        "still leads. With the labels' weight at 1, the two curves become one.",
         show_race,
         r"L = (1 - \alpha)\, T^2\, \mathrm{KL}(p_\text{teacher} \,\|\, p_\text{student}) "
         r"+ \alpha\, L_\text{labels}",

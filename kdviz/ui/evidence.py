@@ -13,7 +13,8 @@ from kdviz.measure.tasks import MapTask
 
 if TYPE_CHECKING:  # the job process imports this file, and needs no Streamlit
     from kdviz.measure.runner import ModelRunner
-    from kdviz.ui.selected_photo import Measured, PanelSpec, Shown
+    from kdviz.ui.panel_spec import Measured, PanelSpec
+    from kdviz.ui.selected_photo import Shown
 
 Evidence = dict[str, Any]
 

@@ -24,7 +24,8 @@ from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui import components
 from kdviz.ui.evidence import EVIDENCE
-from kdviz.ui.selected_photo import AlteredPhoto, Measured, PanelSpec, Shown
+from kdviz.ui.panel_spec import Measured, PanelSpec
+from kdviz.ui.selected_photo import AlteredPhoto, Shown
 from kdviz.ui.shell import notices, session, status, work
 from kdviz.ui.subject_parts import SubjectParts
 

@@ -1,7 +1,7 @@
 """What the Training page is made of."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +10,7 @@ import streamlit as st
 
 from kdviz.data.photos import Photo
 from kdviz.dynamics import defined_mean
-from kdviz.errors import some
+from kdviz.errors import plural, some
 from kdviz.figures.animation import training_gif
 from kdviz.figures.colours import colours_of
 from kdviz.figures.curves import (
@@ -37,7 +37,7 @@ from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui.blocks import Page
 from kdviz.ui.scrubber import show_histories
-from kdviz.ui.selected_photo import StudyPhoto
+from kdviz.ui.selected_photo import StudyPhoto, opening_note
 from kdviz.ui.shell import notices, session
 
 QUESTION = "How did the concepts come and go?"
@@ -76,26 +76,26 @@ def show_photo(
     if histories:
         show_histories(StudyPhoto(study, photo), histories)
     else:
-        notices.note(
-            "To play through this photo, it needs a map at every epoch, and both object and "
-            "background cells, which you can mark on Compare."
-        )
+        own_stacks = [stack(study, scope.maps, network, x, [photo]) for network, x in layers]
+        notices.note(" ".join(["This photo cannot be played through.", *_left_out(own_stacks)]))
+    notices.aside(opening_note(study, scope, photo.name))
     if labelled:
         notices.aside(labelled)
     if photo.credit:
         notices.aside(f"Photo: {photo.credit}")
 
 
-def show_curves(study: Study, scope: Scope, layer: str, b: float, photo: Photo | None) -> None:
+def show_curves(
+    study: Study, scope: Scope, layer: str, b: float, offered: Collection[str], photo: Photo | None
+) -> None:
     """Of one photo, or of all that count. Each network's curves cover all of its own epochs."""
     layers, photos = learners_at(study, layer), [photo] if photo else scope.photos.counted
 
     def read() -> list[Stack]:
-        stacks = (stack(study, scope.maps, network, own, photos) for network, own in layers)
-        return [one.only(one.complete) for one in stacks]
+        return [stack(study, scope.maps, n, own, photos) for n, own in layers if n.name in offered]
 
     stacks = read() if photo else session.cached(study, scope, "stacks", layer, read)
-    if drawn := [one for one in stacks if one.photos]:
+    if drawn := [one.only(one.complete) for one in stacks if one.complete.any()]:
         counts = " or ".join(f"{n:,}" for n in sorted({len(one.photos) for one in drawn}))
         whose = "This photo" if photo else f"Mean of {counts} photo{'s' * (counts != '1')}"
         seeds = max(map(len, methods(study.manifest).values()), default=0)
@@ -107,15 +107,8 @@ def show_curves(study: Study, scope: Scope, layer: str, b: float, photo: Photo |
         _table(study, scope, drawn, b)
         if labelled := foreground_note(study, photos):
             notices.aside(labelled)
-    if incomplete := [one for one in stacks if len(one.photos) < len(photos)]:
-        left_out = some(
-            f"{len(photos) - len(one.photos)} for {one.network.name}" for one in incomplete
-        )
-        which = "The photo is" if len(photos) == 1 else f"Some of the {len(photos)} photos are"
-        notices.note(
-            f"{which} left out: {left_out}. Curves need a map at "
-            "every epoch, and both object and background cells, which you can mark on Compare."
-        )
+    for words in _left_out(stacks):
+        notices.note(words)
     if absent := [n.name for n in learners(study) if n not in [network for network, _ in layers]]:
         notices.note(f"Not measured at {layer}, and so not shown: {some(absent)}.")
     if len({tuple(c.epoch for c in one.checkpoints) for one in drawn}) > 1:
@@ -125,6 +118,18 @@ def show_curves(study: Study, scope: Scope, layer: str, b: float, photo: Photo |
         )
     for problem in dict.fromkeys([*study.problems, *(p for one in stacks for p in one.problems)]):
         notices.note(problem.sentence)
+
+
+def _left_out(stacks: Sequence[Stack]) -> Iterator[str]:
+    """Say which photos have no curves, for each of the two causes."""
+    if unmarked := max((int((~one.countable).sum()) for one in stacks), default=0):
+        yield (
+            f"Left out, for lack of both object and background cells: {plural(unmarked, 'photo')}. "
+            "You can mark the object on Compare."
+        )
+    lacking = {one.network.name: int((one.countable & ~one.complete).sum()) for one in stacks}
+    if counts := [f"{plural(n, 'photo')} for {name}" for name, n in lacking.items() if n]:
+        yield f"Left out, since not every epoch has a map {stacks[0].maps.words}: {some(counts)}."
 
 
 def show_chart(figure: go.Figure, title: str, words: str) -> None:

@@ -9,13 +9,13 @@ For a widget of the address, `usual` is the value that the address leaves out, a
 parameters that a change takes out.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, TypeVar
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from kdviz.study.pairing import by_seed, layer_choices
+from kdviz.study.pairing import by_seed, layer_choices, methods
 from kdviz.study.study import Study
 from kdviz.ui import address
 
@@ -210,18 +210,27 @@ def section(names: Sequence[str], chosen: str) -> DeltaGenerator:
     return places[chosen]
 
 
-def choose_seed(study: Study) -> list[str]:
-    if seeds := by_seed(study.manifest):
+def choose_seed(study: Study, offered: Collection[str]) -> list[str]:
+    if seeds := _seeds(study, offered):
         select("Training seed", seeds, "run", resets=["networks"])
-    return seed_networks(study)
+    return seed_networks(study, offered)
 
 
-def seed_networks(study: Study) -> list[str]:
-    """The networks to picture: one run of each method, and all that are no repeats."""
-    if not (seeds := by_seed(study.manifest)):
-        return list(study.networks)
-    seed = address.one("run", seeds, next(iter(seeds)))
-    return [name for name in seeds[seed] if name in study.networks]
+def seed_networks(study: Study, offered: Collection[str]) -> list[str]:
+    """Of the networks on offer: one run of each method, and all that are no repeats."""
+    if not (seeds := _seeds(study, offered)):
+        return list(offered)
+    return seeds[address.one("run", seeds, next(iter(seeds)))]
+
+
+def _seeds(study: Study, offered: Collection[str]) -> dict[str, list[str]]:
+    """The training seeds that have a run of their own on offer, each with its networks."""
+    repeats = {name for names in methods(study.manifest).values() for name in names}
+    seeds = {
+        seed: [name for name in names if name in offered]
+        for seed, names in by_seed(study.manifest).items()
+    }
+    return {seed: names for seed, names in seeds.items() if repeats.intersection(names)}
 
 
 def choose_layer(study: Study, names: Sequence[str], parameter: str) -> str:

@@ -9,6 +9,8 @@ from serving import settle
 import kdviz
 from kdviz.files.paths import DEMO
 
+MENUS = {"Look": ("Gallery", "Compare", "Training"), "Judge": ("Findings",)}
+
 
 def panel(page, name):
     return page.locator(".panel", has=page.get_by_role("heading", name=name, exact=True))
@@ -66,6 +68,8 @@ def press(page, button):
 
 def go_to(page, title):
     settle(page)
+    if menu := next((menu for menu, titles in MENUS.items() if title in titles), None):
+        page.get_by_test_id("stTopNavSection").filter(has_text=menu).last.click()
     page.get_by_role("link", name=title, exact=True).click()
     expect(page).to_have_title(f"{title} · kdviz")
 

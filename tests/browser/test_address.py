@@ -166,12 +166,11 @@ def test_after_any_clicks_a_fresh_browser_at_the_address_shows_the_same(demo, pa
         expect(title(page)).to_be_visible()
         settle(page)
         words = "^(entropy|difference|overlap|concepts|right|any|one photo|all photos|Reverse)$"
-        things = {"link": page.get_by_role("link", name=re.compile("^(Gallery|Compare|Training)$"))}
-        things |= {"card": page.locator(".card"), "switch": page.get_by_text(re.compile(words))}
+        things = {"card": page.locator(".card"), "switch": page.get_by_text(re.compile(words))}
         things |= {
             "slider": page.get_by_role("slider", name=re.compile("^(b|epoch|Concept)", re.I))
         }
-        moves = [name for name, found in things.items() if found.count()]
+        moves = ["menu", *(name for name, found in things.items() if found.count())]
         move = chance.choice(moves + ["back"] * (behind > 0) + ["forward"] * (ahead > 0))
         path = page.url.partition("?")[0]
         if move == "back":
@@ -181,8 +180,11 @@ def test_after_any_clicks_a_fresh_browser_at_the_address_shows_the_same(demo, pa
             page.go_forward()
             behind, ahead = behind + 1, ahead - 1
         else:
-            thing = things[move].nth(chance.randrange(things[move].count()))
-            thing.press("ArrowLeft") if move == "slider" else thing.click()
+            if move == "menu":
+                go_to(page, chance.choice(["Gallery", "Compare", "Training"]))
+            else:
+                thing = things[move].nth(chance.randrange(things[move].count()))
+                thing.press("ArrowLeft") if move == "slider" else thing.click()
             page.wait_for_timeout(300)
             settle(page)
             if page.url.partition("?")[0] != path:

@@ -19,6 +19,7 @@ from .looking import (
     concepts,
     downloaded,
     drag_box,
+    go_to,
     panel,
     press,
     upload_photo,
@@ -44,7 +45,7 @@ def test_overlays_show_and_follow_b_during_the_drag(demo, page):
     check(b)
     page.mouse.up()
     expect(page).to_have_url(re.compile(f"b={b:g}"))
-    page.get_by_role("link", name="Training").click()
+    go_to(page, "Training")
     expect(page).to_have_url(re.compile(f"training.*b={b:g}"))
 
 
@@ -178,7 +179,7 @@ def test_the_grain_switch_is_in_the_address_and_both_kinds_stand_side_by_side(de
     expect(panel(page, "with grain 0.5").locator(".n-fg b")).to_have_text(counts(0.5))
     expect(panel(page, "as published").locator(".n-fg b")).to_have_text(counts(0))
 
-    page.get_by_role("link", name="Findings").click()
+    go_to(page, "Findings")
     findings = kdviz.open_study(DEMO).findings(grain=0)
     expect(page.get_by_text(findings["trust"])).to_be_visible()
     expect(page.get_by_role("alert")).to_have_text([findings["verdicts"][0]["warning"]])

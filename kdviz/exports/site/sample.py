@@ -25,7 +25,7 @@ def variants(study: Study, scope: Scope) -> list[Scope]:
 
 def sample(study: Study, scope: Scope, count: int | None = None) -> list[Photo]:
     """A fixed random sample of `count` photos, or of as many as keep the file small."""
-    photos = [photo for photo in scope.photos if photo.is_there] or scope.photos.listed
+    photos = scope.photos.shown
     if not (photos and study.networks):
         raise KdvizError(
             " ".join(
@@ -51,6 +51,8 @@ def sample(study: Study, scope: Scope, count: int | None = None) -> list[Photo]:
 def sample_words(study: Study, scope: Scope, count: int) -> str | None:
     if count == (every := len(covered(study, scope))):
         return None
+    if count == len(covered(study, scope).shown):
+        return f"This file shows {count:,} of the study's {every:,} photos. The others only count."
     return (
         f"This file holds a random sample of {count:,} of the study's {every:,} photos, and photos "
         "that the bars on Likeness lead to. Findings and Likeness cover them all. Parts and "

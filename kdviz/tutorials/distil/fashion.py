@@ -41,9 +41,10 @@ def with_margin(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
 def tested_and_pool() -> tuple[Pictures, Pictures]:
     """Both are from the dataset's test split, so the teacher has trained on neither."""
     with np.load(PICTURES) as stored:
-        arrays = with_margin(stored["pixels"]), stored["labels"].astype(np.int64), stored["logits"]
+        pixels, labels, logits = with_margin(stored["pixels"]), stored["labels"], stored["logits"]
     tested, pool = (
-        Pictures(*(array[rows] for array in arrays)) for rows in (np.s_[:TESTED], np.s_[TESTED:])
+        Pictures(pixels[rows], labels[rows].astype(np.int64), logits[rows])
+        for rows in (np.s_[:TESTED], np.s_[TESTED:])
     )
     return tested, pool
 

@@ -13,7 +13,8 @@ from kdviz.study.altered import alterations_of, input_side
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui import widgets
-from kdviz.ui.selected_photo import AlteredPhoto, Shown, StudyPhoto, Subject, Upload
+from kdviz.ui.own_photos import Upload
+from kdviz.ui.selected_photo import AlteredPhoto, Shown, StudyPhoto, Subject
 
 AS_IT_IS = "As it is"
 HELP = "Where the object is marked, you can also swap the background, or paint the object out."

@@ -14,7 +14,8 @@ from kdviz.errors import KdvizError
 from kdviz.grid import GRID, foreground_cells
 from kdviz.palette import FOREGROUND
 from kdviz.ui import components
-from kdviz.ui.selected_photo import Subject, Upload, show_upload
+from kdviz.ui.own_photos import Upload, show_upload
+from kdviz.ui.selected_photo import Subject
 from kdviz.ui.shell import notices, work
 
 CROP = 1.5

@@ -7,13 +7,13 @@ import streamlit as st
 from kdviz.entropy.result import TOLERANCE
 from kdviz.networks.names import OUTPUT_LAYER
 from kdviz.study import pairing
-from kdviz.study.networks import Network
-from kdviz.study.scope import MapSpec
+from kdviz.study.networks import Checkpoint, Network
 from kdviz.study.study import Study
 from kdviz.ui import widgets
 from kdviz.ui.evidence import EVIDENCE
+from kdviz.ui.offers import Offer
+from kdviz.ui.panel_spec import PanelSpec
 from kdviz.ui.panels import OF_TWO, SHOWS, Look
-from kdviz.ui.selected_photo import PanelSpec
 from kdviz.ui.shell.notices import code_span
 
 LAYER_HELP = "A map that is not stored is computed when you ask for it."
@@ -21,20 +21,26 @@ AT_FIRST = 6  # networks
 TIGHT = 0.02  # nats
 
 
-def choose_views(study: Study, maps: MapSpec) -> list[PanelSpec]:
-    networks = study.mapped
-    runs = [name for name, network in networks.items() if len(network.series) > 1]
+def choose_views(offer: Offer) -> list[PanelSpec]:
+    study, networks = offer.study, offer.networks(offer.study.mapped.values())
+    if not networks:
+        return []
+    runs = [name for name, network in networks.items() if offer.checkpoints(network)[1:]]
     kinds = ["networks", "layers", "epochs", "grain"] if runs else ["networks", "layers", "grain"]
     across = widgets.select("Side by side", kinds, "across")
     if across == "networks":
-        views = _across_networks(study, maps)
+        views = _across_networks(offer, networks)
     else:
         names = runs if across == "epochs" else list(networks)
-        of_seed = sorted(names, key=lambda name: name not in widgets.seed_networks(study))
+        shown = widgets.seed_networks(study, networks)
+        of_seed = sorted(names, key=lambda name: name not in shown)
         first = next((name for name in of_seed if networks[name].spec.role == "student"), None)
         network = networks[widgets.select("Network", names, "of", first)]
         of_one = {"layers": _across_layers, "epochs": _across_epochs, "grain": _across_grain}
-        views = of_one[across](study, maps, network)
+        views = of_one[across](offer, network)
+    if not all(offer.can_compute(view.checkpoint) for view in views):
+        offer.withheld.append("other layers, a tighter error, Grad-CAM and Paint it out")
+        return [view for view in views if offer.has(view)]
     tighter = study.manifest.method == "fast" and widgets.toggle(
         "Tighter error",
         "tight",
@@ -55,7 +61,7 @@ def address_of(study: Study, layers: dict[str, str]) -> dict[str, object]:
     names = list(layers)
     usual = _usual_layers(study, names)
     values: dict[str, object] = {}
-    if names != _at_first(study, widgets.seed_networks(study)):
+    if names != _at_first(study, widgets.seed_networks(study, study.networks)):
         values["networks"] = names
     if layers == usual:
         return values
@@ -66,12 +72,13 @@ def address_of(study: Study, layers: dict[str, str]) -> dict[str, object]:
     return values | {f"layer.{name}": layer for name, layer in layers.items()}
 
 
-def choose_show(views: list[PanelSpec]) -> str:
+def choose_show(offer: Offer, views: list[PanelSpec]) -> str:
     """Grad-CAM and painting out explain a predicted class, so they need networks with classes."""
     puts_out_feature = any(
         OUTPUT_LAYER in view.study.results.layers(view.network) for view in views
     )
-    left_out = [*(() if views[1:] else OF_TWO), *(EVIDENCE if puts_out_feature else ())]
+    can_run = not puts_out_feature and all(offer.can_compute(view.checkpoint) for view in views)
+    left_out = [*(() if views[1:] else OF_TWO), *(() if can_run else EVIDENCE)]
     if not (views and views[0].study.results.centres()):
         left_out.append("parts")
     with st.container(key="shows", width="content"):
@@ -108,48 +115,48 @@ def _at_first(study: Study, names: list[str]) -> list[str]:
     return [name for name in names if name in study.mapped][:AT_FIRST]
 
 
-def _across_networks(study: Study, maps: MapSpec) -> list[PanelSpec]:
-    usual = _at_first(study, widgets.choose_seed(study))
-    chosen = widgets.multiselect("Networks", study.mapped, "networks", usual)
+def _across_networks(offer: Offer, offered: dict[str, Network]) -> list[PanelSpec]:
+    study = offer.study
+    usual = _at_first(study, widgets.choose_seed(study, offered))
+    chosen = widgets.multiselect("Networks", offered, "networks", usual)
     networks = [study.networks[name] for name in chosen]
     if not networks:
         return []
-    epoch = _choose_epoch([network for network in networks if network.follows_training])
-    layers = _choose_layers(study, networks)
+    epoch = _choose_epoch(offer, networks)
+    layers = _choose_layers(offer, {network: network.at(epoch) for network in networks})
     return [
-        PanelSpec(study, network, network.at(epoch), layers[network.name], maps)
+        PanelSpec(study, network, network.at(epoch), layers[network.name], offer.maps)
         for network in networks
     ]
 
 
-def _across_layers(study: Study, maps: MapSpec, network: Network) -> list[PanelSpec]:
-    known = _layers_of(study, network)
-    usual = _some_layers(known, network)
-    layers = widgets.multiselect("Layers", known, "layers", usual, help=LAYER_HELP)
-    checkpoint = network.at(_choose_epoch([network] if network.follows_training else []))
-    return [PanelSpec(study, network, checkpoint, layer, maps, "layers") for layer in layers]
+def _across_layers(offer: Offer, network: Network) -> list[PanelSpec]:
+    above, checkpoint = st.container(), network.at(_choose_epoch(offer, [network]))
+    known = _layers_of(offer, network, checkpoint)
+    with above:
+        usual = _some_layers(known, network)
+        layers = widgets.multiselect("Layers", known, "layers", usual, help=LAYER_HELP)
+    return [PanelSpec(offer.study, network, checkpoint, x, offer.maps, "layers") for x in layers]
 
 
-def _across_epochs(study: Study, maps: MapSpec, network: Network) -> list[PanelSpec]:
-    by_epoch = {checkpoint.epoch: checkpoint for checkpoint in network.series}
-    stored = [checkpoint.epoch for checkpoint in network.measured]
+def _across_epochs(offer: Offer, network: Network) -> list[PanelSpec]:
+    by_epoch = {checkpoint.epoch: checkpoint for checkpoint in offer.checkpoints(network)}
+    stored = [checkpoint.epoch for checkpoint in network.measured if checkpoint.epoch in by_epoch]
     usual = list(dict.fromkeys([stored[0], stored[len(stored) // 2], stored[-1]]))
     label = f"{network.unit.capitalize()}s"
     chosen = widgets.multiselect(label, by_epoch, "epochs", usual)
-    layer = _choose_layers(study, [network])[network.name]
-    return [
-        PanelSpec(study, network, c, layer, maps, "epochs")
-        for e, c in by_epoch.items()
-        if e in chosen
-    ]
+    shown = [checkpoint for epoch, checkpoint in by_epoch.items() if epoch in chosen]
+    limiting = min(shown, key=offer.can_compute, default=network.measured[-1])
+    layer = _choose_layers(offer, {network: limiting})[network.name]
+    return [PanelSpec(offer.study, network, c, layer, offer.maps, "epochs") for c in shown]
 
 
-def _across_grain(study: Study, maps: MapSpec, network: Network) -> list[PanelSpec]:
-    checkpoint = network.at(_choose_epoch([network] if network.follows_training else []))
-    layer = _choose_layers(study, [network])[network.name]
+def _across_grain(offer: Offer, network: Network) -> list[PanelSpec]:
+    checkpoint = network.at(_choose_epoch(offer, [network]))
+    study, layer = offer.study, _choose_layers(offer, {network: checkpoint})[network.name]
     return [
-        PanelSpec(study, network, checkpoint, layer, replace(maps, grain=grain), "grain")
-        for grain in (study.usual_grain, 0.0)
+        PanelSpec(study, network, checkpoint, layer, replace(offer.maps, grain=grain), "grain")
+        for grain in dict.fromkeys([study.usual_grain, 0.0, *study.results.grains()])
     ]
 
 
@@ -163,23 +170,29 @@ def _some_layers(known: list[str], network: Network) -> list[str]:
     return list(dict.fromkeys([*between, *own]))
 
 
-def _choose_epoch(learners: list[Network]) -> int | None:
-    epochs = sorted({c.epoch or 0 for network in learners for c in network.series})
-    if not epochs:
+def _choose_epoch(offer: Offer, networks: list[Network]) -> int | None:
+    """An epoch is offered if each network has a map at its nearest checkpoint."""
+    learners = {one: offer.checkpoints(one) for one in networks if one.follows_training}
+    every = sorted({c.epoch or 0 for network in learners for c in network.series})
+    epochs = [e for e in every if all(one.at(e) in own for one, own in learners.items())]
+    if epochs != every:
+        offer.withheld.append("other epochs")
+    if not epochs[1:]:
         return None
     last = max(network.measured[-1].epoch or 0 for network in learners)
-    unit = learners[0].unit.capitalize()
+    unit = next(iter(learners)).unit.capitalize()
     return widgets.select(unit, epochs, "epoch", last, widget=st.select_slider)
 
 
-def _layers_of(study: Study, network: Network) -> list[str]:
-    return list(dict.fromkeys([*study.results.layers(network), *network.spec.layers]))
+def _layers_of(offer: Offer, network: Network, checkpoint: Checkpoint) -> list[str]:
+    others = offer.study.results.layers(network) if offer.can_compute(checkpoint) else ()
+    return list(dict.fromkeys([*others, *network.spec.layers]))
 
 
-def _choose_layers(study: Study, networks: list[Network]) -> dict[str, str]:
+def _choose_layers(offer: Offer, shown: dict[Network, Checkpoint]) -> dict[str, str]:
     """One choice for all where the networks share their layer's name, and else one for each."""
-    choices = {network.name: _layers_of(study, network) for network in networks}
-    usual = _usual_layers(study, list(choices))
+    choices = {network.name: _layers_of(offer, network, c) for network, c in shown.items()}
+    usual, networks = _usual_layers(offer.study, list(choices)), list(shown)
     together = st.container()
     if len(set(usual.values())) == 1 and (
         len(networks) == 1 or not widgets.toggle("A layer for each network", "each")

@@ -27,10 +27,11 @@ from kdviz.tutorials.evidence import Evidence, object_scores, read_evidence, wit
 from kdviz.tutorials.results import Disturbance
 from kdviz.ui import address, components, training, widgets
 from kdviz.ui.blocks import Page
+from kdviz.ui.panel_spec import PanelSpec
 from kdviz.ui.panels import BOTH, show_panels
 from kdviz.ui.parts import keeps_of
 from kdviz.ui.scrubber import show_growth, show_histories
-from kdviz.ui.selected_photo import PanelSpec, StudyPhoto
+from kdviz.ui.selected_photo import StudyPhoto
 from kdviz.ui.shell import notices, session, work
 
 Edges = tuple[int, int, int, int]  # left, top, right and bottom, in cells

@@ -124,7 +124,6 @@ STEPS = {
         "A student S copies the feature of its teacher T. Where the tag gives the class away, it "
         "also predicts much of that feature, so even a student can come to rely on it.",
         widgets=("photo", "b"),
-        photo="dog",
         study=SHORTCUT,
     ),
     "Parts": Step(

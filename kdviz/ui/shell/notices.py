@@ -70,7 +70,8 @@ def note(message: str) -> None:
 
 
 def aside(text: str) -> None:
-    st.html(f'<p class="kdviz-aside">{escape(shareable(text))}</p>')
+    if text:
+        st.html(f'<p class="kdviz-aside">{escape(shareable(text))}</p>')
 
 
 def table(study: Study, block: Table) -> None:

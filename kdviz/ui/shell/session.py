@@ -11,15 +11,17 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from kdviz.entropy.result import AS_PUBLISHED, WITH_GRAIN, grain_kind
-from kdviz.errors import KdvizError
+from kdviz.entropy.result import AS_PUBLISHED, GRAIN, WITH_GRAIN, grain_kind
+from kdviz.errors import KdvizError, plural
 from kdviz.figures.components import MOST_B
 from kdviz.files.paths import DEMO, DEMOS
 from kdviz.study import recent_studies
 from kdviz.study.manifest import cached_manifest
+from kdviz.study.photo_sets import PhotoSet
 from kdviz.study.scope import Scope
-from kdviz.study.study import Study
+from kdviz.study.study import Study, results_of
 from kdviz.ui import address, widgets
+from kdviz.ui.shell import notices
 from kdviz.ui.shell.launch import Launch
 from kdviz.ui.widgets import bound, choice
 
@@ -27,7 +29,6 @@ T = TypeVar("T")
 
 PHOTO_INDEX_LIFE = 30  # seconds for which a list of photos is trusted, for every 250 photos in it
 OPEN_AT_ONCE = 4
-KINDS = WITH_GRAIN, AS_PUBLISHED
 
 
 @dataclass
@@ -85,11 +86,26 @@ def _studies() -> tuple[dict[str, Path], str]:
 
 
 def choose_grain(place: Path | None = None, usual: str | None = None) -> None:
-    """The switch between the two kinds of map. Each study opens on its own kind."""
-    own = 0.0
+    """The switch between the kinds of map. Each study opens on its own kind."""
+    own, others, place = 0.0, [], (place or folder()).resolve()
     with suppress(KdvizError):  # the page says what is wrong with the study
-        own = cached_manifest(place or folder()).grain
-    choice(KINDS, "grain", usual=usual or grain_kind(own), width="stretch")
+        own, others = cached_manifest(place).grain, results_of(place, sharing()).grains()
+    choice([*_kinds(own, others)], "grain", usual=usual or grain_kind(own), width="stretch")
+
+
+def _kinds(own: float, measured: list[float]) -> dict[str, float]:
+    """By its label, the grain of each kind of map that a study of this `own` grain offers."""
+    usual = {WITH_GRAIN: own or GRAIN, AS_PUBLISHED: 0.0}
+    return usual | {f"Grain {grain:g}": grain for grain in measured if grain not in usual.values()}
+
+
+def tell_photos(counted: PhotoSet, mapped: PhotoSet | None = None) -> None:
+    """Say how many photos a page counts and can show, if those differ. Some may be `mapped`."""
+    if shown := [photo.is_there for photo in counted.counted]:
+        maps = f", {len(mapped.counted):,} of them with maps" if mapped else ""
+        words = f"This page counts {plural(len(shown), 'photo')}{maps}, and can show {sum(shown):,}"
+        if not all(shown):
+            notices.aside(f"{words}. The others' pictures are not here.")
 
 
 def choose_planted(study: Study, **look: Any) -> None:
@@ -126,10 +142,10 @@ def study(place: Path | None = None) -> Study:
 
 def scope(study: Study, usual: str | None = None) -> Scope:
     """The scope that the address asks for. `usual` is the kind of map where it asks for none."""
-    own = study.scope()
-    kind = address.one("grain", KINDS, usual or grain_kind(own.maps.grain))
+    own, kinds = study.scope(), _kinds(study.manifest.grain, study.results.grains())
+    kind = address.one("grain", kinds, usual or grain_kind(own.maps.grain))
     planted = own.planted and address.one("tag", study.index.planted, own.planted)
-    return study.scope(study.usual_grain if kind == WITH_GRAIN else 0, planted)
+    return study.scope(kinds[kind], planted)
 
 
 def cached(study: Study, scope: Scope, slot: str, key: Hashable, read: Callable[[], T]) -> T:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from kdviz.errors import plural
 from kdviz.measure.jobs import Job
 from kdviz.measure.measuring import Tally, Wanted
 from kdviz.measure.on_demand import measure_study
@@ -84,7 +85,9 @@ def offer_measuring(study: Study, scope: Scope) -> None:
         for problem in [job.error] if job.error else (job.result or Tally()).problems:
             notices.problem(problem)
     if todo.missing or todo.lacks_distance:
-        label = f"Measure {todo.missing:,} maps" if todo.missing else "Measure weight distance"
+        label = (
+            f"Measure {plural(todo.missing, 'map')}" if todo.missing else "Measure weight distance"
+        )
         st.button(label, type="primary", on_click=starter(study, scope))
     elif rest := session.cached(
         study, scope, "unmeasured", None, lambda: _unmeasured(study, scope)
