@@ -250,7 +250,7 @@ def test_model_labelled_foregrounds_say_so_and_replace_nothing(study, monkeypatc
     assert results.foreground("bare")[0, 15] and results.foreground("one")[0, 0]
     for kind in ("txt", "html"):
         kdviz_command("report", folder, "--out", file := folder / f"r.{kind}")
-        assert "1 of these 3 photos are model-labelled" in file.read_text("utf-8")
+        assert "1 of these 3 photos is model-labelled" in file.read_text("utf-8")
 
     opened = Study(folder)
     opened.foregrounds.edit(opened.scope().photos.named["bare"], left_half())

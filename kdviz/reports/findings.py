@@ -147,9 +147,8 @@ def _accuracies(manifest: Manifest, report: Report) -> dict[str, str]:
     if measured := by_method({row.network: row.accuracy for row in rows}):
         photos = " or ".join(map(count, sorted({row.photos for row in rows if row.photos})))
         altered = f" {alteration.words}" if alteration else ""
-        lines["Accuracy"] = (
-            f"On {'this photo' if photos == 1 else f'these {photos} photos'}{altered}: {measured}."
-        )
+        these = "this photo" if photos == "1" else f"these {photos} photos"
+        lines["Accuracy"] = f"On {these}{altered}: {measured}."
     if noted := by_method({row.network: row.noted_accuracy for row in rows}):
         lines["In training"] = f"On held-out photos: {noted}."
     return lines

@@ -8,7 +8,7 @@ from kdviz.data.images import size_words
 from kdviz.data.layouts.listing import Listing
 from kdviz.dynamics import defined_mean
 from kdviz.entropy.result import grain_words
-from kdviz.errors import KdvizError, some
+from kdviz.errors import KdvizError, plural, some
 from kdviz.files.access import within
 from kdviz.files.paths import MANIFEST
 from kdviz.findings.predictions import covered, read_predictions
@@ -39,11 +39,9 @@ def show_overview(study: Study) -> None:
         notices.note(remark)
     status.measuring_progress(study.folder, "overview")
     todo = status.plan_of(study, scope)
-    maps = (
-        ""
-        if status.is_measuring(study.folder)
-        else f" {todo.stored:,} of {todo.wanted:,} maps {grain_words(scope.maps.grain)} are stored."
-    )
+    wanted = f"{plural(todo.wanted, 'map')} {grain_words(scope.maps.grain)}"
+    stored = f" {todo.stored:,} of {wanted} {'is' if todo.stored == 1 else 'are'} stored."
+    maps = "" if status.is_measuring(study.folder) else stored
     notices.note(f"{_photo_words(study, scope)}.{maps}")
     if left_out := [problem for problem in scope.photos.problems if problem.kind == "left out"]:
         notices.aside(f"Left out: {some(left_out, 3)}")
