@@ -6,6 +6,9 @@ Small CNNs learn Fashion-MNIST (Xiao et al., 2017; MIT licence; Debian's `datase
 The clothes are tinted and set on a coloured ground, and both colours hint at the class, so that
 grey and the background matter. Each faulty student departs from one sound recipe in one way.
 The studies stay in FOLDER, to be looked at with `kdviz app`. This takes six minutes of one core.
+
+The checks were developed on seeds up to 9, so the default seed, 10, is an independent test. Blur
+and low resolution count as one cause.
 """
 
 import argparse

@@ -9,6 +9,11 @@ a stopped run goes on where it was.
 
 It exits with 1 unless, for both ResNets on both sets, the map with grain is ahead of Grad-CAM and
 of the edges on the object score. No lead is given for removal, which favours the entropy map.
+
+The edges do well on removal too: their bottom fifth is the smoothest part of the photo, which
+inpainting restores almost exactly. For ResNet-50, neither a random shift of up to 8 pixels in each
+sample nor blurring the map raised that score, so kdviz has no such setting. DINOv2 has no
+classifier, so its Grad-CAM explains the nearest of the photos' class centroids.
 """
 
 import argparse

@@ -11,6 +11,10 @@ Tag: the best IoU of a part with the demo's tag.
 
 A cluster that follows position recurs in every photo, so a row counts only if it is steady. It
 exits with 1 if such a row of 16 parts is clearly ahead of kdviz's, in the sum of the first two.
+
+kdviz takes the keys of block 12, without their trend with position, and makes 16 parts. Those score
+0.58, 0.91 and 0.76. With the trend they are less steady, at 0.59, and the tokens of block 11 are as
+good. Fewer parts recur more, but with 8 the demo's tag has none of its own.
 """
 
 import sys

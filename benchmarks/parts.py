@@ -8,7 +8,8 @@ three parts that the teacher keeps most. It exits with 1 unless the planted part
 five of the six, and at most one of ten pairs of twins gets a claim.
 
 `--again N` plants the six with other seeds, the teacher's too, and trains no twins.
-`tiny --floor` trains other twins, and prints the differences that the floor was set from.
+`tiny --floor` trains other twins, and prints the differences that the floor was set from. With no
+floor 9 of those 32 pairs get a claim, and the largest is 0.26 of the deviation of a map's cells.
 """
 
 import sys

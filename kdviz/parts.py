@@ -1,7 +1,8 @@
 """Parts give each cell a meaning, with no label. They are ours, and no part of the paper.
 
 Cells whose descriptors are alike form a part, after Amir et al., "Deep ViT Features as Dense Visual
-Descriptors" (2021). `docs/parts.md` says how the constants were chosen.
+Descriptors" (2021). A cell's descriptor is its keys in the last block of DINOv2-small.
+`benchmarks/part_features.py` says why those, and why 16 parts.
 """
 
 from dataclasses import dataclass

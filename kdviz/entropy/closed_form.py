@@ -5,7 +5,7 @@ D(σ) = Σ s_i σ_i², and δ² = 0.01² Σ s_i. The slope s_i is the mean, over
 directions v with E[v vᵀ] = I, of (∂(v · f) / ∂x)² at x + g, summed over the pixels of cell i.
 
 1. A round draws some grains. Each costs one forward pass, and a backward pass for each of four
-   directions (`_sample_slopes`).
+   directions (`_sample_slopes`). They share a grain, since the direction causes most of the noise.
 2. `slopes.py` estimates s. The spread of its bootstrap replicates' maps is the sampling error.
 3. After the first round, `_bias` estimates what the closed form itself gets wrong.
 4. While the two errors together are above the goal, another round is drawn.

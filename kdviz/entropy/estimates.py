@@ -2,7 +2,10 @@
 
 For a pair x + n and x − n, half the sum of the two feature changes is the even part and half their
 difference the odd part. D is the sum of their squared norms, and each has its own estimator.
-docs/method.md gives the reasons.
+
+The even part is the feature's shift, which a linearised network lacks, so its gradient is taken
+exactly. The odd part grows by a cell's squared Jacobian, which is sampled along random directions.
+Bending makes that an overstatement, which `odd_share` corrects.
 """
 
 from dataclasses import dataclass
