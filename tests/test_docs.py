@@ -64,7 +64,7 @@ def test_toml_examples(tmp_path):
 
 def test_the_figures_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(save(examples("notebooks.md", "python")[0], tmp_path / "example.py"))
+    runpy.run_path(save(examples("reference.md", "python")[1], tmp_path / "example.py"))
     assert {"student.png", "three.pdf", "curves.html"} <= {f.name for f in tmp_path.iterdir()}
 
 
