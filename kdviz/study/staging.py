@@ -103,10 +103,10 @@ class Staging:
 
     def as_uploaded(self, message: object) -> str:
         """The message, with the uploads named as the user knows them."""
-        text, folder = str(message), str(self.folder)
-        return (
-            text.replace(folder + os.sep, "").replace(folder, "the upload") if self.folder else text
-        )
+        if self.folder is None:
+            return str(message)
+        text, folder = str(message).replace(f"{self.folder}{os.sep}", ""), str(self.folder)
+        return text.replace(folder, "The upload" if text.startswith(folder) else "the upload")
 
     def copy_into(self, study: Path) -> None:
         assert self.folder

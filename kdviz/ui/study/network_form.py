@@ -8,7 +8,7 @@ import streamlit as st
 
 from kdviz.data.images import Channels
 from kdviz.data.inputs import PRESETS, Interpolation
-from kdviz.errors import KdvizError, QuestionError
+from kdviz.errors import ChoiceError, KdvizError, QuestionError
 from kdviz.measure import on_demand
 from kdviz.networks.names import known_architectures
 from kdviz.study import authoring
@@ -41,6 +41,7 @@ def network_card(
                 _show(draft, network, outcome)
         except KdvizError as error:
             _explain(draft, network, outcome := error)
+    with st.container():
         _offer_saved_settings(draft, network)
     _ask_settings(draft, network)
     _ask_training(draft, network)
@@ -101,7 +102,8 @@ def _examined(
     if network.tries_factory and job.error and not isinstance(job.error, QuestionError):
         network.drop_factory()
         return _examined(network, photos, teachers)
-    network.tries_factory = False
+    if not (isinstance(job.error, ChoiceError) and job.error.setting == "checkpoints"):
+        network.tries_factory = False
     if job.error:
         raise job.error
     return job.result
