@@ -70,7 +70,7 @@ def go_to(page, title):
     settle(page)
     if menu := next((menu for menu, titles in MENUS.items() if title in titles), None):
         page.get_by_test_id("stTopNavSection").filter(has_text=menu).last.click()
-    page.get_by_role("link", name=title, exact=True).click()
+    page.get_by_role("menuitem" if menu else "link", name=title, exact=True).click()
     expect(page).to_have_title(f"{title} · kdviz")
 
 
