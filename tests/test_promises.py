@@ -86,6 +86,19 @@ def test_a_study_with_grain_opens_whole_and_its_recipes_read(tmp_path):
     assert read_recipe(folder / "recipe-tags.toml").students["shuffled"].shuffle_tags
 
 
+def test_a_study_of_format_2_opens_whole_and_its_recipe_reads(tmp_path):
+    """Both kinds of map, a crop, an edit, alterations, controls and parts.
+
+    Its checkpoints are gone, and so is its folder of photos for outputs alone.
+    """
+    folder = shutil.copytree(RELEASED / "format-2", tmp_path / "old")
+    study, then = kdviz.open_study(folder), released("format-2.json")
+    assert holds(study.findings(), then["0.5"]) and holds(study.findings(grain=0), then["0"])
+    assert study.predictions("student").output.shape == (12, 3) and study.parts().min() >= 0
+    assert "Measured 0 maps. The study has 42 of 42." in kdviz_command("measure", folder).out
+    assert read_recipe(folder / "recipe.toml").format == 2
+
+
 @pytest.mark.parametrize("command", ["measure", "report", "app", "fetch"])
 def test_a_newer_study_is_refused_untouched(old, command):
     path = old / "study.toml"
