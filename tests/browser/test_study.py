@@ -104,7 +104,7 @@ def test_from_folders_to_overlays_and_curves_with_mistakes_on_the_way(
     expect(page.get_by_text("is not known: the test needs 5 scored photos")).to_be_visible()
     go_to(page, "Training")
     assert len(charts_drawn(page, 4)[0]["student"]) == 3
-    expect(page.get_by_text("3 photos are left out: 1 for student")).to_be_visible()
+    expect(page.get_by_text("background cells: 1 photo.").last).to_be_visible()
 
     go_to(page, "Gallery")
     expect(page.get_by_text("no object marked")).to_have_count(3)
