@@ -1,6 +1,6 @@
 """Use an installed kdviz as a newcomer would. Run it with that Python, outside the checkout.
 
-It exits with 1 if a command fails, a demo or its site does not show, or the package changes.
+It exits with 1 if a command fails, a demo, its site or Distil does not show, or the package changes.
 """
 
 import json
@@ -46,6 +46,8 @@ def main(home: Path) -> None:
         page.get_by_role("img", name="Concepts of shuffled").first.wait_for()
         page.goto(f"{server.address}/compare?networks=student&layer=fc2")  # which is computed
         page.get_by_text("map error").wait_for()
+        page.goto(f"{server.address}/distil?scene=4+Features")
+        page.get_by_text("the student's feature is").wait_for()
     assert files() == before, "something was written into the installed package"
     print(f"kdviz {kdviz.__version__} works from {PACKAGE}")
 

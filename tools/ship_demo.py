@@ -37,7 +37,7 @@ from kdviz.study.store import PACKED, RESULTS
 from kdviz.study.study import Study
 from kdviz.training.checkpointing import save_weights
 
-SAMPLE = 48  # photos
+SAMPLE = 64  # photos
 
 
 def ships(photo: Photo) -> bool:
@@ -68,12 +68,12 @@ def thin_features(study: Study, database: sqlite3.Connection) -> None:
     for network in study.networks.values():
         (own,), last = network.spec.layers, network.measured[-1]
         further = set(pictured_layers(network, study.results.layers(network))) - {own}
-        places = [(c, own) for c in network.measured[:-1]] + [(last, x) for x in sorted(further)]
+        places = [(c, own) for c in network.series[:-1]] + [(last, x) for x in sorted(further)]
         for checkpoint, layer in places:
             source = output_source(network, checkpoint, layer)
             database.execute("DELETE FROM vectors WHERE source = ?", (source,))
             stored = study.results.features(network, checkpoint, layer, photos)
-            if layer == own or not network.spec.training_seed:
+            if checkpoint in network.measured and (layer == own or not network.spec.training_seed):
                 rows = np.flatnonzero(stored.known)
                 batch.add_vectors(source, [images[row] for row in rows], stored.take(rows))
     database.executemany("REPLACE INTO vectors VALUES (?, ?, ?, ?, ?, ?)", batch.rows["vectors"])

@@ -53,7 +53,10 @@ class OpenStudy:
         return self._study.results.maps(map_keys, scope.photos.listed).entropy.astype(float)
 
     def picture(self, photo: str) -> Image.Image:
-        """The part of the photo that maps lie on: upright and cropped, but not yet resized."""
+        """The part of the photo that maps lie on: upright and cropped, but not yet resized.
+
+        A photo whose folder is gone, such as one of the demo's pets, gives a grey square.
+        """
         return read_view(self._study.index.current(self._photo(photo)))
 
     def foreground(self, photo: str) -> Cells | None:

@@ -89,6 +89,12 @@ class Photo:
         early = tuple(one for one in self.alterations if one.is_on_whole)
         return self if early == self.alterations else replace(self, alterations=early)
 
+    @property
+    def has_picture(self) -> bool:
+        """Whether it is there, with every photo that its alterations take pixels from."""
+        sources = (source for one in self.alterations for source in one.sources)
+        return self.is_there and all(source.is_there for source in sources)
+
     @cached_property
     def key(self) -> str:
         """Identifies the `picture`, which maps are of."""

@@ -27,7 +27,7 @@ SIDE = 256  # pixels
 def photo_table(study: Study, scope: Scope, b: float, block: Photos) -> Markup:
     """The first few photos of the block's first set, under its networks' last checkpoints."""
     first = next(iter(block.sets))
-    pictures = _pictures(block.sets[first][:SHOWN])
+    pictures = _pictures(block.shown(first)[:SHOWN])
     photos, scale, rows = list(pictures), scale_for(study.manifest.method), []
     for network, layer in block.networks if photos else ():
         one = stack(study, scope.maps, network, layer, photos, checkpoints=network.measured[-1:])

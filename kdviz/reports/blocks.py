@@ -124,6 +124,9 @@ class Photos:
     def labels(self) -> list[str]:
         return sorted({photo.label for own in self.sets.values() for photo in own if photo.label})
 
+    def shown(self, of_set: str) -> list[Photo]:
+        return [photo for photo in self.sets[of_set] if photo.is_there]
+
     def by_class(self, of_set: str) -> dict[str, list[str]]:
         """The names of one set's photos, by their class."""
         names: dict[str, list[str]] = {}

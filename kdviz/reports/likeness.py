@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -73,6 +74,7 @@ def likeness_page(study: Study, chosen: Scope, every: Sequence[Likeness]) -> lis
     last = scope.at(one.network.measured[-1] for one in every)
     compared = [row for pair in method_pairs(study) for row in likeness_rows(pair, every)]
     curves, words = with_photos(scope, _photo_counts(every, measures, of_curves=True))
+    words += _earlier_photos(every, measures)
     draw = partial(measures_figure, named, measures, colours_of(study.manifest))
     closer = {group.name: _by_seed(study, group, scope.of_outputs) for group in named}
     of_students = [b for group in named if group.role == "student" for b in closer[group.name]]
@@ -99,6 +101,16 @@ def _photo_counts(
         for name, measure in measures.items()
         for one in every
     ]
+
+
+def _earlier_photos(every: Sequence[Likeness], measures: Mapping[str, Measure]) -> str:
+    """Name the measures that rest on fewer photos before the last epoch."""
+    fewest: dict[str, int] = {}
+    for one, (name, measure) in product(every, measures.items()):
+        *earlier, last = np.isfinite(one.curve(name)).sum(axis=0).tolist()
+        for photos in (photos for photos in earlier if 0 < photos < last):
+            fewest[measure.title] = min(photos, fewest.get(measure.title, photos))
+    return "".join(f"Before the last epoch, {title} is on {n:,}. " for title, n in fewest.items())
 
 
 def _closest(every: Sequence[Group]) -> str:

@@ -108,7 +108,7 @@ def to_measure(study: Study, altered: AlteredPhotos) -> list[Photo]:
     return [
         own[row]
         for row, photo in enumerate(altered.sample)
-        if photo.is_there and photo.whole_key not in unreadable
+        if photo.whole_key not in unreadable
         for own in every
-        if row in own and all(source.is_there for source in own[row].alterations[-1].sources)
+        if row in own and own[row].has_picture
     ]

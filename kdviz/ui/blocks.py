@@ -135,12 +135,10 @@ def _photos(study: Study, scope: Scope, block: Photos) -> None:
             placeholder="any class",
             width=280,
         )
-    kept = [photo for photo in block.sets[name] if label in (None, photo.label)]
-    words = f"{block.words[name]}: {len(kept):,}"
-    if scope.photos.shown[0].is_there and not all(photo.is_there for photo in kept):
-        kept = [photo for photo in kept if photo.is_there]
-        words += f", of which {len(kept):,} can be shown"
-    notices.aside(words)
+    count = sum(label in (None, photo.label) for photo in block.sets[name])
+    kept = [photo for photo in block.shown(name) if label in (None, photo.label)]
+    fewer = f", of which {len(kept):,} can be shown" * (len(kept) < count)
+    notices.aside(f"{block.words[name]}: {count:,}{fewer}")
     if kept:
         grid = st.container()
         photos = [kept[row] for row in gallery.paginated(np.arange(len(kept)))]

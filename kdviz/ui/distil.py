@@ -135,7 +135,9 @@ def _train(
 @cache
 def _example(label: int) -> Image.Image:
     pixels = tested_and_pool()[0].pixels[examples()[label]]
-    return Image.fromarray(np.stack([pixels] * 3, axis=-1)).resize((SIDE, SIDE), Image.Resampling.NEAREST)
+    return Image.fromarray(np.stack([pixels] * 3, axis=-1)).resize(
+        (SIDE, SIDE), Image.Resampling.NEAREST
+    )
 
 
 SCENES = {

@@ -65,7 +65,7 @@ def altered_of(study: Study, scope: Scope, names: Sequence[str]) -> list[dict[st
         for one in read_alterations(study, scope, network):
             title = one.alteration.title
             for row, photo in enumerate(one.altered_photos):
-                if photo.is_there and photo.name in entries and (said := _said(one.after, row)):
+                if photo.name in entries and photo.has_picture and (said := _said(one.after, row)):
                     new = {"title": title, "picture": thumbnail(photo, side), "said": []}
                     entries[photo.name].setdefault(title, new)["said"].append([network.name, said])
     return [{"altered": [*own.values()]} for own in entries.values()]

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 from kdviz.data.photos import Photo
@@ -72,7 +73,7 @@ def linked(pages: Iterable[Sequence[Block]], held: Iterable[str]) -> list[str]:
         links = {tuple(link.items()) for one in figures for trace in one.links for link in trace}
         for block in (block for block in blocks if isinstance(block, Photos)):
             for name in block.sets:
-                classes = block.by_class(name).items()
+                classes = replace(block, sets={name: block.shown(name)}).by_class(name).items()
                 bars += [
                     own for label, own in classes if tuple(block.link(name, label).items()) in links
                 ]

@@ -35,7 +35,10 @@ class Pair:
         pool = tested_and_pool()[1]
         order = torch.randperm(len(pool.labels), generator=self._random).numpy()
         rows = order[pool.labels[order] != recipe.omitted][: recipe.pictures]
-        self._images, self._labels = networks.inputs(pool.pixels[rows]), torch.tensor(pool.labels[rows])
+        self._images, self._labels = (
+            networks.inputs(pool.pixels[rows]),
+            torch.tensor(pool.labels[rows]),
+        )
         self._targets = torch.tensor(pool.logits[rows])
         if recipe.copies_feature:
             self._targets = networks.teacher()[0](self._images)
@@ -65,7 +68,11 @@ class Pair:
 
     def _student_loss(self, rows: Tensor) -> Tensor:
         recipe, (lower, upper) = self._recipe, self.learners["student"]
-        feature, targets, labels = lower(self._images[rows]), self._targets[rows], self._labels[rows]
+        feature, targets, labels = (
+            lower(self._images[rows]),
+            self._targets[rows],
+            self._labels[rows],
+        )
         if recipe.copies_feature:  # no label reaches the feature
             copying = functional.mse_loss(feature, targets)
             return copying + functional.cross_entropy(upper(feature.detach()), labels)

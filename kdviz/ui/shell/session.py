@@ -102,10 +102,10 @@ def _kinds(own: float, measured: list[float]) -> dict[str, float]:
 def tell_photos(counted: PhotoSet, mapped: PhotoSet | None = None) -> None:
     """Say how many photos a page counts and can show, if those differ. Some may be `mapped`."""
     if shown := [photo.is_there for photo in counted.counted]:
-        maps = f", {len(mapped.counted):,} of them with maps" if mapped else ""
+        maps = f", {len(mapped.counted):,} with maps" if mapped else ""
         words = f"This page counts {plural(len(shown), 'photo')}{maps}, and can show {sum(shown):,}"
         if not all(shown):
-            notices.aside(f"{words}. The others' pictures are not here.")
+            notices.aside(f"{words} of them.")
 
 
 def choose_planted(study: Study, **look: Any) -> None:
