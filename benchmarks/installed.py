@@ -1,6 +1,6 @@
 """Use an installed kdviz as a newcomer would. Run it with that Python, outside the checkout.
 
-It exits with 1 if a command fails, a demo, its site or Distil does not show, or the package changes.
+It exits with 1 if a command fails, a page or a site does not show, or the package changes.
 """
 
 import json

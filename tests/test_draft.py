@@ -11,7 +11,9 @@ from kdviz import KdvizError
 from kdviz.data.dataset import list_photos
 from kdviz.networks.epochs import find_series, joined
 from kdviz.study import saving
-from kdviz.study.draft import Draft, ImagesDraft, NetworkDraft, Training
+from kdviz.study.draft import Draft
+from kdviz.study.draft_images import ImagesDraft
+from kdviz.study.draft_network import NetworkDraft, Training
 from kdviz.study.manifest import read_manifest
 from kdviz.study.study import Study
 

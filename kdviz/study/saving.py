@@ -13,7 +13,9 @@ from kdviz.files.paths import MANIFEST
 from kdviz.networks.epochs import find_series
 from kdviz.study import authoring
 from kdviz.study.authoring import Candidate, Photos
-from kdviz.study.draft import Draft, ImageSettings, NetworkDraft
+from kdviz.study.draft import Draft
+from kdviz.study.draft_images import ImageSettings
+from kdviz.study.draft_network import NetworkDraft
 from kdviz.study.manifest import Manifest, NetworkSpec, Relations, write_manifest
 from kdviz.study.pairing import PARTNERS
 from kdviz.study.parsing import split_names

@@ -10,7 +10,9 @@ import streamlit as st
 
 from kdviz.errors import KdvizError, QuestionError
 from kdviz.files.limits import CHECKPOINT_UPLOAD_MB
-from kdviz.study.draft import Draft, NetworkDraft, Source
+from kdviz.study.draft import Draft
+from kdviz.study.draft_network import NetworkDraft
+from kdviz.study.draft_source import Source
 from kdviz.ui import widgets
 from kdviz.ui.shell import notices, uploaded
 

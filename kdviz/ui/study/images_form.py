@@ -9,7 +9,8 @@ from kdviz.data.dataset import LAYOUTS, ImagesSpec
 from kdviz.errors import KdvizError, QuestionError, some
 from kdviz.study import authoring
 from kdviz.study.authoring import Photos
-from kdviz.study.draft import Draft, ImageSettings
+from kdviz.study.draft import Draft
+from kdviz.study.draft_images import ImageSettings
 from kdviz.study.joining import folder_of, is_photo
 from kdviz.study.saving import look_at_images
 from kdviz.study.study import Study

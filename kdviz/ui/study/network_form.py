@@ -8,12 +8,13 @@ import streamlit as st
 
 from kdviz.data.images import Channels
 from kdviz.data.inputs import PRESETS, Interpolation
-from kdviz.errors import ChoiceError, KdvizError, QuestionError
+from kdviz.errors import ChoiceError, KdvizError, QuestionError, plural
 from kdviz.measure import on_demand
 from kdviz.networks.names import known_architectures
 from kdviz.study import authoring
 from kdviz.study.authoring import Candidate, Photos
-from kdviz.study.draft import Draft, NetworkDraft
+from kdviz.study.draft import Draft
+from kdviz.study.draft_network import NetworkDraft
 from kdviz.study.manifest import Role
 from kdviz.study.study import no_maps
 from kdviz.ui import widgets
@@ -126,7 +127,11 @@ def _show(draft: Draft, network: NetworkDraft, found: Candidate) -> None:
     inspection, trial = found.inspection, found.trial
     part = f", part {inspection.part}" if inspection.part else ""
     series = authoring.describe_series(inspection.series)
-    out = f"{inspection.outputs} classes out" if inspection.outputs else "a feature out"
+    out = (
+        f"{plural(inspection.outputs, 'class', 'classes')} out"
+        if inspection.outputs
+        else "a feature out"
+    )
     notices.note("\n".join([f"{inspection.model}{part}", series, out, *trial.lines]))
     for warning in trial.warnings:
         notices.problem(warning)
