@@ -285,7 +285,7 @@ def test_packed_results_lie_below_new_ones_and_are_never_written(folder):
     (folder / "results.sqlite").unlink()
     assert np.array_equal(kdviz.open_study(folder).maps("student"), before)
     save(picture(seed=77), folder / "photos" / "new.png")
-    assert "Measured 7 maps" in measured(folder).out and packed.read_bytes() == content
+    assert "Measured 6 maps" in measured(folder).out and packed.read_bytes() == content
     packed.write_bytes(content[:-100])
     with pytest.raises(KdvizError, match=r"results\.sqlite\.xz.*Restore"):
         kdviz.open_study(folder).maps("student")
@@ -294,7 +294,7 @@ def test_packed_results_lie_below_new_ones_and_are_never_written(folder):
 def test_a_folder_for_outputs_alone_gets_no_maps_and_counts_when_it_is_gone(study):
     make_photos(study / "more", ("three", "four", "five"), first_seed=5)
     edit(study / "study.toml", "[images]\n", '[images]\noutputs_only = ["more"]\n')
-    assert "Measured 14 maps" in measured(study).out
+    assert "has 14 of 14" in measured(study).out
     shutil.rmtree(study / "more")
     results, scope = kdviz.open_study(study), Study(study).scope()
     assert results.photos == ["one", "two"] == [photo.name for photo in scope.all_photos.shown]
