@@ -39,9 +39,8 @@ def default(
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # a console that lacks λ must not end the run
+        # A console that lacks λ must not end the run.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="kdviz")
     except KdvizError as error:

@@ -103,6 +103,7 @@ def init(
 ) -> None:
     """Write a study from checkpoints and images."""
     typed = dict(locals())
+    from kdviz.data.layouts.splits import ALL
     from kdviz.files.access import expanded, relative
     from kdviz.files.paths import MANIFEST
     from kdviz.findings.prerequisites import missing_prerequisites
@@ -131,14 +132,11 @@ def init(
     out.print(f"Images: {described} ({photos.spec.layout} layout)")
     for reason in photos.listing.left_out[:SHOWN_LEFT_OUT]:
         err.print(f"Left out: {reason}")
+    trained = photos.listing.splits.training
     if training_place(photos.spec):
         sample = len(list_training(photos.spec, folder))
         out.print(f"Training photos: a sample of {sample:,}, which no accuracy counts")
-    elif (trained := photos.listing.splits.training) and photos.spec.split not in (
-        trained,
-        None,
-        "all",
-    ):
+    elif trained and photos.spec.split not in (trained, None, ALL):
         out.print(
             f"  If the students were trained on all of {trained}, Diagnosis can use that: "
             + flag("training-split", trained)

@@ -194,9 +194,7 @@ def list_photos(spec: ImagesSpec, base: Path) -> Listing:
         photos = _of_classes(photos, spec.labels, folder)
     if spec.held_out:
         photos = [photo for photo in photos if is_held_out(photo, spec.held_out)]
-    if spec.limit:
-        chosen = set(sorted((photo.name for photo in photos), key=lot)[: spec.limit])
-        photos = [photo for photo in photos if photo.name in chosen]
+    photos = sample_of(photos, spec.limit)
     if spec.crop:
         photos = [_cropped(photo, spec.crop) for photo in photos]
         if whole := sum(photo.crop is None for photo in photos):
@@ -217,6 +215,14 @@ def _read(layout: Layout, request: Request, base: Path) -> Listing:
     if factory and request.split not in (None, ALL):
         raise KdvizError(f"{factory} has no splits. Have it return the photos that you mean.")
     return snapshot.read(factory, base) if factory else LAYOUTS[layout][1](request)
+
+
+def sample_of(photos: list[Photo], limit: int | None) -> list[Photo]:
+    """A fixed random sample of at most `limit` photos, in their own order."""
+    if not limit or len(photos) <= limit:
+        return photos
+    chosen = set(sorted((photo.name for photo in photos), key=lot)[:limit])
+    return [photo for photo in photos if photo.name in chosen]
 
 
 def is_held_out(photo: Photo, share: float) -> bool:

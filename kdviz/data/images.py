@@ -149,15 +149,10 @@ def on_unit_scale(mean: Numbers, std: Numbers) -> tuple[Numbers, Numbers]:
 
 
 def normalise(
-    picture: Image.Image,
-    size: InputSize,
-    mean: Sequence[float],
-    std: Sequence[float],
-    channels: Channels = "RGB",
+    picture: Image.Image, size: InputSize, mean: Sequence[float], std: Sequence[float]
 ) -> NDArray[np.float32]:
-    """The network's input, C × H × W. `mean` and `std` are in its order, and one makes it grey."""
-    small = resized(picture.convert("L") if len(mean) == 1 else picture, size)
-    pixels = np.atleast_3d(np.asarray(small))[..., :: -1 if channels == "BGR" else 1] / 255
+    """Squeeze an RGB picture into an input, 3 × H × W, for a network that is in no study."""
+    pixels = np.asarray(resized(picture, size)) / 255
     return np.ascontiguousarray(((pixels - mean) / std).transpose(2, 0, 1), dtype=np.float32)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 from PIL import Image
@@ -43,7 +43,7 @@ class HeldPicture:
 
     digest: str
     picture: Image.Image
-    is_exact: bool = True
+    is_exact: ClassVar[bool] = True
 
     def open(self) -> Image.Image:
         return self.picture

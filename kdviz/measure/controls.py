@@ -6,21 +6,17 @@ from functools import partial
 from kdviz.controls.removal import Reader
 from kdviz.controls.scoring import MappedPhoto, score_photos
 from kdviz.entropy.result import Progress
-from kdviz.errors import KdvizError, Problem
 from kdviz.measure.models import Models
-from kdviz.measure.tasks import ControlTask, read_view
+from kdviz.measure.tasks import ControlTask, read_view, readable
 from kdviz.study.results import ResultBatch
 
 
 def score_controls(
     models: Models, task: ControlTask, batch: ResultBatch, progress: Progress
 ) -> None:
-    network, maps, pictures = task.network, task.maps, {}
-    for photo in dict.fromkeys([*task.own, *task.sample]):
-        try:
-            pictures[photo] = network.spec.input.squeezed(read_view(photo))
-        except KdvizError as error:
-            batch.problems.append(Problem("unreadable", "photo", photo.name, str(error)))
+    network, maps = task.network, task.maps
+    views = readable([*dict.fromkeys([*task.own, *task.sample])], read_view, batch)
+    pictures = {photo: network.spec.input.squeezed(view) for photo, view in views}
     if not (photos := [photo for photo in task.own if photo in pictures]):
         return
     model, prepare = models.load(network, maps.checkpoint), partial(models.input, network)

@@ -20,6 +20,7 @@ from kdviz.measure.tasks import (
     OutputTask,
     PartsTask,
     Task,
+    in_groups,
 )
 from kdviz.measure.workers import WorkerPool
 from kdviz.study.results import ResultBatch
@@ -199,8 +200,7 @@ class Measuring:
         for task in tasks:
             pieces: Iterable[Task] = [task]
             if isinstance(task, MapTask):
-                starts = range(0, len(task.photos), group_size)
-                pieces = [replace(task, photos=task.photos[at : at + group_size]) for at in starts]
+                pieces = [replace(task, photos=some) for some in in_groups(task.photos, group_size)]
             for piece in pieces:
                 if _failure_key(piece) in self._failed:
                     self._done += _size(piece)

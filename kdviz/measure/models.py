@@ -9,7 +9,7 @@ from PIL import Image
 from torch import nn
 
 from kdviz.errors import KdvizError
-from kdviz.files.digests import file_digest
+from kdviz.files.digests import changed, file_digest
 from kdviz.networks.checkpoints import read_checkpoint
 from kdviz.networks.devices import choose_device, moved, within_memory
 from kdviz.networks.layers import survey
@@ -92,7 +92,7 @@ class Models:
         file = read_checkpoint(path) if path else None
         model, _ = load_network(network.model, file, spec.part, spec.size, spec.options)
         if path and weights_key([*map(file_digest, shards(path))], spec.part) != checkpoint.weights:
-            raise KdvizError(f"{path} changed while it was in use. Measure again.")
+            raise changed(path)
         if path and not all(tensor.isfinite().all() for tensor in model.parameters()):
             raise DivergedError(network, checkpoint)
         outputs = count_outputs(model, len(spec.mean), spec.size)

@@ -14,13 +14,14 @@ from PIL import Image
 from kdviz.data.alterations import Cutout
 from kdviz.data.images import sides
 from kdviz.data.inputs import InputSpec
+from kdviz.data.layouts.packings import UndecodableError
 from kdviz.data.photos import Photo
 from kdviz.entropy.batches import CPU_PIXELS, GPU_BATCH, free_memory
 from kdviz.entropy.result import Progress
 from kdviz.errors import KdvizError, Problem, without_folders
 from kdviz.files.digests import key
 from kdviz.measure.models import Models
-from kdviz.measure.tasks import FactoryTask, OutputTask, UndecodableError, read_whole
+from kdviz.measure.tasks import FactoryTask, OutputTask, in_groups, read_whole
 from kdviz.networks.devices import full_precision, within_memory
 from kdviz.networks.names import OUTPUT_LAYER
 from kdviz.networks.outputs import BatchOutputs, outputs_of
@@ -80,7 +81,7 @@ class FittedPictures:
                 return error
             return spec.fitted(altered, source.size)
 
-        groups = (task.photos[at : at + size] for at in range(0, len(task.photos), size))
+        groups = in_groups(task.photos, size)
         with ThreadPoolExecutor(threads) as pool:
             started = ([(p, pool.submit(fitted, p)) for p in some] for some in groups)
             for decoding, _ in pairwise(chain(started, [[]])):

@@ -1,15 +1,14 @@
 """Running a `PartsTask`: photos are given their parts, which are found first if need be."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 from PIL import Image
 
-from kdviz.data.photos import Photo
 from kdviz.entropy.result import Progress
-from kdviz.errors import KdvizError, Problem
+from kdviz.errors import KdvizError
 from kdviz.grid import Singles
-from kdviz.measure.tasks import PartsTask, read_view
+from kdviz.measure.tasks import PartsTask, read_view, readable
 from kdviz.parts import PARTS, find_centres
 from kdviz.study.results import PartName, ResultBatch
 
@@ -21,18 +20,8 @@ def measure_parts(
     progress: Progress,
 ) -> None:
     """`describe` gives a picture's 256 descriptors. Each photo goes through it once."""
-
-    def described() -> Iterator[tuple[Photo, Singles]]:
-        for done, photo in enumerate(task.photos):
-            progress(done / len(task.photos))
-            try:
-                picture = read_view(photo)
-            except KdvizError as error:
-                batch.problems.append(Problem("unreadable", "photo", photo.name, str(error)))
-            else:
-                yield photo, describe(picture)
-
-    descriptors = dict(described())
+    views = readable(task.photos, read_view, batch, progress)
+    descriptors = {photo: describe(view) for photo, view in views}
     if (centres := task.centres) is None:
         if not descriptors:
             raise KdvizError("Parts are found from pictures, and none of the study's can be read.")

@@ -19,6 +19,7 @@ from kdviz.measure.tasks import (
     PartsTask,
     Task,
     WeightDistanceTask,
+    in_groups,
     map_task,
 )
 from kdviz.networks.factories import imported_neighbours
@@ -105,7 +106,7 @@ def pending_maps(
 
 def pending_foregrounds(study: Study, scope: Scope) -> list[ForegroundTask]:
     todo = study.foregrounds.unlabelled(scope.photos.listed)
-    return [ForegroundTask(some) for some in _in_parts(todo, FOREGROUNDS_PER_TASK)]
+    return [ForegroundTask(some) for some in in_groups(todo, FOREGROUNDS_PER_TASK)]
 
 
 def finding_parts(study: Study) -> PartsTask:
@@ -128,7 +129,7 @@ def without_parts(study: Study, anew: bool = False) -> list[Photo]:
 
 def pending_parts(study: Study) -> Iterator[PartsTask]:
     if centres := study.results.centres():
-        for some in _in_parts(without_parts(study), PARTS_PER_TASK):
+        for some in in_groups(without_parts(study), PARTS_PER_TASK):
             yield PartsTask(some, centres)
 
 
@@ -149,11 +150,11 @@ def pending_outputs(study: Study, scope: Scope, alterations: bool = False) -> It
     also adds each student's `other_inputs`.
     """
     results, unreadable, altered = study.results, study.results.unreadable(), []
-    if alterations and _with_outputs(study):
+    runs = _with_outputs(study)
+    if alterations and runs:
         keep_backgrounds(study, chosen := altered_photos(study, scope.all_photos))
         altered = to_measure(study, chosen)
     teachers = {name: teacher_of(study.manifest, name) for name in study.networks}
-    runs = _with_outputs(study)
     has_epochs = len(runs) > len({network.name for network, _, _ in runs})
     altered_sources = {photo.source.whole_key for photo in altered}
 
@@ -187,13 +188,13 @@ def pending_outputs(study: Study, scope: Scope, alterations: bool = False) -> It
             ):
                 groups[needs].append(photo)
         for (with_vectors, is_pictured), group in groups.items():
-            for some in _in_parts(group, OUTPUTS_PER_TASK):
+            for some in in_groups(group, OUTPUTS_PER_TASK):
                 yield OutputTask(
                     network, checkpoint, some, with_vectors, is_pictured, reused=reused(some)
                 )
         if checkpoint == network.measured[-1]:
             todo = [photo for photo in altered if photo.whole_key not in predicted]
-            for some in _in_parts(todo, OUTPUTS_PER_TASK):
+            for some in in_groups(todo, OUTPUTS_PER_TASK):
                 yield OutputTask(network, checkpoint, some, feature=True, reused=reused(some))
             yield from _with_other_inputs(study, scope, network) if alterations else ()
 
@@ -261,8 +262,7 @@ def pending_controls(study: Study, scope: Scope) -> Iterator[ControlTask]:
         mapped = list(maps)
         others = dict(zip(mapped, mapped[1:] + mapped[:1], strict=True))
         todo = [photo for photo in mapped if photo.is_there and photo.key not in scored]
-        for at in range(0, len(todo), CONTROLS_PER_TASK):
-            block = todo[at : at + CONTROLS_PER_TASK]
+        for block in in_groups(todo, CONTROLS_PER_TASK):
             elsewhere = {p: maps[others[p]].entropy for p in block if others[p] != p}
             yield ControlTask(task, {photo: maps[photo] for photo in block}, elsewhere, sample)
 
@@ -283,10 +283,6 @@ def _with_outputs(study: Study) -> list[tuple[Network, Checkpoint, bool]]:
         judged += [(network, checkpoint, True) for checkpoint in dict.fromkeys(last)]
         earlier += [(network, checkpoint, False) for checkpoint in network.measured[-2::-1]]
     return [entry for entry in (*judged, *earlier) if entry[1].is_there]
-
-
-def _in_parts(photos: Sequence[Photo], size: int) -> list[Sequence[Photo]]:
-    return [photos[at : at + size] for at in range(0, len(photos), size)]
 
 
 def _visits(study: Study) -> Iterator[WeightDistanceTask]:

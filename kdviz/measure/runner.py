@@ -1,6 +1,6 @@
 """Runs tasks on a study's networks, and stores nothing. Importing this imports PyTorch."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from PIL import Image
 
-from kdviz.data.photos import Photo
 from kdviz.data.regions import Mask
 from kdviz.dynamics import Movement
 from kdviz.entropy.result import EntropyMap, Progress
@@ -32,8 +31,10 @@ from kdviz.measure.tasks import (
     PartsTask,
     Task,
     WeightDistanceTask,
+    in_groups,
     read_view,
     read_whole,
+    readable,
 )
 from kdviz.networks.dino import Dino
 from kdviz.networks.foreground import find_object
@@ -117,13 +118,12 @@ class ModelRunner(Models):
         return Prediction(int(logs.argmax()), float(np.exp(logs.max())), len(logs))
 
     def _maps(self, task: MapTask, batch: ResultBatch, progress: Progress) -> None:
-        network, images = task.network, {}
-        for photo in task.photos:
-            try:
-                images[photo] = torch.from_numpy(network.spec.input.for_maps(read_view(photo)))
-            except KdvizError as error:
-                batch.problems.append(Problem("unreadable", "photo", photo.name, str(error)))
-        groups = _in_groups(list(images), self.group_size)
+        network = task.network
+        images = {
+            photo: torch.from_numpy(network.spec.input.for_maps(view))
+            for photo, view in readable(task.photos, read_view, batch)
+        }
+        groups = in_groups(list(images), self.group_size)
         while groups:
             group = groups.pop(0)
             try:
@@ -132,7 +132,7 @@ class ModelRunner(Models):
                 if len(group) == 1:
                     raise
                 self.group_size = len(group) // 2
-                groups = _in_groups([p for one in (group, *groups) for p in one], self.group_size)
+                groups = in_groups([p for one in (group, *groups) for p in one], self.group_size)
             except NoMapError as error:
                 if len(group) > 1:  # find out which of them it was
                     groups += [[photo] for photo in group]
@@ -144,13 +144,7 @@ class ModelRunner(Models):
                     batch.add_map(task.map_key, photo.key, one, self.device.type)
 
     def _foregrounds(self, task: ForegroundTask, batch: ResultBatch, progress: Progress) -> None:
-        for done, photo in enumerate(task.photos):
-            progress(done / len(task.photos))
-            try:
-                picture = read_whole(photo)
-            except KdvizError as error:
-                batch.problems.append(Problem("unreadable", "photo", photo.name, str(error)))
-                continue
+        for photo, picture in readable(task.photos, read_whole, batch, progress):
             batch.add_model_label(photo, self.foreground(picture))
 
     def _weight_distance(self, task: WeightDistanceTask, batch: ResultBatch) -> None:
@@ -174,7 +168,3 @@ class ModelRunner(Models):
         model, batch = self.load(task.network, task.checkpoint), torch.stack([*images.values()])
         request = replace(task.request, progress=progress)
         return entropy_maps(model, batch, task.layer, request, self.device, list(images))
-
-
-def _in_groups(photos: Sequence[Photo], size: int) -> list[Sequence[Photo]]:
-    return [photos[at : at + size] for at in range(0, len(photos), size)]

@@ -1,20 +1,20 @@
 """Work for a `ModelRunner`, as plain data that can be sent to another process."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from PIL import Image
 
 from kdviz.data.inputs import viewed
-from kdviz.data.layouts.packings import UndecodableError as UndecodableError
+from kdviz.data.layouts.packings import UndecodableError
 from kdviz.data.photos import SHOWN_SIDE, Photo
-from kdviz.entropy.result import EntropyMap, Request
-from kdviz.errors import KdvizError
-from kdviz.files.digests import file_digest
+from kdviz.entropy.result import EntropyMap, Progress, Request, ignore_progress
+from kdviz.errors import KdvizError, Problem
+from kdviz.files.digests import changed, file_digest
 from kdviz.grid import Floats, Singles
 from kdviz.parts import Centres
 from kdviz.study.networks import Checkpoint, Network
-from kdviz.study.results import PartName, Signature
+from kdviz.study.results import PartName, ResultBatch, Signature
 from kdviz.study.scope import MapSpec
 
 MAPS_PER_CPU_TASK, MAPS_PER_GPU_TASK = 4, 32  # at most so many are lost with a worker
@@ -58,10 +58,6 @@ class ControlTask:
     @property
     def network(self) -> Network:
         return self.maps.network
-
-    @property
-    def checkpoint(self) -> Checkpoint:
-        return self.maps.checkpoint
 
 
 @dataclass(frozen=True)
@@ -162,9 +158,30 @@ def read_view(photo: Photo, side: int = SHOWN_SIDE) -> Image.Image:
     return viewed(read_whole(photo, side), photo.view)
 
 
+def readable(
+    photos: Sequence[Photo],
+    read: Callable[[Photo], Image.Image],
+    batch: ResultBatch,
+    progress: Progress = ignore_progress,
+) -> Iterator[tuple[Photo, Image.Image]]:
+    """Yield each photo with its picture. One that cannot be read goes to the batch's problems."""
+    for done, photo in enumerate(photos):
+        progress(done / len(photos))
+        try:
+            picture = read(photo)
+        except KdvizError as error:
+            batch.problems.append(Problem("unreadable", "photo", photo.name, str(error)))
+        else:
+            yield photo, picture
+
+
+def in_groups(photos: Sequence[Photo], size: int) -> list[Sequence[Photo]]:
+    return [photos[at : at + size] for at in range(0, len(photos), size)]
+
+
 def _require_unchanged(photo: Photo) -> None:
     if not photo.packed and file_digest(photo.path) != photo.digest:
-        raise KdvizError(f"{photo.path} changed while it was in use. Measure again.")
+        raise changed(photo.path)
 
 
 def map_task(

@@ -13,6 +13,7 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
+from kdviz.data.classes import IMAGENET_SIZE
 from kdviz.data.images import InputSize, sides
 from kdviz.errors import KdvizError, suggest
 from kdviz.files.paths import STEMS
@@ -28,7 +29,6 @@ from kdviz.networks.names import (
     ModelName,
 )
 
-IMAGENET_CLASSES = 1000
 # These are the classes of error with which urllib and Hugging Face's hub client fail to connect.
 OFFLINE = {"ConnectionError", "TimeoutError", "TransportError", "LocalEntryNotFoundError"}
 
@@ -39,14 +39,14 @@ def build(
     """Build the network, with `options` for its constructor. A factory is run without asking."""
     if model.kind == "factory":
         assert model.path
-        return from_factory(model.path, model.name, classes, IMAGENET_CLASSES, options)
+        return from_factory(model.path, model.name, classes, options)
     if classes is not None:
         options["num_classes"] = classes
     if model.kind == "timm":
         return from_timm(model.name, pretrained, options)
     if model.kind == "torchvision":
         return _from_torchvision(model.name, pretrained, options)
-    return _own(model.name, classes or IMAGENET_CLASSES, pretrained, options.get("size", 224))
+    return _own(model.name, classes or IMAGENET_SIZE, pretrained, options.get("size", 224))
 
 
 def sized(model: ModelName, size: InputSize | None) -> dict[str, Any]:

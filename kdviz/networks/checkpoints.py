@@ -79,6 +79,11 @@ class CheckpointFile:
         return dict(parts)
 
     @property
+    def all_settings(self) -> dict[str, Any]:
+        """The settings, overruled by those that timm's hub format keeps in `pretrained_cfg`."""
+        return self.settings | (self.settings.get("pretrained_cfg") or {})
+
+    @property
     def is_from_timm(self) -> bool:
         """It is true of a file that timm's training script or its hub format wrote."""
         return {"arch", "model"} <= self.settings.keys() or "pretrained_cfg" in self.settings

@@ -5,6 +5,7 @@ import inspect
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kdviz.data.classes import IMAGENET_SIZE
 from kdviz.errors import KdvizError
 from kdviz.files.code import running
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def from_factory(
-    path: Path, function: str, classes: int | None, usual_classes: int, options: dict[str, object]
+    path: Path, function: str, classes: int | None, options: dict[str, object]
 ) -> "nn.Module":
     """The file may import its neighbours. The function gets `num_classes` if it takes that.
 
@@ -29,7 +30,7 @@ def from_factory(
         count = parameters.get("num_classes")
         takes_count = count or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
         if (classes and takes_count) or (count and count.default is count.empty):
-            options = options | {"num_classes": classes or usual_classes}
+            options = options | {"num_classes": classes or IMAGENET_SIZE}
         network = factory(**options)
     if not isinstance(network, nn.Module) and callable(network) and not inspect.isclass(network):
         network = Program(network)

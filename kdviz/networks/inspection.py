@@ -1,7 +1,6 @@
 """From whatever a user can say about a network to all that measuring it needs."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -18,7 +17,7 @@ from kdviz.grid import GRID
 from kdviz.networks import preprocessing
 from kdviz.networks.epochs import Series
 from kdviz.networks.layers import Layer, survey
-from kdviz.networks.loading import USUAL_SIZES, count_outputs, load_network, logits
+from kdviz.networks.loading import USUAL_SIZES, count_outputs, load_network, sizes_taken
 from kdviz.networks.names import ModelName
 from kdviz.networks.onnx_files import input_shape
 from kdviz.networks.output_names import own_names
@@ -28,7 +27,6 @@ from kdviz.networks.recognition import identify
 from kdviz.networks.running import ROUNDING_OFF, quantisers, trial_batch
 
 PRESET = "from the preset"
-USUAL_SIZE = 224
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,8 +147,8 @@ def _input(
     values, origins = _merged([given, Statement(PRESET, chosen), *(s for s in stated if s.sure)])
     channels = len(values.get("mean", usual["mean"]))
     if "size" not in values:
-        sizes = list(islice(_sizes_taken(network, channels), 2))
-        usual["size"] = usual.get("size") or [*sizes, USUAL_SIZE][0]
+        sizes = list(islice(sizes_taken(network, channels), 2))
+        usual["size"] = usual.get("size") or (sizes or USUAL_SIZES)[0]
         if len(sizes) == 1:
             values["size"], origins["size"] = sizes[0], "the one that it takes"
         elif preset:
@@ -181,13 +179,6 @@ def _merged(statements: Iterable[Statement]) -> tuple[dict[str, Any], dict[str, 
             if value and key not in values:
                 values[key], origins[key] = value, one.origin
     return values, origins
-
-
-def _sizes_taken(network: nn.Module, channels: int) -> Iterator[int]:
-    for size in USUAL_SIZES:
-        with suppress(KdvizError):
-            logits(network, trial_batch(channels, size))
-            yield size
 
 
 def _peculiarities(network: nn.Module, trial: torch.Tensor) -> Iterator[str]:

@@ -11,12 +11,11 @@ from torch.utils.hooks import RemovableHandle
 
 from kdviz.errors import KdvizError, suggest
 from kdviz.networks.graph import last_steps, upstream
-from kdviz.networks.names import OUTPUT_LAYER, plain_key
+from kdviz.networks.names import INPUT, OUTPUT_LAYER, plain_key
 from kdviz.networks.programs import Program
 from kdviz.networks.readout import SQUASHING, float_tensors, readout, traced
 from kdviz.networks.running import evaluating, run
 
-INPUT = ":input"  # after a layer's name: what goes into it, such as a ViT's class token
 PASSING_ON = ("Dropout", "Dropout2d", "Identity", "Flatten")
 
 

@@ -1,6 +1,6 @@
 """This module turns a name and a checkpoint into a network that is whole and takes its input."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -87,13 +87,12 @@ def logits(network: nn.Module, image: torch.Tensor) -> torch.Tensor:
     return reading.pick(output).flatten()[: None if reading.has_classes else 0]
 
 
-def working_size(network: nn.Module, channels: int) -> int | None:
-    """The first of the usual input sizes that the network takes."""
+def sizes_taken(network: nn.Module, channels: int) -> Iterator[int]:
+    """Yield those of the usual input sizes that the network takes."""
     for size in USUAL_SIZES:
         with suppress(KdvizError):
             logits(network, trial_batch(channels, size))
-            return size
-    return None
+            yield size
 
 
 def count_outputs(network: nn.Module, channels: int, size: InputSize) -> int:
@@ -101,7 +100,7 @@ def count_outputs(network: nn.Module, channels: int, size: InputSize) -> int:
     try:
         return len(logits(network, trial_batch(channels, size)))
     except KdvizError:
-        if working := working_size(network, channels):
+        if working := next(sizes_taken(network, channels), None):
             raise KdvizError(
                 f"The network cannot take {size_words(size)} input. It takes {working} px: "
                 f"set its size to {working}."

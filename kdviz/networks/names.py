@@ -17,6 +17,7 @@ FROZEN = "frozen/"  # then a timm backbone, under a head
 STEM = "stem/"  # then a timm ResNet, a slash and its last layer that is used
 WITH_AUXILIARY_HEADS = ("googlenet", "inception_v3")  # torchvision's, with transform_input too
 OUTPUT_LAYER = ":output"  # in place of a layer's name: what the whole network puts out
+INPUT = ":input"  # after a layer's name: what goes into it, such as a ViT's class token
 ONNX = "onnx"  # the model of an ONNX file, which holds its own architecture
 WRAPPERS = ("module", "_orig_mod")  # DataParallel's and torch.compile's
 # tools/signatures.py writes both.

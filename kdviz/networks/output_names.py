@@ -25,7 +25,7 @@ def own_names(
     model: ModelName, network: nn.Module, file: CheckpointFile | None, outputs: int
 ) -> tuple[str, ...] | None:
     """The first list that has a name for each output."""
-    settings = (file.settings | (file.settings.get("pretrained_cfg") or {})) if file else {}
+    settings = file.all_settings if file else {}
     lists = [getattr(getattr(network, "config", None), "id2label", None)]
     lists += [*map(settings.get, KEYS), file and _class_map(file)]
     if file is None and model.kind in ("timm", "torchvision"):

@@ -49,7 +49,7 @@ class Statement:
 
 def noted(file: CheckpointFile | None) -> Statement:
     """What the trainer's settings state."""
-    settings = (file.settings | (file.settings.get("pretrained_cfg") or {})) if file else {}
+    settings = file.all_settings if file else {}
     values = _checked(settings)
     if isinstance(scaled := settings.get("val_resize_size"), int) and values["size"]:
         # torchvision's reference script, whose normalisation is fixed.

@@ -22,7 +22,7 @@ from kdviz.errors import ChoiceError, KdvizError, QuestionError, listed, plural,
 from kdviz.files.access import expanded, relative
 from kdviz.files.limits import require_photos
 from kdviz.networks.epochs import Series
-from kdviz.networks.names import ModelName
+from kdviz.networks.names import INPUT, ModelName
 from kdviz.study import trial
 from kdviz.study.class_order import natural
 from kdviz.study.manifest import USUAL_LIMIT, Manifest, NetworkSpec, Relations, Role
@@ -117,7 +117,7 @@ class Candidate:
         if layers and not known:
             raise KdvizError("It has outputs alone, so it has no layer to measure. Name none.")
         for layer in layers:
-            if layer not in known and layer.removesuffix(":input") not in known:
+            if layer not in known and layer.removesuffix(INPUT) not in known:
                 raise KdvizError(f"The network has no layer {layer!r}. {suggest(layer, known)}")
         if absent := [epoch for epoch in epochs if epoch not in (*have, "last")]:
             raise KdvizError(

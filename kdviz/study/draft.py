@@ -12,6 +12,7 @@ from kdviz.study import authoring
 from kdviz.study.draft_images import ImagesDraft, ImageSettings
 from kdviz.study.draft_network import NetworkDraft, Training, is_factory
 from kdviz.study.manifest import Manifest, read_manifest
+from kdviz.study.pairing import PARTNERS
 
 USUAL_NETWORKS = ("teacher", "student", "baseline")
 
@@ -109,7 +110,5 @@ class Draft:
 
     def _repoint(self, old: str, new: str | None) -> None:
         for network in self.networks:
-            partners = {
-                k: new for k in ("teacher", "baseline") if getattr(network.training, k) == old
-            }
+            partners = {k: new for k in PARTNERS if getattr(network.training, k) == old}
             network.training = replace(network.training, **partners)  # type: ignore[arg-type]

@@ -74,7 +74,7 @@ def owners(new: Files, old: Files) -> dict[Upload, list[Upload]]:
     return found
 
 
-def as_masks(new: Files, old: Files, folder: str | None = None) -> Iterator[Upload]:
+def as_masks(new: Files, old: Files, folder: str | None) -> Iterator[Upload]:
     """Put each picture beside its photo, which is the one in `folder` if several have its name."""
     found = owners(new, old)
     suffixes = {file.name.suffix for file in found if is_photo(file)}

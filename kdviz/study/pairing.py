@@ -166,10 +166,9 @@ def by_seed(manifest: Manifest) -> dict[str, list[str]]:
     }
 
 
-def runs_beside(manifest: Manifest, name: str = "") -> list[str]:
-    """The networks of the training seed that `name` has, or else of the first."""
-    runs = [*by_seed(manifest).values()] or [list(manifest.networks)]
-    return next((names for names in runs if name in names), runs[0])
+def runs_beside(manifest: Manifest) -> list[str]:
+    """The networks of the first training seed or, with no repeats, all of them."""
+    return next(iter(by_seed(manifest).values()), list(manifest.networks))
 
 
 def _student_layers(manifest: Manifest) -> list[NetworkLayer]:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from kdviz.data.boxes import Box
 from kdviz.data.classes import places
-from kdviz.data.dataset import ImagesSpec, is_there, list_photos, lot
+from kdviz.data.dataset import ImagesSpec, is_there, list_photos, lot, sample_of
 from kdviz.data.inputs import View
 from kdviz.data.layouts.listing import Listing
 from kdviz.data.photos import Photo
@@ -142,9 +142,7 @@ class PhotoIndex:
         if not sampled:
             self._remember(spec, present, photos)
         photos = [*photos, *(photo for own_photos in absent.values() for photo in own_photos)]
-        if limit and len(photos) > limit:
-            chosen = set(sorted((photo.name for photo in photos), key=lot)[:limit])
-            photos = [photo for photo in photos if photo.name in chosen]
+        photos = sample_of(photos, limit)
         in_sample = self.photos(True, None).named if spec.has_sample and not sampled else {}
         photos, copies = _distinct(photos, set(in_sample))
         problems = [*listing.left_out, *listing.notes]

@@ -166,7 +166,7 @@ def _entry(
     values = asdict(network.training) | {
         "training_method": network.training.training_method.strip() or None
     }
-    for key in ("teacher", "baseline"):
+    for key in PARTNERS:
         if values[key] and values[key] not in names:
             raise KdvizError(f"its {key} is {values[key]}, which has no checkpoints.")
     relations, saved = Relations.checked(values, "its settings"), network.saved

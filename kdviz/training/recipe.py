@@ -19,7 +19,7 @@ from kdviz.files.access import is_plain_name, within
 from kdviz.files.limits import INPUT_SIDE
 from kdviz.files.paths import ROOT
 from kdviz.files.toml_config import Table, read_toml
-from kdviz.networks.names import FROZEN, STEM, TRAINABLE
+from kdviz.networks.names import FROZEN, SMALL_RESNET, STEM, TRAINABLE
 from kdviz.study.manifest import ENTROPY_WEIGHT, USUAL_B, USUAL_LIMIT, Grain
 
 FORMAT = 2
@@ -153,7 +153,7 @@ class Recipe(Table):
         ]
         if len({name.lower() for name in names}) < len(names) or not all(map(is_plain_name, names)):
             raise ValueError(f"students need plain names of their own, not {some(self.students)}")
-        small = self.learners.model == "kdviz:small-resnet"
+        small = self.learners.model == SMALL_RESNET
         if self.teacher.backbone and not small:
             raise ValueError("teacher.backbone goes with the learners' model kdviz:small-resnet")
         if self.teacher.backbone and self.augmentation and not self.augmentation.views:

@@ -12,7 +12,8 @@ from kdviz.entropy.result import ROUGH, Progress, span
 from kdviz.entropy.solve import entropy_maps
 from kdviz.measure.runner import ModelRunner
 from kdviz.measure.tasks import MapTask
-from kdviz.networks.layers import INPUT, find_module, tap
+from kdviz.networks.layers import find_module, tap
+from kdviz.networks.names import INPUT
 from kdviz.study.networks import Network
 from kdviz.tutorials import batch_norm
 from kdviz.tutorials.results import Drift, Normalised, TrainModeMaps

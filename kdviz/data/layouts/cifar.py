@@ -12,11 +12,12 @@ from PIL import Image
 
 from kdviz.data.classes import told_apart
 from kdviz.data.layouts.listing import Listing, Request, subfolders
-from kdviz.data.layouts.packings import changed, content_digest, stamp
+from kdviz.data.layouts.packings import stamp
 from kdviz.data.layouts.splits import Splits
 from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError, some
 from kdviz.files.access import read_text
+from kdviz.files.digests import changed, content_digest
 from kdviz.files.limits import require_size
 
 SHAPE = (3, 32, 32)

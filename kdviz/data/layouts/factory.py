@@ -14,9 +14,9 @@ from PIL import Image
 
 from kdviz.data.classes import told_apart
 from kdviz.data.images import as_rgb, open_picture
-from kdviz.data.layouts.packings import content_digest
 from kdviz.errors import KdvizError, plural
 from kdviz.files.code import failures_of, running
+from kdviz.files.digests import content_digest
 from kdviz.files.limits import require_pixels
 
 PICTURE_KEYS, LABEL_KEYS = ("image", "img", "pixel_values"), ("label", "labels", "fine_label")

@@ -1,6 +1,5 @@
 """What packed datasets share, and the dataset factory to show for one that kdviz does not read."""
 
-import hashlib
 import re
 from itertools import islice
 from pathlib import Path
@@ -8,7 +7,6 @@ from textwrap import indent
 
 from kdviz.data.layouts.listing import walk
 from kdviz.errors import KdvizError
-from kdviz.files.digests import DIGITS
 
 FACTORY_ADVICE = "A dataset factory reads any packing: --images FILE.py:NAME."
 LOOKED_AT = 1000  # files of a folder
@@ -79,11 +77,6 @@ def packing_refusal(place: Path) -> KdvizError | None:
     return None
 
 
-def content_digest(content: bytes) -> str:
-    """The digest that a file of these bytes would have."""
-    return hashlib.sha256(content).hexdigest()[:DIGITS]
-
-
 def stamp(path: Path) -> tuple[int, int]:
     """A file's size and time of change, by which what was read from it is kept."""
     try:
@@ -91,7 +84,3 @@ def stamp(path: Path) -> tuple[int, int]:
     except OSError as error:
         raise KdvizError(f"Cannot read {path}: {error.strerror}.") from None
     return stat.st_size, stat.st_mtime_ns
-
-
-def changed(source: object) -> KdvizError:
-    return KdvizError(f"{source} changed while it was in use. Measure again.")

@@ -17,16 +17,11 @@ from kdviz.data.classes import numbered, told_apart, with_gaps
 from kdviz.data.images import is_image, open_picture
 from kdviz.data.layouts.label_files import LABEL_COLUMN
 from kdviz.data.layouts.listing import Listing, Request, visible, walk
-from kdviz.data.layouts.packings import (
-    FACTORY_ADVICE,
-    UndecodableError,
-    changed,
-    content_digest,
-    stamp,
-)
+from kdviz.data.layouts.packings import FACTORY_ADVICE, UndecodableError, stamp
 from kdviz.data.layouts.splits import Splits, side
 from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError, some
+from kdviz.files.digests import changed, content_digest
 
 SHARD = re.compile(r"[-_]?\d+(-of-\d+)?(-[0-9a-f]{16})?$")
 ROWS_AT_ONCE = 64

@@ -12,7 +12,7 @@ from kdviz.data.layouts import label_files
 from kdviz.data.layouts.label_files import DECIDING, OWN_TABLE, Row, is_named_for_labels
 from kdviz.data.layouts.listing import Listing, Request, subfolders, walk
 from kdviz.data.layouts.masks import MASK_FOLDERS, PHOTO_FOLDERS, holds_masks, paired
-from kdviz.data.layouts.splits import Splits, is_bare, side
+from kdviz.data.layouts.splits import ALL, Splits, is_bare, side
 from kdviz.data.photos import Photo
 from kdviz.data.regions import MaskFile
 from kdviz.errors import KdvizError
@@ -333,7 +333,7 @@ def _training_classes(folder: Path, request: Request) -> tuple[str, ...]:
     has_table = any((folder / name).exists() for name in DECIDING)
     if len(names) > 1 and not has_table and not request.last_folder:
         return numbered(names)
-    return read(Request(folder, "all", last_folder=request.last_folder)).classes
+    return read(Request(folder, ALL, last_folder=request.last_folder)).classes
 
 
 def _empty_classes(folder: Path) -> list[str]:

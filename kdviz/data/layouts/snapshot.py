@@ -21,13 +21,13 @@ from kdviz.data.classes import numbered, with_gaps
 from kdviz.data.images import open_picture
 from kdviz.data.layouts.factory import Factory, Pairs, picture_digest
 from kdviz.data.layouts.listing import Listing, lot
-from kdviz.data.layouts.packings import changed, stamp
+from kdviz.data.layouts.packings import stamp
 from kdviz.data.photos import Photo
 from kdviz.errors import KdvizError
 from kdviz.files import limits
 from kdviz.files.access import WRITE_REMEDY, confined, relative, require_folder, within
 from kdviz.files.code import files_read
-from kdviz.files.digests import file_digest
+from kdviz.files.digests import changed, file_digest
 
 SNAPSHOT = "dataset.sqlite"
 EXACT_BYTES = 1000 * limits.MB
