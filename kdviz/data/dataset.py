@@ -161,7 +161,7 @@ def is_there(place: str, base: Path) -> bool:
 
 
 def list_photos(spec: ImagesSpec, base: Path) -> Listing:
-    """`base` is the folder that `spec.folder` is relative to. No factory is run."""
+    """List the photos of a spec whose paths are relative to `base`. No factory is run."""
     folder = within(base, spec.folder)
     layout = (folder.is_dir() and spec.layout) or detect_layout(folder)
     foreground = None if spec.foreground == "auto" else spec.foreground
@@ -259,7 +259,7 @@ def _is_utf8(photo: Photo) -> bool:
 
 
 def _cropped(photo: Photo, factor: float) -> Photo:
-    """A photo or mask that cannot be read stays whole, and is reported where it is used."""
+    """Crop a photo to its object. An unreadable one stays whole, and is reported when used."""
     with suppress(KdvizError):
         box = photo.box
         region = photo.region and upright(photo.region, box, photo.path)

@@ -205,7 +205,7 @@ class View:
 
     @classmethod
     def of(cls, inputs: Iterable[InputSpec]) -> Self | None:
-        """None where each of them sees the whole photo."""
+        """The view that these inputs share, or None where each sees the whole photo."""
         tightest: dict[float, float] = {}
         for one in inputs:
             if isinstance(one.fit, float) or one.share < 1:

@@ -125,7 +125,7 @@ def stated_size(width: object, height: object) -> PictureSize | None:
 
 
 def at_stated_size(region: Region, width: object, height: object) -> Region:
-    """The region as it is, where the annotation states no usable size."""
+    """Attach the size that an annotation states to its region, if that size is usable."""
     return Stated(region, stated) if (stated := stated_size(width, height)) else region
 
 

@@ -54,7 +54,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def _remove_abandoned_drafts(folder: Path) -> None:
-    """A writer holds its lock until it ends. A draft that is in use, or another user's, stays."""
+    """Delete the drafts whose lock no writer holds. Another user's may have to stay."""
     for lock in folder.glob(f"{DRAFT}{'?' * 32}.lock"):
         with suppress(OSError):
             with FileLock(lock, timeout=0):
@@ -75,14 +75,14 @@ def writing(what: object) -> Iterator[None]:
 
 
 def require_folder(path: Path) -> Path:
-    """`path`, which need not exist yet."""
+    """Return `path` unless a file is in its way. The folder need not exist yet."""
     if file := next(filter(os.path.isfile, (path, *path.parents)), None):
         raise KdvizError(f"{file} is a file, and a folder is needed there. Name another place.")
     return path
 
 
 def confined(path: Path, folder: Path) -> Path:
-    """`path`, to be written. A study from elsewhere must not lead there out of its folder."""
+    """Return `path` unless a link leads it out of `folder`, as in a study from elsewhere."""
     if not path.resolve().is_relative_to(folder.resolve()):
         raise KdvizError(f"{path} is a link that leads out of its study. Remove the link.")
     return path
@@ -114,7 +114,7 @@ def expanded(path: str | os.PathLike[str]) -> Path:
 
 
 def study_folder(path: str | os.PathLike[str]) -> Path:
-    """`kdviz:demo` and `kdviz:shortcut` are the demos, wherever kdviz is installed."""
+    """The folder that a user means. `kdviz:demo` and `kdviz:shortcut` name the demos."""
     return {f"kdviz:{name}": demo for name, demo in DEMOS.items()}.get(str(path), expanded(path))
 
 

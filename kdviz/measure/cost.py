@@ -19,7 +19,7 @@ from kdviz.study.results import Cost, ResultBatch
 
 
 def measure_cost(models: Models, task: CostTask, batch: ResultBatch, progress: Progress) -> None:
-    """A network that cannot run is left out, and the others are still timed."""
+    """Count and time each checkpoint. One that cannot run is left out."""
     timing = uuid4().hex
     for network, checkpoint in task.checkpoints:
         progress(0)

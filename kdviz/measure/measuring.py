@@ -107,14 +107,14 @@ class Measuring:
         return self._finish()
 
     def by(self, pool: WorkerPool) -> Tally:
-        """Only this process writes. Few tasks are submitted at a time, so memory stays flat."""
+        """Measure on workers, a few tasks at a time. Only this process stores results."""
         with self._turn():
             for stage in self._stages():
                 self._submit_all(self._pieces(stage, pool.group_size), pool)
         return self._finish()
 
     def _tell(self, done: float) -> None:
-        """While the factories are checked, no work is counted yet. That is 0%, and not 100%."""
+        """Report progress. While factories are checked no work is counted yet, which is 0%."""
         self._report(min(done, self._wanted), self._wanted or 1)
 
     @contextmanager
@@ -140,7 +140,7 @@ class Measuring:
             lock.release()
 
     def _stages(self) -> Iterator[Iterable[Task]]:
-        """Each must be finished before the next is begun."""
+        """Yield the tasks in stages, each of which must end before the next begins."""
         while True:
             self._wanted, self._done, self._is_stale = 0, 0, False
             checks = planning.factory_checks(self._study)
@@ -229,7 +229,7 @@ class Measuring:
 
 
 def _failure_key(task: Task) -> str | None:
-    """What tasks share that all fail if one of them does."""
+    """The key of a group of tasks that all fail if one does."""
     if isinstance(task, OutputTask):
         return task.network.input_key(task.checkpoint)
     if isinstance(task, PartsTask):

@@ -110,7 +110,7 @@ def pending_foregrounds(study: Study, scope: Scope) -> list[ForegroundTask]:
 
 
 def finding_parts(study: Study) -> PartsTask:
-    """Photos are taken in the order of their keys, which is random. They are as in training."""
+    """The task that finds the parts, from a random sample of the photos as in training."""
     photos = (photo for photo in study.scopes()[0].photos if photo.is_there)
     task = PartsTask(sorted(photos, key=lambda photo: photo.key)[:CLUSTERED])
     if (before := study.results.centres()) is None:
@@ -234,7 +234,7 @@ def pending_cost(study: Study) -> list[CostTask]:
 
 
 def can_measure_outputs(study: Study, scope: Scope) -> bool:
-    """Whether any are missing that can still be had. Before the first, no photo is read to tell."""
+    """Whether missing outputs can be had. Until any are stored, only the sample is read."""
     if not study.results.cover_all_photos():
         return bool(_with_outputs(study) and scope.photos)
     return next(pending_outputs(study, scope), None) is not None

@@ -94,7 +94,7 @@ def _short(name: str) -> str:
 
 
 def read_checkpoint(path: Path) -> CheckpointFile:
-    """A first shard stands for all of them. timm's `config.json` beside it joins the settings."""
+    """Read a checkpoint with all its shards, and timm's `config.json` if that lies beside it."""
     if is_onnx(path):  # its weights stay in its graph
         return CheckpointFile(path, {}, {})
     first, *others = map(_read_file, shards(path))

@@ -90,7 +90,7 @@ def is_ready_on(model: nn.Module, device: torch.device) -> bool:
 
 
 def copied(model: nn.Module) -> nn.Module:
-    """Pruning and weight norm leave a computed weight on a module, which `deepcopy` refuses."""
+    """Copy a model, also with the computed weights of pruning, which `deepcopy` refuses."""
     computed = {id(t): t.detach().clone() for t in _plain_tensors(model) if not t.is_leaf}
     return deepcopy(model, computed)
 
@@ -111,7 +111,7 @@ def moved(model: nn.Module, device: torch.device) -> nn.Module:
 
 
 def _attributes(module: nn.Module) -> list[tuple[str, object]]:
-    """A recurrent layer's list of its own parameters is kept up by the layer itself."""
+    """List a module's plain attributes. A recurrent layer keeps up `_flat_weights` itself."""
     return [
         (n, v)
         for n, v in vars(module).items()
@@ -142,7 +142,7 @@ def seed_generators(device: torch.device, seed: int) -> None:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """Tell it by PyTorch's message, since only CUDA has a class for it."""
+    """Tell a lack of memory by PyTorch's message, since only CUDA has a class for it."""
     return any(words in str(error) for words in ("out of memory", "can't allocate memory"))
 
 

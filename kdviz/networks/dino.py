@@ -26,7 +26,7 @@ class Patches:
 
 
 class Dino:
-    """It is downloaded once. It takes one picture at a time, so no result depends on a batch."""
+    """DINOv2-small on a device. It runs one picture at a time, so no batch moves a result."""
 
     def __init__(self, device: torch.device) -> None:
         self._model: Any = from_timm(MODEL, True, {"img_size": SIDE}).eval().to(device)

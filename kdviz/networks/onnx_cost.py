@@ -47,7 +47,7 @@ def count(path: Path, height: int, width: int) -> tuple[int, int | None]:
 
 
 def _multiply_adds(node: Any, shapes: dict[str, list[int]]) -> int | None:
-    """It is None where that is not known, as for the operations of one runtime's own."""
+    """Count a node's multiply-adds. Unknown ones, as of a runtime's own operation, give None."""
     kind = node.op_type
     if kind in UNCOUNTED or node.domain not in ("", "ai.onnx"):
         return None

@@ -86,7 +86,7 @@ def altered_sample(photos: PhotoSet) -> list[Photo]:
 
 
 def background_for(photo: Photo, others: Sequence[Cutout]) -> Cutout | None:
-    """The first of another class or, for a photo of no class, the first."""
+    """Choose the first cutout of another class. For a photo of no class, any will do."""
     return next((one for one in others if not photo.label or one.photo.label != photo.label), None)
 
 

@@ -70,7 +70,7 @@ class NetworkDraft(Source):
 
     @property
     def uploads(self) -> tuple[Path, ...]:
-        """One file is read as if it had been typed, whatever its name."""
+        """The places of the uploads. A folder with one file stands for it, whatever its name."""
         return (*self.added, *map(_sole_file, filter(None, [self.staging.place])))
 
     @property
@@ -110,7 +110,7 @@ class NetworkDraft(Source):
         return draft
 
     def find_anew(self) -> None:
-        """No file names a factory, so the saved one is tried on the new files."""
+        """Forget what was found for other files. A saved factory stays, as no file names one."""
         self.restore()
         if self.has_moved or not self.saved:
             old, named = self.settings, authoring.split_source(self.text)[0]

@@ -28,7 +28,7 @@ class Source:
 
     @property
     def text(self) -> str:
-        """Without the quotes that a copied path brings along."""
+        """The typed path, without the quotes that a copied one brings along."""
         return self.typed.strip().strip("\"'")
 
     @property

@@ -28,7 +28,7 @@ class OtherInput:
 
 
 def other_inputs(network: Network) -> list[OtherInput]:
-    """Each differs from the study's input in its normalisation, or in its order of channels."""
+    """List the inputs that differ from the study's in normalisation or order of channels."""
     spec, every = network.spec, []
     if spec.role in ("teacher", "baseline"):
         return []

@@ -54,7 +54,7 @@ class StudyParts:
 
 
 def read_parts(study: Study, photos: Sequence[Photo]) -> StudyParts | None:
-    """Give None until the study's parts have been found."""
+    """Read these photos' parts, or give None until the study's have been found."""
     results = study.results
     if (centres := results.centres()) is None:
         return None

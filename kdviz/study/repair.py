@@ -18,7 +18,7 @@ LONGEST_GAP = 5000  # rows that cannot be read, after which a table is taken to 
 
 
 def repair(folder: Path) -> str:
-    """The damaged file is kept beside the new one. It returns what was done, in words."""
+    """Copy the sound rows to a new file, keep the damaged one, and say what was done."""
     path = confined(folder / RESULTS, folder)
     if not path.is_file() or _is_whole(path):
         return f"{path} needs no repair."

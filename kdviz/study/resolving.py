@@ -40,7 +40,7 @@ class _Resolver:
         self.problems: list[Problem] = []
 
     def network(self, name: str, spec: NetworkSpec) -> Network | None:
-        """None where it has no checkpoint to measure. `problems` then says why."""
+        """Resolve one entry. With no checkpoint to measure it gives None, and a problem."""
         model = ModelName.parse(spec.model, self._folder)
         architecture, factory_key = self._architecture(model, spec), None
         if model.kind == "factory":

@@ -163,7 +163,7 @@ class ResultBatch:
         self.rows["predictions"] += [(source, *row, classes) for row in rows]
 
     def add_vectors(self, source: str, images: Sequence[str], vectors: Singles) -> None:
-        """They are scaled by a power of two, so that float16 neither overflows nor loses them."""
+        """Add vectors in float16, scaled by a power of two so that they fit its range."""
         largest = float(np.abs(vectors).max(where=np.isfinite(vectors), initial=0))
         scale = 2.0 ** (np.frexp(largest)[1] - 14)
         halves = (vectors / scale).astype("<f2").tobytes()
@@ -211,7 +211,7 @@ class ResultBatch:
         self._add("model-labelled foreground", photo.whole_key, text)
 
     def add_centres(self, centres: Centres) -> None:
-        """These replace the study's parts. What was stored under other centres no longer shows."""
+        """Replace the study's parts. What was stored under other centres no longer shows."""
         self._add("centres", "parts", _centres_text(centres))
 
     def add_parts(self, centres: Centres, photo: Photo, parts: PhotoParts) -> None:
@@ -330,7 +330,7 @@ class Results:
     def prediction(
         self, network: Network, checkpoint: Checkpoint, photo: Photo
     ) -> Prediction | None:
-        """None where it is not measured, or not finite."""
+        """One photo's prediction, or None where it is not measured or not finite."""
         one = self.predictions(network, checkpoint, [photo])
         output, probability = int(one.output[0]), float(one.probability[0])
         return Prediction(output, probability, one.outputs) if output >= 0 else None
@@ -502,7 +502,7 @@ class Results:
         self._store.write({"DELETE FROM files WHERE path = ?": [(path,) for path in paths]})
 
     def _vectors(self, source: str, photos: Sequence[Photo]) -> Vectors:
-        """Only the chunks that hold any of the photos are read."""
+        """Read these photos' vectors, from only the chunks that hold any of them."""
         wanted, where = {photo.whole_key for photo in photos}, "FROM vectors WHERE source = ?"
         listed = self._store.read(f"SELECT chunk, images {where}", source, since=2)
         names = json.dumps([name for name, own in listed if not wanted.isdisjoint(own.split())])

@@ -162,7 +162,7 @@ def _entry(
     folder: Path,
     placed: Placing,
 ) -> NetworkSpec:
-    """An entry whose files were left alone stays, since its maps outlive its checkpoints."""
+    """Make a network's entry. One with unchanged files stays, as maps outlive checkpoints."""
     values = asdict(network.training) | {
         "training_method": network.training.training_method.strip() or None
     }
@@ -193,7 +193,7 @@ def _entry(
 
 
 def _words(error: KdvizError) -> str:
-    """The page offers a question's answers itself, and has no flags."""
+    """Word an error without its flags, since the page offers the answers itself."""
     return error.question if isinstance(error, QuestionError) else str(error)
 
 

@@ -25,7 +25,7 @@ def _root() -> TemporaryDirectory[str]:
 
 
 def remove_all() -> None:
-    """For when the server stops."""
+    """Delete every upload that is still held, when the server stops."""
     if _root.cache_info().currsize:
         _root().cleanup()
         _root.cache_clear()
@@ -84,7 +84,7 @@ class Staging:
         return folder
 
     def add(self, files: Iterable[Upload]) -> None:
-        """These are what becomes of the waiting upload."""
+        """Add these files, which take the place of the waiting upload."""
         self._arrange(self.files | {str(file): file for file in files})
         self.waiting = []
 

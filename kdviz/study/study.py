@@ -97,7 +97,7 @@ class Study:
         return self.networks[name]
 
     def scope(self, grain: float | None = None, planted: str | None = None) -> Scope:
-        """What is left out is the study's own."""
+        """The scope of this grain and planted alteration. Each defaults to the study's own."""
         manifest, images = self.manifest, self.manifest.images
         grain = manifest.grain if grain is None else require_grain(grain)
         planted = (planted or images.tag) if images and self.index.planted else None

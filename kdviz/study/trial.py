@@ -47,7 +47,7 @@ class Answers:
         self._known: dict[str, tuple[int, float]] = {}
 
     def of(self, photos: Sequence[Photo]) -> dict[str, tuple[int, float]]:
-        """By name. A photo that cannot be read, or has no finite output, is left out."""
+        """The answers by photo name, without unreadable photos and outputs that are not finite."""
         import torch
 
         from kdviz.networks.outputs import outputs_of

@@ -103,7 +103,7 @@ class CheckpointWriter:
             self.note_accuracy(accuracy)
 
     def _store_records(self, accuracy: float | None, checkpoint: Path) -> None:
-        """They go first, so that a kill never leaves a checkpoint without them."""
+        """Store movement and accuracy before their checkpoint shows, in case of a kill."""
         digest = file_digest(checkpoint)
         by_step = self.by_step if len(self.by_step) == len(self.strides) else None
         movement = Movement(list(self.at_epoch), self.norms, self.strides, by_step)

@@ -19,7 +19,7 @@ class Inputs:
         self._after_stem: Losses | None = None
 
     def after(self, stem: nn.Module | None) -> Losses:
-        """For the layers above `stem`. Its outputs are large, so they are kept in float16."""
+        """The losses for the layers above `stem`, whose large outputs are kept in float16."""
         if stem and not self._after_stem:
             report = partial(self._report, "The stem's outputs")
             outputs = self.pictures.features(stem, self._count, report, torch.float16)
@@ -40,7 +40,7 @@ class Inputs:
         return lambda view, indices, _: outputs[view, indices].to(device)
 
     def teacher_outputs(self, teacher: nn.Sequential, layer: str) -> torch.Tensor:
-        """Views × examples × width."""
+        """The teacher's outputs at a layer, as views × examples × width."""
         if layer not in self._outputs:
             lower, report = cut(teacher, layer)[0], partial(self._report, "Teacher's features")
             self._outputs[layer] = self.pictures.features(lower, self._count, report)

@@ -95,7 +95,7 @@ def _add(listing: Listing, dataset: Any, photos: Path, prefix: str, request: Req
 
 
 def _with_area(segmentation: Any) -> Any:
-    """Without its polygons of under three points."""
+    """Drop a segmentation's polygons that have under three points."""
     is_polygons = isinstance(segmentation, list)
     return (
         [polygon for polygon in segmentation if len(polygon) >= 6] if is_polygons else segmentation

@@ -60,7 +60,7 @@ class Columns:
 
 
 def is_parquet(place: Path) -> bool:
-    """A folder that also has image files is read for those."""
+    """Whether it is a Parquet file, or a folder that has some and no image file."""
     if place.is_file():
         return place.suffix.lower() == ".parquet"
     return not any(map(is_image, walk(place))) and bool(visible(place, "*.parquet"))

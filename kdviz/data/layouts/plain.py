@@ -80,7 +80,7 @@ def read(request: Request) -> Listing:
 
 
 def _find(request: Request, folders: Mapping[str, Path], split: str | None) -> Found:
-    """The other splits' folders are not looked into: ImageNet's `train` would take a minute."""
+    """List one split. The others are not entered: ImageNet's `train` would take a minute."""
     folder, listing = request.folder, Listing()
     others = [place for name, place in folders.items() if split and name != split]
     files: dict[Path, str] = {}
@@ -328,7 +328,7 @@ def _training_folder(folder: Path, splits: Mapping[str, Path]) -> Path | None:
 
 
 def _training_classes(folder: Path, request: Request) -> tuple[str, ...]:
-    """Its class folders' names, without reading what they hold. With none, its label files'."""
+    """The training classes: the names of the class folders, or else those in label files."""
     names = [one.name for one in subfolders(folder) if not holds_masks(one)]
     has_table = any((folder / name).exists() for name in DECIDING)
     if len(names) > 1 and not has_table and not request.last_folder:
