@@ -7,6 +7,7 @@ from timm.data import ImageNetInfo
 from torchvision.models import ResNet18_Weights
 
 from kdviz.data.classes import imagenet_names, numbered, places, told_apart
+from kdviz.networks.prediction import Prediction
 
 IDS = ImageNetInfo().label_names()
 LONG = ImageNetInfo().label_descriptions()
@@ -77,3 +78,19 @@ def test_the_thousand_are_found_among_21000():
 def test_classes_are_numbered_by_their_numbers_or_as_imagefolder_does():
     assert numbered(["10", "2", None, "1"]) == ("1", "2", "10")
     assert numbered(["ant", "Cat", "cat", "a", "A"]) == ("A", "Cat", "a", "ant")
+
+
+@pytest.mark.parametrize(
+    ("label", "said"),
+    [
+        ("tench", "✓ tench"),
+        ("Tench", "✓ tench"),
+        ("n01440764", "✓ tench"),
+        ("great_white_shark", "✗ tench"),
+        ("unicorn", "tench"),
+        ("3", "tench"),
+        (None, "tench"),
+    ],
+)
+def test_one_prediction_is_judged_in_any_spelling_of_its_label(label, said):
+    assert Prediction(0, 0.9, 1000).marked(imagenet_names(), label) == said

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from kdviz.data.classes import places
+
 
 def fitting_names(outputs: int, *choices: Sequence[str] | None) -> Sequence[str] | None:
     """The first list of class names that has one for each output."""
@@ -17,13 +19,19 @@ class Prediction:
     probability: float
     outputs: int
 
-    def name(self, *choices: Sequence[str] | None) -> str:
-        names = fitting_names(self.outputs, *choices)
+    def name(self, classes: Sequence[str] | None) -> str:
+        names = fitting_names(self.outputs, classes)
         return names[self.output] if names else f"class {self.output}" if self.outputs else ""
 
     def is_right(self, classes: Sequence[str] | None, label: str | None) -> bool | None:
-        """None where the label is none of the network's classes."""
-        return self.name(classes) == label if self.outputs and label in (classes or ()) else None
+        """Judge it against a label in any spelling. A class that the network lacks gives None."""
+        if not (self.outputs and classes and label):
+            return None
+        if label in classes:
+            return self.name(classes) == label
+        # One number alone does not tell whether it is the dataset's own or ImageNet's.
+        place = -1 if label.isdecimal() else places([label], classes)[0]
+        return self.name(classes) == classes[place] if place >= 0 else None
 
     def marked(self, classes: Sequence[str] | None, label: str | None) -> str:
         """The name, after a tick or a cross where it can be judged."""
