@@ -142,7 +142,9 @@ class Reaction:
         return ours, theirs
 
     def examples(self, chosen: Cells) -> list[Example]:
-        rows = [r for r in np.flatnonzero(chosen) if self.photos[r].has_picture][:MOST_EXAMPLES]
+        rows = [r for r in np.flatnonzero(chosen).tolist() if self.photos[r].has_picture][
+            :MOST_EXAMPLES
+        ]
         return [
             Example(self.photos[r], f"{'✓' if self.ours[1, r] else '✗'} {self.said[r]}")
             for r in rows
