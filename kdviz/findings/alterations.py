@@ -11,7 +11,7 @@ from kdviz import similarity
 from kdviz.data.alterations import Alteration
 from kdviz.data.photos import Photo
 from kdviz.dynamics import defined_mean
-from kdviz.findings.intervals import Interval
+from kdviz.findings.intervals import UNKNOWN, Interval
 from kdviz.findings.likeness import output_order
 from kdviz.findings.margins import Tally, lower_bound
 from kdviz.findings.neighbours import ACCURACY_DEPENDENCE, Features, has_no_classes
@@ -59,7 +59,7 @@ class Altered:
     def change(self) -> Interval:
         """The change in accuracy, with the gate's exact 95% interval for paired photos."""
         if not (tally := self.tally).photos:
-            return Interval(math.nan, math.nan, math.nan)
+            return UNKNOWN
         back = tally.reversed
         return Interval(back.drop, lower_bound(back, 0.025), -lower_bound(tally, 0.025))
 

@@ -22,6 +22,9 @@ class Interval(NamedTuple):
     high: float
 
 
+UNKNOWN = Interval(math.nan, math.nan, math.nan)
+
+
 def mean_interval(values: Floats) -> Interval:
     """Student's interval. NaN values are left out, and one value gives a mean with no interval."""
     known = values[np.isfinite(values)]
@@ -36,7 +39,7 @@ def share_interval(values: Floats) -> Interval:
     """Wilson's interval for the share of ones among zeros and ones. NaN values are left out."""
     known = values[np.isfinite(values)]
     if not (n := len(known)):
-        return Interval(math.nan, math.nan, math.nan)
+        return UNKNOWN
     share, widening = float(known.mean()), 1 + Z**2 / n
     middle = (share + Z**2 / (2 * n)) / widening
     reach = Z * math.sqrt(share * (1 - share) / n + Z**2 / (4 * n**2)) / widening

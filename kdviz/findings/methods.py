@@ -10,7 +10,7 @@ import numpy as np
 from kdviz.findings.comparable import obstacles
 from kdviz.findings.conventions import Convention
 from kdviz.findings.curves import curves
-from kdviz.findings.intervals import Interval
+from kdviz.findings.intervals import UNKNOWN, Interval
 from kdviz.findings.likeness import MEASURES, Likeness
 from kdviz.findings.metrics import METRICS, by_photo
 from kdviz.findings.number_scope import NumberScope
@@ -22,8 +22,6 @@ from kdviz.study.networks import Network
 from kdviz.study.pairing import layers_beside, methods
 from kdviz.study.scope import Scope
 from kdviz.study.study import Study
-
-UNKNOWN = Interval(math.nan, math.nan, math.nan)
 
 
 @dataclass(frozen=True, eq=False)

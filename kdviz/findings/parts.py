@@ -12,8 +12,14 @@ from scipy.special import stdtr
 from kdviz.dynamics import defined_mean
 from kdviz.errors import Problem
 from kdviz.findings.comparable import obstacles
-from kdviz.findings.intervals import Interval, crossed_interval, crossed_mean, mean_interval
-from kdviz.findings.methods import UNKNOWN, method_runs
+from kdviz.findings.intervals import (
+    UNKNOWN,
+    Interval,
+    crossed_interval,
+    crossed_mean,
+    mean_interval,
+)
+from kdviz.findings.methods import method_runs
 from kdviz.findings.stacks import Stack, mapped, stack
 from kdviz.findings.verdicts import FEWEST_PHOTOS, LEVEL, ROUNDING
 from kdviz.grid import Floats
@@ -87,7 +93,7 @@ def _tested(values: Floats) -> tuple[Interval, float]:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """One network's maps, and its `keep` as photos × epochs × parts."""
+    """One network's maps at its last epoch, and its `keep` as photos × parts."""
 
     stack: Stack
     keep: Floats
@@ -135,7 +141,7 @@ class Group:
     @property
     def last(self) -> Floats:
         """The keep at each run's last epoch, as runs × photos × parts."""
-        return np.stack([run.keep[:, -1] for run in self.runs])
+        return np.stack([run.keep for run in self.runs])
 
     def keep(self, part: int) -> Interval:
         values = self.last[..., part]
@@ -166,7 +172,7 @@ class Keeps:
     groups: list[Group]
 
 
-def read_keeps(study: Study, scope: Scope, every_epoch: bool = False) -> Keeps | None:
+def read_keeps(study: Study, scope: Scope) -> Keeps | None:
     """The keeps on the photos that count, or None until the study's parts have been found."""
     if (parts := read_parts(study, scope.photos.counted)) is None:
         return None
@@ -176,9 +182,9 @@ def read_keeps(study: Study, scope: Scope, every_epoch: bool = False) -> Keeps |
     def run(name: str, layer: str) -> Run:
         if (name, layer) not in read:
             network = study.networks[name]
-            checkpoints = mapped(study, scope.maps, network, layer)[0 if every_epoch else -1 :]
+            checkpoints = mapped(study, scope.maps, network, layer)[-1:]
             one = stack(study, scope.maps, network, layer, parts.photos, checkpoints=checkpoints)
-            read[name, layer] = Run(one, keep(one.entropy, parts.cells.numbers))
+            read[name, layer] = Run(one, keep(one.entropy, parts.cells.numbers)[:, 0])
         return read[name, layer]
 
     def partner_of(own: Run, role: Partner) -> Run | None:
@@ -227,7 +233,7 @@ def _against(ours: Sequence[Run], theirs: Sequence[Run], other: Group) -> Agains
     stacks = [run.stack for run in (*ours, *other.runs)]
     is_repeated = len(ours) > 1 and (len(other.runs) > 1 or other.role == "teacher")
     floor = None if is_repeated else floor_of([one.entropy[:, -1] for one in stacks])
-    own, partners = (np.stack([run.keep[:, -1] for run in runs]) for runs in (ours, theirs))
+    own, partners = (np.stack([run.keep for run in runs]) for runs in (ours, theirs))
     found = contrasts(own, partners, floor or 0)
     if problem := obstacles(stacks).get("n_fg"):
         found = [Contrast(one.part, UNKNOWN, "withheld", one.by_photo * np.nan) for one in found]

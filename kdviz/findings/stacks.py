@@ -140,7 +140,7 @@ def stack(
 
 
 def own_stack(
-    study: Study, scope: Scope, network: Network, layer: str, convention: Convention = PAPER
+    study: Study, scope: Scope, network: Network, layer: str, convention: Convention
 ) -> Stack:
     """A network by itself: all of its own epochs, on the photos that count."""
     if convention.filter_from_epoch is None:
@@ -149,10 +149,7 @@ def own_stack(
 
 
 def side_by_side(
-    study: Study,
-    scope: Scope,
-    layers: Sequence[tuple[Network, str]],
-    convention: Convention = PAPER,
+    study: Study, scope: Scope, layers: Sequence[tuple[Network, str]], convention: Convention
 ) -> list[Stack]:
     """Networks to compare: on the same photos and, since ρ falls with their number, epochs.
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from kdviz.dynamics import defined_mean
 from kdviz.errors import listed, plural
+from kdviz.findings.diagnosis.checks import ROLE_ORDER
 from kdviz.findings.number_scope import NumberScope
 from kdviz.findings.parts import Against, Contrast, Group, Keeps, PartVerdict
 from kdviz.findings.report import study_scope
@@ -99,10 +100,11 @@ def _lacking(keeps: Keeps) -> Sentence | None:
 
 def _views(study: Study, scope: Scope, keeps: Keeps) -> list["_View"]:
     """One for each network or method that has maps: students first, and teachers last."""
-    order = {"student": 0, "other": 1, "baseline": 2, "teacher": 3}
     groups = [one for one in keeps.groups if np.isfinite(one.last).any()]
     pictured = [Part.of(keeps.parts, part) for part in range(PARTS)]
-    judged = sorted(groups, key=lambda one: (not (one.teacher or one.baseline), order[one.role]))
+    judged = sorted(
+        groups, key=lambda one: (not (one.teacher or one.baseline), ROLE_ORDER[one.role])
+    )
     partners = {other.other.name for one in judged for other in _againsts(one)}
     shown = [one for one in judged if _againsts(one) or one.name not in partners]
     return [_View(keeps.parts, pictured, one, study_scope(study, scope)) for one in shown]

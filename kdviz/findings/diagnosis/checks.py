@@ -35,6 +35,7 @@ CHECKS = (
     fit.CHECK,
     calibration.CHECK,
 )
+ROLE_ORDER = {"student": 0, "other": 1, "baseline": 2, "teacher": 3}  # of the networks to judge
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +70,7 @@ def diagnose(readings: Readings, network: Network, reference: Network) -> Diagno
 
 def candidates(study: Study) -> list[Network]:
     """The networks that can be judged: students first, and teachers last."""
-    order = {"student": 0, "other": 1, "baseline": 2, "teacher": 3}
-    every = sorted(study.networks.values(), key=lambda network: order[network.spec.role])
+    every = sorted(study.networks.values(), key=lambda network: ROLE_ORDER[network.spec.role])
     return every if every[1:] else []
 
 

@@ -6,11 +6,17 @@ import numpy as np
 
 from kdviz.findings.diagnosis import effects
 from kdviz.findings.diagnosis.case import Case
-from kdviz.findings.diagnosis.finding import LEAST_CLASS, Check, Example, Finding, Outcome
+from kdviz.findings.diagnosis.finding import (
+    LEAST_CLASS,
+    MOST_BARS,
+    Check,
+    Example,
+    Finding,
+    Outcome,
+)
 
 SIZE = 0.15
 SELDOM = 0.75  # of the times that the reference names the class, at most
-MOST_BARS = 6
 MERGED = 0.8  # of a class's photos. If so many go to one other, the two may have had one label
 
 

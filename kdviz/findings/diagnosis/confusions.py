@@ -9,11 +9,10 @@ import numpy as np
 from kdviz.findings.diagnosis import effects
 from kdviz.findings.diagnosis.case import LABELS, Case
 from kdviz.findings.diagnosis.effects import Effect
-from kdviz.findings.diagnosis.finding import LEAST_CLASS, Bars, Check, Finding, Outcome
+from kdviz.findings.diagnosis.finding import LEAST_CLASS, MOST_BARS, Bars, Check, Finding, Outcome
 from kdviz.grid import Cells
 
 SIZE, SIZE_OF_MANY = 0.15, 0.05
-MOST_BARS = 6
 
 Confusion = tuple[int, int]  # the photos' class, and what they are taken for
 

@@ -10,7 +10,7 @@ from kdviz.data.photos import Photo
 if TYPE_CHECKING:
     from kdviz.findings.diagnosis.case import Case
 
-MOST_EXAMPLES = 16
+MOST_EXAMPLES, MOST_BARS = 16, 6
 # Gravity is the share of the photos at stake. These weigh what is no plain loss on the photos.
 GENERAL = 0.5  # the finding names no single cause
 INDIRECT = 0.25  # it costs no accuracy on the photos as they are
