@@ -8,12 +8,11 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
-from PIL import Image
 
 from kdviz import __version__
 from kdviz.data.images import data_url, resized
-from kdviz.data.photos import PLACEHOLDER_COLOUR, SHOWN_SIDE, Photo
-from kdviz.errors import KdvizError, plural
+from kdviz.data.photos import SHOWN_SIDE, Photo
+from kdviz.errors import plural
 from kdviz.exports import part_pictures
 from kdviz.files.paths import ROOT
 from kdviz.findings.diagnosis.finding import Bars
@@ -99,7 +98,6 @@ TEMPLATES.globals.update(
     GATE=GATE,
     IN_A_ROW=8,
     MOST_OF_A_KIND=8,
-    ROLES=ROLES,
     toned=toned,
     series_colours=series_colours,
     VERDICTS=VERDICTS,
@@ -190,11 +188,7 @@ def small_picture(photo: Photo, cell: int | None) -> str:
 @lru_cache(maxsize=2048)
 def thumbnail(photo: Photo, altered_at: int = SHOWN_SIDE) -> str:
     """A small picture as a data URL. It is grey where the photo cannot be read."""
-    try:
-        picture = photo.picture(altered_at)
-    except KdvizError:
-        picture = Image.new("RGB", (1, 1), PLACEHOLDER_COLOUR)
-    return data_url(resized(picture, THUMBNAIL), "jpeg")
+    return data_url(resized(part_pictures.picture_or_grey(photo, altered_at), THUMBNAIL), "jpeg")
 
 
 def stylesheet(name: str) -> str:

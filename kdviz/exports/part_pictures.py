@@ -9,7 +9,7 @@ from PIL import Image
 
 from kdviz import palette
 from kdviz.data.images import data_url, resized
-from kdviz.data.photos import PLACEHOLDER_COLOUR, Photo
+from kdviz.data.photos import PLACEHOLDER_COLOUR, SHOWN_SIDE, Photo
 from kdviz.errors import KdvizError
 from kdviz.grid import GRID, Cells
 from kdviz.parts import PARTS
@@ -60,11 +60,14 @@ def veil(cells: Cells) -> str:
     return data_url(Image.fromarray(pixels), "png")
 
 
+def picture_or_grey(photo: Photo, altered_at: int = SHOWN_SIDE) -> Image.Image:
+    """Read the photo. One that cannot be read gives a grey square."""
+    try:
+        return photo.picture(altered_at)
+    except KdvizError:
+        return Image.new("RGB", (1, 1), PLACEHOLDER_COLOUR)
+
+
 @lru_cache(maxsize=32)
 def _square(photo: Photo) -> Image.Image:
-    """It is grey where the photo cannot be read."""
-    try:
-        picture = photo.picture()
-    except KdvizError:
-        picture = Image.new("RGB", (1, 1), PLACEHOLDER_COLOUR)
-    return resized(picture, GRID * CELL)
+    return resized(picture_or_grey(photo), GRID * CELL)
