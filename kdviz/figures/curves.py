@@ -17,6 +17,7 @@ from kdviz.palette import ROLES, rgb
 SYMBOLS = {"student": "circle", "baseline": "square", "teacher": "diamond", "other": "triangle-up"}
 DASHES = ("solid", "dash", "dot", "dashdot")
 TEXT = 15
+QUIET = {"displayModeBar": False}  # Plotly's config for a chart with no toolbar
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from functools import partial
 import streamlit as st
 
 from kdviz.figures import tutorials as figures
+from kdviz.figures.curves import QUIET
 from kdviz.figures.overlays import heat_overlay
 from kdviz.palette import SCHEDULE_SCALE
 from kdviz.reports.wording import kind_of_maps
@@ -57,7 +58,7 @@ def show_steps(demo: Study) -> None:
         chart, words = st.columns([2, 1], gap="medium")
         said = sentences.of_step(normalised, step)
         figure = figures.normalising_figure(normalised, step)
-        chart.plotly_chart(figure, key="values", config=training.QUIET, alt=said)
+        chart.plotly_chart(figure, key="values", config=QUIET, alt=said)
         words.latex(EQUATIONS[name])
         words.markdown(said)
         undoing = {"gamma": round(normalised.undoing_gamma, 2), "beta": round(normalised.mu, 2)}
@@ -103,7 +104,7 @@ def show_race(_: Study) -> None:
         }
         for column, (title, figure) in zip(st.columns([1.3, 1, 1]), charts.items(), strict=True):
             column.markdown(f"##### {title}")
-            column.plotly_chart(figure, key=title, config=training.QUIET, alt=f"{title}. {said}")
+            column.plotly_chart(figure, key=title, config=QUIET, alt=f"{title}. {said}")
         st.markdown(said)
 
     compute = partial(jobs.race, rate, batch, place.startswith("before"), seed)

@@ -12,6 +12,7 @@ from kdviz.concepts import count_concepts
 from kdviz.data.photos import Photo
 from kdviz.exports import markup
 from kdviz.figures.colours import colours_of
+from kdviz.figures.curves import QUIET
 from kdviz.findings.gallery import read_gallery
 from kdviz.reports.blocks import (
     Block,
@@ -111,7 +112,7 @@ def _figure(figure: Figure) -> None:
     st.plotly_chart(
         figure.draw(),
         key=figure.name,
-        config={"displayModeBar": False},
+        config=QUIET,
         on_select=follow if figure.links else "ignore",
         selection_mode="points",
         alt=caption(figure),

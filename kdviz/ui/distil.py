@@ -10,6 +10,7 @@ import streamlit as st
 from PIL import Image
 
 from kdviz.data.images import data_url
+from kdviz.figures.curves import QUIET
 from kdviz.figures.distil import answers_figure, race_figure
 from kdviz.figures.overlays import SIDE, heat_overlay
 from kdviz.palette import ROLES, SCHEDULE_SCALE
@@ -19,7 +20,6 @@ from kdviz.tutorials.distil.fashion import CLASSES, examples, tested_and_pool
 from kdviz.tutorials.distil.results import Distilled, Recipe
 from kdviz.ui import address, components, widgets
 from kdviz.ui.shell import notices, work
-from kdviz.ui.training import QUIET
 
 PICTURES, TEMPERATURES = (100, 200, 500, 1000, 2000), (1, 2, 4, 10, 20)
 LABEL_WEIGHTS = (0, 0.25, 0.5, 0.75, 1)

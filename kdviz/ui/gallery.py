@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
@@ -136,10 +137,6 @@ def show_cards(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: S
     The browser redraws the cards while b is dragged. Their order follows when it is let go.
     """
 
-    def take_threshold(b: float) -> None:
-        session.set_threshold(study, b)
-        st.rerun()
-
     view = address_of(study, {gallery.networks[c].name: gallery.layers[c] for c in chosen.columns})
     remarks = study.foregrounds.remarks([gallery.photos[row] for row in chosen.rows])
     colours = colours_of(study.manifest)
@@ -156,7 +153,7 @@ def show_cards(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: S
         "styles": STYLES,
         "scale": entropy_ramp(study.manifest.method),
     }
-    components.mount("gallery", data, b=take_threshold)
+    components.mount("gallery", data, b=partial(session.take_threshold, study))
 
 
 def _card(

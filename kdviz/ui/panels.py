@@ -1,6 +1,7 @@
 """Maps of one photo side by side. The browser draws them, so b acts during the drag."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -76,10 +77,6 @@ def show_panels(
     uncounted = why_undefined(cells)
     shown: list[Measured | None] = []
 
-    def take_threshold(b: float) -> None:
-        session.set_threshold(study, b)
-        st.rerun()
-
     def draw() -> None:
         work.wait_for_sketch(jobs.values())
         shown[:] = [subject.stored(view) for view in views]
@@ -109,7 +106,7 @@ def show_panels(
                 for view, measured in zip(views, shown, strict=True)
             ],
         }
-        components.mount("panels", data, b=take_threshold)
+        components.mount("panels", data, b=partial(session.take_threshold, study))
 
     watched: list[Job[Any]] = [*jobs.values(), *evidence.values(), *(parts.jobs if parts else [])]
     work.follow(watched, draw)

@@ -16,6 +16,7 @@ from kdviz.figures.colours import colours_of
 from kdviz.figures.curves import (
     CHARTS,
     PEAKS,
+    QUIET,
     Line,
     accuracy_figure,
     mean_line,
@@ -41,7 +42,6 @@ from kdviz.ui.selected_photo import StudyPhoto, opening_note
 from kdviz.ui.shell import notices, session
 
 QUESTION = "How did the concepts come and go?"
-QUIET = {"displayModeBar": False}
 
 
 def learners(study: Study) -> list[Network]:
@@ -127,8 +127,8 @@ def _left_out(stacks: Sequence[Stack]) -> Iterator[str]:
             f"Left out, for lack of both object and background cells: {plural(unmarked, 'photo')}. "
             "You can mark the object on Compare."
         )
-    lacking = {one.network.name: int((one.countable & ~one.complete).sum()) for one in stacks}
-    if counts := [f"{plural(n, 'photo')} for {name}" for name, n in lacking.items() if n]:
+    unmapped = {one.network.name: int((one.countable & ~one.complete).sum()) for one in stacks}
+    if counts := [f"{plural(n, 'photo')} for {name}" for name, n in unmapped.items() if n]:
         yield f"Left out, since not every epoch has a map {stacks[0].maps.words}: {some(counts)}."
 
 

@@ -153,7 +153,7 @@ def select(
 
 
 def select_or_any(
-    label: str, options: Iterable[T], name: str, resets: Sequence[str] = (), **more: Any
+    label: str, options: Iterable[T], name: str, resets: Sequence[str], **more: Any
 ) -> T | None:
     listed: list[T | None] = list(options)
     value = address.one(name, listed, None)

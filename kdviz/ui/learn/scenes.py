@@ -11,7 +11,7 @@ from kdviz.concepts import find_concepts, why_undefined
 from kdviz.data.boxes import Box
 from kdviz.data.images import data_url
 from kdviz.exports import markup
-from kdviz.figures.curves import PEAKS, concepts_figure, mean_line, peaks_figure, pooled
+from kdviz.figures.curves import PEAKS, QUIET, concepts_figure, mean_line, peaks_figure, pooled
 from kdviz.figures.tutorials import feature_figure
 from kdviz.findings.curves import curves
 from kdviz.findings.history import histories_of
@@ -25,7 +25,7 @@ from kdviz.study.scope import Scope
 from kdviz.tutorials import jobs, sentences
 from kdviz.tutorials.evidence import Evidence, object_scores, read_evidence, with_grain
 from kdviz.tutorials.results import Disturbance
-from kdviz.ui import address, components, training, widgets
+from kdviz.ui import address, components, widgets
 from kdviz.ui.blocks import Page
 from kdviz.ui.panel_spec import PanelSpec
 from kdviz.ui.panels import BOTH, show_panels
@@ -93,9 +93,7 @@ def noise(scene: Scene) -> None:
             return
         words = sentences.of_disturbance(disturbance)
         feature.markdown(words)
-        feature.plotly_chart(
-            feature_figure(disturbance), key="feature", config=training.QUIET, alt=words
-        )
+        feature.plotly_chart(feature_figure(disturbance), key="feature", config=QUIET, alt=words)
 
     work.show_result("lesson", *disturbing(scene, edges, sigma), show, meanwhile=show)
 
@@ -202,7 +200,7 @@ def together(scene: Scene) -> None:
     for column, (title, figure) in zip(st.columns(2), charts.items(), strict=True):
         column.markdown(f"**{title}**")
         figure.update_layout(height=255)
-        column.plotly_chart(figure, key=title, config=training.QUIET, alt=title)
+        column.plotly_chart(figure, key=title, config=QUIET, alt=title)
     _tell(scene, 2)
 
 

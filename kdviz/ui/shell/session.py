@@ -23,7 +23,6 @@ from kdviz.study.study import Study, results_of
 from kdviz.ui import address, widgets
 from kdviz.ui.shell import notices
 from kdviz.ui.shell.launch import Launch
-from kdviz.ui.widgets import bound, choice
 
 T = TypeVar("T")
 
@@ -85,12 +84,12 @@ def _studies() -> tuple[dict[str, Path], str]:
     return known, next((name for name, path in known.items() if path == first), "demo")
 
 
-def choose_grain(place: Path | None = None, usual: str | None = None) -> None:
+def choose_grain(place: Path | None = None) -> None:
     """The switch between the kinds of map. Each study opens on its own kind."""
     own, others, place = 0.0, [], (place or folder()).resolve()
     with suppress(KdvizError):  # the page says what is wrong with the study
         own, others = cached_manifest(place).grain, results_of(place, sharing()).grains()
-    choice([*_kinds(own, others)], "grain", usual=usual or grain_kind(own), width="stretch")
+    widgets.choice([*_kinds(own, others)], "grain", usual=grain_kind(own), width="stretch")
 
 
 def _kinds(own: float, measured: list[float]) -> dict[str, float]:
@@ -110,7 +109,9 @@ def tell_photos(counted: PhotoSet, mapped: PhotoSet | None = None) -> None:
 
 def choose_planted(study: Study, **look: Any) -> None:
     if titles := {name: one.title for name, one in study.index.planted.items()}:
-        choice([*titles], "tag", usual=study.scope().planted, format_func=titles.get, **look)
+        widgets.choice(
+            [*titles], "tag", usual=study.scope().planted, format_func=titles.get, **look
+        )
 
 
 def switch_to(folder: Path) -> None:
@@ -165,9 +166,11 @@ def threshold(study: Study) -> float:
     return address.number("b", study.manifest.b, 0, MOST_B)
 
 
-def set_threshold(study: Study, b: float) -> None:
+def take_threshold(study: Study, b: float) -> None:
+    """Put a component's b in the address, and run the whole page again."""
     b = min(MOST_B, max(0.0, float(b)))
     address.change({"b": None if b == study.manifest.b else b})
+    st.rerun()
 
 
 def threshold_slider(study: Study) -> float:
@@ -178,6 +181,6 @@ def threshold_slider(study: Study) -> float:
         max(b, MOST_B),
         step=0.01,
         help="A cell is a concept when its entropy is more than b below the background's mean.",
-        **bound("b", b, study.manifest.b, [max(b, MOST_B)]),
+        **widgets.bound("b", b, study.manifest.b, [max(b, MOST_B)]),
     )
     return b

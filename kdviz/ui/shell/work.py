@@ -8,8 +8,7 @@ import streamlit as st
 
 from kdviz.errors import KdvizError
 from kdviz.measure.job_process import Work
-from kdviz.measure.jobs import Job, JobQueue
-from kdviz.measure.jobs import Kept as Kept
+from kdviz.measure.jobs import Job, JobQueue, Kept
 from kdviz.measure.on_demand import make_runner
 from kdviz.networks.names import ModelName
 from kdviz.ui.shell import notices
