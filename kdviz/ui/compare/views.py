@@ -181,7 +181,8 @@ def _choose_epoch(offer: Offer, networks: list[Network]) -> int | None:
         return None
     last = max(network.measured[-1].epoch or 0 for network in learners)
     unit = next(iter(learners)).unit.capitalize()
-    return widgets.select(unit, epochs, "epoch", last, widget=st.select_slider)
+    usual = min(epochs, key=lambda epoch: abs(epoch - last))
+    return widgets.select(unit, epochs, "epoch", usual, widget=st.select_slider)
 
 
 def _layers_of(offer: Offer, network: Network, checkpoint: Checkpoint) -> list[str]:
