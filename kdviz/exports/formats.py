@@ -45,7 +45,7 @@ def as_csv(report: Report) -> str:
 
 
 def _prediction_rows(study: Study, scope: Scope) -> Iterator[dict[str, object]]:
-    """Of each network's last checkpoint."""
+    """A row for each prediction of each network's last checkpoint."""
     photos = covered(study, scope).listed
     for name, network in study.networks.items():
         p = read_predictions(study, network, photos, network.measured[-1:])
@@ -61,7 +61,7 @@ def _prediction_rows(study: Study, scope: Scope) -> Iterator[dict[str, object]]:
 
 
 def _inert(value: object) -> object:
-    """A spreadsheet would run a name that starts like a formula."""
+    """Make a CSV cell. Text that a spreadsheet would run as a formula gets a leading quote."""
     if isinstance(value, list):
         return " ".join(str(item) for item in value if item is not None)
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]", value) else value

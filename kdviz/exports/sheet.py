@@ -54,7 +54,7 @@ def sheet(study: Study, result: Gate) -> str:
 
 
 def _as_judged(network: Network) -> Network:
-    """All on the page is of the file that the gate judged, even if the study lists other epochs."""
+    """The network at the checkpoint that the gate judged, even if the study lists other epochs."""
     assert isinstance(network.newest, Checkpoint)
     return replace(network, measured=(network.newest,))
 

@@ -7,7 +7,7 @@ from kdviz.study.study import Study
 
 
 def read_costs(study: Study) -> dict[str, Cost]:
-    """The networks that are not measured are left out."""
+    """Read each network's cost. Those that are not measured are left out."""
     every = ((n.name, study.results.cost(n, n.measured[-1])) for n in study.networks.values())
     return {name: cost for name, cost in every if cost}
 

@@ -47,7 +47,7 @@ class History:
 def histories_of(
     study: Study, maps: MapSpec, layers: Sequence[tuple[Network, str]], photo: Photo, b: float
 ) -> list[History]:
-    """Of the networks that can count this photo at each of their epochs."""
+    """The history of each network that can count this photo at all of its epochs."""
     stacks = [stack(study, maps, network, layer, [photo]) for network, layer in layers]
     stacks = [one for one in stacks if one.complete.all()]
     frames = sorted({checkpoint.epoch or 0 for one in stacks for checkpoint in one.checkpoints})

@@ -35,7 +35,7 @@ class MethodPair:
 
     @property
     def has_same_seeds(self) -> bool:
-        """Such methods are compared seed by seed."""
+        """Whether both methods ran with the same seeds, and so are compared seed by seed."""
         seeds, others = ([n.spec.training_seed for n in runs] for runs in (self.ours, self.theirs))
         return seeds == others and None not in seeds and len(set(seeds)) == len(seeds)
 

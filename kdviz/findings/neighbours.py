@@ -68,14 +68,14 @@ class Features:
         self.usable: Cells = known & ~self.not_finite
 
     def cosine(self, other: "Features", among: Cells) -> Floats:
-        """It is NaN for all photos where the widths differ."""
+        """The cosine of each photo's two features. All are NaN if the widths differ."""
         values = np.full(len(self.photos), np.nan)
         if self._stored.width == other._stored.width:
             values[among] = similarity.cosine(self.of(among), other.of(among))
         return values
 
     def shared_neighbours(self, other: "Features", among: Cells) -> Floats:
-        """With few photos all neighbours would be shared, so it needs twice as many as those."""
+        """The share of neighbours in common. It needs over twice as many photos as neighbours."""
         values = np.full(len(self.photos), np.nan)
         if among.sum() > 2 * similarity.NEIGHBOURS:
             values[among] = similarity.shared_neighbours(self._search(among), other._search(among))
@@ -112,7 +112,7 @@ class Features:
         return self._stored.take(np.flatnonzero(photos))
 
     def _search(self, among: Cells) -> NDArray[np.intp]:
-        """Several students have one teacher and several pages one pair, so searches are kept."""
+        """Find each photo's neighbours. Students and pages repeat searches, so they are cached."""
         features = self.of(among)
         digest = hashlib.sha1(features.data).digest() + repr(features.shape).encode()
         if (nearest := _searches.get(digest)) is None:

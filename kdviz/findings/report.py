@@ -68,7 +68,7 @@ class Evidence:
 
     @cached_property
     def diagnoses(self) -> list[Diagnosis]:
-        """They are worked out only when asked for, since the Findings page shows none."""
+        """Each student's diagnosis. It is made on demand, since the Findings page shows none."""
         return diagnose_students(Readings(self.study, self.scope))
 
     @cached_property

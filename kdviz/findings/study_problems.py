@@ -71,7 +71,7 @@ def _unpooled_seeds(study: Study) -> Iterator[Problem]:
 
 
 def _of_counts(study: Study, scope: Scope, stacks: Sequence[Stack]) -> Iterator[Problem]:
-    """The weight distance matters only where there are concepts to set against it."""
+    """What the counts leave out. With nothing to count, the weight distance is not mentioned."""
     photos = scope.photos
     if unclassed := len(photos) - len(photos.counted):
         sentence = f"Photos of no class, left out of every mean: {unclassed}."

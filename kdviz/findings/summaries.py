@@ -41,7 +41,7 @@ class Group:
 
 
 def groups(study: Study, likeness: Sequence[Likeness]) -> list[Group]:
-    """Students first."""
+    """Group the networks by training method, with the students first."""
     method_of = {n.name: method for method, runs in method_runs(study).items() for n in runs}
     members: dict[str, list[Likeness]] = {}
     for one in sorted(likeness, key=lambda one: one.network.spec.role != "student"):

@@ -78,7 +78,7 @@ def _change(row: AlterationRow | None) -> Cell:
 
 
 def _told(outcomes: list[int]) -> str:
-    """The count as it falls. It is no test, and says so."""
+    """Say in how many pairs the higher λ loses less, and that this count is no test."""
     if not outcomes:
         return ""
     if len(outcomes) == 1:

@@ -115,7 +115,7 @@ def _againsts(group: Group) -> list[Against]:
 
 
 def _in_a_row(views: Sequence["_View"]) -> list[Block]:
-    """For a file that cannot switch. A part's pictures stand once, in the first one's rows."""
+    """All the views, for a file that cannot switch. Only the first has the rows of pictures."""
     first, *others = views
     blocks: list[Block] = [*first.lead(), first.rows()]
     for view in (one for one in others if one.group.role != "baseline"):

@@ -34,7 +34,7 @@ PLAIN = {
 
 
 def verdicts_table(hypothesis: int, outcome: Outcome) -> tuple[list[str], list[list[str]]]:
-    """Its headings and its rows."""
+    """The headings and the rows of the table of one hypothesis's metrics."""
     rows = [
         [
             PLAIN[name],
@@ -69,7 +69,7 @@ def _rounded(name: str, value: float) -> str:
 
 
 def of_grain(photo: str, published: Mapping[str, float], grainy: Mapping[str, float]) -> str:
-    """Both have each photo's object score."""
+    """Compare the object scores without grain and with it. Both are given by photo."""
     before, after = (float(defined_mean(list(scores.values()))) for scores in (published, grainy))
     here = ""
     if math.isfinite(published[photo] + grainy[photo]):
@@ -83,7 +83,7 @@ def of_grain(photo: str, published: Mapping[str, float], grainy: Mapping[str, fl
 
 
 def planted_table(rows: Sequence[PlantedRow], words: str) -> tuple[list[str], list[list[str]]]:
-    """Its headings and its rows, with a column for each network."""
+    """The headings and the rows of the tag's table, with a column for each network."""
     return [f"Over {plural(rows[0].photos, 'photo')}", *(row.network for row in rows)], [
         [f"Correct answers {words}", *(f"{row.accuracy:.0%}" for row in rows)],
         ["Concepts on the animal", *(f"{row.n_fg:.0f}" for row in rows)],
@@ -128,7 +128,7 @@ def _standing(runner: Runner) -> str:
 
 
 def of_step(channel: Normalised, step: int) -> str:
-    """On one of batch norm's four equations."""
+    """Say what one of batch norm's four equations gives for this channel."""
     return (
         f"This channel has m = {len(channel.x):,} values in the batch, "
         "one for each photo and place. "

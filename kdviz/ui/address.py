@@ -68,7 +68,7 @@ def viewing(page: str) -> Iterator[None]:
 
 
 def end_page() -> NoReturn:
-    """In place of `st.stop`, after which the address could not be written."""
+    """End the page early. After `st.stop`, the address could not be written."""
     raise _PageEnd
 
 
@@ -98,7 +98,7 @@ def read(name: str, parse: Callable[[list[str]], T], usual: T) -> T:
 
 
 def keep(*names: str) -> None:
-    """For parameters that apply, but are read only once a result is there."""
+    """Keep parameters in the address that are read only once a result is there."""
     _held().read.update(names)
 
 
@@ -180,7 +180,7 @@ def _spelled(values: Mapping[str, object]) -> Values:
 
 
 def _reject(name: str, absent: Sequence[str] = (), instead: Sequence[str] = ()) -> None:
-    """What a link asked for is reported. A choice that another has made stale just goes."""
+    """Report an invalid value from a link. Drop one that another widget has made invalid."""
     held = _held()
     if held.unchecked.get(name) == held.values[name]:
         asked = some(f"“{text}”" for text in absent or held.values[name])

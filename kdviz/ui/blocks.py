@@ -38,7 +38,7 @@ class _AppHtml(markup.Html):
         self.study = study
 
     def link(self, photo: Photo, part: int, layers: Mapping[str, str]) -> Markup:
-        """`history.js` follows it without loading the app again."""
+        """A link to Compare, which `history.js` follows without loading the app again."""
         view = {"photo": photo.name, "show": "parts", "part": part}
         href = address.link("compare", view | address_of(self.study, dict(layers)))
         return Markup('href="{}" data-address').format(href)

@@ -50,7 +50,7 @@ def offer_downloads(study: Study, report: Report) -> None:
 
 
 def _offer_site(study: Study, scope: Scope) -> None:
-    """It cannot report an error once it is pressed, so the sample is checked first."""
+    """Offer the site. A download button cannot report an error, so check the sample first."""
     try:
         count = session.cached(study, scope, "site", None, lambda: len(sample(study, scope)))
     except KdvizError as error:

@@ -132,7 +132,7 @@ def paginated(rows: NDArray[np.intp]) -> NDArray[np.intp]:
 
 
 def show_cards(study: Study, gallery: Gallery, counted: ConceptCounts, chosen: Selection) -> None:
-    """Each links to Compare, with the networks and layers that it shows.
+    """Draw a card for each photo, which links to Compare with the same networks and layers.
 
     The browser redraws the cards while b is dragged. Their order follows when it is let go.
     """

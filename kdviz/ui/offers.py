@@ -14,7 +14,7 @@ from kdviz.ui.shell import notices
 
 @dataclass
 class Offer:
-    """The maps of one kind: of the `subject`, or with none of any of the study's photos.
+    """The maps of one kind that can be had of the `subject`. With no subject, any photo counts.
 
     `withheld` collects the words for what was asked about and cannot be had.
     """
@@ -38,7 +38,7 @@ class Offer:
         return [c for c in network.series if self._has_at(network, c)]
 
     def networks(self, among: Iterable[Network], epochs: int = 1) -> dict[str, Network]:
-        """Those with a map at the last measured epoch or, of several `epochs`, at so many."""
+        """The networks with a map at their last measured epoch, or at several measured `epochs`."""
 
         def is_offered(network: Network) -> bool:
             if not network.spec.layers:

@@ -71,7 +71,7 @@ class Upload:
 
     @cached_property
     def noise_key(self) -> str:
-        """So that the same photo, uploaded again, gives the same map."""
+        """A hash of the pixels, so that the same photo gives the same map when uploaded again."""
         return sha256(self.picture.tobytes()).hexdigest()
 
     @cached_property
@@ -90,7 +90,7 @@ class Upload:
         self.mask, self.remark = mask, ""
 
     def find_object(self) -> Kept[None]:
-        """The work of marking it. A mask that the visitor has drawn meanwhile stays."""
+        """The work of marking the object. A mask that the visitor has drawn meanwhile stays."""
 
         def keep(found: Mask) -> None:
             if self.mask is None:
@@ -121,7 +121,7 @@ def held_uploads(view: inputs.View | None) -> dict[str, Upload]:
 
 
 def show_upload(upload: Upload) -> None:
-    """It takes the place of one of the same name."""
+    """Hold the upload, in place of any of the same name, and open it in the editor."""
     held = held_uploads(upload.view)
     held.pop(upload.address, None)
     held[upload.address] = upload

@@ -88,7 +88,7 @@ def show_photo(
 def show_curves(
     study: Study, scope: Scope, layer: str, b: float, offered: Collection[str], photo: Photo | None
 ) -> None:
-    """Of one photo, or of all that count. Each network's curves cover all of its own epochs."""
+    """Draw each network's curves over its own epochs, for one photo or for all that count."""
     layers, photos = learners_at(study, layer), [photo] if photo else scope.photos.counted
 
     def read() -> list[Stack]:

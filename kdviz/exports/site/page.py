@@ -174,5 +174,5 @@ def _parts_of(
 
 
 def _packed(text: str) -> str:
-    """Smaller, and with nothing in it that HTML could read as markup."""
+    """Compress the text, and encode it so that HTML can read none of it as markup."""
     return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()

@@ -71,7 +71,7 @@ def _run(case: Case) -> Outcome:
 
 
 def _differs(case: Case, answers: Answers) -> Cells:
-    """A class that the student neglects has a finding of its own, so its photos are left out."""
+    """Where the answers differ, apart from neglected classes, which have their own finding."""
     differs: Cells = answers.ours != answers.theirs
     return differs[~case.answers.neglected[answers.theirs]]
 

@@ -21,7 +21,7 @@ HELP = "Where the object is marked, you can also swap the background, or paint t
 
 
 def choose_alteration(study: Study, scope: Scope, subject: Subject) -> Shown:
-    """Only what can be done is offered, and nothing for a photo that is not here."""
+    """Offer the alterations that this photo allows. A photo that is not here allows none."""
     if isinstance(subject, StudyPhoto):
         photo, cutout = subject.photo, study.foregrounds.cutouts([subject.photo]).get(subject.name)
     else:

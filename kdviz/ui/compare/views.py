@@ -86,7 +86,7 @@ def choose_show(offer: Offer, views: list[PanelSpec]) -> str:
 
 
 def choose_two(study: Study, views: list[PanelSpec], show: str) -> list[PanelSpec]:
-    """At first a student: for the overlap against its teacher, and else against its baseline."""
+    """Choose two views: by default a student and its baseline, or its teacher for the overlap."""
     named = {view.name: view for view in views}
     roles = [view.network.spec.role for view in views]
     first = (
@@ -171,7 +171,7 @@ def _some_layers(known: list[str], network: Network) -> list[str]:
 
 
 def _choose_epoch(offer: Offer, networks: list[Network]) -> int | None:
-    """An epoch is offered if each network has a map at its nearest checkpoint."""
+    """Choose among the epochs at which each network has a map of its nearest checkpoint."""
     learners = {one: offer.checkpoints(one) for one in networks if one.follows_training}
     every = sorted({c.epoch or 0 for network in learners for c in network.series})
     epochs = [e for e in every if all(one.at(e) in own for one, own in learners.items())]

@@ -8,7 +8,7 @@ from kdviz.ui.shell import work
 
 
 def prepare() -> None:
-    """A class opens it all at once, and need not queue behind other visitors' maps."""
+    """Compute the first screen now, so that a class need not queue behind other visitors' maps."""
     step = STEPS["Noise"]
     assert step.photo
     study = Study(step.study)

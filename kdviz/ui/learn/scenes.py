@@ -62,7 +62,7 @@ class Scene:
         )
 
     def can_count(self) -> bool:
-        """If not, it says why."""
+        """Whether the photo's concepts can be counted. If not, a note says why."""
         if reason := why_undefined(self.subject.cells):
             notices.note(f"{reason} Choose another photo, or undo this one's edits on Compare.")
         return not reason

@@ -75,7 +75,7 @@ def choose_study() -> None:
 
 
 def _studies() -> tuple[dict[str, Path], str]:
-    """Those on offer by name, and the one that the app was started on."""
+    """The studies on offer by name, and the name of the one that the app was started on."""
     first = Path(Launch.current().study or DEMO)
     if sharing():
         known = DEMOS if first in DEMOS.values() else {first.name: first}

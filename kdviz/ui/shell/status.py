@@ -19,7 +19,7 @@ from kdviz.ui.shell import notices, session, work
 
 @st.cache_resource(show_spinner=False)
 def _bulk_jobs() -> dict[Path, Job[Tally]]:
-    """Held by the server, so that measuring goes on when the browser is closed."""
+    """The measuring jobs by study. The server holds them, so they outlive a closed browser."""
     return {}
 
 

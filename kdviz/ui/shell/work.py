@@ -30,7 +30,7 @@ def allowed_factories() -> list[ModelName]:
 
 @cache
 def queue() -> JobQueue:
-    """The server makes it when it starts, and closes it when it ends."""
+    """The job queue, which the server makes when it starts and closes when it ends."""
     launch = Launch.current()
     runner = partial(make_runner, launch.device, allowed_factories(), launch.share)
     return JobQueue(runner, nice=launch.share)
@@ -63,7 +63,7 @@ def drop(*groups: str) -> None:
 
 
 def turn_to(page: str) -> None:
-    """Unfinished work for another page would only keep this one's waiting."""
+    """Cancel the unfinished work of the page before, which would keep this page's waiting."""
     if st.session_state.get("last page", page) != page:
         for held in st.session_state.get("jobs", {}).values():
             for key in [key for key, job in held.items() if job.active]:

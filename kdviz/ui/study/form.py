@@ -26,7 +26,7 @@ SAVES = SAVE_AND_MEASURE, SAVE = "Save and measure", "Save"
 
 
 def show_form(study: Study | None) -> None:
-    """`study` is the one to correct, or None for a new one."""
+    """Draw the form that corrects `study` or, with None, makes a new one."""
     draft = _draft(study.folder if study else None)
     asked = f"{draft.identity} saving"
     # The buttons come first and are never disabled, so that no rerun moves one from under a click.

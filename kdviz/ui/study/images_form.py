@@ -20,7 +20,7 @@ from kdviz.ui.study.fields import Fields, ask_question, ask_source, holding, off
 
 
 def images_card(draft: Draft, study: Study | None) -> Photos | KdvizError | None:
-    """None while no folder is given. `study` is the one being edited."""
+    """Draw the images' card. Return None while no folder is given. `study` is being edited."""
     label = "Photos: a folder with masks beside them, or a dataset's top folder"
     ask_source(draft, draft.images, label, "data/oxford-iiit-pet")
     with st.container():

@@ -25,7 +25,7 @@ from kdviz.ui.study.fields import Fields, action, ask_question, ask_source, hold
 def network_card(
     draft: Draft, network: NetworkDraft, photos: Photos | None, teachers: list[Candidate]
 ) -> Candidate | KdvizError | None:
-    """None while it has no source, or is being loaded."""
+    """Draw a network's card. Return None while the network has no source, or is being loaded."""
     _heading(draft, network)
     ask_source(
         draft, network, "Checkpoints, or a pretrained model", "runs/student, or timm:resnet50"

@@ -4,7 +4,7 @@ const [nav, form, heading] = ["nav", "form", "h1"].map((tag) => document.querySe
 const titleOf = (page) => page[0].toUpperCase() + page.slice(1);
 const studyTitle = document.title;
 
-// All but the form. Only a navigation reports what is not there: a stale choice just goes.
+// Draws all but the form. An invalid value is reported after a navigation, and otherwise dropped.
 function drawContent(navigated = false) {
   fields = [];
   address.during(() => {
