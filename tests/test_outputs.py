@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from kdviz.errors import ChoiceError, KdvizError
 from kdviz.networks.layers import survey, tap
-from kdviz.networks.loading import load_network
+from kdviz.networks.loading import count_outputs, load_network
 from kdviz.networks.names import ModelName
 from kdviz.networks.outputs import outputs_of
 from kdviz.networks.readout import declare, readout
@@ -211,3 +211,7 @@ def test_a_librarys_network_is_not_loaded_without_its_quantisers(tmp_path, model
     with pytest.raises(KdvizError, match="prepare_qat"):
         found = identify(model, tmp_path / "aware.pt")
         load_network(found.model, found.file)
+
+
+def test_a_lone_output_counts_as_two_classes():
+    assert count_outputs(nn.Sequential(nn.Flatten(), nn.Linear(3 * 16 * 16, 1)), 3, 16) == 2

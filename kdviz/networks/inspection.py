@@ -116,7 +116,6 @@ def inspect_network(
     spec, origins, unknown = _input(network, Statement("as given", given), preset, stated)
 
     outputs = count_outputs(network, len(spec.mean), spec.size)
-    outputs += outputs == 1  # a lone output tells yes from no
     trial = trial_batch(len(spec.mean), spec.size)
     return network, Inspection(
         model,

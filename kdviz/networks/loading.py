@@ -98,7 +98,7 @@ def sizes_taken(network: nn.Module, channels: int) -> Iterator[int]:
 def count_outputs(network: nn.Module, channels: int, size: InputSize) -> int:
     """Count the network's classes, if any. An input that it cannot take names the size to use."""
     try:
-        return len(logits(network, trial_batch(channels, size)))
+        outputs = len(logits(network, trial_batch(channels, size)))
     except KdvizError:
         if working := next(sizes_taken(network, channels), None):
             raise KdvizError(
@@ -106,6 +106,7 @@ def count_outputs(network: nn.Module, channels: int, size: InputSize) -> int:
                 f"set its size to {working}."
             ) from None
         raise
+    return 2 if outputs == 1 else outputs  # a lone output tells yes from no
 
 
 def probabilities(model: nn.Module, image: torch.Tensor) -> torch.Tensor:
