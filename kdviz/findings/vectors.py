@@ -23,11 +23,15 @@ BLOCK, SMALL_BLOCK, MANY_PHOTOS = 512, 128, 4096
 
 @dataclass(frozen=True, eq=False)
 class LayerCka:
-    """`values` is the network's layers × the teacher's, each from the input on."""
+    """`values` is the network's layers × the teacher's, each from the input on.
+
+    photos: how many it rests on, which format 1 did not store.
+    """
 
     layers: list[str]
     teacher_layers: list[str]
     values: Floats
+    photos: int | None = None
 
 
 def kl_by_photo(teacher: Vectors, student: Vectors, order: NDArray[np.intp]) -> Floats:
@@ -78,4 +82,4 @@ def layer_against_layer(
     xs, ys = ([similarity.gram(one.take(rows)) for one in side.values()] for side in (ours, theirs))
     hsic = similarity.hsic
     values = [[similarity.cka(hsic(x, y), hsic(x, x), hsic(y, y)).mean() for y in ys] for x in xs]
-    return LayerCka(list(ours), list(theirs), np.array(values))
+    return LayerCka(list(ours), list(theirs), np.array(values), len(rows))

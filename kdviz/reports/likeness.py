@@ -232,7 +232,8 @@ def _closer(one: Likeness, scope: NumberScope) -> list[Block]:
         sections.append(Section(title, [Sentence(said, "plain"), bars], network=name))
     if one.layer_cka:
         draw = partial(layers_figure, one.layer_cka, name, one.teacher.name)
-        layers = Figure(f"layers {name}", draw, scope, LAYERS_LEGEND)
+        pictured = replace(scope, photos=one.layer_cka.photos)
+        layers = Figure(f"layers {name}", draw, pictured, LAYERS_LEGEND)
         sections.append(Section("Layer against layer", [layers], network=name))
     return present(Columns(sections) if sections else None, photos)
 
