@@ -104,7 +104,7 @@ def choose_two(study: Study, views: list[PanelSpec], show: str) -> list[PanelSpe
 
 def choose_look() -> Look:
     usual = Look()
-    with st.popover("Look", icon=":material/tune:"):
+    with st.popover("Style", icon=":material/tune:"):
         opacity = widgets.slider("Opacity", "opacity", usual.opacity, 0.0, 1.0, step=0.05)
         smooth = widgets.toggle("Smooth, not cells", "smooth", usual.smooth)
         outline = widgets.toggle("The object's outline", "outline", usual.outline)
