@@ -1,5 +1,7 @@
 """The two demos are whole, and can be computed again from what ships."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from making import left_half, save
@@ -8,7 +10,13 @@ import kdviz
 from kdviz.entropy.result import ignore_progress, rms
 from kdviz.files.paths import DEMO, ROOT, SHORTCUT
 from kdviz.findings.interventions import planted_rows
-from kdviz.measure.planning import can_measure_outputs, missing_controls, plan
+from kdviz.measure.planning import (
+    can_measure_outputs,
+    missing_controls,
+    pending_cost,
+    pending_outputs,
+    plan,
+)
 from kdviz.measure.runner import ModelRunner
 from kdviz.measure.tasks import map_task
 from kdviz.study.results import FileRecord
@@ -24,9 +32,11 @@ def test_every_map_is_stored_and_every_photo_credited():
             assert scope.maps.grain == 0.5 and not can_measure_outputs(study, scope)
             assert not (todo.missing or todo.lost or todo.outdated or todo.lacks_distance)
             assert not missing_controls(study, scope)
-            assert all("https://" in photo.credit for photo in scope.photos)
+            assert all("https://" in photo.credit for photo in scope.photos.shown)
     assert not plan(demo, demo.scope(0)).missing
-    assert len(demo.scope().photos.counted) == 20 < len(demo.scope().photos)
+    mapped, every = demo.scope().photos, demo.scope().all_photos
+    assert (len(mapped.shown), len(mapped.counted), len(every.counted)) == (24, 20 + 77, 97 + 369)
+    assert not pending_cost(demo) and next(pending_outputs(demo, demo.scope(), True), None) is None
     assert sum(path.stat().st_size for path in (ROOT / "assets").rglob("*")) < 45e6
 
 
@@ -36,10 +46,23 @@ def test_five_seeds_follow_the_recipe_from_the_same_weights_and_reach_78_percent
     assert results.networks[:3] == ["teacher", "student", "baseline"] and len(study.networks) == 11
     for name in results.networks[1:]:
         curves, network = results.curves(name), study.network(name)
-        assert curves.epochs == learners.keep and curves.exact
+        assert {0, 24} < {*curves.epochs} <= {*learners.keep} and curves.exact
         assert study.results.noted_accuracies(network)[network.measured[-1]] >= 0.78
     assert np.array_equal(results.maps("student")[:, 0], results.maps("baseline")[:, 0])
     assert {"fc1", "fc2", "fc3"} <= study.results.layers(study.network("student")).keys()
+
+
+def test_nothing_of_voc_or_the_pets_is_stored_but_results():
+    demo = Study(DEMO)
+    absent = [photo for photo in demo.scope().all_photos if not photo.is_there]
+    assert len(absent) == 369 + 77 and not any(photo.crop for photo in absent)
+    assert Counter(demo.foregrounds.origins(absent)) == {"none": 369, "model-labelled": 77}
+
+
+def test_the_demo_opens_on_a_photo_where_the_networks_differ():
+    results, photo = kdviz.open_study(DEMO), Study(DEMO).manifest.opening.photo
+    said = map(results.predictions, ("teacher", "student", "baseline"))
+    assert len({one.marked(one.photos.index(photo)) for one in said}) > 1
 
 
 @pytest.mark.parametrize(("folder", "tag"), [(DEMO, "none"), (SHORTCUT, "wrong")])

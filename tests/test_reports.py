@@ -12,7 +12,7 @@ from html import unescape
 import numpy as np
 import pytest
 from colours import make_colours, outputs
-from making import edit, kdviz_command, measured, save, unavailable
+from making import kdviz_command, measured, save, unavailable
 
 import kdviz
 from kdviz.exports.formats import export
@@ -33,6 +33,7 @@ from kdviz.reports.blocks import (
 from kdviz.reports.findings import findings_page
 from kdviz.reports.likeness import likeness_page
 from kdviz.reports.tables import lacking
+from kdviz.study.manifest import read_manifest, write_manifest
 from kdviz.study.study import Study
 
 
@@ -74,37 +75,38 @@ def test_the_verdicts_that_the_page_leads_with_are_in_every_export(demo):
     verdicts = [verdict for verdict, _ in leading.hypotheses.values()]
     rows = json.loads(export(demo, ".json"))["verdicts"]
     assert [row["verdict"] for row in rows] == verdicts
-    assert {(r["seeds"], r["layer"], r["epoch"], r["photos"]) for r in rows} == {(5, "fc1", 24, 20)}
+    assert {(r["seeds"], r["layer"], r["epoch"], r["photos"]) for r in rows} == {(5, "fc1", 24, 97)}
     rows = csv.DictReader(io.StringIO(export(demo, ".csv").decode("utf-8-sig")))
     assert [row["verdict"] for row in rows if row["table"] == "verdicts"] == verdicts
     text = export(demo, ".txt").decode()
     assert re.findall(r"all 5 seeds\. The student .*?: (.*?)\.", text) == verdicts
-    assert f"all 5 seeds & fc1 & 24 & 20 & {' & '.join(verdicts)}" in export(demo, ".tex").decode()
+    assert f"all 5 seeds & fc1 & 24 & 97 & {' & '.join(verdicts)}" in export(demo, ".tex").decode()
 
 
 def test_accuracy_is_one_number_on_both_pages_and_the_noted_one_has_its_own_name(demo):
     page = findings_page(demo)
     facts = next(shown(page, Facts)).lines
-    assert "20 photos: teacher 95%, student 84%" in facts["Accuracy"]
-    assert "teacher 88%, student 82%" in facts["In training"]
-    assert table(likeness_of(demo), "Likeness")["student"]["Accuracy"][0] == "84.0%"
+    assert "466 photos: teacher 89%, student 85%" in facts["Accuracy"]
+    assert "teacher 88%, student 83%" in facts["In training"]
+    assert table(likeness_of(demo), "Likeness")["student"]["Accuracy"][0] == "84.5%"
     assert "Accuracy" not in table(page, "Table 3")["student"]
     own = table(page, "Each network's accuracy")["student"]
-    assert (own["Photos"], own["Accuracy"], own["Noted in training"]) == ("20", "80.0%", "81.0%")
+    assert (own["Photos"], own["Accuracy"], own["Noted in training"]) == ("466", "85.4%", "85.1%")
 
 
 def test_a_run_that_stops_early_is_named_with_the_epoch_that_it_sets(tmp_path):
     folder = shutil.copytree(DEMO, tmp_path / "demo")
-    entry = "[networks.student-seed2]"
-    edit(folder / "study.toml", entry, f"{entry}\nepochs = [0, 1, 2, 3, 5, 8, 12]")
+    manifest = read_manifest(folder)
+    early = {"student-seed2": manifest.networks["student-seed2"].changed(epochs=(0, 1, 3, 8))}
+    write_manifest(folder, manifest.changed(networks=manifest.networks | early))
     made = report_of(folder)
     (cards,) = shown(page := findings_page(made), Cards)
-    assert cards.conclusion.seeds == 5 and "epoch 12" in caption(cards)
+    assert cards.conclusion.seeds == 5 and "epoch 8" in caption(cards)
     note = next(one.text for one in shown(page, Sentence) if one.tone == "note")
-    assert "not at epoch 24: student-seed2 ends at epoch 12" in note
-    assert {(row["epoch"], row["note"]) for row in made.as_dict()["verdicts"]} == {(12, note)}
+    assert "not at epoch 24: student-seed2 ends at epoch 8" in note
+    assert {(row["epoch"], row["note"]) for row in made.as_dict()["verdicts"]} == {(8, note)}
     assert note in export(made, ".txt").decode() and note in export(made, ".tex").decode()
-    assert "student-seed2 at epoch 12" in caption(next(shown(likeness_of(made), Table)))
+    assert "student-seed2 at epoch 8" in caption(next(shown(likeness_of(made), Table)))
 
 
 def test_each_layer_has_its_verdict_over_seeds_and_the_distilled_one_leads(study):

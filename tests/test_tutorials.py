@@ -109,7 +109,7 @@ def test_the_detour_picture_gives_rho_and_the_gif_every_epoch():
             training_gif(picture(), [one, one], {one.name: "#000000"}, 0.2, "as published", "é")
         )
     ) as gif:
-        assert gif.n_frames == 9 and gif.width > 1024
+        assert gif.n_frames == len(results.epochs("student")) and gif.width > 1024
 
 
 @pytest.fixture

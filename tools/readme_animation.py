@@ -40,6 +40,14 @@ def scenes(page: Page, address: str) -> Iterator[int]:
         settle(page)
         page.wait_for_timeout(1200)
 
+    page.goto(f"{address}/distil?softened=1")
+    drawn(".bar")
+    for temperature in (1, 1.5, 2, 3, 4):
+        page.get_by_role("slider", name="Temperature").fill(str(temperature))
+        yield 1200 if temperature in (1, 4) else 220
+    page.get_by_role("button", name="Next:").click()
+    drawn("text=After 750 steps")
+    yield 2000
     page.goto(address)
     drawn(".tile")
     yield 2200
@@ -51,7 +59,7 @@ def scenes(page: Page, address: str) -> Iterator[int]:
         yield 220
     page.goto(f"{address}/training?photo=dog&at=0")
     drawn(".transport")
-    for _ in range(8):
+    for _ in kdviz.open_study("kdviz:demo").epochs("student")[1:]:
         yield 450
         page.get_by_role("slider", name="epoch").press("ArrowRight")
     yield 1500
@@ -60,6 +68,9 @@ def scenes(page: Page, address: str) -> Iterator[int]:
         page.get_by_text(tag, exact=True).click()
         drawn(".stage")
         yield 2200
+    page.goto(f"{address}/diagnosis?study=shortcut")
+    drawn(".kdviz-finding")
+    yield 2800
 
 
 if __name__ == "__main__":

@@ -5,8 +5,7 @@
 To stay under 45 MB, the main demo ships the checkpoints of its first seed, and the shortcut each
 network's last. The stem of the main demo's learners ships too. Maps are rounded to float16, by at
 most 0.002 nats, and the results are packed. Features stay for all photos at each last checkpoint's
-measured layer. The others stay for the photos that ship and for a sample, and those of further
-layers for the first seed alone.
+measured layer. The others stay for a sample, and for the photos that ship.
 
 Parts are found anew from the photos that ship, so that each can be pictured. Each part that the
 shipped demo has too takes its name from there.
@@ -31,13 +30,13 @@ from kdviz.measure.runner import ModelRunner
 from kdviz.measure.tasks import PartsTask
 from kdviz.networks.architectures import pretrained_stem
 from kdviz.networks.names import STEM
-from kdviz.study.outputs import pictured_layers
+from kdviz.study.outputs import PICTURED_PHOTOS, pictured_layers
 from kdviz.study.results import ResultBatch, output_source
 from kdviz.study.store import PACKED, RESULTS
 from kdviz.study.study import Study
 from kdviz.training.checkpointing import save_weights
 
-SAMPLE = 64  # photos
+EARLIER, FURTHER = 64, 24  # photos with features of earlier epochs, and of further layers
 
 
 def ships(photo: Photo) -> bool:
@@ -63,19 +62,19 @@ def thin_features(study: Study, database: sqlite3.Connection) -> None:
     every = study.scope().all_photos.shuffled
     if all(map(ships, every)):
         return
-    photos = [photo for place, photo in enumerate(every) if place < SAMPLE or ships(photo)]
-    batch, images = ResultBatch(), [photo.whole_key for photo in photos]
+    batch = ResultBatch()
+    earlier = [p for at, p in enumerate(every) if at < EARLIER or ships(p)]
+    pictured = [p for at, p in enumerate(every[:PICTURED_PHOTOS]) if at < FURTHER or ships(p)]
     for network in study.networks.values():
         (own,), last = network.spec.layers, network.measured[-1]
         further = set(pictured_layers(network, study.results.layers(network))) - {own}
-        places = [(c, own) for c in network.series[:-1]] + [(last, x) for x in sorted(further)]
-        for checkpoint, layer in places:
+        places = [(checkpoint, own, earlier) for checkpoint in network.measured[:-1]]
+        for checkpoint, layer, photos in [*places, *((last, x, pictured) for x in sorted(further))]:
             source = output_source(network, checkpoint, layer)
             database.execute("DELETE FROM vectors WHERE source = ?", (source,))
             stored = study.results.features(network, checkpoint, layer, photos)
-            if checkpoint in network.measured and (layer == own or not network.spec.training_seed):
-                rows = np.flatnonzero(stored.known)
-                batch.add_vectors(source, [images[row] for row in rows], stored.take(rows))
+            rows = np.flatnonzero(stored.known)
+            batch.add_vectors(source, [photos[row].whole_key for row in rows], stored.take(rows))
     database.executemany("REPLACE INTO vectors VALUES (?, ?, ?, ?, ?, ?)", batch.rows["vectors"])
 
 

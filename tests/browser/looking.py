@@ -8,6 +8,10 @@ from serving import settle
 
 import kdviz
 from kdviz.files.paths import DEMO
+from kdviz.study.study import Study
+
+SHOWN = [photo.name for photo in Study(DEMO).scope().photos.shown]
+OPENING, EPOCHS = Study(DEMO).manifest.opening.photo, kdviz.open_study(DEMO).epochs("student")
 
 MENUS = {"Look": ("Gallery", "Compare", "Training"), "Judge": ("Findings",)}
 
@@ -84,6 +88,11 @@ def downloaded(page, button):
     with page.expect_download() as download:
         page.get_by_role("button", name=button).click()
     return download.value.path()
+
+
+def shown_rows():
+    """The rows of the demo's photos that have a picture."""
+    return list(map(kdviz.open_study(DEMO).photos.index, SHOWN))
 
 
 def concepts(name, photo, b=0.2, epoch=-1, grain=0.5):

@@ -54,7 +54,7 @@ def test_a_card_opens_what_it_showed_and_one_back_returns_to_the_same_gallery(de
 
 
 def test_quick_keys_all_count_and_back_shows_the_view_of_its_address(demo, page):
-    page.goto(f"{demo}/compare?photo=dog&epoch=5")
+    page.goto(f"{demo}/compare?photo=dog&epoch=8")
     expect(slider := page.get_by_role("slider", name="b", exact=True)).to_be_visible()
     settle(page)
     for _ in range(8):
@@ -69,7 +69,7 @@ def test_quick_keys_all_count_and_back_shows_the_view_of_its_address(demo, page)
     settle(page)
     page.go_back()
     expect(slider).to_have_value("0.28")
-    expect(panel(page, "student")).to_contain_text("epoch 5")
+    expect(panel(page, "student")).to_contain_text("epoch 8")
 
 
 def test_back_undoes_a_switch_of_study(demo, page):
@@ -136,7 +136,7 @@ def test_a_widget_that_is_drawn_late_shows_the_addresses_value_and_keeps_it(demo
     assert len(withheld) == 3
     for request in withheld:
         request.continue_()
-    press(page, "Look")
+    press(page, "Style")
     settle(page)
     assert page.get_by_role("slider", name="Opacity").input_value() == "0.4"
     click(page, "Smooth, not cells")

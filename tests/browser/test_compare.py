@@ -13,6 +13,8 @@ import kdviz
 from kdviz.files.paths import DEMO
 
 from .looking import (
+    EPOCHS,
+    OPENING,
     cells_of,
     choose,
     click,
@@ -59,12 +61,12 @@ def test_the_map_and_the_object_follow_an_alteration(demo, page):
 
 
 def test_epochs_side_by_side_and_a_hover_in_every_panel(demo, page):
-    page.goto(f"{demo}/compare?photo=dog&across=epochs&of=baseline&epochs=2&epochs=24&show=entropy")
-    expect(page.locator(".panel h2")).to_have_text(["epoch 2", "epoch 24"])
+    page.goto(f"{demo}/compare?photo=dog&across=epochs&of=baseline&epochs=3&epochs=24&show=entropy")
+    expect(page.locator(".panel h2")).to_have_text(["epoch 3", "epoch 24"])
     board = page.locator(".stage .heat").first
     side = board.bounding_box()["width"] / 16
     board.hover(position={"x": 3.5 * side, "y": 9.5 * side})
-    values = [concepts("baseline", "dog", epoch=epoch)[0][9, 3] for epoch in (2, -1)]
+    values = [concepts("baseline", "dog", epoch=epoch)[0][9, 3] for epoch in (EPOCHS.index(3), -1)]
     expect(page.locator(".reading")).to_have_text([f"this cell: −{-h:.2f} nats" for h in values])
     assert [np.argwhere(cells_of(c)).tolist() for c in page.locator(".cursor").all()] == [
         [[9, 3]]
@@ -101,7 +103,7 @@ def test_difference_overlap_look_and_download(demo, page):
     assert all(
         words in vector for words in (">missed<", "b = 0.20 nats", "fast solver", "epoch 24")
     )
-    page.get_by_role("button", name="Look").click()
+    page.get_by_role("button", name="Style").click()
     page.get_by_text("Smooth, not cells").click()
     expect(page.locator(".smooth")).to_have_count(4)
     page.keyboard.press("Escape")
@@ -149,7 +151,7 @@ def test_an_upload_gets_its_maps_even_without_the_teachers_backbone(demo, page, 
 
     visitor = context.new_page()
     visitor.goto(page.url)
-    expect(visitor.get_by_role("heading", name="calf")).to_be_visible()
+    expect(visitor.get_by_role("heading", name=OPENING, exact=True)).to_be_visible()
     expect(visitor.get_by_role("alert")).to_contain_text("uploaded”, which is not here")
     visitor.close()
 

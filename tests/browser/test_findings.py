@@ -13,7 +13,7 @@ def test_findings_give_six_verdicts_under_both_conventions_and_export(demo, page
     page.goto(f"{demo}/findings")
     findings, metrics = kdviz.open_study(DEMO).findings(), page.locator(".kdviz-cards .metric")
     expect(page.locator(".kdviz-summary dd")).to_contain_text(
-        ["student 84%", "student 82% (5 seeds: 81% to 84%)", findings["trust"], "fewer detours?"]
+        ["466 photos", "student 83% (5 seeds: 82% to 85%)", findings["trust"], "fewer detours?"]
     )
     expect(metrics).to_contain_text(
         [interval(r["low"], r["high"]) for r in findings["methods"][:6]]

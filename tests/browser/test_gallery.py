@@ -11,24 +11,25 @@ import kdviz
 from kdviz.files.paths import DEMO, SHORTCUT
 from kdviz.study.study import Study
 
-from .looking import cells_of, choose, click, concepts
+from .looking import SHOWN, cells_of, choose, click, concepts, shown_rows
 
 
 def test_sort_filter_turn_and_open(demo, page):
     results = kdviz.open_study(DEMO)
     names = page.locator(".card .title b")
     page.goto(demo)
-    expect(names).to_have_text(results.photos[:12])
+    expect(names).to_have_text(SHOWN[:12])
     expect(page.locator(".tile")).to_have_count(36)
+    expect(page.get_by_text("This page counts 97 photos, and can show 20")).to_be_in_viewport()
     drawn = page.get_by_role("img", name="Concepts of baseline on cow", exact=True)
     assert np.array_equal(
         cells_of(drawn.locator("path.off")), concepts("baseline", "cow")[1].background
     )
     page.get_by_role("button", name="Next page").click()
-    expect(names).to_have_text(results.photos[12:])
+    expect(names).to_have_text(SHOWN[12:])
 
     choose(page, "Sort by", "N_fg")
-    highest = sorted(results.curves("student").n_fg[:, -1], reverse=True)
+    highest = sorted(results.curves("student").n_fg[shown_rows(), -1], reverse=True)
     expect(page.locator(".tile:nth-child(2) .n-fg")).to_have_text(
         [f"{n:.0f}" for n in highest[:12]]
     )
@@ -79,7 +80,8 @@ def test_the_cards_follow_b_during_the_drag_and_their_order_afterwards(demo, pag
     assert len(sent) == before
     page.mouse.up()
     expect(page).to_have_url(re.compile(f"b={b}"))
-    highest = sorted(kdviz.open_study(DEMO).curves("student", b=b).n_fg[:, -1], reverse=True)
+    every = kdviz.open_study(DEMO).curves("student", b=b).n_fg
+    highest = sorted(every[shown_rows(), -1], reverse=True)
     expect(counts).to_have_text([f"{n:.0f}" for n in highest[:12]])
 
 

@@ -8,9 +8,20 @@ from playwright.sync_api import expect
 from serving import settle
 
 import kdviz
-from kdviz.files.paths import DEMO
+from kdviz.files.paths import DEMO, SHORTCUT
+from kdviz.study.study import Study
 
-from .looking import charts_drawn, click, concepts, drag_box, panel, press
+from .looking import (
+    EPOCHS,
+    OPENING,
+    cells_of,
+    charts_drawn,
+    click,
+    concepts,
+    drag_box,
+    panel,
+    press,
+)
 
 
 def test_the_lesson_from_first_step_to_last_with_each_result_in_view(demo, page):
@@ -42,7 +53,7 @@ def test_the_lesson_from_first_step_to_last_with_each_result_in_view(demo, page)
     scores = go_on("Smooth backgrounds", page.get_by_text("Guessing gives 50%")).inner_text()
     here, grainy_here, overall, grainy, _ = map(int, re.findall(r"(\d+)%", scores))
     assert here < grainy_here and overall < grainy
-    n_fg = concepts("student", "calf")[1].n_fg
+    n_fg = concepts("student", OPENING)[1].n_fg
     go_on("Count what stands out", page.get_by_text(f"has {n_fg} concepts on the animal"))
     rows = [r for r in kdviz.open_study(DEMO).findings()["networks"] if r["role"] == "student"]
     for number, (name, digits) in enumerate({"n_fg": 1, "d_mean": 2}.items(), start=1):
@@ -58,17 +69,22 @@ def test_the_lesson_from_first_step_to_last_with_each_result_in_view(demo, page)
     assert legend["y"] + legend["height"] <= plot["y"]
 
     go_on("Hypothesis 3", page.locator(".root .legend"))
-    page.locator(".stage .board").first.click()
+    side = (board := page.locator(".stage .board").first).bounding_box()["width"] / 16
+    board.click(position={"x": 5.5 * side, "y": 7.5 * side})
     page.get_by_role("button", name="Play").click()
-    expect(page.locator(".now")).to_have_text("epoch 2")
+    expect(page.locator(".now")).to_have_text(f"epoch {EPOCHS[-1]}")
     expect(page.locator(".ring")).to_have_count(2)
-    held = [concepts("student", "calf", epoch=epoch)[1].foreground[8, 8] for epoch in range(9)]
+    held = [concepts("student", OPENING, epoch=at)[1].foreground[7, 5] for at in range(len(EPOCHS))]
     expect(page.locator(".followed").first.locator(".held")).to_have_count(int(sum(held)))
 
     table = go_on("Catch a network", page.get_by_role("table", name="The tag"))
     click(page, "Wrong tag")
     expect(table.locator("tbody tr").first).to_contain_text("wrong tag")
     expect(panel(page, "baseline").locator(".prediction")).to_contain_text("✗")
+    wrong = Study(SHORTCUT).scope(planted="wrong")
+    tag = wrong.alteration.cells(wrong.photos.named[Study(SHORTCUT).manifest.opening.photo])
+    assert cells_of(panel(page, "student").locator("path.off"))[tag].all()
+    expect(page.get_by_text("This photo was chosen")).to_be_in_viewport()
     expect(panel(page, "teacher").locator(".prediction")).to_contain_text("✓")
 
     card = go_on("Find the cheat", page.locator(".kdviz-part-cards section").first)
@@ -124,7 +140,11 @@ def test_batch_norm_in_all_four_parts(demo, page):
     click(page, "Drift")
     expect(page.get_by_text("running mean travelled")).to_be_visible()
     means, deviations = charts_drawn(page, 2)
-    assert (means["student"][0], deviations["baseline"][0], len(means["student"])) == (0, 1, 9)
+    assert (means["student"][0], deviations["baseline"][0], len(means["student"])) == (
+        0,
+        1,
+        len(EPOCHS),
+    )
 
     click(page, "Train mode")
     expect(said := page.get_by_text("Train mode moves the student's map")).to_be_visible()

@@ -25,7 +25,7 @@ from kdviz.study.study import Study
 from kdviz.ui.gallery import ORDERS
 from kdviz.ui.scrubber import track_of
 
-from .looking import concepts, downloaded, press, swipe_scrolls
+from .looking import SHOWN, concepts, downloaded, press, shown_rows, swipe_scrolls
 from .visitors import InChromium, firefox
 
 NAME = '<img src=x onerror="window.ran=1">é学 $x$ %{y}</script>'
@@ -113,6 +113,7 @@ def test_the_browser_counts_as_python_does_on_every_map(visitor, site):
         for name, rows in having.items():
             curves, theirs = results.curves(name, b=b, grain=grain), np.array(rows, float)
             ours = np.stack([curves.n_fg, curves.n_bg, curves.ratio, curves.rho], axis=-1)
+            ours = ours[shown_rows()]
             columns = 3 if name == "teacher" else 4  # one checkpoint has no ρ
             assert np.array_equal(ours[..., :columns], theirs[..., :columns], equal_nan=True)
 
@@ -182,13 +183,15 @@ def test_findings_and_likeness_draw_their_charts_and_lead_to_photos(visitor, sit
 
     visitor.open(site, "likeness")
     visitor.expect("all('.js-plotly-plot').length", 3)
-    visitor.expect("all('.card').length", findings["likeness"][0]["lost"])
+    teacher, student = map(kdviz.open_study(DEMO).predictions, ("teacher", "student"))
+    lost = np.array(student.photos)[teacher.right[:, -1] > student.right[:, -1]]
+    visitor.expect("texts('.card .title b').sort()", sorted({*lost.tolist()} & {*SHOWN}))
 
 
 def test_the_gallery_sorts_and_filters_as_the_apps_does(page, site):
     study = Study(DEMO)
     scope, names = study.scope(), ["teacher", "student-seed3", "baseline-seed3"]
-    cards = gallery.read_gallery(study, scope.maps, "fc1", scope.photos.listed)
+    cards = gallery.read_gallery(study, scope.maps, "fc1", scope.photos.shown)
     counted = count_concepts(cards.entropy, cards.foreground, 0.2)
     columns = [cards.networks.index(study.network(name)) for name in names]
     lead = gallery.lead_of(cards, counted, columns, read_likeness(study, scope))

@@ -13,7 +13,7 @@ from kdviz.files.paths import DEMO
 from kdviz.reports.wording import number
 from kdviz.study.study import Study
 
-from .looking import cells_of, charts_drawn, click, concepts, downloaded
+from .looking import EPOCHS, cells_of, charts_drawn, click, concepts, downloaded
 
 COUNTED = [photo.name for photo in Study(DEMO).scope().photos.counted]
 
@@ -30,10 +30,10 @@ def test_a_deep_link_to_the_curves_of_one_photo(demo, page):
         assert rho[name][-1] == pytest.approx(np.mean([run.rho[dog, -1] for run in runs]))
     assert counts["peak"] == [max(counts["baseline"])]
     assert sum(peaks["student"]) == pytest.approx(1)  # one photo, as a mean over the seeds
-    assert accuracy["baseline"][-1] == pytest.approx(0.8, abs=1e-3)
+    assert accuracy["baseline"][-1] == pytest.approx(0.816, abs=1e-3)
 
     click(page, "all photos")
-    expect(page.get_by_role("heading", name="Mean of 20 photos")).to_be_visible()
+    expect(page.get_by_role("heading", name="Mean of 97 photos")).to_be_visible()
     n_fg = results.curves("student", b=0.3).n_fg[[p in COUNTED for p in results.photos], -1].mean()
     expect(page.locator(".kdviz-table tbody tr").first).to_contain_text(f"{n_fg:.2f}")
 
@@ -41,12 +41,12 @@ def test_a_deep_link_to_the_curves_of_one_photo(demo, page):
 def test_the_overlays_follow_the_drag_with_no_word_to_the_server(demo, page):
     sent = []
     page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(frame)))
-    page.goto(f"{demo}/training?photo=dog&at=2")
-    expect(page.locator(".now")).to_have_text("epoch 2")
+    page.goto(f"{demo}/training?photo=dog&at=1")
+    expect(page.locator(".now")).to_have_text("epoch 1")
     expect(page.get_by_role("button", name="Play")).to_be_in_viewport()
     curves = kdviz.open_study(DEMO).curves("student")
-    expect(page.locator(".facts .distance b").first).to_have_text(number(curves.distance[2]))
-    rho = curves.rho[curves.photos.index("dog"), 2]
+    expect(page.locator(".facts .distance b").first).to_have_text(number(curves.distance[1]))
+    rho = curves.rho[curves.photos.index("dog"), 1]
     expect(page.locator(".facts .rho b").first).to_have_text(number(rho))
     charts_drawn(page, 5)
     settle(page)
@@ -55,7 +55,7 @@ def test_the_overlays_follow_the_drag_with_no_word_to_the_server(demo, page):
     slider.hover()
     page.mouse.down()
     frame = int(slider.input_value())
-    assert frame in (4, 5) and float(marker.get_attribute("cx")) > place
+    assert 1 < frame < len(EPOCHS) - 1 and float(marker.get_attribute("cx")) > place
     for name, drawn in zip(
         ("student", "baseline"), page.locator(".stage path.on").all(), strict=True
     ):
@@ -67,19 +67,19 @@ def test_the_overlays_follow_the_drag_with_no_word_to_the_server(demo, page):
     expect(page).to_have_url(re.compile("at=24"))
 
     held = np.array(
-        [concepts("student", "dog", epoch=epoch)[1].foreground for epoch in range(1, 9)]
+        [concepts("student", "dog", epoch=epoch)[1].foreground for epoch in range(1, len(EPOCHS))]
     )
     detours = page.get_by_role("img", name="Detours of student")
     assert np.array_equal(cells_of(detours.locator("path.kept")), held[-1])
     assert np.array_equal(cells_of(detours.locator("path.dropped")), held.any(axis=0) & ~held[-1])
     with Image.open(downloaded(page, "GIF")) as gif:
-        assert gif.n_frames == 9
+        assert gif.n_frames == len(EPOCHS)
 
 
 def test_each_section_names_its_seeds_and_a_download_its_tag(demo, page):
     page.goto(f"{demo}/training?run=3")
     expect(page.locator(".kdviz-heading")).to_contain_text("Training seed 3")
-    expect(page.get_by_role("heading", name="Mean of 20 photos, over 5 seeds")).to_be_visible()
+    expect(page.get_by_role("heading", name="Mean of 97 photos, over 5 seeds")).to_be_visible()
     page.goto(f"{demo}/training?study=shortcut&tag=wrong")
     *_, accuracy = charts_drawn(page, 5)
     assert accuracy["baseline"][-1] < 0.1
