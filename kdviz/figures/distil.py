@@ -46,7 +46,7 @@ def answers_figure(race: Distilled, label: int) -> go.Figure:
             y=shares,
             name=role,
             marker_color=ROLES[role],
-            text=[f"{s:.0%}" if s >= 0.1 or at == label else "" for at, s in enumerate(shares)],
+            text=[f"{s:.0%}" if s >= 0.2 or at == label else "" for at, s in enumerate(shares)],
             textposition="outside",
             textfont_size=TEXT + 1,
             constraintext="none",

@@ -183,7 +183,7 @@ SCENES = {
         "student copies the teacher's feature, as the students of Cheng et al.'s paper do. Each "
         "**map** is bright where the feature depends on the picture. The lesson shows how a map "
         "is made.",
-        "Choose other pictures. The teacher's map follows the outline. The two small networks "
+        "Choose other pictures. The teacher's map moves with each. The two small networks "
         "have one layer, and theirs change far less.",
         show_copying,
         r"L = \lVert f_\text{teacher}(x) - f_\text{student}(x) \rVert^2",

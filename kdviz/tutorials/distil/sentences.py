@@ -13,6 +13,7 @@ def of_race(race: Distilled, earlier: Sequence[Distilled]) -> str:
         f"After {race.steps[-1]} steps the student is right on **{student:.1%}**, and the baseline "
         f"on **{baseline:.1%}**."
     )
+    words += " The faint lines are from before." * bool(earlier)
     repeats = [one for one in earlier if replace(one.recipe, seed=race.recipe.seed) == race.recipe]
     if not repeats or race.steps[-1] < STEPS:
         return words
