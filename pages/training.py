@@ -4,7 +4,7 @@ import streamlit as st
 
 from kdviz.ui import address, training
 from kdviz.ui.offers import Offer
-from kdviz.ui.selected_photo import choose_photo
+from kdviz.ui.selected_photo import choose_photo, opening_note
 from kdviz.ui.shell import notices, session, status
 from kdviz.ui.widgets import choice, choose_layer, choose_seed
 
@@ -34,6 +34,7 @@ with st.sidebar:
     session.tell_photos(scope.photos)
     session.choose_planted(study, width="stretch", size="small")
     photo = choose_photo(study, scope)
+    notices.aside(opening_note(study, scope, photo.name))
     shown = choose_seed(study, offered)
     layer = choose_layer(study, [network.name for network in learners], "curves")
     b = session.threshold_slider(study)

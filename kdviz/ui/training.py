@@ -38,7 +38,7 @@ from kdviz.study.scope import Scope
 from kdviz.study.study import Study
 from kdviz.ui.blocks import Page
 from kdviz.ui.scrubber import show_histories
-from kdviz.ui.selected_photo import StudyPhoto, opening_note
+from kdviz.ui.selected_photo import StudyPhoto
 from kdviz.ui.shell import notices, session
 
 QUESTION = "How did the concepts come and go?"
@@ -78,7 +78,6 @@ def show_photo(
     else:
         own_stacks = [stack(study, scope.maps, network, x, [photo]) for network, x in layers]
         notices.note(" ".join(["This photo cannot be played through.", *_left_out(own_stacks)]))
-    notices.aside(opening_note(study, scope, photo.name))
     if labelled:
         notices.aside(labelled)
     if photo.credit:
