@@ -36,7 +36,7 @@ photo = st.selectbox("Photo", {})
 b = st.slider("Concept threshold", 0.0, 1.0, 0.2)
 st.plotly_chart(go.Figure(go.Scatter(y=[*photo.encode(), 100 * b])))
 """
-PHOTOS = ["dog", "owl", "sheep", "kitten", "heron", "horse", "cat", "duck"]
+PHOTOS = ["dog", "owl", "sheep", "kitten", "heron", "horse", "calf", "duck"]
 LINE, BARS, OVERLAY = ".js-plotly-plot .js-line", ".js-plotly-plot .bars", "path.on"
 RATIOS = {
     "first overlay, Gallery": ("plain: first chart", 1.5),

@@ -51,10 +51,11 @@ def test_the_student_leads_and_with_few_pictures_both_do_worse(seed):
     assert all(few.accuracy[role][-1] < usual.accuracy[role][-1] for role in few.accuracy)
 
 
-def test_with_labels_alone_the_student_is_its_baseline():
-    race = trained(100, 0, label_weight=1)
+@SEEDS
+def test_with_labels_alone_the_student_is_its_baseline(seed):
+    race = trained(100, seed, label_weight=1)
     assert race.accuracy["student"] == race.accuracy["baseline"]
-    assert race.accuracy["baseline"] == trained(100, 0).accuracy["baseline"]
+    assert race.accuracy["baseline"] == trained(100, seed).accuracy["baseline"]
 
 
 def test_only_races_with_the_same_settings_are_counted_together():
