@@ -39,7 +39,7 @@ class Scene:
 
 
 def show_teacher() -> None:
-    usual, tested = CLASSES.index("shirt"), tested_and_pool()[0]
+    tested, rows = tested_and_pool()[0], examples()
 
     def take(view: dict[str, Any]) -> None:
         name = CLASSES[int(view["picture"]) % len(CLASSES)]
@@ -47,9 +47,9 @@ def show_teacher() -> None:
 
     data = {
         "names": CLASSES,
-        "pictures": [data_url(Image.fromarray(tested.pixels[row]), "png") for row in examples()],
-        "logits": tested.logits[examples()].tolist(),
-        "chosen": CLASSES.index(address.one("picture", CLASSES, CLASSES[usual])),
+        "pictures": [data_url(Image.fromarray(tested.pixels[row]), "png") for row in rows],
+        "logits": tested.logits[rows].tolist(),
+        "chosen": CLASSES.index(address.one("picture", CLASSES, "shirt")),
         "temperature": address.number("softened", USUAL.temperature, 1, max(TEMPERATURES)),
         "hottest": max(TEMPERATURES),
         "colours": ROLES,

@@ -25,13 +25,16 @@ def choose_views(offer: Offer) -> list[PanelSpec]:
     study, networks = offer.study, offer.networks(offer.study.mapped.values())
     if not networks:
         return []
-    runs = [name for name, network in networks.items() if offer.checkpoints(network)[1:]]
-    kinds = ["networks", "layers", "epochs", "grain"] if runs else ["networks", "layers", "grain"]
+
+    def has_epochs(name: str) -> bool:  # which reads a map for each checkpoint that is gone
+        return len(offer.checkpoints(networks[name])) > 1
+
+    kinds = ["networks", "layers", *["epochs"] * any(map(has_epochs, networks)), "grain"]
     across = widgets.select("Side by side", kinds, "across")
     if across == "networks":
         views = _across_networks(offer, networks)
     else:
-        names = runs if across == "epochs" else list(networks)
+        names = [name for name in networks if across != "epochs" or has_epochs(name)]
         shown = widgets.seed_networks(study, networks)
         of_seed = sorted(names, key=lambda name: name not in shown)
         first = next((name for name in of_seed if networks[name].spec.role == "student"), None)
